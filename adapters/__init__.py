@@ -1,0 +1,1 @@
+"""Run one call in one framework and say what happened."""

@@ -1,0 +1,1 @@
+"""Differential testing of deep-learning frameworks against one NumPy reference."""
