@@ -1,0 +1,222 @@
+"""The client of a worker process. A crash or a hang becomes an observation, and the next call gets a new process."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from .call import Call, Observation, Status
+from .driver import forward_only
+from .failure import scrub
+from .messages import Message, ProtocolError, receive, send
+
+START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
+
+_WORKER = Path(__file__).with_name("worker.py")
+_LOG_TAIL = 2000
+_MESSAGE_TAIL = 300
+
+
+class StartError(Exception):
+    """The worker did not start. The message ends with what it last wrote to stderr."""
+
+
+class Closed(Exception):
+    """The worker has been closed."""
+
+
+class _Lost(Exception):
+    """The process gave no answer, and is gone."""
+
+    def __init__(self, status: Status, reason: str, log: str) -> None:
+        self.status, self.reason, self.log = status, reason, log
+
+
+class _Process:
+    """One life of a worker. Only `kill` may be called from a second thread."""
+
+    def __init__(self, command: list[str], env: Mapping[str, str]) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+        try:
+            # In a session of its own, the terminal's Ctrl-C does not reach it, and its children die with it.
+            self._popen = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=env,
+                start_new_session=True,
+            )
+        except OSError:
+            self._log.close()
+            raise
+        self.pid = self._popen.pid
+
+    def exchange(self, call: Call | None, timeout: float) -> Message:
+        """Send the call, if there is one, and wait for a message."""
+        assert self._popen.stdin is not None
+        assert self._popen.stdout is not None
+        log_start = 0 if call is None else os.fstat(self._log.fileno()).st_size
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self.kill()  # which also ends a blocked read or write
+
+        timer = threading.Timer(timeout, expire)
+        timer.daemon = True
+        timer.start()
+        reason = ""
+        try:
+            if call is not None:
+                send(self._popen.stdin, call)
+            message = receive(self._popen.stdout)
+            timer.cancel()
+            timer.join()
+            if not expired.is_set():
+                return message
+        except (EOFError, BrokenPipeError):
+            pass
+        except ProtocolError as error:
+            reason = f"the worker's answer cannot be read: {error}"
+        finally:
+            timer.cancel()
+        self.kill()
+        ending = _ending(self._popen.wait())
+        if expired.is_set():
+            raise _Lost("hung", f"no answer within {timeout:g} s", self._log_since(log_start))
+        raise _Lost("crashed", reason or ending, self._log_since(log_start))
+
+    def kill(self) -> None:
+        if self._popen.returncode is None:  # once it is reaped, the pid may be another's
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+    def release(self) -> None:
+        self.kill()
+        self._popen.wait()
+        for stream in (self._popen.stdin, self._popen.stdout, self._log):
+            if stream is not None:
+                with suppress(BrokenPipeError):
+                    stream.close()
+
+    def _log_since(self, start: int) -> str:
+        start = max(start, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)
+        return os.pread(self._log.fileno(), _LOG_TAIL, start).decode(errors="replace").strip()
+
+
+class Worker:
+    """One adapter in one mode, in a process of its own. Safe to share between threads."""
+
+    def __init__(
+        self,
+        adapter: str,
+        mode: str,
+        *,
+        python: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float = 60,
+    ) -> None:
+        """`env` adds to this process's environment; `timeout` is the seconds that one call may take."""
+        self._command = [python or sys.executable, str(_WORKER), adapter, mode]
+        self._env = dict(env or {})
+        self._timeout = timeout
+        self._turn = threading.Lock()  # held for a whole exchange
+        self._closed = False
+        self._process: _Process | None = None
+        self._versions: dict[str, str] = {}
+
+    @property
+    def pid(self) -> int | None:
+        """The id of the process, while there is one."""
+        process = self._process
+        return None if process is None else process.pid
+
+    def start(self) -> dict[str, str]:
+        """Start the process unless it runs already, and return its framework's versions."""
+        with self._turn:
+            self._start()
+            return dict(self._versions)
+
+    def observe(self, call: Call) -> Observation:
+        """Run one call. Raises StartError if the process cannot be started, and Closed after `close`."""
+        with self._turn:
+            observation = self._observe(call)
+            if observation.status in ("crashed", "hung") and call.differentiate:
+                with suppress(StartError):  # the next call will say so; this one has a finding to report
+                    forward = self._observe(forward_only(call))
+                    if forward.status == "ok":
+                        return replace(observation, stage="gradient", outputs=forward.outputs, changed=forward.changed)
+            return observation
+
+    def close(self) -> None:
+        """Kill the process at once, for good. A call that is waiting in another thread raises Closed."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+        with self._turn:
+            self._release()
+
+    def __enter__(self) -> Worker:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self) -> None:
+        if self._closed:
+            raise Closed
+        if self._process is not None:
+            return
+        try:
+            self._process = _Process(self._command, {**os.environ, **self._env})
+        except OSError as error:
+            raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
+        try:
+            versions = self._exchange(None, START_TIMEOUT)
+        except _Lost as lost:
+            raise StartError(f"{lost.reason}\n{lost.log}".strip()) from None
+        assert isinstance(versions, dict)
+        self._versions = versions
+
+    def _observe(self, call: Call) -> Observation:
+        self._start()
+        try:
+            observation = self._exchange(call, self._timeout)
+        except _Lost as lost:
+            tail = scrub(lost.log)[-_MESSAGE_TAIL:]
+            return Observation(lost.status, message=f"{lost.reason}: {tail}" if tail else lost.reason)
+        assert isinstance(observation, Observation)
+        return observation
+
+    def _exchange(self, call: Call | None, timeout: float) -> Message:
+        assert self._process is not None
+        try:
+            if self._closed:  # `close` may have come before there was a process to kill
+                raise Closed
+            return self._process.exchange(call, timeout)
+        except BaseException as error:
+            self._release()  # also after Ctrl-C: its late answer would be taken for the next call's
+            if self._closed and isinstance(error, _Lost):
+                raise Closed from None
+            raise
+
+    def _release(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.release()
+
+
+def _ending(returncode: int) -> str:
+    if returncode >= 0:
+        return f"the worker exited with status {returncode}"
+    names = {known.value: known.name for known in signal.Signals}
+    return f"the worker died of {names.get(-returncode, f'signal {-returncode}')}"

@@ -1,0 +1,36 @@
+"""The arithmetic of sliding windows, for bindings that must say our padding in another framework's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+Size = int | tuple[int, ...]
+Padding = tuple[tuple[int, int], ...]  # before and after, for each spatial axis
+
+
+def pair(size: Size) -> tuple[int, ...]:
+    """A size for each of two axes."""
+    return (size, size) if isinstance(size, int) else size
+
+
+def pool_padding(
+    lengths: Sequence[int], kernel: Size, stride: Size, padding: Size, dilation: Size = 1, ceil_mode: bool = False
+) -> Padding:
+    """Explicit padding that gives the same windows: ceil mode's overhang is more padding at the end."""
+    pads = []
+    for length, k, s, p, d in zip(lengths, pair(kernel), pair(stride), pair(padding), pair(dilation), strict=True):
+        room = length + 2 * p - (d * (k - 1) + 1)
+        overhang = -room % s if ceil_mode else 0
+        starts_inside = room + overhang < length + p  # a window that would start in the padding is dropped
+        pads.append((p, p + overhang if starts_inside else p))
+    return tuple(pads)
+
+
+def padding_name(lengths: Sequence[int], kernel: Size, stride: Size, pads: Padding) -> str | None:
+    """VALID or SAME if that gives exactly the windows that `pads` does, else None."""
+    valid = same = True
+    for length, k, s, (before, after) in zip(lengths, pair(kernel), pair(stride), pads, strict=True):
+        windows = (length + before + after - k) // s + 1
+        valid &= before == 0 and windows == (length - k) // s + 1
+        same &= windows == -(-length // s) and before == max((windows - 1) * s + k - length, 0) // 2
+    return "VALID" if valid else "SAME" if same else None

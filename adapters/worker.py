@@ -1,0 +1,96 @@
+"""One target's process: `python worker.py ADAPTER MODE` answers calls on stdin with observations on stdout.
+
+It is started by its path, and needs only this folder, NumPy and the framework. The environment must be set before
+those two are imported, so this folder's modules are imported late.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import select
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import IO
+
+PACKAGE = "layerdiff_adapters"
+
+# The number of threads changes the order of summation, and so the results.
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+}
+
+
+def main(adapter: str, mode: str) -> None:
+    """Serve until stdin closes or the parent dies."""
+    from .registry import ADAPTERS
+
+    calls, answers = _take_channel()
+    threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
+    os.environ.update({**ENVIRONMENT, **ADAPTERS[adapter].environment})
+    try:
+        _serve(adapter, mode, calls, answers)
+    except (EOFError, BrokenPipeError):
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)  # a framework's own shutdown is slow, and can hang
+
+
+def _serve(adapter: str, mode: str, calls: IO[bytes], answers: IO[bytes]) -> None:
+    from .call import Call, Observation
+    from .messages import ProtocolError, receive, send
+    from .registry import load_bindings, load_driver
+
+    driver = load_driver(adapter, mode)
+    bindings = load_bindings(adapter)
+    send(answers, driver.versions())
+    while True:
+        call = receive(calls)
+        if not isinstance(call, Call):
+            raise ProtocolError("a worker takes only calls")
+        if function := bindings.get((call.op, call.api)):
+            send(answers, driver.observe(function, call, refusals=True))
+        else:
+            send(answers, Observation("unsupported", message=f"{adapter} has no binding of {call.op} to {call.api}"))
+
+
+def _take_channel() -> tuple[IO[bytes], IO[bytes]]:
+    """Move the messages off the standard streams, where a framework's print would corrupt them."""
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return calls, answers
+
+
+def _watch(calls: int, parent: int) -> None:
+    """End the process once nobody waits for it, even in the middle of a call that never returns."""
+    poll = select.poll()
+    poll.register(calls, select.POLLHUP)
+    while not poll.poll(500) and os.getppid() == parent:
+        pass
+    os._exit(0)
+
+
+def _bootstrap() -> None:
+    """Import this folder as a package, and take it off the path, where torch/ and jax/ would hide the real ones."""
+    folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if entry and Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location(PACKAGE, folder / "__init__.py")
+    assert spec is not None
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+
+
+if __name__ == "__main__":
+    _bootstrap()
+    importlib.import_module(f"{PACKAGE}.worker").main(*sys.argv[1:])
