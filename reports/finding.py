@@ -51,4 +51,4 @@ def finding_id(
 ) -> str:
     """The target's name is left out so that releases compare, and the cause so that better diagnosis keeps ids."""
     key = "\n".join((adapter, device, mode, api, op, dtype, stage, kind, severity))
-    return hashlib.sha256(key.encode()).hexdigest()[:12]
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
