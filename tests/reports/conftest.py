@@ -1,0 +1,74 @@
+import math
+
+import pytest
+
+from layerdiff.reports.finding import Finding, Witness, finding_id
+from layerdiff.reports.run import Run, Tally, TargetRecord
+
+CASE = "v1" + "aB3_-x" * 50
+MESSAGE = "jax.nn.gelu at x = 148: got nan, want 1.0 (overflow; right in float32)"
+
+
+def _finding(*, target="jax", cause="overflow", case=CASE, got=math.inf, want=1.0, message=MESSAGE, more=(), **changes):
+    key = {
+        "adapter": "jax",
+        "device": "cpu",
+        "mode": "compiled",
+        "api": "jax.nn.gelu",
+        "op": "gelu_tanh",
+        "dtype": "float16",
+        "stage": "gradient",
+        "kind": "stability",
+        "severity": "major",
+    } | changes
+    first = {"cause": cause, "case": case, "got": got, "want": want, "message": message}
+    causes = (Witness(**first, inputs="x: float16[1]\napproximate='tanh'"), *more)
+    return Finding(id=finding_id(**key), target=target, count=3, causes=causes, **key, **first)
+
+
+def _run(*findings, **changes):
+    """One op for each way in which a cell can end: failed, agreed, inconclusive, unsupported and not run."""
+    fields = {
+        "seed": 7,
+        "cases_per_op": 10,
+        "version": "0.1.0",
+        "started": "2026-03-01T02:00:00Z",
+        "seconds": 1.5,
+        "targets": (TargetRecord("jax", "jax", "cpu", "compiled", {"jax": "0.10.2"}),),
+        "ops": ("gelu_tanh", "relu", "softmax", "lstm", "conv2d"),
+        "dtypes": ("float16",),
+        "tallies": (
+            Tally("jax", "jax.nn.gelu", "gelu_tanh", "activation", "float16", agreed=7, failed=3 if findings else 0),
+            Tally("jax", "jax.nn.relu", "relu", "activation", "float16", agreed=10),
+            Tally("jax", "jax.nn.softmax", "softmax", "softmax", "float16", inconclusive=10),
+            Tally("jax", "flax.LSTM", "lstm", "recurrent", "float16", unsupported=10, reasons=("no kernel",)),
+        ),
+    }
+    return Run(findings=findings, **fields | changes)
+
+
+@pytest.fixture
+def make_finding():
+    return _finding
+
+
+@pytest.fixture
+def make_run():
+    return _run
+
+
+@pytest.fixture
+def hostile_run():
+    """Markup for every format, in every field that a user or a framework can fill."""
+    text = '=1+1 <img src=x onerror="f()"> [/bold] [a](b) | \x1b[2J\x9b \x00 \ud800 \uffff ]]> α\n# $(id) `x`'
+    fields = dict.fromkeys(("target", "cause", "case", "got", "want", "message", "api", "op", "dtype", "stage"), text)
+    return _run(
+        _finding(**fields, more=(Witness(text, text, text, text, text, text, text),)),
+        _finding(**fields, severity="minor"),
+        _finding(**fields, kind="error"),
+        version=text,
+        started=text,
+        targets=(TargetRecord(text, text, text, text, {text: text}),),
+        tallies=(Tally(text, text, "relu", text, text, unsupported=1, reasons=(text,)),),
+        problems=(text,),
+    )
