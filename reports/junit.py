@@ -1,0 +1,60 @@
+"""junit.xml, for CI servers: a suite for each target, and a test case for each op and dtype."""
+
+from __future__ import annotations
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from . import coverage
+from .finding import Finding
+from .message import describe
+from .run import Run
+from .text import one_line, printable
+
+
+def document(run: Run) -> str:
+    root = Element("testsuites", name="layerdiff", time=f"{run.seconds:.3f}")
+    grid = coverage.grid(run)
+    suites = {target: SubElement(root, "testsuite", name=one_line(target)) for target in grid.targets}
+    for (target, op, dtype), outcome in grid.cells.items():
+        _fill(_testcase(suites[target], f"{op}[{dtype}]"), outcome)
+    _add_problems(root, run)
+    for element in (root, *root):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            element.set(count, str(len(element.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _testcase(suite: Element, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name))
+
+
+def _fill(testcase: Element, outcome: coverage.Outcome) -> None:
+    serious = [finding for finding in outcome.findings if finding.severity == "major" or finding.kind == "error"]
+    if serious:
+        # Many readers take one result for each test case, so an error speaks for the failures beside it.
+        first = next((finding for finding in serious if finding.kind == "error"), serious[0])
+        tag = "error" if first.kind == "error" else "failure"
+        SubElement(testcase, tag, type=first.kind, message=one_line(first.message, 500)).text = _described(serious)
+    elif outcome.state not in ("agrees", "minor"):
+        state = "no finding recorded" if outcome.state == "failed" else outcome.state
+        SubElement(testcase, "skipped", message=one_line(f"{state}: {outcome.in_words}", 500))
+        return
+    minor = [finding for finding in outcome.findings if finding.severity == "minor" and finding.kind != "error"]
+    SubElement(testcase, "system-out").text = f"{printable(outcome.in_words)}\n\n{_described(minor)}".rstrip()
+
+
+def _add_problems(root: Element, run: Run) -> None:
+    """A run that fell short must not read as green."""
+    problems = {f"problem {number}": problem for number, problem in enumerate(run.problems, 1)}
+    if run.interrupted:
+        problems["interrupted"] = coverage.INTERRUPTED
+    if problems:
+        suite = SubElement(root, "testsuite", name="layerdiff")
+        for name, problem in problems.items():
+            SubElement(_testcase(suite, name), "error", message=one_line(problem, 500)).text = printable(problem)
+
+
+def _described(findings: list[Finding]) -> str:
+    return "\n\n".join(map(describe, findings))
