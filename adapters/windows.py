@@ -13,13 +13,11 @@ def pair(size: Size) -> tuple[int, ...]:
     return (size, size) if isinstance(size, int) else size
 
 
-def pool_padding(
-    lengths: Sequence[int], kernel: Size, stride: Size, padding: Size, dilation: Size = 1, ceil_mode: bool = False
-) -> Padding:
+def pool_padding(lengths: Sequence[int], kernel: Size, stride: Size, padding: Size, ceil_mode: bool) -> Padding:
     """Explicit padding that gives the same windows: ceil mode's overhang is more padding at the end."""
     pads = []
-    for length, k, s, p, d in zip(lengths, pair(kernel), pair(stride), pair(padding), pair(dilation), strict=True):
-        room = length + 2 * p - (d * (k - 1) + 1)
+    for length, k, s, p in zip(lengths, pair(kernel), pair(stride), pair(padding), strict=True):
+        room = length + 2 * p - k
         overhang = -room % s if ceil_mode else 0
         starts_inside = room + overhang < length + p  # a window that would start in the padding is dropped
         pads.append((p, p + overhang if starts_inside else p))

@@ -1,0 +1,65 @@
+"""Activations in TensorFlow."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ..binding import binding, require
+
+
+@binding("relu", api="tf.nn.relu")
+def relu(x: Any) -> Any:
+    return tf.nn.relu(x)
+
+
+@binding("leaky_relu", api="tf.nn.leaky_relu")
+def leaky_relu(x: Any, *, negative_slope: float) -> Any:
+    return tf.nn.leaky_relu(x, alpha=negative_slope)
+
+
+@binding("elu", api="tf.nn.elu")
+def elu(x: Any, *, alpha: float) -> Any:
+    require(alpha == 1, "there is no alpha")
+    return tf.nn.elu(x)
+
+
+@binding("selu", api="tf.nn.selu")
+def selu(x: Any) -> Any:
+    return tf.nn.selu(x)
+
+
+@binding("gelu", api="tf.nn.gelu")
+def gelu(x: Any, *, approximate: str) -> Any:
+    return tf.nn.gelu(x, approximate=approximate == "tanh")
+
+
+@binding("gelu_tanh", api="tf.nn.gelu")
+def gelu_tanh(x: Any) -> Any:
+    return tf.nn.gelu(x, approximate=True)
+
+
+@binding("silu", api="tf.nn.silu")
+def silu(x: Any) -> Any:
+    return tf.nn.silu(x)
+
+
+@binding("sigmoid", api="tf.nn.sigmoid")
+def sigmoid(x: Any) -> Any:
+    return tf.nn.sigmoid(x)
+
+
+@binding("hard_sigmoid", api="keras.ops.nn.hard_sigmoid")
+def hard_sigmoid(x: Any) -> Any:
+    return keras.ops.nn.hard_sigmoid(x)
+
+
+@binding("tanh", api="tf.nn.tanh")
+def tanh(x: Any) -> Any:
+    return tf.nn.tanh(x)
+
+
+@binding("softplus", api="tf.nn.softplus")
+def softplus(x: Any, *, beta: float, threshold: float) -> Any:
+    require(beta == 1 and threshold >= 20, "there is no beta or threshold")
+    return tf.nn.softplus(x)
