@@ -2,8 +2,11 @@
 
 A binding takes an op's tensors by position (None for an absent one) and every option by keyword, and returns the
 outputs in our layout. It calls the framework's own function and only rearranges arguments: one that casts, or
-rebuilds the op from primitives, hides what we came to find. Its source is pasted into bug reports, so keep it short,
-and give a rearranged tensor a new name.
+rebuilds the op from primitives, hides what we came to find.
+
+Its body is inlined in bug-report scripts. So keep it short, give a rearranged tensor a new name, and end with the
+only `return`, in which several outputs are written out as a tuple. It may use its own file's functions, and the
+arithmetic in `windows`.
 """
 
 from __future__ import annotations

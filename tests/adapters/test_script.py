@@ -1,0 +1,90 @@
+"""A bug-report script gives what the driver saw."""
+
+import ast
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from layerdiff.adapters.registry import ADAPTERS, find_route, routes
+from layerdiff.adapters.script import call_source
+from layerdiff.adapters.specialize import stored_names
+
+
+def script(adapter, mode, call, stage, item):
+    imports, body = call_source(adapter, mode, call, stage, item)
+    tensors = dict(call.tensors)
+    if stage == "gradient":
+        tensors |= {f"dy{i}": dy for i, dy in enumerate(call.cotangents)}
+    arrays = [f"{name} = np.array({x.values.tolist()}, '{x.values.dtype}')" for name, x in tensors.items() if x]
+    return "\n".join([*imports, *arrays, body])
+
+
+def assert_reproduces(target, call, observation, item, mode=None):
+    stage = "gradient" if isinstance(item, str) else "forward"
+    source, variables = script(target.name, mode or target.mode, call, stage, item), {}
+    exec(source, variables)
+    want = observation.gradients[item] if stage == "gradient" else observation.outputs[item]
+    assert variables["got_dtype"] == want.dtype, source
+    np.testing.assert_allclose(variables["got"], want.values.astype(float), 1e-5, 1e-6, strict=True, err_msg=source)
+    return variables
+
+
+@pytest.mark.parametrize(("adapter", "op"), [(adapter, op) for adapter in ADAPTERS for op in routes(adapter)])
+def test_every_route_has_a_script(target, adapter, op):
+    for call in target(adapter).calls(op, "float32"):
+        observation = target(adapter).observe(call)
+        if observation.status == "ok":
+            assert_reproduces(target(adapter), call, observation, len(observation.outputs) - 1)
+            assert_reproduces(target(adapter), call, observation, call.differentiate[-1])
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_outputs_without_a_cotangent_are_left_out(target, adapter):
+    call = next(target(adapter).calls("lstm", "float32"))
+    call = replace(call, differentiate=("x", "c0"), cotangents=(call.cotangents[0], None, call.cotangents[2]))
+    assert_reproduces(target(adapter), call, target(adapter).observe(call), "c0", "eager")
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_16_bit_tensors(target, adapter, dtype):
+    call = next(target(adapter).calls("silu", dtype))
+    assert_reproduces(target(adapter), call, target(adapter).observe(call), "x")
+
+
+@pytest.mark.parametrize("layout", ["transposed", "sliced", "channels_last", "broadcast"])
+def test_a_torch_script_has_the_drivers_strides(target, layout):
+    torch = target("torch")
+    call = list(torch.calls("softmax", "float32"))[-1]
+    x = replace(call.tensors["x"], values=np.repeat(call.tensors["x"].values[:1], 2, axis=0), layout=layout)
+    call = replace(call, tensors={"x": x}, cotangents=(x,))
+    strides = []
+    torch.driver.observe(lambda x, dim: strides.append(x.stride()) or x, call)
+    variables = assert_reproduces(torch, call, torch.observe(call), "x")
+    assert [variables["x"].stride()] == [variables["dy0"].stride()] == strides
+
+
+def test_a_float64_jax_script_stands_alone(target):
+    call = next(target("jax").calls("tanh"))
+    source = script("jax", "compiled", call, "gradient", "x") + "print(got_dtype, float(got[0, 0]))"
+    printed = subprocess.run([sys.executable, "-I", "-c", source], capture_output=True, text=True, check=True).stdout
+    assert "layerdiff" not in source
+    assert printed.split() == ["float64", repr(float(target("jax").observe(call).gradients["x"].values[0, 0]))]
+
+
+def test_options_are_filled_in(target):
+    call = next(target("torch").calls("leaky_relu"))
+    assert "y = F.leaky_relu(x, negative_slope=0.25)\n" in call_source("torch", "eager", call, "forward", 0)[1]
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_every_binding_can_be_inlined(adapter):
+    for op, apis in routes(adapter).items():
+        for route in (find_route(adapter, op, api) for api in apis):
+            module = ast.parse(route.path.read_text(encoding="utf-8"))
+            (function,) = (node for node in module.body if getattr(node, "name", None) == route.function)
+            assert [node for node in ast.walk(function) if isinstance(node, ast.Return)] == [function.body[-1]], route
+            assert not stored_names(function.body) & {tensor.arg for tensor in function.args.args}, route
