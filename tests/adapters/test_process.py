@@ -1,0 +1,112 @@
+"""Real workers, really crashed and hung."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from layerdiff.adapters.call import Call, Tensor
+from layerdiff.adapters.process import Closed, StartError, Worker
+from layerdiff.adapters.registry import ADAPTERS, installed, routes
+
+X = Tensor(np.array([-1, 2], np.float32), "float32")
+RELU = Call("relu", "torch.nn.functional.relu", {"x": X}, {}, ("x",), (X,))
+
+needs_torch = pytest.mark.skipif(not installed(ADAPTERS["torch"]), reason="needs torch")
+
+
+def gone(pid, seconds=10):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                return True
+        except psutil.NoSuchProcess:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS.values(), ids=ADAPTERS)
+def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypatch):
+    if not installed(adapter):
+        pytest.skip(f"needs {adapter.name}")
+    (tmp_path / f"{adapter.name}.py").write_text("raise ImportError('the working directory is on the path')")
+    monkeypatch.chdir(tmp_path)
+    with Worker(adapter.name, adapter.modes[0], env={"KERAS_BACKEND": "none"}) as worker:
+        assert set(adapter.modules) <= set(worker.start())
+        seen = worker.observe(replace(RELU, api=routes(adapter.name)["relu"][0]))
+        assert seen.gradients["x"].values.tolist() == [0, 2]
+        assert worker.observe(replace(RELU, api="unknown")).status == "unsupported"
+        pid = worker.pid
+        assert os.getsid(pid) == pid
+    assert not psutil.pid_exists(pid)
+    assert capfd.readouterr() == ("", "")
+
+
+@needs_torch
+def test_a_crash_and_a_hang_are_observations():
+    with Worker("torch", "eager", timeout=3) as worker:
+        worker.start()
+        crashed = worker.pid
+        os.kill(crashed, signal.SIGSEGV)
+        seen = worker.observe(RELU)
+        assert (seen.status, seen.stage, seen.message) == ("crashed", "gradient", "the worker died of SIGSEGV")
+        assert seen.outputs[0].values.tolist() == [0, 2]
+
+        hung = worker.pid
+        os.kill(hung, signal.SIGSTOP)
+        larger_than_a_pipe = Tensor(np.zeros(1 << 20, np.float32), "float32")
+        seen = worker.observe(Call(RELU.op, RELU.api, {"x": larger_than_a_pipe}, {}))
+        assert (seen.status, seen.stage, seen.message) == ("hung", "forward", "no answer within 3 s")
+
+        assert worker.observe(replace(RELU, differentiate=())).status == "ok"
+        assert not psutil.pid_exists(crashed)
+        assert not psutil.pid_exists(hung)
+
+
+@needs_torch
+def test_close_ends_a_call_that_is_waiting():
+    with Worker("torch", "eager") as worker, ThreadPoolExecutor(1) as pool:
+        worker.start()
+        pid = worker.pid
+        os.kill(pid, signal.SIGSTOP)
+        waiting = pool.submit(worker.observe, RELU)
+        time.sleep(0.2)
+        worker.close()
+        assert isinstance(waiting.exception(timeout=5), Closed)
+        with pytest.raises(Closed):
+            worker.observe(RELU)
+        assert worker.pid is None
+        assert not psutil.pid_exists(pid)
+
+
+def test_a_busy_worker_dies_with_its_parent(tmp_path):
+    (tmp_path / "torch.py").write_text("import time; time.sleep(600)")  # an import that hangs
+    program = f"""
+import os, threading, time
+from layerdiff.adapters.process import Worker
+worker = Worker("torch", "eager", env={{"PYTHONPATH": {str(tmp_path)!r}}})
+threading.Thread(target=worker.start).start()
+while worker.pid is None:
+    time.sleep(0.01)
+print(worker.pid, flush=True)
+time.sleep(1)
+os._exit(0)
+"""
+    assert gone(int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout))
+
+
+def test_a_start_error_says_why(tmp_path):
+    (tmp_path / "torch.py").write_text("print('noise'); raise ImportError('a broken install')")
+    with pytest.raises(StartError, match="ImportError: a broken install"):
+        Worker("torch", "eager", env={"PYTHONPATH": str(tmp_path)}).start()
+    with pytest.raises(StartError, match=r"cannot run .*missing"):
+        Worker("torch", "eager", python=str(tmp_path / "missing")).observe(RELU)

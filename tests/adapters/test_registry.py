@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+
+from layerdiff.adapters.registry import ADAPTERS, Adapter, installed, load_driver, routes
+
+
+def test_listing_and_scripting_import_no_framework():
+    program = """
+import sys
+import numpy as np
+from layerdiff.adapters import call, process, registry, script
+for name, adapter in registry.ADAPTERS.items():
+    registry.installed(adapter)
+    relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
+    script.call_source(name, adapter.modes[0], relu, "forward", 0)
+print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "ml_dtypes"} & set(sys.modules))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_an_op_can_have_several_routes():
+    assert routes("tensorflow")["batch_norm"] == ("tf.nn.batch_normalization", "keras.layers.BatchNormalization")
+
+
+def test_a_bare_folder_is_not_an_install(tmp_path, monkeypatch):
+    (tmp_path / "some_framework").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert not installed(Adapter("some", ("numpy", "some_framework"), (), ("eager",)))
+    assert installed(Adapter("some", ("numpy",), (), ("eager",)))
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_a_driver_has_its_adapters_modes_and_no_other(adapter):
+    pytest.importorskip(adapter)
+    for mode in ADAPTERS[adapter].modes:
+        assert adapter in load_driver(adapter, mode).versions()
+    with pytest.raises(ValueError, match="has no mode 'lazy'"):
+        load_driver(adapter, "lazy")
