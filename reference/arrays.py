@@ -1,0 +1,41 @@
+"""The array namespace, and the few array operations that several families share."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # a NumPy or CuPy array
+Indices: TypeAlias = Any  # an integer array that selects, and so is never turned into floats
+
+
+def namespace(x: Array) -> Any:
+    """NumPy or CuPy, whichever x belongs to."""
+    return importlib.import_module("cupy") if type(x).__module__.partition(".")[0] == "cupy" else np
+
+
+def erfc(x: Array) -> Array:
+    special = importlib.import_module("scipy.special" if namespace(x) is np else "cupyx.scipy.special")
+    return special.erfc(x.astype("float64")).astype(x.dtype)  # SciPy refuses long double
+
+
+def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
+    """The pullback of broadcasting: sum over each axis that was added or stretched."""
+    added = gradient.ndim - len(shape)
+    axes = tuple(axis for axis, size in enumerate(gradient.shape) if axis < added or shape[axis - added] != size)
+    return gradient.sum(axis=axes).reshape(shape) if axes else gradient
+
+
+def scatter_add(values: Array, index: Indices, size: int) -> Array:
+    """The pullback of `x[index]`, for x of length `size`."""
+    xp = namespace(values)
+    total = xp.zeros_like(values, shape=(size, *values.shape[index.ndim :]))
+    xp.add.at(total, index, values)
+    return total
+
+
+def transposed(x: Array) -> Array:
+    """Each matrix of a batch, transposed."""
+    return x.swapaxes(-1, -2)

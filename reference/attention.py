@@ -1,0 +1,95 @@
+"""Attention."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .arrays import Array, namespace, transposed, unbroadcast
+from .definition import Function, Result, op, require
+from .softmax import softmax
+
+
+def visible_keys(query: Array, key: Array, attn_mask: Array | None, is_causal: bool) -> Array:
+    """Which keys each query may see, as an array that broadcasts to (..., queries, keys)."""
+    xp = namespace(query)
+    visible = xp.ones((query.shape[-2], key.shape[-2]), bool)
+    if is_causal:
+        visible = xp.tril(visible)
+    if attn_mask is None:
+        return visible
+    return visible & (attn_mask if attn_mask.dtype == bool else attn_mask != -xp.inf)
+
+
+def attend(
+    normalize: Function,
+    query: Array,
+    key: Array,
+    value: Array,
+    attn_mask: Array | None,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Result:
+    """Attention with `normalize` as its softmax."""
+    require(query.ndim == key.ndim == value.ndim >= 2 + enable_gqa, "query, key and value must have one rank")
+    require(key.shape[-1] == query.shape[-1], "query and key must have the same last axis")
+    require(key.shape[-2] == value.shape[-2], "there must be as many values as keys")
+    require(scale is not None or query.shape[-1], "there is no default scale for queries with no features")
+    xp = namespace(query)
+    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    (keys, keys_back), (values, values_back) = (_share(t, query, enable_gqa) for t in (key, value))
+
+    logits = query @ transposed(keys) * scale
+    if attn_mask is not None:
+        fits = np.broadcast_shapes(attn_mask.shape, logits.shape) == logits.shape
+        require(fits, f"attn_mask has shape {attn_mask.shape}, which does not broadcast to {logits.shape}")
+        logits = logits if attn_mask.dtype == bool else logits + attn_mask
+    visible = visible_keys(query, key, attn_mask, is_causal)
+    blind = ~visible.any(axis=-1, keepdims=True)
+    weights, normalize_back = normalize(xp.where(blind, 0, xp.where(visible, logits, -xp.inf)), dim=-1)
+    weights = xp.where(blind, 0, weights)
+
+    def pullback(dy: Array) -> tuple[Array, ...]:
+        (dlogits,) = normalize_back(unbroadcast(dy @ transposed(values), weights.shape))
+        dlogits = xp.where(blind, 0, dlogits)
+        dscores = dlogits * scale
+        return (
+            unbroadcast(dscores @ keys, query.shape),
+            *keys_back(unbroadcast(transposed(dscores) @ query, keys.shape)),
+            *values_back(unbroadcast(transposed(weights) @ dy, values.shape)),
+            None if attn_mask is None else unbroadcast(dlogits, attn_mask.shape),
+        )
+
+    return weights @ values, pullback
+
+
+def _share(x: Array, query: Array, grouped: bool) -> Result:
+    """Repeat each head of x for the query heads of its group."""
+    if not grouped or x.shape[-3] == query.shape[-3]:
+        return x, lambda dx: (dx,)
+    heads = x.shape[-3]
+    require(heads and query.shape[-3] % heads == 0, f"{heads} key heads do not divide {query.shape[-3]} query heads")
+    group = query.shape[-3] // heads
+    return x.repeat(group, axis=-3), lambda dx: (dx.reshape(*x.shape[:-2], group, *x.shape[-2:]).sum(axis=-3),)
+
+
+@op
+def scaled_dot_product_attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    attn_mask: Array | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Result:
+    """softmax(QKᵀ · scale + mask) V, over (..., heads, positions, features). The scale defaults to 1/√features.
+
+    A boolean mask keeps the keys where it is true, and the causal mask lets query i see keys 0 to i. A query that sees
+    no key has no answer; it gets zeros.
+    """
+    require(dropout_p == 0, "the reference draws no random numbers: dropout_p must be 0")
+    return attend(softmax, query, key, value, attn_mask, is_causal, scale, enable_gqa)

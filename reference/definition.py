@@ -1,0 +1,110 @@
+"""What every op has in common: its calling convention, its checks, and the registry."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeAlias
+
+import numpy as np
+
+from .arrays import Array, namespace
+
+P = ParamSpec("P")
+Pullback: TypeAlias = Callable[[Any], tuple[Any, ...]]
+Result: TypeAlias = tuple[Any, Pullback]
+Function: TypeAlias = Callable[..., Result]
+
+REQUIRED = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An op's function and what its signature says."""
+
+    function: Function
+    tensors: dict[str, bool]  # name -> whether it is required
+    options: dict[str, Any]  # name -> default, or REQUIRED
+    indices: tuple[str, ...] = ()  # the tensors that select
+
+
+DEFINITIONS: dict[str, Definition] = {}
+STANDARD: dict[str, list[Function]] = {}
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def require_shape(name: str, tensor: Array | None, shape: tuple[int, ...]) -> None:
+    if tensor is not None and tensor.shape != shape:
+        raise ValueError(f"{name} has shape {tensor.shape}, but must have shape {shape}")
+
+
+def op(formula: Callable[P, Result]) -> Callable[P, Result]:
+    """Define an op. Parameters annotated `Array` or `Indices` are its tensors, and the rest its options.
+
+    The formula sees floats of at least 64 bits, and a cotangent for every output.
+    """
+    signature = inspect.signature(formula)
+    kinds = {name: str(p.annotation).partition(" ")[0] for name, p in signature.parameters.items()}
+    tensors = {n: p.default is REQUIRED for n, p in signature.parameters.items() if kinds[n] in ("Array", "Indices")}
+    options = {n: p.default for n, p in signature.parameters.items() if n not in tensors}
+    indices = tuple(name for name in tensors if kinds[name] == "Indices")
+
+    @functools.wraps(formula)
+    def function(*args: P.args, **kwargs: P.kwargs) -> Result:
+        arguments = signature.bind(*args, **kwargs).arguments
+        given = {name: _as_array(arguments[name]) for name in tensors if arguments.get(name) is not None}
+        for name in tensors.keys() - given.keys():
+            nullable = str(signature.parameters[name].annotation).endswith("None")
+            require(nullable, f"{formula.__name__}: {name} must be an array, not None")
+        wide = np.longdouble if any(t.dtype == np.longdouble for t in given.values()) else np.float64
+        for name, tensor in given.items():
+            if name in indices:
+                require(tensor.dtype.kind in "iu", f"{formula.__name__}: {name} must hold integers, not {tensor.dtype}")
+            require(tensor.dtype.kind not in "cOSU", f"{formula.__name__}: {name} must be real, not {tensor.dtype}")
+            exact = name in indices or (tensor.dtype.kind == "b" and name.endswith("mask"))
+            arguments[name] = tensor.copy() if exact else tensor.astype(wide)  # a copy: the pullback outlives the call
+        differentiable = [name in given and given[name].dtype.kind not in "iub" for name in tensors]
+        with np.errstate(all="ignore"):  # inf and NaN are answers here
+            y, pullback = formula(**arguments)  # type: ignore[call-arg]
+
+        def checked_pullback(dy: Any) -> tuple[Any, ...]:
+            with np.errstate(all="ignore"):
+                gradients = pullback(_cotangent(dy, y))
+            return tuple(g if wanted else None for g, wanted in zip(gradients, differentiable, strict=True))
+
+        return y, checked_pullback
+
+    DEFINITIONS[formula.__name__] = Definition(function, tensors, options, indices)
+    return function
+
+
+def standard(of: Function) -> Callable[[Function], Function]:
+    """Declare a textbook algorithm for an op. It is called with float arrays and every option, all by keyword."""
+
+    def register(algorithm: Function) -> Function:
+        STANDARD.setdefault(of.__name__, []).append(algorithm)
+        return algorithm
+
+    return register
+
+
+def _as_array(value: Any) -> Array:
+    return namespace(value).asanyarray(value)
+
+
+def _cotangent(dy: Any, y: Any) -> Any:
+    if isinstance(y, tuple):
+        dy = (None,) * len(y) if dy is None else dy
+        require(isinstance(dy, tuple | list) and len(dy) == len(y), f"the pullback takes {len(y)} cotangents")
+        return tuple(_cotangent(*pair) for pair in zip(dy, y, strict=True))
+    if dy is None:
+        return namespace(y).zeros_like(y)
+    dy = namespace(y).asanyarray(dy)
+    require_shape("the cotangent", dy, y.shape)
+    return dy.astype(y.dtype, copy=False)

@@ -1,0 +1,164 @@
+"""Standard algorithms: the formulas that textbooks and frameworks use, though they lose digits in places.
+
+Each equals its op in exact arithmetic. The judge adds rounding noise to their steps to learn what a sound kernel may
+lose. A formula known to be bad, such as a one-pass variance or an unshifted exp, does not belong here.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+from . import activation
+from .activation import GELU_CUBIC, GELU_SLOPE, SELU_ALPHA, SELU_SCALE
+from .arrays import Array, erfc, namespace
+from .attention import attend, scaled_dot_product_attention
+from .definition import Function, Result, standard
+from .loss import cross_entropy, sparse_softmax_cross_entropy
+from .recurrent import lstm, unroll_lstm
+from .softmax import log_softmax, softmax
+
+
+@standard(activation.sigmoid)
+def sigmoid_by_exp(x: Array) -> Result:
+    y = 1 / (1 + namespace(x).exp(-x))
+    return y, lambda dy: (dy * y * (1 - y),)
+
+
+@standard(activation.sigmoid)
+def sigmoid_by_tanh(x: Array) -> Result:
+    y = 0.5 + 0.5 * namespace(x).tanh(0.5 * x)
+    return y, lambda dy: (dy * y * (1 - y),)
+
+
+@standard(activation.tanh)
+def tanh_from_output(x: Array) -> Result:
+    y = namespace(x).tanh(x)
+    return y, lambda dy: (dy * (1 - y * y),)
+
+
+@standard(activation.hard_sigmoid)
+def hard_sigmoid_by_slope(x: Array) -> Result:
+    xp = namespace(x)
+    return xp.clip(x / 6 + 0.5, 0, 1), lambda dy: (xp.where(xp.abs(x) < 3, dy / 6, 0),)
+
+
+@standard(activation.elu)
+def elu_by_exp(x: Array, alpha: float) -> Result:
+    xp = namespace(x)
+    y = xp.where(x > 0, x, alpha * (xp.exp(xp.minimum(x, 0)) - 1))
+    return y, lambda dy: (xp.where(x > 0, dy, dy * (y + alpha)),)
+
+
+@standard(activation.selu)
+def selu_by_exp(x: Array) -> Result:
+    y, pullback = elu_by_exp(x, SELU_ALPHA)
+    return SELU_SCALE * y, lambda dy: pullback(SELU_SCALE * dy)
+
+
+@standard(activation.gelu_tanh)
+def gelu_by_tanh(x: Array) -> Result:
+    t = namespace(x).tanh(GELU_SLOPE * (x + GELU_CUBIC * x * x * x))
+    slope = 0.5 * (1 + t) + 0.5 * x * (1 - t * t) * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
+    return 0.5 * x * (1 + t), lambda dy: (dy * slope,)
+
+
+@standard(activation.gelu)
+def gelu_by_erf(x: Array, approximate: str) -> Result:
+    if approximate == "tanh":
+        return gelu_by_tanh(x)
+    xp = namespace(x)
+    erf = xp.sign(x) * (1 - erfc(xp.abs(x) / math.sqrt(2)))
+    cdf = 0.5 * (1 + erf)
+    return x * cdf, lambda dy: (dy * (cdf + x * xp.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)),)
+
+
+def _silu(sigmoid: Function, x: Array) -> Result:
+    gate, _ = sigmoid(x)
+    return x * gate, lambda dy: (dy * gate * (1 + x * (1 - gate)),)
+
+
+@standard(activation.softplus)
+def softplus_by_log(x: Array, beta: float, threshold: float) -> Result:
+    xp = namespace(x)
+    z = beta * x
+    y = xp.maximum(z, 0) + xp.log(1 + xp.exp(-xp.abs(z)))
+    return xp.where(z > threshold, x, y / beta), lambda dy: (xp.where(z > threshold, dy, dy * xp.exp(z - y)),)
+
+
+@standard(activation.softplus)
+def softplus_from_output(x: Array, beta: float, threshold: float) -> Result:
+    xp = namespace(x)
+    y, _ = activation.softplus(x, beta, threshold)
+    return y, lambda dy: (xp.where(beta * x > threshold, dy, dy * (1 - xp.exp(-beta * y))),)
+
+
+def _shift(x: Array, dim: int) -> Array:
+    return x.max(axis=dim, keepdims=True) if x.size else x
+
+
+def _log_sum_exp(x: Array, dim: int) -> Array:
+    xp = namespace(x)
+    return _shift(x, dim) + xp.log(xp.exp(x - _shift(x, dim)).sum(axis=dim, keepdims=True))
+
+
+def _through_shift(dx: Array, x: Array, dim: int) -> Array:
+    """Automatic differentiation also sends -Σdx, which is zero but for rounding, back through the maximum."""
+    return namespace(x).where(x == _shift(x, dim), dx - dx.sum(axis=dim, keepdims=True), dx)
+
+
+def _shifted_softmax(x: Array, dim: int) -> Array:
+    e = namespace(x).exp(x - _shift(x, dim))
+    return e / e.sum(axis=dim, keepdims=True)
+
+
+@standard(softmax)
+def softmax_by_shift(x: Array, dim: int) -> Result:
+    p = _shifted_softmax(x, dim)
+    return p, lambda dy: (p * (dy - (p * dy).sum(axis=dim, keepdims=True)),)
+
+
+@standard(softmax)
+def softmax_through_shift(x: Array, dim: int) -> Result:
+    p, pullback = softmax_by_shift(x, dim)
+    return p, lambda dy: (_through_shift(pullback(dy)[0], x, dim),)
+
+
+@standard(softmax)
+def softmax_from_log_sum_exp(x: Array, dim: int) -> Result:
+    p = namespace(x).exp(x - _log_sum_exp(x, dim))
+    return p, lambda dy: (p * (dy - (p * dy).sum(axis=dim, keepdims=True)),)
+
+
+def softmax_as_flash_attention(x: Array, dim: int) -> Result:
+    """The forward pass normalises as usual; the backward pass rebuilds p from the saved logsumexp."""
+    p, again = _shifted_softmax(x, dim), namespace(x).exp(x - _log_sum_exp(x, dim))
+    return p, lambda dy: (again * (dy - (p * dy).sum(axis=dim, keepdims=True)),)
+
+
+@standard(log_softmax)
+def log_softmax_from_log_sum_exp(x: Array, dim: int) -> Result:
+    y = x - _log_sum_exp(x, dim)
+    return y, lambda dy: (dy - namespace(x).exp(y) * dy.sum(axis=dim, keepdims=True),)
+
+
+@standard(log_softmax)
+def log_softmax_through_shift(x: Array, dim: int) -> Result:
+    xp = namespace(x)
+    shifted = x - _shift(x, dim)
+    y = shifted - xp.log(xp.exp(shifted).sum(axis=dim, keepdims=True))
+    return y, lambda dy: (_through_shift(dy - xp.exp(y) * dy.sum(axis=dim, keepdims=True), x, dim),)
+
+
+def _attention(normalize: Function, dropout_p: float, **arguments: Any) -> Result:
+    return attend(normalize, **arguments)
+
+
+for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
+    standard(activation.silu)(functools.partial(_silu, _sigmoid))
+    standard(lstm)(functools.partial(unroll_lstm, _sigmoid, tanh_from_output))
+for _softmax in (softmax_through_shift, softmax_from_log_sum_exp, softmax_as_flash_attention):
+    standard(scaled_dot_product_attention)(functools.partial(_attention, _softmax))
+for _log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):
+    standard(sparse_softmax_cross_entropy)(functools.partial(cross_entropy, _log_softmax))

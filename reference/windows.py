@@ -1,0 +1,84 @@
+"""Sliding windows over any number of spatial axes: the geometry behind convolution and pooling."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from .arrays import Array, Indices, namespace, scatter_add
+from .definition import require
+
+Sizes: TypeAlias = int | Sequence[int]
+
+
+def per_axis(name: str, value: Sizes, rank: int, least: int = 1) -> tuple[int, ...]:
+    """One integer for each spatial axis, from one for all or one for each."""
+    sizes = tuple(value) if isinstance(value, Sequence) else (value,)
+    sizes = sizes * rank if len(sizes) == 1 else sizes
+    valid = len(sizes) == rank and all(isinstance(size, numbers.Integral) and size >= least for size in sizes)
+    require(valid, f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
+    return sizes
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Which element of the flattened spatial axes each tap of each window reads."""
+
+    spatial: tuple[int, ...]
+    counts: tuple[int, ...]  # windows along each axis
+    taps: Indices  # (windows, taps); one past the last element for a tap outside the input
+    inside: Array  # (windows, taps): the tap reads the input
+    padded: Array  # (windows, taps): it reads the input or its padding, and does not overhang them
+
+    def gather(self, x: Array, fill: float) -> Array:
+        """(..., *spatial) to (..., windows, taps)."""
+        xp = namespace(x)
+        flat = x.reshape(*x.shape[: -len(self.spatial)], math.prod(self.spatial))
+        return xp.concatenate([flat, xp.full((*flat.shape[:-1], 1), fill, x.dtype)], axis=-1)[..., self.taps]
+
+    def scatter(self, patches: Array) -> Array:
+        """The pullback of `gather`."""
+        xp = namespace(patches)
+        terms = xp.moveaxis(patches, (-2, -1), (0, 1))[self.inside]
+        total = scatter_add(terms, self.taps[self.inside], math.prod(self.spatial))
+        return xp.moveaxis(total, 0, -1).reshape(*patches.shape[:-2], *self.spatial)
+
+
+def slide(
+    x: Array,
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...],
+    padding: Sequence[tuple[int, int]],
+    dilation: tuple[int, ...],
+    ceil_mode: bool = False,
+) -> Windows:
+    """The windows over the last axes of x. In ceil mode the last may overhang, but not start in the padding."""
+    spatial = x.shape[-len(kernel) :]
+    counts = []
+    taps, inside, padded = np.zeros((1, 1), int), np.ones((1, 1), bool), np.ones((1, 1), bool)
+    for size, k, s, (low, high), d in zip(spatial, kernel, stride, padding, dilation, strict=True):
+        span = d * (k - 1) + 1
+        require(size >= 1, "a spatial axis is empty")
+        room = size + low + high - span
+        count = (-(-room // s) if ceil_mode else room // s) + 1
+        if ceil_mode and (count - 1) * s >= size + low:
+            count -= 1
+        require(count >= 1, f"a window of {span} does not fit an axis of {size} padded by {low} and {high}")
+        position = np.arange(count)[:, None] * s + np.arange(k) * d - low
+        counts.append(count)
+        taps = _outer(np.add, taps * size, position)
+        inside = _outer(np.logical_and, inside, (position >= 0) & (position < size))
+        padded = _outer(np.logical_and, padded, position < size + high)
+    xp = namespace(x)
+    taps = np.where(inside, taps, math.prod(spatial))
+    return Windows(spatial, tuple(counts), xp.asarray(taps), xp.asarray(inside), xp.asarray(padded))
+
+
+def _outer(combine: np.ufunc, earlier: Array, axis: Array) -> Array:
+    """Extend a (windows, taps) table by one more spatial axis."""
+    return combine(earlier[:, None, :, None], axis[None, :, None, :]).reshape(len(earlier) * len(axis), -1)
