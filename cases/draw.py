@@ -1,0 +1,211 @@
+"""The language of op declarations: named choices that make a signature.
+
+A declaration runs in two ways. When generating, Hypothesis makes each choice. When shrinking, earlier choices are
+replayed with one of them made smaller, so that a shrunk case is valid by the same rules as a drawn one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar
+
+T = TypeVar("T")
+Shape: TypeAlias = tuple[int, ...]
+Choices: TypeAlias = Mapping[str, int | Shape]
+Regime: TypeAlias = Literal["small", "simd", "long", "empty", "mixed", "integer"]
+Role: TypeAlias = Literal[
+    "data",  # what the layer works on
+    "target",  # like data, but of the parameters' dtype when dtypes are mixed
+    "weight",
+    "bias",
+    "mean",
+    "variance",
+    "share",  # a positive weight of a loss
+    "index",
+    "keep",  # a boolean mask
+    "penalty",  # an additive mask
+]
+
+SMALL = (2, 1, 3, 4, 5)
+SIMD = (8, 7, 9, 13, 16, 17, 31, 32, 33, 47, 63, 64, 65, 67, 100, 127, 128, 129, 131, 200)
+LONG = (257, 300, 513, 1000, 1025, 2100, 4099, 5000, 12000, 70000)
+MAX_WORK = 300_000  # elements in the largest array that a drawn case needs
+
+
+class Discard(Exception):
+    """These choices make no valid signature, or one too costly to judge."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A tensor before it has values."""
+
+    name: str
+    shape: Shape
+    role: Role
+    choices: int = 0  # for indices: they run from 0 to one less than this
+    special: int | None = None  # for indices: one with a meaning of its own, to be drawn often
+    axis: int = -1  # the axis along which the op reduces
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """What a user's kernel supports. The default supports everything."""
+
+    names: Collection[str] | None = None  # the optional tensors and options that may be drawn
+    present: Collection[str] = ()  # optional tensors that are never None
+    options: Mapping[str, Any] = field(default_factory=dict)  # name -> a list or strategy of values
+    shapes: Any = None  # a list or strategy of {tensor: shape}
+    unbatched: bool = True
+
+    def allows(self, name: str) -> bool:
+        return self.names is None or name in self.names
+
+
+@dataclass(frozen=True)
+class Pins:
+    """The values that one signature took from a narrowing's lists and strategies."""
+
+    options: Mapping[str, Any] = field(default_factory=dict)
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+
+
+class Draw:
+    """Every choice has a name, and is recorded as an integer or a shape of which smaller means simpler."""
+
+    def __init__(
+        self,
+        defaults: Mapping[str, Any],
+        regime: Regime,
+        narrowing: Narrowing,
+        pins: Pins,
+        pick: Callable[[str, int], int],
+        replay: Choices,
+    ) -> None:
+        self.regime, self.narrowing, self.pins = regime, narrowing, pins
+        self._defaults, self._pick, self._replay = defaults, pick, replay
+        self._sizes_until_special = -1
+        self.choices: dict[str, int | Shape] = {}
+        self.options: dict[str, Any] = dict(pins.options)
+        self.slots: dict[str, Slot] = {}
+
+    def choice(self, name: str, values: Sequence[T]) -> T:
+        """One of the values, the simplest of which comes first."""
+        earlier = self._replay.get(name)
+        index = min(earlier, len(values) - 1) if isinstance(earlier, int) else self._pick(name, len(values))
+        self.choices[name] = index
+        return values[index]
+
+    def option(self, name: str, others: Sequence[Any], *, required: bool = False) -> Any:
+        """Set an option: half of the time to its default, if it has one, and else to one of the others."""
+        if name in self.options:
+            return self.options[name]
+        value = self._defaults[name]
+        if required or (others and self.narrowing.allows(name) and self.choice(f"{name} is set", (False, True))):
+            value = self.choice(name, others)
+        self.options[name] = value
+        return value
+
+    def present(self, name: str) -> bool:
+        """Whether an optional tensor is given."""
+        if name in self.narrowing.present or name in self.pins.shapes:
+            return True
+        return self.narrowing.allows(name) and self.choice(f"{name} is given", (False, True, True))
+
+    def shape(
+        self,
+        name: str,
+        ranks: Sequence[int],
+        longest: int | Sequence[int] = LONG[-1],
+        least: Sequence[int] = (),
+        later: int = 0,
+    ) -> Shape:
+        """The first tensor's shape. One axis, or one of the `later` calls of `size`, takes the regime's length.
+
+        `longest` and `least` are aligned with the last axes. An axis with a least size is never empty.
+        """
+        if name in self.pins.shapes:
+            return self.pins.shapes[name]
+        earlier = self._replay.get(name)
+        if isinstance(earlier, tuple):
+            if len(earlier) not in ranks:
+                raise Discard
+            drawn = earlier
+        else:
+            drawn = self._new_shape(ranks, longest, least, later)
+        self.choices[name] = drawn
+        floors = _aligned(least, len(drawn), 0)
+        return tuple(size + max(floor - 1, 0) for size, floor in zip(drawn, floors, strict=True))
+
+    def size(self, name: str, axis: int, longest: int = LONG[-1], *, empty: bool = True) -> int:
+        """The length of one more tensor's axis."""
+        self._sizes_until_special -= 1
+        if name in self.pins.shapes:
+            return self.pinned(name, axis)
+        label = f"{name} axis {axis}"
+        earlier = self._replay.get(label)
+        if isinstance(earlier, tuple):
+            size = earlier[0]
+        else:
+            size = self._special(longest, empty) if self._sizes_until_special == -1 else self._ordinary(label, longest)
+        self.choices[label] = (size,)
+        return size
+
+    def pinned(self, name: str, axis: int) -> int:
+        shape = self.pins.shapes[name]
+        self.require(-len(shape) <= axis < len(shape), f"{name} has too few axes in {shape}")
+        return shape[axis]
+
+    def tensor(self, name: str, shape: Sequence[int], role: Role = "data", **details: Any) -> None:
+        shape = tuple(shape)
+        self.require(self.pins.shapes.get(name, shape) == shape, f"{name} must have shape {shape}")
+        self.afford(math.prod(shape))
+        self.slots[name] = Slot(name, shape, role, **details)
+
+    def optional(self, name: str, shape: Sequence[int], role: Role) -> None:
+        if self.present(name):
+            self.tensor(name, shape, role)
+
+    def require(self, condition: object, problem: str = "") -> None:
+        if not condition:
+            raise Discard(problem)
+
+    def afford(self, work: int) -> None:
+        self.require(work <= MAX_WORK or self.pins.shapes, "the case is too large")
+
+    def _new_shape(self, ranks: Sequence[int], longest: int | Sequence[int], least: Sequence[int], later: int) -> Shape:
+        if self.regime in ("simd", "long", "empty"):
+            ranks = [rank for rank in ranks if rank] or ranks
+        rank = ranks[self._pick("rank", len(ranks))]
+        limits = [longest] * rank if isinstance(longest, int) else _aligned(longest, rank, longest[0])
+        floors = _aligned(least, rank, 0)
+        sizes = [self._ordinary(f"axis {axis - rank}", limits[axis]) for axis in range(rank)]
+        if rank + later:
+            # The last axis is the usual one for vector instructions and reductions, so it gets two chances.
+            places = [*range(rank + later), max(rank - 1, 0)]
+            special = places[self._pick(f"special axis of {len(places)}", len(places))]
+            self._sizes_until_special = special - rank if special >= rank else -1
+            if special < rank:
+                sizes[special] = self._special(limits[special], empty=not floors[special])
+            if self.regime == "simd" and rank and self._pick("second special axis", 3) == 2:
+                second = self._pick(f"second special axis of {rank}", rank)
+                sizes[second] = self._special(min(limits[second], 33), empty=False)
+        return tuple(sizes)
+
+    def _ordinary(self, label: str, longest: int) -> int:
+        sizes = (1, 2, 1, 3) if self.regime == "long" else SMALL
+        return min(sizes[self._pick(label, len(sizes))], longest)
+
+    def _special(self, longest: int, empty: bool) -> int:
+        if self.regime == "empty":
+            self.require(empty)
+            return 0
+        pool = {"simd": SIMD, "long": LONG, "mixed": SMALL + SIMD[:5]}.get(self.regime, SMALL)
+        sizes = [size for size in pool if size <= longest] or [longest]
+        return sizes[self._pick(f"length of {len(sizes)}", len(sizes))]
+
+
+def _aligned(values: Sequence[int], rank: int, filler: int) -> list[int]:
+    return ([filler] * rank + list(values))[len(values) :]

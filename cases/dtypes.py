@@ -1,0 +1,69 @@
+"""The dtypes that cases use, and the one rounding that puts values in them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+Values: TypeAlias = npt.NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Precision:
+    name: str
+    digits: int  # bits of the significand, the hidden one included
+    tiny: float  # the smallest normal number
+    largest: float
+
+    @property
+    def eps(self) -> float:
+        """The gap between 1 and the next number. One rounding moves a value by at most half of this, relatively."""
+        return 2.0 ** (1 - self.digits)
+
+    @property
+    def quantum(self) -> float:
+        """The gap between subnormal numbers."""
+        return self.tiny * self.eps
+
+    @property
+    def narrow(self) -> bool:
+        return self.digits < 24
+
+
+def _precision(name: str, dtype: Any) -> Precision:
+    info = ml_dtypes.finfo(dtype)
+    return Precision(name, info.nmant + 1, float(info.tiny), float(info.max))
+
+
+PRECISIONS = {
+    "float64": _precision("float64", np.float64),
+    "float32": _precision("float32", np.float32),
+    "bfloat16": _precision("bfloat16", ml_dtypes.bfloat16),
+    "float16": _precision("float16", np.float16),
+}
+FLOATS = tuple(PRECISIONS)
+INTEGER = "int32"  # the dtype of integer input to an op that computes in floats
+DTYPES = (*FLOATS, INTEGER, "int64", "bool")
+
+SPELLINGS = {
+    "float64": ("f64", "fp64", "double"),
+    "float32": ("f32", "fp32", "float", "single"),
+    "bfloat16": ("bf16", "bfloat"),
+    "float16": ("f16", "fp16", "half"),
+    INTEGER: ("i32", "int"),
+}
+
+
+def round_to(values: Values, dtype: str) -> Values:
+    """Values in `dtype`, with float32 holding bfloat16. Case ids depend on this, so it must never change."""
+    with np.errstate(all="ignore"):
+        if dtype in ("bfloat16", "float16"):
+            single = values.astype(np.float32)
+            return single.astype(np.float16) if dtype == "float16" else single.astype(ml_dtypes.bfloat16).astype("f4")
+        if dtype.startswith("int"):
+            values = np.clip(np.rint(np.nan_to_num(values)), -(2**31), 2**31 - 1)
+        return np.asarray(values).astype(dtype)

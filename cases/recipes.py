@@ -1,0 +1,75 @@
+"""Value recipes: a few numbers that expand to a whole tensor.
+
+A case id must give the same bytes for ever. So this uses only the raw stream of a bit generator, and arithmetic that
+IEEE 754 defines exactly: no library distribution, exp or log. Add kinds; never change one.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .dtypes import Values
+
+# kind -> how many arguments it takes; None for any number
+KINDS = {"normal": 2, "uniform": 2, "integers": 2, "binades": 2, "pick": None, "literal": None}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """normal(mean, spread), uniform(low, high), integers(low, high), ±2^binades(low, high), pick(...), literal(...)."""
+
+    kind: str
+    arguments: tuple[float, ...]
+    seed: int = 0
+    flat: int | None = None  # an axis along which the values are constant
+    sprinkle: tuple[float, ...] = ()  # values that replace a share of the elements
+    share: float = 0.0
+    line: int | None = None  # an axis along which one whole line takes the first sprinkled value
+
+
+def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
+    """The recipe's values in float64, before they are rounded to a dtype."""
+    size = math.prod(shape)
+    if recipe.kind == "literal":
+        return np.array(recipe.arguments, np.float64).reshape(shape)
+    bits = np.random.PCG64(recipe.seed)
+
+    def uniform() -> Values:
+        return (bits.random_raw(size) >> np.uint64(11)) * 2.0**-53
+
+    def pick(choices: tuple[float, ...]) -> Values:
+        return np.array(choices, np.float64)[(uniform() * len(choices)).astype(int)]
+
+    if recipe.kind == "pick":
+        values = pick(recipe.arguments)
+    else:
+        a, b = recipe.arguments
+        if recipe.kind == "normal":
+            values = a + b * ((uniform() + uniform() + uniform() + uniform() - 2) * math.sqrt(3))
+        elif recipe.kind == "uniform":
+            values = a + (b - a) * uniform()
+        elif recipe.kind == "integers":
+            values = a + np.floor((b - a + 1) * uniform())
+        else:
+            values = np.ldexp(pick((-1, 1)) * (1 + uniform()), (a + np.floor((b - a) * uniform())).astype(int))
+    values = values.reshape(shape)
+    if recipe.flat is not None and shape:
+        values = constant_along(values, recipe.flat % len(shape))
+    if recipe.sprinkle:
+        values = np.where((uniform() < recipe.share).reshape(shape), pick(recipe.sprinkle).reshape(shape), values)
+        if recipe.line is not None and shape and size:
+            index: list[int | slice] = [recipe.seed % extent for extent in shape]
+            index[recipe.line % len(shape)] = slice(None)
+            values[tuple(index)] = recipe.sprinkle[0]
+    return values
+
+
+def constant_along(values: Values, axis: int) -> Values:
+    return np.broadcast_to(values[(slice(None),) * axis + (slice(0, 1),)], values.shape).copy()
+
+
+def literal(values: Values) -> Recipe:
+    return Recipe("literal", tuple(float(value) for value in values.ravel()))

@@ -1,0 +1,203 @@
+"""Fill a signature with values. A theme is one kind of trouble, applied to all of a case's tensors together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from random import Random
+
+from .case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
+from .draw import Shape, Slot
+from .dtypes import INTEGER, Precision
+from .recipes import Recipe
+from .signature import Signature
+
+UNIT = Recipe("normal", (0, 1))
+POSITIVE = Recipe("uniform", (0.5, 1.5))
+ONES = Recipe("pick", (1,))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a theme may depend on."""
+
+    random: Random
+    precision: Precision
+    points: tuple[float, ...]  # where the op's branches meet
+    axis: int  # along which it reduces
+
+
+def unit(s: Setting) -> Recipe:
+    return UNIT
+
+
+def moderate(s: Setting) -> Recipe:
+    return Recipe("normal", (0, s.random.choice((2, 3, 5, 10, 30))))
+
+
+def large(s: Setting) -> Recipe:
+    return Recipe("normal", (0, s.random.choice((100, 300, 1000, 2800))))
+
+
+def small(s: Setting) -> Recipe:
+    return Recipe("normal", (0, s.random.choice((0.1, 0.01, 3e-3, 1e-3, 1e-4, 1e-6, 1e-8))))
+
+
+def spread(s: Setting) -> Recipe:
+    return Recipe("binades", s.random.choice(((-27, 13), (-6, 13), (-3, 7), (-12, 2))))
+
+
+def offset(s: Setting) -> Recipe:
+    """A large mean with a small spread, which the dtype can still resolve."""
+    mean = s.random.choice([m for m in (10, 30, 100, 300, 1000, 9000) if m * s.precision.eps < 0.3])
+    width = s.random.choice([w for w in (1, 1, 0.1, 0.01) if w == 1 or mean * s.precision.eps < 0.01 * w])
+    return Recipe("normal", (s.random.choice((mean, mean, -mean)), width))
+
+
+def one_sign(s: Setting) -> Recipe:
+    """Sums of these only grow, which a narrow accumulator cannot follow."""
+    scale = s.random.choice((1, 1, 1, -1, 0.01, 20, 200, 6000))
+    return Recipe("uniform", (0.5 * scale, 1.5 * scale))
+
+
+def constant(s: Setting) -> Recipe:
+    return Recipe("pick", (s.random.choice((1, 1, 0, 0.1, -3, 100, -1000)),))
+
+
+def constant_rows(s: Setting) -> Recipe:
+    return replace(s.random.choice((unit, moderate, offset))(s), flat=s.axis)
+
+
+def branch_points(s: Setting) -> Recipe:
+    points = (0.0, -0.0, 1, -1, *s.points, *s.points)
+    beside = tuple(point * (1 + side * s.precision.eps) for point in s.points if point for side in (-1, 1))
+    return Recipe("normal", (0, 2), sprinkle=points + beside, share=s.random.choice((0.5, 0.9)))
+
+
+def ties(s: Setting) -> Recipe:
+    reach = s.random.choice((1, 2, 6))
+    return Recipe("integers", (-reach, reach))
+
+
+def near_ties(s: Setting) -> Recipe:
+    centre = s.random.choice((1, -1, 0.001, 50))
+    return Recipe("normal", (centre, abs(centre) * s.precision.eps * s.random.choice((2, 16))))
+
+
+def outliers(s: Setting) -> Recipe:
+    """A few elements dominate, as a confident logit does."""
+    size = s.random.choice((8, 20, 45, 200, 9000))
+    return replace(UNIT, sprinkle=(size, size, -size), share=s.random.choice((0.03, 0.3)))
+
+
+def exp_overflow(s: Setting) -> Recipe:
+    edge = math.log(s.precision.largest) * s.random.choice((1, 1, 0.5))
+    return _near(s, round(edge, 1))
+
+
+def power_overflow(s: Setting) -> Recipe:
+    exponent = math.frexp(s.precision.largest)[1]
+    return _near(s, 2.0 ** s.random.choice((exponent // 2, exponent // 2, exponent // 3, exponent - 1)))
+
+
+def _near(s: Setting, edge: float) -> Recipe:
+    if s.random.random() < 0.5:
+        return Recipe("uniform", (0.7 * edge, 1.3 * edge))
+    return replace(UNIT, sprinkle=tuple(sign * edge * k for sign in (1, -1) for k in (0.9, 1.05, 1.4)), share=0.7)
+
+
+def extreme(s: Setting) -> Recipe:
+    top, bottom = min(67, math.frexp(s.precision.largest)[1] - 1), math.frexp(s.precision.tiny)[1]
+    return Recipe("binades", s.random.choice(((13, top), (top - 2, top), (bottom - 4, bottom + 4))))
+
+
+def non_finite(s: Setting) -> Recipe:
+    values = s.random.choice(((math.nan,), (math.nan,), (math.inf,), (-math.inf,), (math.inf, -math.inf)))
+    return replace(UNIT, sprinkle=values, share=s.random.choice((0.1, 0.3, 0.9)))
+
+
+def masked(s: Setting) -> Recipe:
+    base = s.random.choice((UNIT, moderate(s)))
+    fill = s.random.choice((-math.inf, -math.inf, -1e9))
+    return replace(base, sprinkle=(fill,), share=0.3, line=s.random.choice((None, s.axis)))
+
+
+Theme = Callable[[Setting], Recipe]
+# Neighbours differ as much as they can, because a signature takes a few in a row.
+THEMES: tuple[Theme, ...] = (
+    unit, one_sign, offset, branch_points, large, small, constant, moderate, exp_overflow, ties,
+    non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
+)  # fmt: skip
+LONG_THEMES: tuple[Theme, ...] = (one_sign, unit, constant, offset, one_sign, moderate, ties, small, large)
+
+
+def dress(signature: Signature, turn: int, seed: int) -> Case:
+    """A case of this signature. Successive turns take the themes in rotation."""
+    op = signature.request.op
+    random = Random(seed)
+    first = signature.slots[0]
+    themes = LONG_THEMES if signature.request.regime == "long" else THEMES
+    if first.name in op.logits:
+        themes = (*themes[:3], masked, *themes[3:], masked)
+    theme = themes[turn % len(themes)]
+    setting = Setting(random, signature.precision, (*op.kinks, *op.points(op.complete(signature.options))), first.axis)
+    recipe = theme(setting)
+    strided = random.random() < 0.4
+
+    def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
+        layouts = [name for name, rank in LAYOUTS.items() if len(shape) >= rank] if strided else [CONTIGUOUS]
+        return TensorSpec(shape, dtype, replace(recipe, seed=random.randrange(10_000)), random.choice(layouts))
+
+    tensors = {}
+    for slot in signature.slots:
+        dtype = signature.dtypes[slot.name]
+        if dtype == INTEGER:
+            own = Recipe("integers", random.choice(((-3, 3), (0, 9), (-100, 100))))
+        else:
+            leads = slot.role == "data" and not any(s.role == "data" for s in signature.slots[: len(tensors)])
+            own = recipe if leads else _companion(slot, theme, recipe, setting)
+        tensors[slot.name] = spec(slot.shape, dtype, own)
+    cotangents = [
+        None if shape is None else spec(shape, signature.precision.name, _cotangent(theme, random))
+        for shape in signature.cotangents
+    ]
+    return Case(op.name, tensors, signature.options, signature.differentiate, tuple(cotangents))
+
+
+def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: Setting) -> Recipe:
+    """The recipe of a tensor other than the first. Special values stay in the first, where their effect is clear."""
+    random = s.random
+    if theme in (non_finite, masked):
+        recipe = UNIT
+    accumulating = theme in (one_sign, constant)
+    match slot.role:
+        case "data" | "target" | "mean":
+            return random.choice((recipe, recipe, POSITIVE if accumulating else UNIT))
+        case "weight" | "bias":
+            fan_in = max(math.prod(slot.shape[1:]), 1)
+            usual = Recipe("normal", (0, 2.0 ** -(fan_in.bit_length() // 2)))
+            if accumulating:
+                return random.choice((POSITIVE, POSITIVE, usual))
+            return random.choice((usual, usual, UNIT, replace(UNIT, sprinkle=(0,), share=0.3)))
+        case "variance":
+            scale = random.choice((1, 1, 1e-3, 1e-6, 100))
+            return Recipe("uniform", (0.1 * scale, 2 * scale), sprinkle=(0,), share=random.choice((0, 0, 0.3)))
+        case "share":
+            return Recipe("uniform", (0.1, 2), sprinkle=(0,), share=random.choice((0, 0, 0.2)))
+        case "index":
+            indices = Recipe("integers", (0, random.choice((slot.choices, slot.choices, min(2, slot.choices))) - 1))
+            return indices if slot.special is None else replace(indices, sprinkle=(slot.special,), share=0.3)
+        case "keep":
+            return replace(ONES, sprinkle=(0,), share=0.3, line=random.choice((None, None, -1)))
+        case "penalty":
+            return random.choice((UNIT, masked(replace(s, axis=-1)), masked(replace(s, axis=-1))))
+
+
+def _cotangent(theme: Theme, random: Random) -> Recipe:
+    if theme in (one_sign, constant):
+        return random.choice((POSITIVE, POSITIVE, ONES, UNIT))
+    sparse = replace(UNIT, sprinkle=(0,), share=0.7)
+    return random.choice(
+        (UNIT, UNIT, UNIT, UNIT, POSITIVE, sparse, Recipe("normal", (0, 1e-3)), Recipe("normal", (0, 8)))
+    )
