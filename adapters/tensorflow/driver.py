@@ -59,7 +59,7 @@ class Driver:
 
 
 def _run(function: Function, call: Call) -> Observation:
-    inputs = {name: tensor and _to_tensorflow(tensor, tensor.dtype) for name, tensor in call.tensors.items()}
+    inputs = {name: None if x is None else _to_tensorflow(x, x.dtype) for name, x in call.tensors.items()}
     sources = {name: x for name in call.differentiate if (x := inputs[name]) is not None and x.dtype.is_floating}
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(list(sources.values()))

@@ -1,4 +1,4 @@
-"""Losses in torch."""
+"""Losses in torch. Its type stubs lack the `weight` of the regression losses."""
 
 from typing import Any
 
@@ -9,12 +9,12 @@ from ..binding import binding
 
 @binding("mse_loss", api="torch.nn.functional.mse_loss")
 def mse_loss(x: Any, target: Any, weight: Any, *, reduction: str) -> Any:
-    return F.mse_loss(x, target, reduction=reduction, weight=weight)
+    return F.mse_loss(x, target, reduction=reduction, weight=weight)  # type: ignore[call-arg, unused-ignore]
 
 
 @binding("huber_loss", api="torch.nn.functional.huber_loss")
 def huber_loss(x: Any, target: Any, weight: Any, *, reduction: str, delta: float) -> Any:
-    return F.huber_loss(x, target, reduction=reduction, delta=delta, weight=weight)
+    return F.huber_loss(x, target, reduction=reduction, delta=delta, weight=weight)  # type: ignore[call-arg, unused-ignore]
 
 
 @binding("sparse_softmax_cross_entropy", api="torch.nn.functional.cross_entropy")
