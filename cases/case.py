@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,11 @@ class Case:
     @property
     def size(self) -> int:
         return sum(spec.size for spec in self.specs)
+
+    def map(self, change: Callable[[TensorSpec], TensorSpec]) -> Case:
+        """The case with each tensor and cotangent changed."""
+        tensors = {name: change(spec) for name, spec in self.tensors.items()}
+        return replace(self, tensors=tensors, cotangents=tuple(spec and change(spec) for spec in self.cotangents))
 
 
 def coarsest(floats: set[str]) -> Precision:

@@ -59,6 +59,7 @@ class Narrowing:
     options: Mapping[str, Any] = field(default_factory=dict)  # name -> a list or strategy of values
     shapes: Any = None  # a list or strategy of {tensor: shape}
     unbatched: bool = True
+    gradients: Collection[str] | None = None  # the tensors whose gradients may be asked for
 
     def allows(self, name: str) -> bool:
         return self.names is None or name in self.names

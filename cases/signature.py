@@ -58,6 +58,8 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     slots = tuple(d.slots[name] for name in op.definition.tensors if name in d.slots)
     dtypes = _dtypes(d, request, slots)
     names = [slot.name for slot in slots if dtypes[slot.name] in PRECISIONS and slot.name not in op.constant]
+    if request.narrowing.gradients is not None:
+        names = [name for name in names if name in request.narrowing.gradients]
     # Kernels take other paths when only some gradients are wanted.
     subsets = [tuple(names)] * (3 * len(names) or 1) + [(name,) for name in names]
     differentiate = d.choice("gradients", subsets) if len(names) > 1 else tuple(names)

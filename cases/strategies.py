@@ -7,7 +7,6 @@ import itertools
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import hypothesis
@@ -30,14 +29,6 @@ _SETTINGS = hypothesis.settings(
     backend="hypothesis",
 )
 _LOCK = threading.Lock()  # a Hypothesis run seeds and restores the global random generators
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """A case with the signature that it came from, which the shrinker needs."""
-
-    case: Case
-    signature: Signature | None
 
 
 def _index(draw: st.DrawFn, count: int) -> int:

@@ -1,0 +1,110 @@
+"""The bounds on each element's error, estimated from noisy evaluations. docs/bounds.md derives them.
+
+They are computed on demand. Most results are within a few roundings of the answer, and need no trial at all.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .cases.catalogue import Item
+from .cases.dtypes import Values
+from .expectation import HAS_LONG_DOUBLE, Expectation, Results
+from .noise import Arithmetic, noisy
+from .reference.definition import Function
+
+# problem: the inputs move. careful: so does each step of the reference's formula. textbook: and of the standard ones.
+# narrow: as textbook, but with a 16-bit accumulator; it explains findings and excuses none.
+Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow"]
+
+WIDE_MULTIPLE = 4.0
+NARROW_MULTIPLE = 2.0
+
+
+class Bounds:
+    def __init__(self, expectation: Expectation) -> None:
+        self.expectation = expectation
+        self.precision = precision = expectation.precision
+        self.multiple = NARROW_MULTIPLE if precision.narrow else WIDE_MULTIPLE
+        if precision.name == "float64" and not HAS_LONG_DOUBLE:
+            self.multiple *= 2  # the reference's own error is as large as the target's
+        self.peak = 0.0  # the largest intermediate that the "narrow" tier has met
+        self._floors = {item: self._floor(item) for item in expectation.answers}
+        self._spreads: dict[tuple[Tier, int], Results] = {}
+
+    def at(self, item: Item, tier: Tier, trials: int) -> Values:
+        """The bound after this many trials. It includes the tiers below, and only grows with more trials."""
+        bound = self._floors[item]
+        if trials:
+            bound = np.maximum(bound, self._spread(tier, trials)[item])
+        if tier == "textbook" and not self.expectation.op.certified:
+            bound = np.maximum(bound, self._normwise(item))
+        with np.errstate(over="ignore"):
+            return np.asarray(self.multiple * bound)
+
+    def _floor(self, item: Item) -> Values:
+        answer = self.expectation.answers[item]
+        size = np.abs(answer.want) if answer.groups is None else np.maximum(np.abs(answer.low), np.abs(answer.high))
+        return np.asarray(self.precision.eps * np.where(np.isfinite(size), size, 0) + self.precision.quantum)
+
+    def _normwise(self, item: Item) -> float:
+        """With no standard algorithm to go by, allow a rounding of terms as large as the largest input and result."""
+        e = self.expectation
+        largest = [float(np.abs(x).max(initial=0, where=np.isfinite(x))) for x in (e.want[item], *e.floats.values())]
+        scale = max(1.0, *largest[1:])
+        if isinstance(item, str):
+            scale *= max(float(np.abs(dy).max(initial=0)) for dy in e.cotangents if dy is not None)
+        return self.precision.eps * (largest[0] + scale)
+
+    def _spread(self, tier: Tier, trials: int) -> Results:
+        if (tier, trials) not in self._spreads:
+            done = max((n for t, n in self._spreads if t == tier and n < trials), default=0)
+            spread = dict(self._spreads.get((tier, done), {}))
+            below: Tier | None = "problem" if tier == "careful" else None if tier == "problem" else "careful"
+            if below:
+                _widen(spread, self._spread(below, 2 if below == "problem" else min(trials, 8)))
+            with np.errstate(all="ignore"):
+                for trial in range(done, trials):
+                    for algorithm in self._algorithms(tier, trial):
+                        _widen(spread, self._deviation(tier, trial, algorithm))
+            self._spreads[tier, trials] = spread
+        return self._spreads[tier, trials]
+
+    def _algorithms(self, tier: Tier, trial: int) -> tuple[Function | None, ...]:
+        if tier in ("problem", "careful"):
+            return (None,)
+        repeated = tier == "textbook" and trial < 8 and self.precision.name != "float16"  # the careful tier has it
+        return self.expectation.op.standard + (() if repeated else (None,))
+
+    def _deviation(self, tier: Tier, trial: int, algorithm: Function | None) -> Results:
+        e = self.expectation
+        # Hardware flushes the subnormals of the other dtypes. Those of float16 are large, and usually kept.
+        flush = self.precision.name != "float16" or tier == "textbook"
+        arithmetic = Arithmetic(self.precision, trial, flush=flush, narrow_sums=tier == "narrow")
+
+        def disturbed(values: Values, still: Values | None = None) -> Values:
+            moved = arithmetic.move(values)
+            moved = np.asarray(moved if still is None else np.where(still, values, moved))
+            return moved if tier == "problem" else noisy(moved, arithmetic)
+
+        tensors = {**e.tensors, **{name: disturbed(x, e.still.get(name)) for name, x in e.floats.items()}}
+        cotangents = [None if dy is None else disturbed(dy) for dy in e.cotangents]
+        results = e.evaluate(tensors, cotangents, algorithm=algorithm)
+        self.peak = max(self.peak, arithmetic.peak)
+        deviations = {}
+        for item, want in e.want.items():
+            deviation = np.abs(results[item] - want)
+            if not np.isfinite(deviation).all():
+                # A NaN that noise alone makes means no answer. One that only a textbook formula makes is its flaw.
+                lost = 0 if algorithm else np.inf
+                same = (results[item] == want) | np.isnan(want)
+                deviation = np.where(same, 0, np.where(np.isfinite(deviation), deviation, lost))
+            deviations[item] = deviation
+        return deviations
+
+
+def _widen(spread: Results, more: Results) -> None:
+    for item, deviation in more.items():
+        spread[item] = np.maximum(spread[item], deviation) if item in spread else deviation

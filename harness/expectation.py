@@ -1,0 +1,188 @@
+"""What is right for one case: the reference's answer, and where mathematics allows others. Shared by all targets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .adapters.call import Call, Tensor
+from .cases.case import CONTIGUOUS, Case
+from .cases.catalogue import Item, Op, Options, Tensors
+from .cases.dtypes import PRECISIONS, Precision, Values
+from .noise import plain
+from .reference.definition import Function
+
+ORDINARY = 1e4  # the largest size of an ordinary input
+MASK = -0.99e9  # a logit at or below this, which is -1e9 in any dtype, is masked
+HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
+
+Results = dict[Item, Values]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The right values of one output or gradient."""
+
+    want: Values
+    low: Values  # anything from low to high is as right as want
+    high: Values
+    free: Values  # elements that have no answer
+    nan: Values  # elements that a NaN input must reach
+    groups: Values | None = None  # elements with one label may share their total in any way
+
+    def distance(self, got: Values, precision: Precision) -> Values:
+        """How far each element is from being right."""
+        got, size = got.astype(self.want.dtype), np.abs(self.want)
+        with np.errstate(all="ignore"):
+            if self.low is self.high:
+                error = np.abs(got - self.want)
+            else:
+                error = np.maximum(np.maximum(self.low - got, got - self.high), 0)
+            error = np.where(got == 0, np.minimum(error, np.maximum(size - precision.tiny, 0)), error)  # flushed
+            if not np.isfinite(error).all():
+                overflowed = np.where(np.isfinite(self.want), np.maximum(precision.largest - size, 0), np.inf)
+                error = np.where(got == self.want, 0, np.where(np.isfinite(got), error, overflowed))
+                error = np.where(self.nan, np.where(np.isnan(got), 0, np.inf), error)
+        return np.where(self.free, 0, error)
+
+
+class Expectation:
+    """Raises ValueError if the case is not valid for the op."""
+
+    def __init__(self, op: Op, case: Case, precision: Precision | None = None) -> None:
+        self.op, self.case = op, case
+        self.precision = precision or case.precision
+        self.options = op.complete(case.options)
+        self.stored = {name: spec.values() for name, spec in case.tensors.items()}
+        wide = np.longdouble if "float64" in case.floats else np.float64
+        exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}
+        self.tensors = {name: x if name in exact else x.astype(wide) for name, x in self.stored.items()}
+        self._undefined = op.undefined(self.tensors, self.options) if op.undefined else {}
+        self.stored_cotangents = [self._cotangent(index) for index in range(len(case.cotangents))]
+        self.cotangents = [None if dy is None else dy.values.astype(wide) for dy in self.stored_cotangents]
+        self.still: dict[str, Values] = {}  # input elements that noise must leave where they are
+        with np.errstate(all="ignore"):
+            self.want = self.evaluate(self.tensors)
+            self.answers = self._answers()
+
+    def call(self, api: str) -> Call:
+        tensors = {
+            name: Tensor(self.stored[name], spec.dtype, spec.layout) if (spec := self.case.tensors.get(name)) else None
+            for name in self.op.definition.tensors
+        }
+        return Call(self.op.name, api, tensors, self.options, self.case.differentiate, tuple(self.stored_cotangents))
+
+    def evaluate(
+        self,
+        tensors: Tensors,
+        cotangents: list[Any] | None = None,
+        options: Options | None = None,
+        algorithm: Function | None = None,
+    ) -> Results:
+        """The outputs by position and the gradients by name, by the reference or by a standard algorithm."""
+        names = self.op.definition.tensors
+        if algorithm is None:
+            y, pullback = self.op.definition.function(**tensors, **(options or self.options))
+        else:
+            y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.options)
+        results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
+        if self.case.differentiate:
+            dy = self.cotangents if cotangents is None else cotangents
+            gradients = dict(zip(names, pullback(tuple(dy) if isinstance(y, tuple) else dy[0]), strict=False))
+            results |= {name: gradients[name] for name in self.case.differentiate if gradients[name] is not None}
+        return {item: np.asarray(plain(values)) for item, values in results.items()}
+
+    @cached_property
+    def floats(self) -> Mapping[str, Values]:
+        return {name: x for name, x in self.tensors.items() if x.dtype.kind == "f"}
+
+    @cached_property
+    def sizes(self) -> Values:
+        """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
+        arrays = [np.where(x <= MASK, 0, x) if name in self.op.logits else x for name, x in self.floats.items()]
+        return np.array([np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents) if x is not None])
+
+    @cached_property
+    def overflows(self) -> bool:
+        """Whether a true result is too large for the dtype."""
+        return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in self.want.values())
+
+    @property
+    def ordinary(self) -> bool:
+        filled = all(spec.size for spec in self.case.specs)
+        return filled and bool((self.sizes <= ORDINARY).all()) and not self.overflows
+
+    @property
+    def beyond_reference(self) -> bool:
+        """Whether the reference itself may overflow, as it can in a float64 case where long double is no wider."""
+        return not HAS_LONG_DOUBLE and bool((self.sizes[np.isfinite(self.sizes)] > 1e100).any())
+
+    def _cotangent(self, index: int) -> Tensor | None:
+        spec = self.case.cotangents[index]
+        if spec is None:
+            return None
+        if index in self._undefined and self._undefined[index].any():
+            # An output with no answer has no derivative, so nothing may be pulled back through it.
+            values = spec.values()
+            return Tensor(np.where(self._undefined[index], values.dtype.type(0), values), spec.dtype, CONTIGUOUS)
+        return Tensor(spec.values(), spec.dtype, spec.layout)
+
+    def _answers(self) -> dict[Item, Answer]:
+        others = [self.evaluate(self.tensors, options={**self.options, **o}) for o in self.op.also_right(self.options)]
+        others += self._beside_kinks()
+        reached = self._reached_by_nan()
+        answers = {}
+        for item, want in self.want.items():
+            low = high = want
+            for other in others:
+                low, high = np.fmin(low, other[item]), np.fmax(high, other[item])
+            free, nan = np.isnan(want), np.zeros(want.shape, bool)
+            if reached and isinstance(item, int):
+                nan = free & reached[item]
+            elif reached:
+                free = free | reached[item]
+            undefined = self._undefined.get(item, False)
+            answers[item] = Answer(want, low, high, (free & ~nan) | undefined, nan & ~np.asarray(undefined))
+        if self.op.ties:
+            x = self.tensors["x"]
+            self.still["x"] = np.ones(x.shape, bool)  # selecting is exact: a near tie is no tie
+            if "x" in answers:
+                flushed = np.where(np.abs(x) < self.precision.tiny, 0, x)
+                ties = self.op.ties({"x": flushed}, self.options, np.asarray(self.cotangents[0]))
+                answers["x"] = replace(answers["x"], low=ties.low, high=ties.high, groups=ties.groups)
+        return answers
+
+    def _beside_kinks(self) -> list[Results]:
+        """The results just left and just right of each kink that an element is on. A subnormal is on the one at 0."""
+        if not self.op.kinks:
+            return []
+        x = self.tensors["x"]
+        left, right, on = x, x, np.zeros(x.shape, bool)
+        for kink in map(x.dtype.type, self.op.kinks):
+            here = np.abs(x - kink) < self.precision.tiny
+            step = max(abs(np.spacing(kink)), PRECISIONS["float64"].quantum)
+            left, right, on = np.where(here, kink - step, left), np.where(here, kink + step, right), on | here
+        self.still["x"] = on
+        return [self.evaluate({**self.tensors, "x": side}) for side in (left, right)] if on.any() else []
+
+    def _reached_by_nan(self) -> Results:
+        """The elements that depend on a NaN input: they change with the number that is put in its place."""
+        if not any(np.isnan(x).any() for x in self.floats.values()):
+            return {}
+        far = 2 * max(np.abs(x).max(initial=0, where=np.isfinite(x)) for x in self.floats.values()) + 1
+
+        def with_number(number: float) -> Results:
+            numbers = {name: np.where(np.isnan(x), number, x) for name, x in self.floats.items()}
+            return self.evaluate({**self.tensors, **numbers})
+
+        above, below, inside = with_number(far), with_number(-far), with_number(0.25)
+        return {
+            item: (above[item] != below[item])
+            | (above[item] != inside[item])
+            | (isinstance(item, str) & (above[item] != want))
+            for item, want in self.want.items()
+        }

@@ -1,0 +1,148 @@
+"""Do one job: draw its cases, run them on every subject, and judge."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from .adapters.process import Closed
+from .cases.draw import Discard
+from .cases.signature import Request, Signature
+from .cases.strategies import stable_seed, stream
+from .cases.themes import dress
+from .findings import Evidence, findings
+from .judge import Judge, Verdict
+from .plan import DRAWS, Job, draws
+from .reports.finding import Finding
+from .reports.run import Tally
+from .shrink import Failure
+from .subject import Subject
+
+PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
+REPEAT_EVERY = 8
+MAX_DEATHS = 3  # each costs a restart, so a subject that keeps crashing or hanging leaves the job
+MAX_REASONS = 6
+
+
+@dataclass(frozen=True)
+class Result:
+    tallies: tuple[Tally, ...]
+    findings: tuple[Finding, ...]
+    discarded: str = ""  # why a signature was invalid, for when all of them were
+
+
+@dataclass(eq=False)
+class Ledger:
+    """What one subject has shown so far."""
+
+    subject: Subject
+    outcomes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    reasons: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    evidence: Evidence = field(default_factory=Evidence)
+    owed: int = 0  # cases still to judge, of the regimes so far
+    majors: int = 0
+    deaths: int = 0
+
+    def examine(self, judge: Judge, signature: Signature | None, repeat: bool) -> Verdict:
+        observations = self.subject.observations(judge, repeat)
+        verdict = judge.verdict(*observations, thorough=False)
+        if not all(self.evidence.settled(judge, mismatch) for mismatch in verdict.mismatches):
+            verdict = judge.verdict(*observations)
+        dtype = judge.op.dtype(judge.case)
+        self.outcomes[dtype][verdict.outcome] += 1
+        if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
+            self.reasons[dtype][verdict.reason] = None
+        for mismatch in verdict.mismatches:
+            self.evidence.add(judge, Failure(judge.case, signature, mismatch))
+            self.deaths += mismatch.symptom in ("crashed", "hung")
+        self.majors += any(mismatch.major for mismatch in verdict.mismatches)
+        self.owed -= verdict.outcome != "unsupported"
+        return verdict
+
+
+def hunt(
+    job: Job,
+    subjects: Sequence[Subject],
+    *,
+    enough: int | None = None,
+    watch: Callable[[Judge], None] = lambda judge: None,
+) -> Result:
+    """Stop a subject after `enough` major failures. If the workers are closed, give what was found until then."""
+    search = _Search(job, [Ledger(subject) for subject in subjects], enough or job.cases + 1, watch)
+    try:
+        for request, quota in job.quotas():
+            search.regime(request, quota)
+    except Closed:
+        pass
+    return conclude(job, search.ledgers, search.discarded)
+
+
+def conclude(job: Job, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
+    op, subjects = job.op, [ledger.subject for ledger in ledgers]
+    tallies = [
+        Tally(
+            ledger.subject.target.name,
+            ledger.subject.api,
+            op.name,
+            op.family,
+            dtype,
+            **counts,
+            reasons=tuple(ledger.reasons[dtype]),
+        )
+        for ledger in ledgers
+        for dtype, counts in ledger.outcomes.items()
+    ]
+    found = [finding for ledger in ledgers for finding in findings(op, ledger.subject, ledger.evidence, subjects)]
+    return Result(tuple(tallies), tuple(found), discarded)
+
+
+@dataclass
+class _Search:
+    job: Job
+    ledgers: list[Ledger]
+    enough: int
+    watch: Callable[[Judge], None]
+    discarded: str = ""
+
+    def regime(self, request: Request, quota: int) -> None:
+        """All subjects read one stream of signatures, each until it has had its cases."""
+        for ledger in self.ledgers:
+            ledger.owed += quota
+        plans = {ledger: draws(ledger.owed, request.regime, ledger.subject.compiles) for ledger in self.ledgers}
+        patience = dict.fromkeys(plans, PATIENCE if request.regime in ("small", "simd", "long") else PATIENCE // 4)
+        start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
+        signatures = enumerate(stream(request, self.job.seed))
+        while waiting := [x for x in self.ledgers if plans[x] and patience[x] and self.active(x)]:
+            number, signature = next(signatures)
+            if isinstance(signature, Discard):
+                self.discarded = str(signature) or self.discarded
+                took = []
+            else:
+                turn = start + number * DRAWS[False]
+                took = self.signature(signature, turn, [(ledger, plans[ledger][-1]) for ledger in waiting])
+            for ledger in waiting:
+                if ledger in took:
+                    plans[ledger].pop()
+                    patience[ledger] = PATIENCE
+                else:
+                    patience[ledger] -= 1
+
+    def signature(self, signature: Signature, turn: int, wanted: list[tuple[Ledger, int]]) -> list[Ledger]:
+        """Run each subject's number of cases, and return the subjects that support the signature."""
+        took = []
+        for draw in range(max(count for _, count in wanted)):
+            wanted = [(ledger, count) for ledger, count in wanted if draw < count and self.active(ledger)]
+            if not wanted:
+                break
+            judge = Judge(self.job.op, dress(signature, turn + draw, stable_seed(turn, draw)))
+            for ledger, count in list(wanted):
+                if ledger.examine(judge, signature, (turn + draw) % REPEAT_EVERY == 0).outcome == "unsupported":
+                    wanted.remove((ledger, count))
+                else:
+                    self.watch(judge)
+                    took += [ledger] * (draw == 0)
+        return took
+
+    def active(self, ledger: Ledger) -> bool:
+        return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough

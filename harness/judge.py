@@ -1,0 +1,250 @@
+"""From an observation to a verdict: dtype, then shape, then value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .adapters.call import Observation, Stage, Tensor
+from .bounds import Bounds, Tier
+from .cases.case import Case
+from .cases.catalogue import Item, Op
+from .cases.dtypes import INTEGER, PRECISIONS, Precision, Values
+from .expectation import Expectation
+
+Outcome: TypeAlias = Literal["agreed", "failed", "inconclusive", "unsupported"]
+Symptom: TypeAlias = Literal[
+    "raised",
+    "crashed",
+    "hung",
+    "changed",  # an input was written to
+    "unrepeatable",
+    "dtype",
+    "truncated",  # integer input gave integers, where the answer has fractions
+    "shape",
+    "missing",  # no gradient, where the true one is not zero
+    "non-finite",  # NaN or inf, where the answer is a number
+    "special",  # the answer is NaN or inf, and the result is something else
+    "number",  # beyond both bounds
+    "total",  # tied elements' gradients do not add up
+    "digits",  # lost by a standard algorithm, though a careful one keeps them
+]
+
+AGREEING: tuple[tuple[Tier, int], ...] = (("problem", 0), ("problem", 2), ("careful", 2), ("careful", 8))
+LOST_DIGITS = 8.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
+CLEAR = 8.0  # how far past the bound a failure must be for a quick verdict to stand
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    symptom: Symptom
+    stage: Stage
+    major: bool
+    got: float | str
+    want: float | str
+    item: Item | None = None
+    index: tuple[int, ...] = ()
+    allowed: float = 0.0
+    excess: float = np.inf  # the error over what is allowed
+
+    @property
+    def key(self) -> tuple[Symptom, Stage, bool]:
+        return self.symptom, self.stage, self.major
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    mismatches: tuple[Mismatch, ...] = ()
+    reason: str = ""  # why it is unsupported
+
+    def like(self, other: Mismatch) -> Mismatch | None:
+        return next((mismatch for mismatch in self.mismatches if mismatch.key == other.key), None)
+
+
+class Judge:
+    """Judges any number of observations of one case. Raises ValueError if the case is not valid."""
+
+    def __init__(self, op: Op, case: Case, precision: Precision | None = None) -> None:
+        self.op, self.case = op, case
+        self.expectation = Expectation(op, case, precision)
+        self.bounds = Bounds(self.expectation)
+        self.integer = op.dtype(case) == INTEGER
+        self.uniform = len(case.floats) <= 1 and not self.integer
+
+    def verdict(self, first: Observation, again: Observation | None = None, *, thorough: bool = True) -> Verdict:
+        """Unless it is thorough, a failure far past the bounds is not confirmed by further trials."""
+        verdict = self._verdict(first, thorough)
+        differing = again and difference(first, again)
+        if again is None or (differing is None and again.status == "ok"):
+            return verdict
+        found = [*self._verdict(again, thorough).mismatches, *verdict.mismatches, *filter(None, [differing])]
+        return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
+
+    def _verdict(self, observation: Observation, thorough: bool) -> Verdict:
+        if observation.status == "unsupported":
+            return Verdict("unsupported", reason=observation.message)
+        if observation.status == "raised" and observation.stage == "forward" and not self.uniform:
+            return Verdict("unsupported", reason="refuses integer input" if self.integer else "refuses mixed dtypes")
+        mismatches = []
+        if observation.status != "ok":
+            mismatches.append(self._mismatch(observation.status, observation.stage, observation.message, "a result"))
+        for name in observation.changed:
+            if name not in self.op.state:
+                stage: Stage = "forward" if name in self.case.tensors else "gradient"
+                mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
+        informative = []
+        for item, tensor in results(observation).items():
+            found = self._form(item, tensor)
+            mismatches += found
+            if item in self.expectation.answers and not any(mismatch.symptom == "shape" for mismatch in found):
+                mismatch, conclusive = self._values(item, tensor, thorough)
+                mismatches += filter(None, [mismatch])
+                informative += [] if conclusive is None else [conclusive]
+        if mismatches:
+            worst = {m.key: m for m in sorted(mismatches[::-1], key=lambda m: m.excess)}
+            return Verdict("failed", tuple(worst.values()))
+        empty = not any(answer.want.size for answer in self.expectation.answers.values())
+        return Verdict("agreed" if (informative or empty) and all(informative) else "inconclusive")
+
+    def explained_by(self, tier: Tier, observation: Observation, item: Item) -> bool:
+        """Whether this item's values are within a tier's bound."""
+        tensor = results(observation).get(item)
+        answer = self.expectation.answers[item]
+        if tensor is None or tensor.values.shape != answer.want.shape:
+            return False
+        error = answer.distance(tensor.values, self.bounds.precision)
+        return any(self._excess(item, tensor.values, error, tier, trials).max(initial=0) <= 1 for trials in (0, 2, 8))
+
+    def _mismatch(self, symptom: Symptom, stage: Stage, got: str, want: str, item: Item | None = None) -> Mismatch:
+        return Mismatch(symptom, stage, self.expectation.ordinary, got, want, item)
+
+    def _form(self, item: Item, tensor: Tensor | None) -> list[Mismatch]:
+        """Check dtype and shape. With mixed inputs, any of their dtypes may be the framework's rule."""
+        if tensor is None:
+            return []
+        found = []
+        stage = _stage(item)
+        own = self.case.tensors[item].dtype if isinstance(item, str) else self.op.dtype(self.case)
+        if tensor.dtype != own and (isinstance(item, str) or not self.integer):
+            if tensor.dtype not in self.case.floats:
+                found.append(self._mismatch("dtype", stage, tensor.dtype, own, item))
+            elif isinstance(item, str):
+                found.append(Mismatch("dtype", stage, False, tensor.dtype, own, item))
+        shape = self.case.tensors[item].shape if isinstance(item, str) else self.expectation.want[item].shape
+        if tensor.values.shape != shape:
+            found.append(self._mismatch("shape", stage, f"shape {tensor.values.shape}", f"shape {shape}", item))
+        return found
+
+    def _values(self, item: Item, tensor: Tensor | None, thorough: bool) -> tuple[Mismatch | None, bool | None]:
+        """The worst element if it is wrong, and whether a pass says anything; None if there was nothing to say."""
+        answer, precision = self.expectation.answers[item], self.bounds.precision
+        if answer.free.all():
+            return None, None
+        if self.expectation.beyond_reference:
+            return None, False
+        got = np.zeros(answer.want.shape) if tensor is None else np.real(tensor.values)
+        error = answer.distance(got, precision)
+        for tier, trials in AGREEING:
+            careful = self._excess(item, got, error, tier, trials)
+            if careful.max() <= 1:
+                return None, not trials or self._tells(item, tier, trials)
+        # Each trial can only excuse, so a failure gets as many as the case's size affords.
+        for trials in (2, 8, 32, 128)[: 4 if self.case.size <= 2000 else 3]:
+            excess = self._excess(item, got, error, "textbook", trials)
+            if excess.max() <= 1:
+                if careful.max() <= LOST_DIGITS:
+                    return None, self._tells(item, "textbook", trials)
+                return self._element("digits", item, got, careful, "careful", 8), True
+            if trials >= 8 and not thorough and excess.max() > CLEAR:
+                break
+        if tensor is None:
+            return self._mismatch("missing", "gradient", "no gradient", "a gradient", item), True
+        if self.integer and tensor.dtype not in PRECISIONS:
+            return self._mismatch("truncated", "forward", tensor.dtype, "a float dtype, or a refusal", item), True
+        return self._element("number", item, got, excess, "textbook", trials), True
+
+    def _excess(self, item: Item, got: Values, error: Values, tier: Tier, trials: int) -> Values:
+        """Each element's error over its bound; for a tied element, the worse of that and its group's."""
+        answer, bound = self.expectation.answers[item], self.bounds.at(item, tier, trials)
+        with np.errstate(all="ignore"):
+            excess = np.where(np.isinf(bound), 0, error / bound)
+            if answer.groups is not None:
+                total, want, allowed = self._totals(item, got, bound)
+                excess = np.fmax(excess, np.abs(total - want) / allowed)
+        return excess
+
+    def _totals(self, item: Item, got: Values, bound: Values) -> list[Values]:
+        """For each element, its group's total, true total and bound. NaN where the group has no answer."""
+        answer = self.expectation.answers[item]
+        labels = np.unique(np.asarray(answer.groups), return_inverse=True)[1].reshape(got.shape)
+        flushed = self.bounds.precision.tiny * (answer.low != answer.high)
+        totals = []
+        for terms in (np.where(answer.free, np.nan, got), answer.want, bound + flushed):
+            total = np.zeros(got.size, answer.want.dtype)
+            np.add.at(total, labels, terms)
+            totals.append(total[labels])
+        return totals
+
+    def _tells(self, item: Item, tier: Tier, trials: int) -> bool:
+        """Whether the bound would have caught a result of all zeros, unless zeros are right."""
+        answer = self.expectation.answers[item]
+        error = answer.distance(np.zeros(answer.want.shape), self.bounds.precision)
+        return bool(not error.any() or (error > self.bounds.at(item, tier, trials)).any())
+
+    def _element(self, symptom: Symptom, item: Item, got: Values, excess: Values, tier: Tier, trials: int) -> Mismatch:
+        answer, bound = self.expectation.answers[item], self.bounds.at(item, tier, trials)
+        # A wrong special value is never major, so it must not stand in for a wrong number beside it.
+        numbers = np.where(np.isfinite(answer.want), excess, 0)
+        worst = np.argmax(numbers if numbers.max() > 1 else excess)
+        index = tuple(int(i) for i in np.unravel_index(worst, got.shape))
+        value, want, allowed = got[index], answer.want[index], bound[index]
+        if symptom == "number":
+            if not np.isfinite(want):
+                symptom = "special"
+            elif not np.isfinite(value):
+                symptom = "non-finite"
+            elif answer.groups is not None and answer.distance(got, self.bounds.precision)[index] <= allowed:
+                symptom = "total"
+                value, want, allowed = (total[index] for total in self._totals(item, got, bound))
+        major = self.expectation.ordinary and symptom not in ("digits", "special")
+        with np.errstate(over="ignore"):
+            return Mismatch(
+                symptom,
+                _stage(item),
+                major,
+                float(value),
+                float(want),
+                item,
+                index,
+                float(allowed),
+                float(excess[index]),
+            )
+
+
+def results(observation: Observation) -> dict[Item, Tensor | None]:
+    """The outputs by position and the gradients by name."""
+    items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
+    if all(output.dtype in PRECISIONS for output in observation.outputs):  # integers carry no gradient
+        items.update(observation.gradients.items())
+    return items
+
+
+def difference(first: Observation, second: Observation) -> Mismatch | None:
+    """Where two observations of the same call differ, in any bit but a NaN's."""
+    again = results(second)
+    for item, tensor in results(first).items():
+        other = again.get(item)
+        if tensor and other and tensor.values.shape == other.values.shape:
+            a, b = tensor.values, other.values
+            differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
+            if differs.any():
+                index = tuple(int(i) for i in np.unravel_index(np.argmax(differs), a.shape))
+                return Mismatch("unrepeatable", _stage(item), False, float(b[index]), float(a[index]), item, index)
+    return None
+
+
+def _stage(item: Item) -> Stage:
+    return "gradient" if isinstance(item, str) else "forward"

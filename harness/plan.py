@@ -1,0 +1,66 @@
+"""Share a number of cases among dtypes and kinds of signature."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .cases.catalogue import Op
+from .cases.draw import Narrowing, Regime
+from .cases.dtypes import FLOATS, INTEGER
+from .cases.signature import Request
+
+# What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest.
+SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.04, "long": 0.16, "simd": 0.3}
+PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype of input
+    "float64": ("float32",),
+    "float32": ("float64", "bfloat16", "float16"),
+    "bfloat16": ("float32",),
+    "float16": ("float32",),
+}
+DRAWS = {False: 4, True: 20}  # cases for each signature, on a target that does not compile and on one that does
+
+
+@dataclass(frozen=True)
+class Job:
+    """The unit of work. Its results depend on these fields alone."""
+
+    op: Op
+    dtype: str
+    cases: int
+    seed: int
+    narrowing: Narrowing
+    partners: tuple[str, ...]
+    integers: bool  # whether it takes integer input too
+
+    def quotas(self) -> list[tuple[Request, int]]:
+        if self.dtype == INTEGER:
+            return [(self._request("integer"), self.cases)]
+        skipped = {"integer": not self.integers, "mixed": not self.partners}
+        quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if not skipped.get(regime)}
+        quotas["small"] = self.cases - sum(quotas.values())
+        return [(self._request(regime), quota) for regime, quota in quotas.items()]
+
+    def _request(self, regime: Regime) -> Request:
+        return Request(self.op, self.dtype, regime, self.narrowing, self.partners)
+
+
+def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrowing | None = None) -> list[Job]:
+    """One job for each dtype. Integer input is a corner, so beside float32 it is only a part of that job."""
+    joined = INTEGER in dtypes and "float32" in dtypes
+    own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (joined and dtype == INTEGER)]
+    planned = []
+    for index, dtype in enumerate(own):
+        share = cases // len(own) + (index < cases % len(own))
+        partners = tuple(partner for partner in PARTNERS.get(dtype, ()) if partner in dtypes)
+        planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, joined and dtype == "float32"))
+    return [job for job in planned if job.cases]
+
+
+def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:
+    """How many cases each signature gets. Empty tensors have no values to vary, so those get one."""
+    if regime == "empty":
+        return [1] * (math.ceil(quota / 8) if compiles else quota)
+    signatures = math.ceil(quota / DRAWS[compiles])
+    return [quota // signatures + (index < quota % signatures) for index in range(signatures)]

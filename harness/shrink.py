@@ -1,0 +1,129 @@
+"""Make a failing case small. The budget is counted in calls and compilations, never in time, so a seed repeats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .cases.case import Case, TensorSpec
+from .cases.catalogue import Op
+from .cases.draw import Discard
+from .cases.signature import Signature
+from .cases.smaller import plainer, refitted, smaller_choices, tidied
+from .judge import Judge, Mismatch
+from .subject import Subject
+
+CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
+WORK = 600_000  # elements, with each call counted as at least CALL
+CALL = 2_000
+COMPILATIONS = {True: 10, False: 4}  # for a major and a minor finding
+RESTARTS = 4  # of a worker, for a case that kills it
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    signature: Signature | None  # None for a case that came from an id
+    mismatch: Mismatch
+
+
+def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
+    """Ever smaller cases with the same symptom and severity, starting with the failure itself."""
+    if failure.signature is None or failure.mismatch.symptom == "hung":
+        return [failure]
+    shrinker = _Shrinker(subject, op, failure)
+    shrinker.simplify_values(layouts_only=True)
+    while shrinker.shrink_signature():
+        pass
+    shrinker.work = max(shrinker.work, 30 * CALL) if failure.mismatch.symptom != "crashed" else 0
+    shrinker.simplify_values()
+    return [replace(step, case=step.case.map(tidied)) for step in shrinker.history]
+
+
+class _Shrinker:
+    def __init__(self, subject: Subject, op: Op, failure: Failure) -> None:
+        self.subject, self.op, self.history = subject, op, [failure]
+        self.excess = min(failure.mismatch.excess, CLEARLY)
+        self.work = WORK if failure.mismatch.major else WORK // 3
+        self.compilations = COMPILATIONS[failure.mismatch.major] if subject.compiles else WORK
+        self.tried: set[str] = {_describe(failure.signature)}
+
+    @property
+    def best(self) -> Failure:
+        return self.history[-1]
+
+    def accepts(self, case: Case, signature: Signature | None) -> bool:
+        wanted = self.best.mismatch
+        self.work -= max(case.size, CALL)
+        try:
+            judge = Judge(self.op, case)
+        except ValueError:
+            return False
+        verdict = judge.verdict(*self.subject.observations(judge, wanted.symptom == "unrepeatable"), thorough=False)
+        if any(mismatch.symptom in ("crashed", "hung") for mismatch in verdict.mismatches):
+            self.work -= WORK // RESTARTS
+        found = verdict.like(wanted)
+        if found is None or found.excess < self.excess:
+            return False
+        self.history.append(Failure(case, signature, found))
+        return True
+
+    def shrink_signature(self) -> bool:
+        """Take one step to a smaller signature, if there is one."""
+        case, mismatch = self.best.case, self.best.mismatch
+        shapes = [spec.shape for spec in (*case.cotangents, case.tensors.get(str(mismatch.item))) if spec]
+        focus = {shapes[-1 if isinstance(mismatch.item, str) else 0]: mismatch.index} if mismatch.index else {}
+        focus = {shape: index for shape, index in focus.items() if len(shape) == len(index)}
+        for signature in self.smaller_signatures():
+            self.compilations -= 1
+            seen: list[Case] = []
+            for candidate in refitted(case, signature, focus):
+                # Other values help only a wrong number, and seldom a large case, where some element fails anyway.
+                if self.work <= 0 or (seen and (isinstance(mismatch.got, str) or candidate.size > CALL)):
+                    break
+                if candidate not in seen and self.accepts(candidate, signature):
+                    return True
+                seen.append(candidate)
+        return False
+
+    def smaller_signatures(self) -> Iterator[Signature]:
+        current = self.best.signature
+        assert current is not None
+        for choices in smaller_choices(current.choices):
+            if self.work <= 0 or self.compilations <= 0:
+                return
+            try:
+                signature = current.with_choices(choices)
+            except Discard:
+                continue
+            name = _describe(signature)
+            if name not in self.tried and _weight(signature) <= _weight(current):
+                self.tried.add(name)
+                yield signature
+
+    def simplify_values(self, layouts_only: bool = False) -> None:
+        count = len(self.best.case.specs)
+        for position in reversed(range(count)):  # cotangents and parameters first: they matter least
+            for spec in plainer(self.best.case.specs[position]):
+                current = self.best.case.specs[position]
+                relaid = spec.recipe is current.recipe
+                if self.work <= 0 or (layouts_only and not relaid):
+                    break
+                spec = spec if relaid else replace(spec, layout=current.layout)
+                if self.accepts(_with(self.best.case, current, spec), self.best.signature) and not relaid:
+                    break
+
+
+def _with(case: Case, old: TensorSpec, new: TensorSpec) -> Case:
+    return case.map(lambda spec: new if spec is old else spec)
+
+
+def _describe(signature: Signature | None) -> str:
+    assert signature is not None
+    return repr((signature.slots, signature.dtypes, signature.options, signature.differentiate))
+
+
+def _weight(signature: Signature) -> int:
+    """Elements, counting an empty axis as one so that empty cases shrink too."""
+    return sum(math.prod(max(extent, 1) for extent in slot.shape) for slot in signature.slots)
