@@ -97,7 +97,7 @@ def _example(strategy: st.SearchStrategy[Any], seed: int) -> Any:
 
     @hypothesis.seed(seed)
     @_SETTINGS
-    @hypothesis.given(strategy)
+    @hypothesis.given(st.none() | strategy)  # None makes the simplest example cost nothing
     def collect(example: Any) -> None:
         examples.append(example)
 

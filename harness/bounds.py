@@ -5,6 +5,7 @@ They are computed on demand. Most results are within a few roundings of the answ
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -43,6 +44,12 @@ class Bounds:
             bound = np.maximum(bound, self._normwise(item))
         with np.errstate(over="ignore"):
             return np.asarray(self.multiple * bound)
+
+    @cached_property
+    def _dtype(self) -> type:
+        """Long double is slow, and trials need it only for its range: float64's own roundings are just more noise."""
+        extreme = self.precision.name == "float64" and not (self.expectation.sizes < 1e30).all()
+        return np.longdouble if extreme else np.float64
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
@@ -85,6 +92,7 @@ class Bounds:
         arithmetic = Arithmetic(self.precision, trial, flush=flush, narrow_sums=tier == "narrow")
 
         def disturbed(values: Values, still: Values | None = None) -> Values:
+            values = values.astype(self._dtype, copy=False)
             moved = arithmetic.move(values)
             moved = np.asarray(moved if still is None else np.where(still, values, moved))
             return moved if tier == "problem" else noisy(moved, arithmetic)

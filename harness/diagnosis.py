@@ -138,8 +138,8 @@ class _Probes:
         return Judge(self.judge.op, self.case, PRECISIONS["float32"]).explained_by("textbook", self.seen, self.item)
 
     def single_precision(self, tame: bool) -> bool:
-        """A float32 constant shows on any values; cancellation only on awkward ones, or at another size than eps."""
-        return not tame and self.as_good_as_float32()
+        """A float32 step shows on any values, where cancellation needs awkward ones."""
+        return not tame and self.mismatch.excess > 100 and self.as_good_as_float32()
 
     def right_on(self, case: Case) -> bool:
         """Whether a case with the same values comes out right, by this case's bounds."""

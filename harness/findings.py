@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,16 +26,23 @@ CONSENSUS = "every other framework gives the same: suspect the reference first"
 
 @dataclass
 class Evidence:
-    """Failures, sorted by what can be seen without probing."""
+    """Failures, sorted by what can be seen without probing. Only confirmed ones are kept; the rest are counted."""
 
-    buckets: defaultdict[Hashable, list[Failure]] = field(default_factory=lambda: defaultdict(list))
+    confirmed: defaultdict[Hashable, list[Failure]] = field(default_factory=lambda: defaultdict(list))
+    counts: Counter[Hashable] = field(default_factory=Counter)
 
-    def add(self, judge: Judge, failure: Failure) -> None:
-        self.buckets[_bucket(judge, failure.mismatch)].append(failure)
+    def add(self, judge: Judge, failure: Failure, confirmed: bool) -> None:
+        bucket = _bucket(judge, failure.mismatch)
+        self.counts[bucket] += 1
+        if confirmed:
+            self.confirmed[bucket].append(failure)
 
-    def settled(self, judge: Judge, mismatch: Mismatch) -> bool:
-        """Whether enough failures like this one have been confirmed for one more to be believed."""
-        return len(self.buckets.get(_bucket(judge, mismatch), ())) >= DIAGNOSED
+    def wants(self, judge: Judge, failure: Failure) -> bool:
+        """Whether this failure is worth confirming: its like is new, or it makes a better witness."""
+        known = self.confirmed.get(_bucket(judge, failure.mismatch), [])
+        if not failure.mismatch.major:
+            return not known
+        return len(known) < DIAGNOSED or _rank(failure) < min(map(_rank, known))
 
 
 def _bucket(judge: Judge, mismatch: Mismatch) -> Hashable:
@@ -80,25 +87,24 @@ def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Su
 
 def _causes(op: Op, subject: Subject, evidence: Evidence) -> dict[tuple[str, str, str, bool, str], _Cause]:
     causes: dict[tuple[str, str, str, bool, str], _Cause] = {}
-    for failures in evidence.buckets.values():
-        ranked = sorted(failures, key=_rank)
-        many = DIAGNOSED if ranked[0].mismatch.major else 1
-        for position, failure in enumerate(ranked[: 1 if subject.compiles and many == 1 else many]):
+    for bucket, failures in evidence.confirmed.items():
+        probed = sorted(failures, key=_rank)[:DIAGNOSED]
+        for position, failure in enumerate(probed):
             mismatch = failure.mismatch
             diagnosis = unprobed(mismatch)
             with suppress(Closed):
                 diagnosis = diagnose(subject, Judge(op, failure.case), mismatch)
             key = (op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major, diagnosis.cause)
             cause = causes.setdefault(key, _Cause(failure, diagnosis))
-            cause.count += 1 + (position == 0) * max(len(ranked) - many, 0)
+            cause.count += 1 + (position == 0) * (evidence.counts[bucket] - len(probed))
             if _rank(failure) < _rank(cause.failure):
                 cause.failure, cause.diagnosis = failure, diagnosis
     return causes
 
 
-def _rank(failure: Failure) -> tuple[bool, bool, int]:
+def _rank(failure: Failure) -> tuple[float, bool, int]:
     """Clear, of one dtype, and small: the best to start from."""
-    return failure.mismatch.excess < CLEARLY, len(failure.case.floats) > 1, failure.case.size
+    return -min(failure.mismatch.excess, CLEARLY), len(failure.case.floats) > 1, failure.case.size
 
 
 def _witness(op: Op, subject: Subject, cause: _Cause, subjects: Sequence[Subject]) -> Witness:

@@ -47,14 +47,15 @@ class Ledger:
     def examine(self, judge: Judge, signature: Signature | None, repeat: bool) -> Verdict:
         observations = self.subject.observations(judge, repeat)
         verdict = judge.verdict(*observations, thorough=False)
-        if not all(self.evidence.settled(judge, mismatch) for mismatch in verdict.mismatches):
+        confirm = any(self.evidence.wants(judge, Failure(judge.case, signature, m)) for m in verdict.mismatches)
+        if confirm:
             verdict = judge.verdict(*observations)
         dtype = judge.op.dtype(judge.case)
         self.outcomes[dtype][verdict.outcome] += 1
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:
-            self.evidence.add(judge, Failure(judge.case, signature, mismatch))
+            self.evidence.add(judge, Failure(judge.case, signature, mismatch), confirm)
             self.deaths += mismatch.symptom in ("crashed", "hung")
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
         self.owed -= verdict.outcome != "unsupported"

@@ -32,9 +32,9 @@ Symptom: TypeAlias = Literal[
     "digits",  # lost by a standard algorithm, though a careful one keeps them
 ]
 
-AGREEING: tuple[tuple[Tier, int], ...] = (("problem", 0), ("problem", 2), ("careful", 2), ("careful", 8))
+AGREEING: tuple[tuple[Tier, int], ...] = (("problem", 0), ("problem", 2), ("careful", 2))
 LOST_DIGITS = 8.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
-CLEAR = 8.0  # how far past the bound a failure must be for a quick verdict to stand
+CLEAR = {2: 200.0, 8: 4.0}  # after so many trials, how far past its bound a failure must be for a quick verdict
 
 
 @dataclass(frozen=True)
@@ -148,18 +148,25 @@ class Judge:
         got = np.zeros(answer.want.shape) if tensor is None else np.real(tensor.values)
         error = answer.distance(got, precision)
         for tier, trials in AGREEING:
-            careful = self._excess(item, got, error, tier, trials)
-            if careful.max() <= 1:
+            if self._excess(item, got, error, tier, trials).max() <= 1:
                 return None, not trials or self._tells(item, tier, trials)
         # Each trial can only excuse, so a failure gets as many as the case's size affords.
-        for trials in (2, 8, 32, 128)[: 4 if self.case.size <= 2000 else 3]:
-            excess = self._excess(item, got, error, "textbook", trials)
-            if excess.max() <= 1:
-                if careful.max() <= LOST_DIGITS:
-                    return None, self._tells(item, "textbook", trials)
-                return self._element("digits", item, got, careful, "careful", 8), True
-            if trials >= 8 and not thorough and excess.max() > CLEAR:
-                break
+        ladder = (2, 8, 32, 128)[: 4 if self.case.size <= 2000 else 3]
+
+        def beyond(tier: Tier, limit: float) -> tuple[Values, int]:
+            for trials in ladder:
+                excess = self._excess(item, got, error, tier, trials)
+                worst = excess.max() / limit
+                if worst <= 1 or (not thorough and worst > CLEAR.get(trials, 1)):
+                    break
+            return excess, trials
+
+        excess, trials = beyond("textbook", 1)
+        if excess.max() <= 1:
+            careful, careful_trials = beyond("careful", LOST_DIGITS)
+            if careful.max() <= LOST_DIGITS:
+                return None, self._tells(item, "textbook", trials)
+            return self._element("digits", item, got, careful, "careful", careful_trials), True
         if tensor is None:
             return self._mismatch("missing", "gradient", "no gradient", "a gradient", item), True
         if self.integer and tensor.dtype not in PRECISIONS:

@@ -11,14 +11,14 @@ from .cases.dtypes import PRECISIONS, Precision, Values
 
 _SINGLE = PRECISIONS["float32"]
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
-_POOL = 2**17 - 1
+_POOL = 2**16 + 1
 
 
-@functools.cache
-def _pool() -> Values:
-    """Noise of size ½ to 1 and either sign. Values near 0 would only waste trials."""
-    uniform = (np.random.PCG64(0).random_raw(_POOL) >> np.uint64(11)) * 2.0**-53
-    return np.where(uniform < 0.5, uniform - 1, uniform)
+@functools.lru_cache(maxsize=48)
+def _pool(scale: float) -> Values:
+    """Noise of either sign, from half the scale to all of it: values near 0 would only waste trials."""
+    uniform = (np.random.PCG64(0).random_raw(2 * _POOL) >> np.uint64(11)) * 2.0**-53
+    return scale * np.where(uniform < 0.5, uniform - 1, uniform)
 
 
 class Arithmetic:
@@ -34,40 +34,39 @@ class Arithmetic:
         self.flushes = flush and trial % 8 in (1, 5, 7)
         self.narrow_sums = narrow_sums
         # Where one rounding changes a result entirely, a smaller one may change it more. Late trials try those too.
-        self.extra_digits = (trial // 8) % 16 if trial >= 16 and trial % 4 >= 2 else 0
+        finer = (trial // 8) % 16 if trial >= 16 and trial % 4 >= 2 else 0
+        self._eps = precision.eps * 2.0**-finer
+        self._gradual = precision.name == "float16"  # elsewhere the trials that flush cover gradual underflow too
         self.moves_inputs = not self.rounds or trial % 16 >= 8
         self.peak = 0.0  # the largest finite intermediate
         self._position = 1 + 40_503 * trial
 
-    def noise(self, shape: tuple[int, ...], size: int) -> Values:
-        self._position = (self._position * 48_271 + 11) % _POOL
-        start = self._position
-        if start + size <= _POOL:
-            return _pool()[start : start + size].reshape(shape)
-        return np.take(_pool(), np.arange(start, start + size), mode="wrap").reshape(shape)
+    def noise(self, like: Values, scale: float = 1.0) -> Values:
+        self._position = start = (self._position * 48_271 + 11) % _POOL
+        pool = _pool(scale)
+        if start + like.size <= len(pool):
+            return pool[start : start + like.size].reshape(like.shape)
+        return np.resize(pool[start : start + _POOL], like.shape)
 
     def move(self, values: Values) -> Values:
         """An input, moved by one rounding's worth."""
         if self.moves_inputs:
-            values = values + self._step(np.where(np.isfinite(values), values, 0))
-        return np.where(np.abs(values) < self.precision.tiny, 0 * values, values) if self.flushes else values
+            values = values + np.where(np.isinf(values), 0, values) * self.noise(values, self._eps)
+        return self._flushed(values) if self.flushes else values
 
     def round(self, values: Values) -> Values:
         """The result of one step."""
-        precision = self.precision
         if self.rounds:
             fraction, exponent = np.frexp(values)
-            digits = precision.digits + self.extra_digits
-            values = np.ldexp(np.rint(fraction * 2.0**digits), exponent - digits)
+            values = np.ldexp(np.rint(fraction * (2 / self._eps)) * (self._eps / 2), exponent)
         else:
-            values = values * (1 + self._step(values.dtype.type(1), values.shape, values.size))
-        sizes = np.abs(values)
+            values = values * (self.noise(values, self._eps) + values.dtype.type(1))
         if self.narrow_sums:
-            self.peak = max(self.peak, float(sizes.max(initial=0, where=np.isfinite(sizes))))
-        small = sizes < precision.tiny
-        if small.any():
-            steps = np.rint(values / precision.quantum + 0.5 * self.noise(values.shape, values.size))
-            values = np.where(small, 0 * values if self.flushes else steps * precision.quantum, values)
+            self.peak = max(self.peak, float(np.abs(values).max(initial=0, where=np.isfinite(values))))
+        if self.flushes:
+            return self._flushed(values)
+        if self._gradual:
+            values = values + np.minimum(np.abs(values), self.precision.quantum) * self.noise(values)
         return values
 
     def sum(self, total: Values, magnitude: Values, count: Values | int) -> Values:
@@ -77,24 +76,22 @@ class Arithmetic:
         is all that 16 bits are allowed. The error is at most ½eps · depth · magnitude; the judge's multiple of this
         noise reaches that.
         """
+        if self.rounds:
+            return self.round(total)
         eps, depth = self.precision.eps, np.maximum(np.asarray(count) - 1, 0)
         if self.precision.narrow and not self.narrow_sums:
             reach = eps * np.log2(depth + 1) + _SINGLE.eps * depth
         else:
             reach = eps * depth
-        if self.rounds:
-            return self.round(total)
         error = np.maximum(reach / 4, eps * np.minimum(depth, 1) / 2) * np.where(np.isfinite(magnitude), magnitude, 0)
-        return self.round(total + error * self.noise(total.shape, total.size) * 2.0**-self.extra_digits)
+        return self.round(total + error * self.noise(total, self._eps / eps))
 
     def may_overflow(self, magnitude: Values) -> Values:
         """Whether some order of summation overflows even an accumulator of float32 or wider."""
         return (magnitude > max(self.precision.largest, _SINGLE.largest)) & np.isfinite(magnitude)
 
-    def _step(self, values: Any, shape: tuple[int, ...] | None = None, size: int = 0) -> Values:
-        noise = self.noise(values.shape, values.size) if shape is None else self.noise(shape, size)
-        step: Values = noise * (values * (self.precision.eps * 2.0**-self.extra_digits))
-        return step
+    def _flushed(self, values: Values) -> Values:
+        return np.where(np.abs(values) < self.precision.tiny, 0, values)
 
 
 class Noisy(np.ndarray[Any, Any]):
@@ -135,7 +132,7 @@ class Noisy(np.ndarray[Any, Any]):
         if ufunc is np.add and method in ("reduce", "accumulate"):
             add, sizes = getattr(ufunc, method), np.abs(operands[0])
             magnitude = np.asarray(add(sizes, **kwargs))
-            total = arithmetic.sum(result, magnitude, add((sizes > 0).astype(float), **kwargs))
+            total = arithmetic.sum(result, magnitude, add(sizes > 0, **{**kwargs, "dtype": int}))
             lost = arithmetic.may_overflow(magnitude)
             return np.where(lost, np.nan, total) if lost.any() and not arithmetic.may_overflow(sizes).any() else total
         return arithmetic.round(result)

@@ -38,16 +38,23 @@ def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
         pass
     shrinker.work = max(shrinker.work, 30 * CALL) if failure.mismatch.symptom != "crashed" else 0
     shrinker.simplify_values()
-    return [replace(step, case=step.case.map(tidied)) for step in shrinker.history]
+    return [replace(step, case=shrinker.trimmed(step.case).map(tidied)) for step in shrinker.history]
 
 
 class _Shrinker:
     def __init__(self, subject: Subject, op: Op, failure: Failure) -> None:
         self.subject, self.op, self.history = subject, op, [failure]
         self.excess = min(failure.mismatch.excess, CLEARLY)
-        self.work = WORK if failure.mismatch.major else WORK // 3
+        self.work = WORK if failure.mismatch.major else WORK // 6
         self.compilations = COMPILATIONS[failure.mismatch.major] if subject.compiles else WORK
         self.tried: set[str] = {_describe(failure.signature)}
+        # A forward fault needs no backward pass, unless asking for one is what selects the faulty kernel.
+        self.forward_only = failure.mismatch.stage == "forward"
+        if self.forward_only and not subject.compiles and failure.mismatch.symptom != "crashed":
+            self.forward_only = self.accepts(failure.case, failure.signature)
+
+    def trimmed(self, case: Case) -> Case:
+        return replace(case, differentiate=(), cotangents=()) if self.forward_only else case
 
     @property
     def best(self) -> Failure:
@@ -57,7 +64,7 @@ class _Shrinker:
         wanted = self.best.mismatch
         self.work -= max(case.size, CALL)
         try:
-            judge = Judge(self.op, case)
+            judge = Judge(self.op, self.trimmed(case))
         except ValueError:
             return False
         verdict = judge.verdict(*self.subject.observations(judge, wanted.symptom == "unrepeatable"), thorough=False)
@@ -103,7 +110,7 @@ class _Shrinker:
                 yield signature
 
     def simplify_values(self, layouts_only: bool = False) -> None:
-        count = len(self.best.case.specs)
+        count = len(self.trimmed(self.best.case).specs)
         for position in reversed(range(count)):  # cotangents and parameters first: they matter least
             for spec in plainer(self.best.case.specs[position]):
                 current = self.best.case.specs[position]

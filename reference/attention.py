@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -31,8 +32,12 @@ def attend(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    fused_backward: Callable[[Array, Array, Array], Array] | None = None,
 ) -> Result:
-    """Attention with `normalize` as its softmax."""
+    """Attention with `normalize` as its softmax.
+
+    A `fused_backward` replaces the softmax's pullback. It gets the logits, the weights' cotangent and Σ dy·y.
+    """
     require(query.ndim == key.ndim == value.ndim >= 2 + enable_gqa, "query, key and value must have one rank")
     require(key.shape[-1] == query.shape[-1], "query and key must have the same last axis")
     require(key.shape[-2] == value.shape[-2], "there must be as many values as keys")
@@ -48,11 +53,17 @@ def attend(
         logits = logits if attn_mask.dtype == bool else logits + attn_mask
     visible = visible_keys(query, key, attn_mask, is_causal)
     blind = ~visible.any(axis=-1, keepdims=True)
-    weights, normalize_back = normalize(xp.where(blind, 0, xp.where(visible, logits, -xp.inf)), dim=-1)
+    logits = xp.where(blind, 0, xp.where(visible, logits, -xp.inf))
+    weights, normalize_back = normalize(logits, dim=-1)
     weights = xp.where(blind, 0, weights)
+    y = weights @ values
 
     def pullback(dy: Array) -> tuple[Array, ...]:
-        (dlogits,) = normalize_back(unbroadcast(dy @ transposed(values), weights.shape))
+        dweights = unbroadcast(dy @ transposed(values), weights.shape)
+        if fused_backward:
+            dlogits = fused_backward(logits, dweights, (dy * y).sum(axis=-1, keepdims=True))
+        else:
+            (dlogits,) = normalize_back(dweights)
         dlogits = xp.where(blind, 0, dlogits)
         dscores = dlogits * scale
         return (
@@ -62,7 +73,7 @@ def attend(
             None if attn_mask is None else unbroadcast(dlogits, attn_mask.shape),
         )
 
-    return weights @ values, pullback
+    return y.copy(), pullback
 
 
 def _share(x: Array, query: Array, grouped: bool) -> Result:

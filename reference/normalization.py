@@ -6,24 +6,24 @@ import math
 from collections.abc import Sequence
 
 from .arrays import Array, namespace, unbroadcast
-from .definition import Result, op, require, require_shape
+from .definition import Function, Result, op, require, require_shape
 
 
-def _mean(x: Array, axes: tuple[int, ...]) -> Array:
+def mean_over(x: Array, axes: tuple[int, ...]) -> Array:
     return x.sum(axis=axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
 
 
 def _normalize(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
     """x̂ = c / √(mean(c²) + eps), where c is x or x less its mean. Also gives that mean and mean(c²)."""
-    mean = _mean(x, axes) if center else None
+    mean = mean_over(x, axes) if center else None
     centered = x - mean if center else x
-    variance = _mean(centered * centered, axes)
+    variance = mean_over(centered * centered, axes)
     spread = namespace(x).sqrt(variance + eps)
     unit = centered / spread
 
     def pullback(dy: Array) -> tuple[Array]:
-        along = unit * _mean(dy * unit, axes)
-        return (((dy - _mean(dy, axes) if center else dy) - along) / spread,)
+        along = unit * mean_over(dy * unit, axes)
+        return (((dy - mean_over(dy, axes) if center else dy) - along) / spread,)
 
     return (unit, mean, variance), pullback
 
@@ -42,14 +42,21 @@ def _affine(x: Array, weight: Array | None, bias: Array | None, shape: tuple[int
     return y if bias is None else y + bias.reshape(shape), pullback
 
 
-def _trailing_norm(
-    x: Array, shape: int | Sequence[int] | None, weight: Array | None, bias: Array | None, eps: float, center: bool
+def trailing_norm(
+    normalize: Function,
+    x: Array,
+    shape: int | Sequence[int] | None,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    center: bool,
 ) -> Result:
+    """Layer norm or, without centring, RMS norm."""
     shape = x.shape[-1:] if shape is None else tuple(shape) if isinstance(shape, Sequence) else (shape,)
     require(shape and x.shape[-len(shape) :] == shape, f"x has shape {x.shape}, which does not end in {shape}")
     require_shape("weight", weight, shape)
     require_shape("bias", bias, shape)
-    (unit, _, _), normalize_back = _normalize(x, tuple(range(-len(shape), 0)), eps, center)
+    (unit, _, _), normalize_back = normalize(x, tuple(range(-len(shape), 0)), eps, center)
     y, affine_back = _affine(unit, weight, bias, shape)
 
     def pullback(dy: Array) -> tuple[Array, ...]:
@@ -68,7 +75,7 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Result:
     """(x - mean) / √(variance + eps) · weight + bias, over the trailing axes; by default the last."""
-    return _trailing_norm(x, normalized_shape, weight, bias, eps, center=True)
+    return trailing_norm(_normalize, x, normalized_shape, weight, bias, eps, center=True)
 
 
 @op
@@ -76,7 +83,7 @@ def rms_norm(
     x: Array, normalized_shape: int | Sequence[int] | None = None, weight: Array | None = None, eps: float = 1e-6
 ) -> Result:
     """x / √(mean(x²) + eps) · weight, over the trailing axes; by default the last."""
-    y, pullback = _trailing_norm(x, normalized_shape, weight, None, eps, center=False)
+    y, pullback = trailing_norm(_normalize, x, normalized_shape, weight, None, eps, center=False)
     return y, lambda dy: pullback(dy)[:2]
 
 
@@ -97,6 +104,22 @@ def batch_norm(
     Training uses the batch's statistics and moves the running ones towards them by `momentum`; the running variance
     takes the n - 1 estimate if `unbiased`. Without running statistics, training gives the batch's own.
     """
+    return channel_norm(_normalize, x, running_mean, running_var, weight, bias, training, momentum, eps, unbiased)
+
+
+def channel_norm(
+    normalize: Function,
+    x: Array,
+    running_mean: Array | None,
+    running_var: Array | None,
+    weight: Array | None,
+    bias: Array | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    unbiased: bool,
+) -> Result:
+    """Batch norm, with `normalize` for the batch's statistics."""
     require(x.ndim >= 2, f"x must have a batch and a channel axis, but has shape {x.shape}")
     per_channel = {"running_mean": running_mean, "running_var": running_var, "weight": weight, "bias": bias}
     for name, tensor in per_channel.items():
@@ -108,9 +131,9 @@ def batch_norm(
     if not training:
         state, state_back = _running_statistics(x, running_mean, running_var, shape, eps)
     elif tracked:
-        state, state_back = _batch_statistics(x, running_mean, running_var, momentum, eps, unbiased)
+        state, state_back = _batch_statistics(normalize, x, running_mean, running_var, momentum, eps, unbiased)
     else:
-        state, state_back = _batch_statistics(x, 0, 0, 1, eps, unbiased)
+        state, state_back = _batch_statistics(normalize, x, 0, 0, 1, eps, unbiased)
     y, affine_back = _affine(state[0], weight, bias, shape)
 
     def pullback(cotangents: tuple[Array, Array, Array]) -> tuple[Array, ...]:
@@ -133,12 +156,14 @@ def _running_statistics(x: Array, mean: Array, variance: Array, shape: tuple[int
     return (unit, mean, variance), pullback
 
 
-def _batch_statistics(x: Array, old_mean: Array, old_var: Array, momentum: float, eps: float, unbiased: bool) -> Result:
+def _batch_statistics(
+    normalize: Function, x: Array, old_mean: Array, old_var: Array, momentum: float, eps: float, unbiased: bool
+) -> Result:
     axes = (0, *range(2, x.ndim))
     count = math.prod(x.shape[axis] for axis in axes)
     require(count != 1, "training needs more than one value per channel")
     divisor = count - 1 if unbiased else count
-    (unit, mean, variance), normalize_back = _normalize(x, axes, eps, center=True)
+    (unit, mean, variance), normalize_back = normalize(x, axes, eps, center=True)
     new_mean = (1 - momentum) * old_mean + momentum * mean.reshape(x.shape[1])
     new_var = (1 - momentum) * old_var + momentum * (variance * count / divisor).reshape(x.shape[1])
 

@@ -16,6 +16,7 @@ from .arrays import Array, erfc, namespace
 from .attention import attend, scaled_dot_product_attention
 from .definition import Function, Result, standard
 from .loss import cross_entropy, sparse_softmax_cross_entropy
+from .normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
 from .recurrent import lstm, unroll_lstm
 from .softmax import log_softmax, softmax
 
@@ -131,10 +132,14 @@ def softmax_from_log_sum_exp(x: Array, dim: int) -> Result:
     return p, lambda dy: (p * (dy - (p * dy).sum(axis=dim, keepdims=True)),)
 
 
-def softmax_as_flash_attention(x: Array, dim: int) -> Result:
-    """The forward pass normalises as usual; the backward pass rebuilds p from the saved logsumexp."""
-    p, again = _shifted_softmax(x, dim), namespace(x).exp(x - _log_sum_exp(x, dim))
-    return p, lambda dy: (again * (dy - (p * dy).sum(axis=dim, keepdims=True)),)
+@standard(scaled_dot_product_attention)
+def flash_attention(dropout_p: float, **arguments: Any) -> Result:
+    """The backward pass rebuilds p from the saved logsumexp, and takes Σpg from the output."""
+
+    def backward(logits: Array, g: Array, total: Array) -> Array:
+        return namespace(g).exp(logits - _log_sum_exp(logits, -1)) * (g - total)
+
+    return attend(softmax_by_shift, **arguments, fused_backward=backward)
 
 
 @standard(log_softmax)
@@ -151,14 +156,33 @@ def log_softmax_through_shift(x: Array, dim: int) -> Result:
     return y, lambda dy: (_through_shift(dy - xp.exp(y) * dy.sum(axis=dim, keepdims=True), x, dim),)
 
 
+def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
+    """Two-pass statistics, folded into one multiply and add for each element: a·x + c, and a·dy + b·x + c."""
+    mean = mean_over(x, axes)
+    variance = mean_over((x - mean) * (x - mean), axes)
+    a = 1 / namespace(x).sqrt(variance + eps)
+
+    def pullback(dy: Array) -> tuple[Array]:
+        b = (mean_over(dy, axes) * mean - mean_over(dy * x, axes)) * a * a * a
+        return (a * dy + b * x - (b * mean + mean_over(dy, axes) * a),)
+
+    return (a * x - a * mean, mean, variance), pullback
+
+
+@standard(layer_norm)
+def layer_norm_folded(x: Array, normalized_shape: Any, weight: Array, bias: Array, eps: float) -> Result:
+    return trailing_norm(normalize_folded, x, normalized_shape, weight, bias, eps, center=True)
+
+
 def _attention(normalize: Function, dropout_p: float, **arguments: Any) -> Result:
     return attend(normalize, **arguments)
 
 
+standard(batch_norm)(functools.partial(channel_norm, normalize_folded))
 for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
     standard(activation.silu)(functools.partial(_silu, _sigmoid))
     standard(lstm)(functools.partial(unroll_lstm, _sigmoid, tanh_from_output))
-for _softmax in (softmax_through_shift, softmax_from_log_sum_exp, softmax_as_flash_attention):
+for _softmax in (softmax_through_shift, softmax_from_log_sum_exp):
     standard(scaled_dot_product_attention)(functools.partial(_attention, _softmax))
 for _log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):
     standard(sparse_softmax_cross_entropy)(functools.partial(cross_entropy, _log_softmax))
