@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,14 +12,23 @@ Array: TypeAlias = Any  # a NumPy or CuPy array
 Indices: TypeAlias = Any  # an integer array that selects, and so is never turned into floats
 
 
-def namespace(x: Array) -> Any:
-    """NumPy or CuPy, whichever x belongs to."""
-    return importlib.import_module("cupy") if type(x).__module__.partition(".")[0] == "cupy" else np
+def namespace(*arrays: Array) -> Any:
+    """CuPy if any of the arrays belongs to it, and otherwise NumPy."""
+    cupy = sys.modules.get("cupy")  # there is no CuPy array before CuPy is imported
+    return cupy if cupy and any(isinstance(x, cupy.ndarray) for x in arrays) else np
 
 
 def erfc(x: Array) -> Array:
     special = importlib.import_module("scipy.special" if namespace(x) is np else "cupyx.scipy.special")
     return special.erfc(x.astype("float64")).astype(x.dtype)  # SciPy refuses long double
+
+
+def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape that these broadcast to, if there is one."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        return None
 
 
 def unbroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:

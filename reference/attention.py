@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from .arrays import Array, namespace, transposed, unbroadcast
+from .arrays import Array, broadcast, namespace, transposed, unbroadcast
 from .definition import Function, Result, op, require
 from .softmax import softmax
 
@@ -45,10 +43,12 @@ def attend(
     xp = namespace(query)
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     (keys, keys_back), (values, values_back) = (_share(t, query, enable_gqa) for t in (key, value))
+    leading = [t.shape[:-2] for t in (query, keys, values)]
+    require(broadcast(*leading) is not None, f"the batch and head axes of query, key and value differ: {leading}")
 
     logits = query @ transposed(keys) * scale
     if attn_mask is not None:
-        fits = np.broadcast_shapes(attn_mask.shape, logits.shape) == logits.shape
+        fits = broadcast(attn_mask.shape, logits.shape) == logits.shape
         require(fits, f"attn_mask has shape {attn_mask.shape}, which does not broadcast to {logits.shape}")
         logits = logits if attn_mask.dtype == bool else logits + attn_mask
     visible = visible_keys(query, key, attn_mask, is_causal)

@@ -58,7 +58,8 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
     @functools.wraps(formula)
     def function(*args: P.args, **kwargs: P.kwargs) -> Result:
         arguments = signature.bind(*args, **kwargs).arguments
-        given = {name: _as_array(arguments[name]) for name in tensors if arguments.get(name) is not None}
+        xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device
+        given = {name: xp.asanyarray(arguments[name]) for name in tensors if arguments.get(name) is not None}
         for name in tensors.keys() - given.keys():
             nullable = str(signature.parameters[name].annotation).endswith("None")
             require(nullable, f"{formula.__name__}: {name} must be an array, not None")
@@ -94,10 +95,6 @@ def standard(of: Function) -> Callable[[Function], Function]:
     return register
 
 
-def _as_array(value: Any) -> Array:
-    return namespace(value).asanyarray(value)
-
-
 def _cotangent(dy: Any, y: Any) -> Any:
     if isinstance(y, tuple):
         dy = (None,) * len(y) if dy is None else dy
@@ -107,4 +104,4 @@ def _cotangent(dy: Any, y: Any) -> Any:
         return namespace(y).zeros_like(y)
     dy = namespace(y).asanyarray(dy)
     require_shape("the cotangent", dy, y.shape)
-    return dy.astype(y.dtype, copy=False)
+    return dy.astype(y.dtype)  # a copy: a pullback may hand its cotangent on as a gradient

@@ -6,6 +6,14 @@ from .arrays import Array, Indices, namespace, scatter_add
 from .definition import Result, op, require
 
 
+def _row_norms(x: Array, p: float) -> Array:
+    require(p > 0, f"norm_type must be positive, not {p}")
+    xp = namespace(x)
+    if p == xp.inf and x.size:
+        return xp.abs(x).max(axis=-1, keepdims=True)
+    return xp.power(xp.power(xp.abs(x), p).sum(axis=-1, keepdims=True), 1 / p)
+
+
 @op
 def embedding(
     x: Indices,
@@ -28,7 +36,7 @@ def embedding(
     index = x.reshape(-1)
     y = weight[index]
     if max_norm is not None:
-        norm = xp.power(xp.power(xp.abs(y), norm_type).sum(axis=-1, keepdims=True), 1 / norm_type)
+        norm = _row_norms(y, norm_type)
         y = xp.where(norm > max_norm, y * (max_norm / (norm + 1e-7)), y)  # the 1e-7 is part of torch's definition
 
     def pullback(dy: Array) -> tuple[None, Array]:
