@@ -1,0 +1,38 @@
+"""Every standard algorithm computes its op. One that did not would widen the bounds and hide real faults."""
+
+import numpy as np
+import pytest
+
+from layerdiff.cases.catalogue import OPS
+from layerdiff.reference.definition import STANDARD
+
+ALGORITHMS = [(name, index) for name, op in OPS.items() for index in range(len(op.standard))]
+TOLERANCE = 1e-10  # against the largest element, since these formulas may cancel
+
+pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="long double is no wider than float64")
+
+
+def results(sample, function):
+    with np.errstate(all="ignore"):  # as the judge calls them
+        outputs, pullback = sample.run(function)
+        gradients = pullback([dy.astype(np.longdouble) for dy in sample.cotangents(outputs)])
+    return dict(enumerate(outputs)) | {name: gradients[name] for name in sample.floats}
+
+
+@pytest.mark.parametrize(("name", "index"), ALGORITHMS)
+def test_a_standard_algorithm_equals_its_op(samples, name, index):
+    compared = 0
+    for sample in samples(name):
+        sample = sample.cast(np.longdouble)
+        wanted = results(sample, OPS[name].definition.function)
+        if not all(np.isfinite(want).all() for want in wanted.values()):
+            continue
+        for item, got in results(sample, OPS[name].standard[index]).items():
+            allowed = TOLERANCE * np.abs(wanted[item]).max(initial=1)
+            np.testing.assert_allclose(got, wanted[item], rtol=0, atol=allowed, strict=True, err_msg=f"{item} {sample}")
+        compared += 1
+    assert compared >= 24
+
+
+def test_every_registered_algorithm_reaches_its_op():
+    assert {name: list(op.standard) for name, op in OPS.items() if op.standard} == STANDARD
