@@ -26,6 +26,7 @@ class Adapter:
     requirements: tuple[str, ...]  # pip names
     modes: tuple[str, ...]  # the first is the default
     devices: tuple[str, ...] = ("cpu",)
+    check_mode: str | None = None  # the driver's mode for a user's function, if it is not the default
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
 
 
@@ -48,6 +49,7 @@ ADAPTERS: dict[str, Adapter] = {
             modules=("jax", "flax", "optax"),
             requirements=("jax", "flax", "optax"),
             modes=("compiled", "eager"),
+            check_mode="auto",
             environment={"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1"},
         ),
         Adapter(

@@ -22,6 +22,7 @@ def blind_queries(tensors: Tensors, options: Options) -> dict[Item, Values]:
     constant=("attn_mask",),
     logits=("attn_mask",),
     undefined=blind_queries,
+    spelled_out=lambda shapes, _: {"scale": 1 / math.sqrt(shapes["query"][-1] or 1)},
     conventions=lambda _: [Convention({"scale": 1.0}, name="unscaled logits")],
 )
 def scaled_dot_product_attention(d: Draw) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from layerdiff.reference.definition import DEFINITIONS, REQUIRED, STANDARD, Definition, Function
 
 from .case import Case
-from .draw import Draw
+from .draw import Draw, Shape
 from .dtypes import Values
 
 Options: TypeAlias = Mapping[str, Any]
@@ -59,6 +59,8 @@ class Op:
     ties: Callable[[Tensors, Options, Values], Ties] | None = None  # given x, the options and the cotangent
     undefined: Callable[[Tensors, Options], Mapping[Item, Values]] | None = None  # elements that have no answer
     conventions: Callable[[Options], Iterable[Convention]] = _nothing
+    # Given the tensors' shapes: what each option stands for when it is None.
+    spelled_out: Callable[[Mapping[str, Shape], Options], Options] = lambda shapes, options: {}
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
 
     def complete(self, options: Options) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from .catalogue import Convention, Options, declare, each
 from .draw import Draw, Shape
 
@@ -10,6 +12,10 @@ EPSILONS = (1e-3, 1e-5, 1e-6, 0.1, 1e-8)
 
 def other_epsilons(options: Options) -> list[Convention]:
     return each("eps", 1e-3, 1e-5, 1e-6, 1e-7, 2.0**-23, 1e-8, 1e-12, 0.0)
+
+
+def last_axis(shapes: Mapping[str, Shape], options: Options) -> Options:
+    return {"normalized_shape": shapes["x"][-1:]}
 
 
 def trailing_norm(d: Draw) -> Shape:
@@ -26,12 +32,12 @@ def trailing_norm(d: Draw) -> Shape:
     return tail
 
 
-@declare(conventions=other_epsilons)
+@declare(conventions=other_epsilons, spelled_out=last_axis)
 def layer_norm(d: Draw) -> None:
     d.optional("bias", trailing_norm(d), "bias")
 
 
-@declare(conventions=other_epsilons)
+@declare(conventions=other_epsilons, spelled_out=last_axis)
 def rms_norm(d: Draw) -> None:
     trailing_norm(d)
 

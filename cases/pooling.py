@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from layerdiff.reference.pooling import pool_windows
 from layerdiff.reference.windows import per_axis
 
 from .catalogue import Options, Tensors, Ties, declare, each
-from .draw import Draw
+from .draw import Draw, Shape
 from .dtypes import Values
 from .windows import afford_windows, images, spans_of, uneven
 
@@ -31,6 +32,10 @@ def pool(d: Draw, rank: int, dilated: bool) -> None:
     d.tensor("x", shape)
 
 
+def window_stride(shapes: Mapping[str, Shape], options: Options) -> Options:
+    return {"stride": options["kernel_size"]}
+
+
 def max_pool_ties(rank: int, tensors: Tensors, options: Options, dy: Values) -> Ties:
     """A window's cotangent may be split in any way among its maxima, so equal elements share one total."""
     x = tensors["x"]
@@ -46,12 +51,12 @@ def max_pool_ties(rank: int, tensors: Tensors, options: Options, dy: Values) -> 
     return Ties(low, high, planes * x.size + np.unique(x, return_inverse=True)[1].reshape(x.shape))
 
 
-@declare(ties=functools.partial(max_pool_ties, 2), conventions=lambda _: each("stride", 1))
+@declare(ties=functools.partial(max_pool_ties, 2), conventions=lambda _: each("stride", 1), spelled_out=window_stride)
 def max_pool2d(d: Draw) -> None:
     pool(d, 2, dilated=True)
 
 
-@declare(conventions=lambda _: each("stride", 1))
+@declare(conventions=lambda _: each("stride", 1), spelled_out=window_stride)
 def avg_pool2d(d: Draw) -> None:
     pool(d, 2, dilated=False)
     d.option("count_include_pad", (False,))

@@ -1,1 +1,28 @@
-"""Differential testing of deep-learning frameworks against one NumPy reference."""
+"""layerdiff: hold deep-learning frameworks, and your own kernels, to one independent reference."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .checking import assert_matches, check
+    from .outcome import CheckResult
+    from .reports.finding import Finding
+
+__all__ = ["CheckResult", "Finding", "assert_matches", "check"]
+
+# Loaded on first use: pytest imports this package for its plugin, whether or not a test needs it.
+_HOMES = {"check": "checking", "assert_matches": "checking", "CheckResult": "outcome", "Finding": "reports.finding"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "reference":
+            return importlib.import_module(".reference", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "reference"]

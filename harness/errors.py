@@ -10,6 +10,10 @@ class UsageError(ValueError):
     """Bad input. The message names the cause."""
 
 
+class NothingChecked(UsageError, AssertionError):
+    """No case could run. That is bad input and a failed check at once."""
+
+
 def unknown(what: str, name: object, valid: Iterable[str], hint: str = "") -> UsageError:
     return UsageError(f"unknown {what} {str(name)[:80]!r}; {suggestion(name, valid)}{hint and ' ' + hint}")
 

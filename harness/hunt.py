@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .adapters.process import Closed
+from .cases.catalogue import Op
 from .cases.draw import Discard
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
@@ -30,6 +31,7 @@ class Result:
     tallies: tuple[Tally, ...]
     findings: tuple[Finding, ...]
     discarded: str = ""  # why a signature was invalid, for when all of them were
+    varied: frozenset[str] = frozenset()  # the tensors that some judged case had, and the options that one set
 
 
 @dataclass(eq=False)
@@ -40,6 +42,7 @@ class Ledger:
     outcomes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     reasons: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     evidence: Evidence = field(default_factory=Evidence)
+    varied: set[str] = field(default_factory=set)
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
     deaths: int = 0
@@ -58,29 +61,25 @@ class Ledger:
             self.evidence.add(judge, Failure(judge.case, signature, mismatch), confirm)
             self.deaths += mismatch.symptom in ("crashed", "hung")
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
-        self.owed -= verdict.outcome != "unsupported"
+        if verdict.outcome != "unsupported":
+            self.owed -= 1
+            self.varied.update(judge.case.tensors, judge.case.options)
         return verdict
 
 
-def hunt(
-    job: Job,
-    subjects: Sequence[Subject],
-    *,
-    enough: int | None = None,
-    watch: Callable[[Judge], None] = lambda judge: None,
-) -> Result:
+def hunt(job: Job, subjects: Sequence[Subject], *, enough: int | None = None) -> Result:
     """Stop a subject after `enough` major failures. If the workers are closed, give what was found until then."""
-    search = _Search(job, [Ledger(subject) for subject in subjects], enough or job.cases + 1, watch)
+    search = _Search(job, [Ledger(subject) for subject in subjects], enough or job.cases + 1)
     try:
         for request, quota in job.quotas():
             search.regime(request, quota)
     except Closed:
         pass
-    return conclude(job, search.ledgers, search.discarded)
+    return conclude(job.op, search.ledgers, search.discarded)
 
 
-def conclude(job: Job, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
-    op, subjects = job.op, [ledger.subject for ledger in ledgers]
+def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
+    subjects = [ledger.subject for ledger in ledgers]
     tallies = [
         Tally(
             ledger.subject.target.name,
@@ -95,7 +94,7 @@ def conclude(job: Job, ledgers: Sequence[Ledger], discarded: str = "") -> Result
         for dtype, counts in ledger.outcomes.items()
     ]
     found = [finding for ledger in ledgers for finding in findings(op, ledger.subject, ledger.evidence, subjects)]
-    return Result(tuple(tallies), tuple(found), discarded)
+    return Result(tuple(tallies), tuple(found), discarded, frozenset(n for ledger in ledgers for n in ledger.varied))
 
 
 @dataclass
@@ -103,7 +102,6 @@ class _Search:
     job: Job
     ledgers: list[Ledger]
     enough: int
-    watch: Callable[[Judge], None]
     discarded: str = ""
 
     def regime(self, request: Request, quota: int) -> None:
@@ -141,7 +139,6 @@ class _Search:
                 if ledger.examine(judge, signature, (turn + draw) % REPEAT_EVERY == 0).outcome == "unsupported":
                     wanted.remove((ledger, count))
                 else:
-                    self.watch(judge)
                     took += [ledger] * (draw == 0)
         return took
 

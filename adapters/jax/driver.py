@@ -67,7 +67,7 @@ class Driver:
     def _program(self, function: Function, call: Call, arguments: list[list[Any]]) -> Function:
         """Both passes as one function. Compiling is most of a run's time, so its failures are cached too."""
         passes = _passes(function, call)
-        if self.mode == "eager":
+        if self.mode == "eager" or jax.config.jax_disable_jit:
             return passes
         key = (function, _signature(call))
         if key not in self._programs:

@@ -1,0 +1,5 @@
+"""`python -m layerdiff`."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,200 @@
+"""`check` and `assert_matches`: the judge, turned on a function in this process."""
+
+from __future__ import annotations
+
+import importlib.util
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from . import defaults, differences
+from .cases.catalogue import Op
+from .cases.draw import Narrowing
+from .cases.dtypes import FLOATS
+from .errors import NothingChecked, UsageError
+from .hunt import Ledger, Result, conclude, hunt
+from .judge import Judge
+from .kernel import Kernel
+from .narrowing import known_options, narrow, prove_possible
+from .outcome import CheckResult
+from .own_reference import OwnReference
+from .parameters import Fit, fit, label
+from .plan import jobs
+from .reference.definition import REQUIRED
+from .replay import load_case
+from .selection import find_op, select_dtypes
+from .targets import find_adapter, require_installed
+
+ENOUGH = 25  # major failures in one dtype; more would only cost time
+
+
+def check(
+    function: Callable[..., Any],
+    op: str | None = None,
+    *,
+    framework: str,
+    dtypes: Iterable[object] | str | None = None,
+    seed: int | None = None,
+    cases: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    shapes: Any = None,
+    gradients: bool | str | Iterable[str] = True,
+    case: str | None = None,
+    reference: Callable[..., Any] | None = None,
+) -> CheckResult:
+    """Fuzz `function`, forward and backward, against the reference of `op`.
+
+    The function gets the op's required tensors by position, and by keyword the optional tensors and options that it
+    names. An optional tensor is None only if the function's default for it is None.
+
+    framework: "torch", "jax" or "tensorflow".
+    dtypes: by default the four float dtypes. "int32" adds integer input.
+    seed, cases: the same two give the same findings. By default 0 and 1,000, or what pytest's options say.
+    options: for each option a value, or a list or Hypothesis strategy of values.
+    shapes: the first tensor's shape or {tensor: shape}, or a list or strategy of those.
+    gradients: False to check the forward pass alone, or the names of the tensors that have a gradient.
+    case: a case id, to run that one case.
+    reference: a NumPy function that gives y or (y, pullback). With it, `op` may be any name.
+
+    Raises TypeError if the function does not fit the op, and ValueError for other bad input or if no case could run.
+    """
+    adapter = find_adapter(str(getattr(framework, "__name__", framework)), "framework")
+    if importlib.util.find_spec(adapter.modules[0]) is None:  # a user's function needs none of the other packages
+        require_installed(adapter)
+    if options is not None and not isinstance(options, Mapping):
+        raise TypeError(f"options must be a dict, such as {{'eps': 1e-6}}, not {options!r}")
+    if not isinstance(op, str) and (op is not None or reference is None):
+        raise TypeError(f"op must be the name of an op, such as 'rms_norm', not {op!r}")
+    options = dict(options or {})
+    own = None if reference is None else OwnReference(op, reference, options)
+    record = own.op if own else find_op(str(op))
+    known_options(options, record.definition.options)
+    replayed = None if case is None else load_case(case, record)
+    given = {*options, *(replayed.case.options if replayed else ())}
+    # tf.custom_gradient gives no gradient to a tensor that is passed by keyword.
+    fitted = fit(function, record.name, record.definition, given, tensors_by_position=adapter.name == "tensorflow")
+    notes = [f"{label(function)}: {sentence}" for sentence in fitted.strangers]
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    narrowing = narrow(record, fitted, options, shapes, gradients)
+    if own:
+        narrowing = _shared_with(own.fit, narrowing)
+    kernel = Kernel(fitted, record, adapter)
+    seed = defaults.check_settings.seed if seed is None else _whole("seed", seed)
+    with kernel.preserved():
+        if replayed:
+            narrowing = _of_case(replayed, fitted)
+            results = [_replay(replayed, kernel)]
+        else:
+            planned = jobs(record, _dtypes(dtypes), _count(cases), seed, narrowing)
+            prove_possible(record, narrowing)
+            results = [hunt(job, [kernel.subject], enough=ENOUGH) for job in planned]
+    if kernel.stateless:
+        notes.append(f"the new {' and '.join(record.state)} were not returned, and so not checked")
+    if own and own.differenced and gradients:
+        notes.append(
+            f"the reference has no pullback, so only cases of up to {differences.MOST} elements had gradients checked"
+        )
+    call = _call(function, record, adapter.name, reference)
+    return _summary(record, seed, narrowing, results, notes, call)
+
+
+def assert_matches(function: Callable[..., Any], op: str | None = None, *, framework: str, **more: Any) -> CheckResult:
+    """Like `check`, but a major finding raises AssertionError."""
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    result = check(function, op, framework=framework, **more)
+    if not result:
+        raise AssertionError(str(result))
+    return result
+
+
+def _whole(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    return int(value)
+
+
+def _count(cases: int | None) -> int:
+    cases = defaults.CHECK_CASES if cases is None else _whole("cases", cases)
+    if cases < 1:
+        raise NothingChecked(f"cases must be at least 1, not {cases}")
+    return max(round(cases * defaults.check_settings.effort), 1)
+
+
+def _dtypes(dtypes: Any) -> list[str]:
+    if dtypes is None:
+        return list(FLOATS)
+    several = isinstance(dtypes, Iterable) and not isinstance(dtypes, str)
+    if chosen := select_dtypes(dtypes if several else [dtypes]):
+        return chosen
+    raise NothingChecked("dtypes is empty, so no case can be made")
+
+
+def _shared_with(reference: Fit, narrowing: Narrowing) -> Narrowing:
+    """Draw only what the user's reference takes too, and always give it the tensors that it needs."""
+    names = narrowing.names or ()
+    needed = [name for name, default in reference.named.items() if default is REQUIRED and name in names]
+    if unread := [name for name in narrowing.present if name not in reference.named]:
+        raise TypeError(f"the function needs {unread[0]!r}, which the reference does not take")
+    shared = tuple(name for name in names if name in reference.named)
+    return replace(narrowing, names=shared, present=(*narrowing.present, *needed))
+
+
+def _of_case(judge: Judge, fitted: Fit) -> Narrowing:
+    """A replayed case pins everything."""
+    case, taken = judge.case, (*fitted.required, *fitted.named)
+    for name in judge.op.definition.tensors:
+        if name in case.tensors and name not in taken:
+            raise UsageError(f"the case has {name}, which {label(fitted.function)} does not take")
+        if name not in case.tensors and fitted.named.get(name) is not None:
+            raise UsageError(f"the case has no {name}, which {label(fitted.function)} needs")
+    present = tuple(name for name in case.tensors if name in fitted.named)
+    return Narrowing(names=present, present=present, options={name: [value] for name, value in case.options.items()})
+
+
+def _replay(judge: Judge, kernel: Kernel) -> Result:
+    ledger = Ledger(kernel.subject)
+    ledger.examine(judge, None, repeat=True)
+    return conclude(judge.op, [ledger])
+
+
+def _call(function: object, op: Op, framework: str, reference: object) -> str:
+    def name(value: object) -> str:
+        return label(value) if label(value).replace(".", "").isidentifier() else "..."
+
+    own = "" if reference is None else f"reference={name(reference)}, "
+    return f'layerdiff.check({name(function)}, "{op.name}", framework="{framework}", {own}'
+
+
+def _summary(
+    op: Op, seed: int, narrowing: Narrowing, results: Sequence[Result], notes: list[str], replay: str
+) -> CheckResult:
+    tallies = [tally for result in results for tally in result.tallies]
+    findings = sorted((f for result in results for f in result.findings), key=lambda f: f.severity != "major")
+    counts: Counter[str] = Counter()
+    for tally in tallies:
+        counts.update({name: getattr(tally, name) for name in ("agreed", "failed", "inconclusive", "unsupported")})
+        if not tally.judged:
+            notes.append(f"no {tally.dtype} case could run: {'; '.join(tally.reasons)}")
+    if not counts["agreed"] and not any(f.severity == "major" or f.kind != "error" for f in findings):
+        reasons = [f.message for f in findings] + notes + [result.discarded for result in results]
+        reasons += ["rounding could explain any result of them"] * bool(counts["inconclusive"])
+        raise NothingChecked(f"no case of {op.name} could be checked: {next(filter(None, reasons), 'none was made')}")
+    pinned = {k: v[0] for k, v in narrowing.options.items() if isinstance(v, list) and len(v) == 1}
+    optional = {name: None for name, needed in op.definition.tensors.items() if not needed} | op.definition.options
+    optional = {name: default for name, default in optional.items() if name not in pinned and not name.startswith("_")}
+    seen = {name for result in results for name in result.varied}
+    return CheckResult(
+        op.name,
+        seed,
+        findings,
+        *(counts[name] for name in ("agreed", "failed", "inconclusive", "unsupported")),
+        dtypes=tuple(dict.fromkeys(tally.dtype for tally in tallies if tally.judged)),
+        drawn=tuple(name for name in optional if name in seen),
+        pinned=pinned,
+        defaults={name: default for name, default in optional.items() if name not in seen},
+        notes=tuple(notes),
+        _replay=replay,
+    )

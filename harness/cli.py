@@ -1,0 +1,194 @@
+"""The command line. Each command imports what it needs, so that --help answers at once."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .defaults import RUN_CASES, RUN_JOBS
+from .errors import UsageError, unknown
+from .reports.text import printable
+
+if TYPE_CHECKING:
+    from .reports.run import Run
+
+FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+
+app = typer.Typer(
+    help="Hold deep-learning frameworks to one independent reference.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Severity(StrEnum):
+    major = "major"
+    minor = "minor"
+
+
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="T", help="ADAPTER[:DEVICE][:MODE]; may repeat. Default: all that are installed."),
+]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"layerdiff {version('layerdiff')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Only holds --version."""
+
+
+@app.command()
+def run(
+    target: Targets = None,
+    op: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An op, a glob or a family; may repeat. Default: all.")
+    ] = None,
+    dtype: Annotated[
+        list[str] | None, typer.Option(metavar="D", help="May repeat. Default: the four float dtypes and int32.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed and --cases give the same findings.")] = 0,
+    cases: Annotated[int, typer.Option(min=1, metavar="N", help="Cases for each op.")] = RUN_CASES,
+    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Jobs in flight at once.")] = RUN_JOBS,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: one in layerdiff-runs/.")
+    ] = None,
+    fail_on: Annotated[
+        Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 if a finding is this severe.")
+    ] = None,
+) -> None:
+    """Fuzz the frameworks, table the mismatches and write a report."""
+    from rich.console import Console
+
+    from . import runner
+    from .cases.dtypes import SPELLINGS
+    from .progress import progress_bar
+    from .reports import folder, terminal
+    from .selection import select_dtypes, select_ops
+    from .targets import select_targets
+
+    ops, dtypes, records = select_ops(op or ()), select_dtypes(dtype or SPELLINGS), select_targets(target or ())
+    home = folder.claim(out, seed)
+    try:
+        with progress_bar() as progress:
+            result = runner.run(records, ops, dtypes, cases=cases, seed=seed, threads=jobs, progress=progress)
+    except BaseException:
+        folder.release(home)
+        raise
+    for number in (signal.SIGINT, signal.SIGTERM):  # saving is quick, and a second Ctrl-C must not lose the findings
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        folder.save(result, home)
+    except folder.FolderError as error:
+        terminal.print_run(result, Console())
+        _complain(error)
+        raise typer.Exit(INCOMPLETE) from None
+    terminal.print_run(result, Console(), home)
+    raise typer.Exit(_status(result, fail_on))
+
+
+@app.command()
+def repro(
+    case: Annotated[str, typer.Argument(metavar="CASE", help="A case id, from a finding.")],
+    target: Targets = None,
+    script: Annotated[
+        bool, typer.Option("--script", help="Print a script that needs only the framework and NumPy.")
+    ] = False,
+) -> None:
+    """Run one case again, and show the reference's answer beside each target's. Exits with 1 while it fails."""
+    from . import reproduce, standalone
+    from .replay import load_case
+    from .targets import select_targets, started
+
+    judge = load_case(case)
+    problems: list[str] = []
+    with started(select_targets(target or ()), problems) as targets:
+        attempts = reproduce.attempts(judge, [subject for t in targets for subject in t.subjects(judge.op.name)])
+    ran = [attempt for attempt in attempts if attempt.verdict.outcome != "unsupported"]
+    if script and ran:
+        print(standalone.script(judge, ran), end="")
+    else:
+        print(printable(reproduce.account(judge, attempts)), file=sys.stderr if script else sys.stdout)
+    for problem in problems or ([] if ran else ["no target could run this case"]):
+        _complain(problem)
+    failed = any(attempt.verdict.outcome == "failed" for attempt in attempts)
+    raise typer.Exit(INCOMPLETE if problems or not ran else FAILED if failed else 0)
+
+
+@app.command("list")
+def list_(
+    what: Annotated[str, typer.Argument(metavar="ops|targets")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show the ops, or the targets and whether each is installed."""
+    from .listing import LISTS, print_table
+
+    if what.lower() not in LISTS:
+        raise unknown("list", what, LISTS)
+    rows = LISTS[what.lower()]()
+    if as_json:
+        print(json.dumps(rows, indent=1))
+    else:
+        print_table(rows)
+
+
+@app.command()
+def report(run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]) -> None:
+    """Show a stored run's tables, and write its report again from findings.json."""
+    from rich.console import Console
+
+    from .reports import folder, terminal
+
+    stored = folder.load(run_folder)
+    folder.render(stored, run_folder)
+    terminal.print_run(stored, Console(), run_folder)
+
+
+def main() -> None:
+    from .reports.folder import FolderError
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job keeps its findings too
+    # The targets have the other cores, and BLAS threads would only spin on such small products.
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with tempfile.TemporaryDirectory(prefix="layerdiff-") as scratch:
+            os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = scratch  # or it leaves a folder in the user's own
+            app(prog_name="layerdiff")
+    except (UsageError, FolderError) as error:
+        _complain(error)
+        sys.exit(BAD_INPUT)
+
+
+def _status(result: "Run", fail_on: Severity | None) -> int:
+    if result.interrupted:
+        return INTERRUPTED
+    if result.problems or not result.cases:
+        return INCOMPLETE
+    reaching = {None: (), Severity.major: ("major",), Severity.minor: ("major", "minor")}[fail_on]
+    return FAILED if any(finding.severity in reaching for finding in result.findings) else 0
+
+
+def _complain(problem: object) -> None:
+    print(f"layerdiff: {printable(str(problem))}", file=sys.stderr)

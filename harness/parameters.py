@@ -1,0 +1,140 @@
+"""Fit an op's tensors and options to the parameters of a user's function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import suggestion
+from .reference.definition import REQUIRED, Definition
+
+Parameter = inspect.Parameter
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_HARMLESS = ("inplace", "name", "out")  # left at their defaults, these change no result
+
+
+@dataclass(frozen=True)
+class Fit:
+    function: Callable[..., Any]
+    required: tuple[str, ...]  # the tensors that go first, by position
+    named: Mapping[str, Any]  # the other tensors and options that it takes, with its own defaults
+    positional: tuple[Parameter, ...]  # parameters after the required tensors that cannot go by keyword
+    bound: Mapping[str, Any]  # options that a partial has set already
+    strangers: tuple[str, ...]  # a sentence for each parameter that the op lacks
+
+    def call(self, values: Mapping[str, Any]) -> Any:
+        arguments = {name: values[name] for name in self.named if name in values}
+        more = [arguments.pop(parameter.name, parameter.default) for parameter in self.positional]
+        return self.function(*(values[name] for name in self.required), *more, **arguments)
+
+
+def expected(name: str, definition: Definition) -> str:
+    """The op's signature as a kernel would write it."""
+    required = [tensor for tensor, needed in definition.tensors.items() if needed]
+    required += [option for option, default in definition.options.items() if default is REQUIRED]
+    optional = [f"{tensor}=None" for tensor, needed in definition.tensors.items() if not needed]
+    optional += [f"{k}={v!r}" for k, v in definition.options.items() if v is not REQUIRED and not k.startswith("_")]
+    text = f"{name}({', '.join([*required, *optional])})"
+    return f"{text}, of which the parameters with defaults may be left out" if optional else text
+
+
+def label(function: object) -> str:
+    inner = function.func if isinstance(function, functools.partial) else function
+    owner = _autograd_function(inner)
+    if owner:
+        return f"{owner.__name__}.apply"
+    return str(getattr(inner, "__name__", None) or type(inner).__name__)
+
+
+def read_parameters(function: Callable[..., Any]) -> list[Parameter] | None:
+    """None if the signature cannot be read."""
+    owner = _autograd_function(function)
+    try:
+        if owner:  # `apply` hides the parameters of `forward`, and takes no keywords
+            has_context = owner.setup_context.__qualname__.startswith("_SingleLevelFunction")
+            parameters = list(inspect.signature(owner.forward).parameters.values())[has_context:]
+            return [p.replace(kind=p.POSITIONAL_ONLY) if p.kind in _POSITIONAL else p for p in parameters]
+        is_module = hasattr(function, "register_forward_hook")
+        return list(inspect.signature(function.forward if is_module else function).parameters.values())  # type: ignore[attr-defined]
+    except (ValueError, TypeError):
+        return None
+
+
+def fit(
+    function: Callable[..., Any],
+    name: str,
+    definition: Definition,
+    given: Collection[str],
+    *,
+    tensors_by_position: bool = False,
+) -> Fit:
+    """`given` are the options that the user has set. Raises TypeError if the function cannot take the op."""
+
+    def refuse(problem: str) -> TypeError:
+        return TypeError(f"{label(function)} {problem}\nThe expected signature is {expected(name, definition)}.")
+
+    if owner := _autograd_function(function):
+        function = owner.apply
+    if not callable(function):
+        raise refuse("is not callable.")
+    required = tuple(tensor for tensor, needed in definition.tensors.items() if needed)
+    known = [key for key in (*definition.tensors, *definition.options) if key not in required]
+    keywords = function.keywords if isinstance(function, functools.partial) else {}
+    parameters = read_parameters(function)
+    open_ended = parameters is None or any(p.kind == p.VAR_KEYWORD for p in parameters)
+    rest = _after_required(parameters, required, known, refuse) if parameters is not None else []
+    named, strangers = {}, []
+    for parameter in rest:
+        key, default = parameter.name, parameter.default
+        ours = definition.options.get(key)
+        if key in keywords and key not in given:
+            continue
+        if isinstance(default, bool) and isinstance(ours, str):  # such as jax's approximate=True
+            strangers.append(f"{key!r} is a flag here and text in {name}, so it stays {default}")
+        elif key in known:
+            named[key] = default
+        elif default is REQUIRED:
+            raise refuse(f"needs {key!r}, which {name} does not have; {_advice(key, known)}")
+        elif key not in _HARMLESS and not key.startswith("_"):
+            strangers.append(f"{name} has no {key!r}, so it stays {default!r}; {_advice(key, known)}")
+    bound = {key: value for key, value in keywords.items() if key in definition.options and key not in given}
+    needed = [key for key, default in definition.options.items() if default is REQUIRED and key not in bound]
+    if open_ended:
+        named = {key: None for key in (*given, *needed) if key not in {p.name for p in rest}} | named
+    if missing := [key for key in needed if key not in named and key not in given]:
+        raise refuse(f"does not take {missing[0]!r}. Add that parameter, or say what it is fixed to with options=.")
+    by_position = [
+        index
+        for index, p in enumerate(rest)
+        if p.name in named
+        and (
+            p.kind == p.POSITIONAL_ONLY
+            or (tensors_by_position and p.kind in _POSITIONAL and p.name in definition.tensors)
+        )
+    ]
+    return Fit(function, required, named, tuple(rest[: max(by_position, default=-1) + 1]), bound, tuple(strangers))
+
+
+def _after_required(
+    parameters: list[Parameter], required: tuple[str, ...], known: list[str], refuse: Callable[[str], TypeError]
+) -> list[Parameter]:
+    leading = [p for p in parameters if p.kind in _POSITIONAL][: len(required)]
+    if len(leading) < len(required) and not any(p.kind == p.VAR_POSITIONAL for p in parameters):
+        raise refuse(f"must take {', '.join(required)} by position.")
+    for parameter, tensor in zip(leading, required, strict=False):
+        if parameter.name != tensor and parameter.name in (*required, *known):
+            raise refuse(f"has {parameter.name!r} where {tensor!r} is passed.")
+    return [p for p in parameters[len(leading) :] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _advice(key: str, known: list[str]) -> str:
+    return suggestion({"axis": "dim"}.get(key, key), known) if known else "it has no options."
+
+
+def _autograd_function(function: object) -> Any:
+    """The torch.autograd.Function that this is, or is the `apply` of."""
+    owner = getattr(function, "__self__", None) if getattr(function, "__name__", "") == "apply" else function
+    return owner if isinstance(owner, type) and hasattr(owner, "setup_context") else None

@@ -1,0 +1,41 @@
+"""From a case id to a case that is valid for its op."""
+
+from __future__ import annotations
+
+from .cases import ids
+from .cases.case import Case
+from .cases.catalogue import OPS, Op
+from .cases.dtypes import PRECISIONS
+from .errors import UsageError, unknown
+from .judge import Judge
+
+_NOT_OURS = "A case of your own reference replays with layerdiff.check(..., case=...); a newer op needs an upgrade."
+
+
+def load_case(case_id: str, op: Op | None = None) -> Judge:
+    try:
+        case = ids.decode(case_id)
+    except ids.CaseIdError as error:
+        raise UsageError(str(error)) from None
+    if op is None and case.op not in OPS:
+        raise unknown("op", case.op, OPS, _NOT_OURS)
+    op = op or OPS[case.op]
+    if case.op != op.name:
+        raise UsageError(f"this is a case of {case.op}, not of {op.name}")
+    try:
+        _validate(op, case)
+        return Judge(op, case)
+    except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:
+        raise UsageError(f"the case id does not hold a valid case of {op.name}: {error}") from None
+
+
+def _validate(op: Op, case: Case) -> None:
+    definition = op.definition
+    if strangers := (case.tensors.keys() - definition.tensors) | (case.options.keys() - definition.options):
+        raise ValueError(f"the op has no {', '.join(sorted(strangers))}; a later layerdiff may")
+    if missing := [name for name, required in definition.tensors.items() if required and name not in case.tensors]:
+        raise ValueError(f"it lacks {', '.join(missing)}")
+    if case.differentiate and not any(case.cotangents):
+        raise ValueError("it asks for gradients, and has no cotangent")
+    if any(case.tensors[name].dtype not in PRECISIONS for name in case.differentiate):
+        raise ValueError("it asks for the gradient of integers")
