@@ -31,7 +31,7 @@ def scaled_dot_product_attention(d: Draw) -> None:
     *batch, heads, queries, features = shape
     keys = d.size("key", -2, longest=5000, empty=False)
     width = d.size("value", -1, longest=300)
-    if "value" not in d.pins.shapes and d.choice("values are as wide as keys", (True, False)):
+    if "value" not in d.pins.shapes and width and d.choice("values are as wide as keys", (True, False)):
         width = features
     if "key" not in d.pins.shapes and d.choice("self-attention", (False, False, True)):
         keys = queries or 1
@@ -48,7 +48,7 @@ def scaled_dot_product_attention(d: Draw) -> None:
     d.tensor("query", (*batch, heads, queries, features))
     d.tensor("key", (*batch, key_heads, keys, features))
     d.tensor("value", (*batch, key_heads, keys, width))
-    always_masked = "attn_mask" in d.narrowing.present
+    always_masked = "attn_mask" in (*d.narrowing.present, *d.pins.shapes)
     if not d.option("is_causal", () if always_masked else (True,)) or always_masked:
         mask(d, (*batch, heads, queries, keys))
 

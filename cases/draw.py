@@ -31,7 +31,8 @@ Role: TypeAlias = Literal[
 SMALL = (2, 1, 3, 4, 5)
 SIMD = (8, 7, 9, 13, 16, 17, 31, 32, 33, 47, 63, 64, 65, 67, 100, 127, 128, 129, 131, 200)
 LONG = (257, 300, 513, 1000, 1025, 2100, 4099, 5000, 12000, 70000)
-MAX_WORK = 300_000  # elements in the largest array that a drawn case needs
+MAX_WORK = 220_000  # elements in the largest array that a long case needs
+SHORT_WORK = 40_000  # and any other case
 
 
 class Discard(Exception):
@@ -174,7 +175,8 @@ class Draw:
             raise Discard(problem)
 
     def afford(self, work: int) -> None:
-        self.require(work <= MAX_WORK or self.pins.shapes, "the case is too large")
+        most = MAX_WORK if self.regime == "long" or self.pins.options else SHORT_WORK
+        self.require(work <= most or self.pins.shapes, "the case is too large")
 
     def _new_shape(self, ranks: Sequence[int], longest: int | Sequence[int], least: Sequence[int], later: int) -> Shape:
         if self.regime in ("simd", "long", "empty"):

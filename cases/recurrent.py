@@ -19,6 +19,6 @@ def lstm(d: Draw) -> None:
     d.optional("bias", (4 * hidden,), "bias")
     # Frameworks take the two halves of the state together or not at all.
     names = [name for name in ("h0", "c0") if d.narrowing.allows(name)]
-    if any(name in d.narrowing.present for name in names) or (names and d.present(names[0])):
+    if any(name in (*d.narrowing.present, *d.pins.shapes) for name in names) or (names and d.present(names[0])):
         for name in names:
             d.tensor(name, (batch, hidden))

@@ -28,6 +28,9 @@ def smaller_choices(choices: Choices) -> Iterator[Choices]:
     if longest <= 256:
         yield {**picks, **capped(1)}
         yield {**picks, **capped(2)}
+    for name, shape in list(shapes.items())[:1]:
+        if len(shape) > 1:  # one row, which `refitted` cuts around the wrong element
+            yield {**choices, **capped(1), name: (*[1] * (len(shape) - 1), shape[-1])}
     yield {**picks, **capped(1, keep=longest)}
     yield {**choices, **capped(1, keep=longest)}
     yield {**choices, **capped(2)}

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .cases.catalogue import Item
-from .cases.dtypes import Values
+from .cases.dtypes import PRECISIONS, Values
 from .expectation import HAS_LONG_DOUBLE, Expectation, Results
 from .noise import Arithmetic, noisy
 from .reference.definition import Function
@@ -32,6 +32,7 @@ class Bounds:
         if precision.name == "float64" and not HAS_LONG_DOUBLE:
             self.multiple *= 2  # the reference's own error is as large as the target's
         self.peak = 0.0  # the largest intermediate that the "narrow" tier has met
+        self.work = 0.0  # of all trials so far, as `Arithmetic` counts it
         self._floors = {item: self._floor(item) for item in expectation.answers}
         self._spreads: dict[tuple[Tier, int], Results] = {}
 
@@ -53,8 +54,11 @@ class Bounds:
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
-        size = np.abs(answer.want) if answer.groups is None else np.maximum(np.abs(answer.low), np.abs(answer.high))
-        return np.asarray(self.precision.eps * np.where(np.isfinite(size), size, 0) + self.precision.quantum)
+        size = np.abs(answer.want) if answer.low is answer.high else np.maximum(np.abs(answer.low), np.abs(answer.high))
+        # An intermediate that is flushed may be scaled up afterwards, so below tiny / eps no digit is promised.
+        wide = PRECISIONS["float32"] if self.precision.narrow else self.precision
+        underflow = self.precision.quantum if self.precision.name == "float16" else wide.tiny / wide.eps
+        return np.asarray(self.precision.eps * np.where(np.isfinite(size), size, 0) + underflow)
 
     def _normwise(self, item: Item) -> float:
         """With no standard algorithm to go by, allow a rounding of terms as large as the largest input and result."""
@@ -101,6 +105,7 @@ class Bounds:
         cotangents = [None if dy is None else disturbed(dy) for dy in e.cotangents]
         results = e.evaluate(tensors, cotangents, algorithm=algorithm)
         self.peak = max(self.peak, arithmetic.peak)
+        self.work += arithmetic.work
         deviations = {}
         for item, want in e.want.items():
             deviation = np.abs(results[item] - want)

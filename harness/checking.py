@@ -27,7 +27,7 @@ from .replay import load_case
 from .selection import find_op, select_dtypes
 from .targets import find_adapter, require_installed
 
-ENOUGH = 25  # major failures in one dtype; more would only cost time
+ENOUGH = 12  # major failures in one dtype; more would only cost time
 
 
 def check(

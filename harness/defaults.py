@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 RUN_CASES = 200  # for each op and target
 RUN_JOBS = 4  # enough to keep three workers and the judge busy
-CHECK_CASES = 1000
+CHECK_CASES = 600
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -40,6 +42,10 @@ PLAIN = {
 }
 
 
+# A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
+FORMULA = ("wrong formula", "wrong for some values", "convention")
+
+
 def unprobed(mismatch: Mismatch) -> Diagnosis:
     """What can be said without running anything."""
     kind = "stability" if mismatch.symptom == "non-finite" else "value"
@@ -49,7 +55,7 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
 def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom == "shape":
         seen = subject.observe(judge)
-        return replace(PLAIN["shape"], convention=_convention(judge, seen, 0))
+        return replace(PLAIN["shape"], convention=_convention(subject, judge, seen, mismatch))
     if mismatch.symptom == "raised" and not judge.uniform:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
     if mismatch.symptom == "raised" and not all(spec.size for spec in judge.case.specs):
@@ -78,13 +84,12 @@ class _Probes:
             return self.special_value()
         if self.mismatch.symptom == "non-finite":
             return self.non_finite()
-        tame = self.right_on_tame_values()
+        if self.precision.name != "float64" and (wider := self.right_in()):
+            return self.rounding(f"right in {wider}")
+        tame = all(self.tame_trials())
         if self.precision.name == "float64" and self.single_precision(tame):
             return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
-        convention = _convention(judge, self.seen, item)
-        if self.precision.name != "float64" and (wider := self.right_in()):
-            return self.rounding(f"right in {wider}", tame)
-        if convention:
+        if convention := _convention(self.subject, judge, self.seen, self.mismatch):
             return Diagnosis("value", "convention", convention=convention)
         if tame and self.precision.name == "float64" and self.as_good_as_float32():
             return Diagnosis("stability", "cancellation", "right on values of unit size")
@@ -103,7 +108,7 @@ class _Probes:
         return Diagnosis("stability" if np.isnan(got) else "value", "infinite input")
 
     def non_finite(self) -> Diagnosis:
-        if wider := self.right_in():
+        if self.mismatch.major and (wider := self.right_in()):
             return Diagnosis("stability", "overflow" if self.overflowing() else "NaN or inf", f"right in {wider}")
         if self.overflowing():
             return Diagnosis("stability", "overflow")
@@ -111,13 +116,13 @@ class _Probes:
             return Diagnosis("stability", "masking", "masked logits spoil elements that have an answer")
         return Diagnosis("stability", "NaN or inf")
 
-    def rounding(self, evidence: str, tame: bool) -> Diagnosis:
+    def rounding(self, evidence: str) -> Diagnosis:
         narrow = self.precision.narrow and self.judge.explained_by("narrow", self.seen, self.item)
         if self.overflowing(squares=False) and (not narrow or self.mismatch.got == 0):
             return Diagnosis("stability", "overflow", evidence)
         if narrow and self.longest_sum() >= 16:
             return Diagnosis("stability", "narrow accumulator", evidence)
-        if tame:
+        if any(self.tame_trials()):
             return Diagnosis("stability", "cancellation", evidence)
         return Diagnosis("value", "wrong in this dtype", evidence)
 
@@ -148,36 +153,34 @@ class _Probes:
     def right_in(self) -> str | None:
         """The narrowest wider dtype in which the same values come out right."""
         fits_single = self.precision.name == "float16" or (self.precision.narrow and self.judge.expectation.ordinary)
-        wider = "float32" if fits_single else "float64"
+        wider = ["float32"] * fits_single + ["float64"] * (self.precision.name != "float64")
+        return next((dtype for dtype in wider if self.right_on(self.case.map(partial(_widened, dtype)))), None)
 
-        def widened(spec: TensorSpec) -> TensorSpec:
-            return replace(spec, dtype=wider, recipe=literal(spec.values())) if spec.dtype in PRECISIONS else spec
-
-        return wider if wider != self.precision.name and self.right_on(self.case.map(widened)) else None
-
-    def right_on_tame_values(self) -> bool:
-        """The same signature, so no new compilation, with unit values that keep to each tensor's sign."""
-        for seed in range(4):
-            seeds = iter(range(seed * 100, seed * 100 + 100))
-
-            def tamed(spec: TensorSpec, name: str = "", seeds: Iterator[int] = seeds) -> TensorSpec:
-                if spec.dtype not in PRECISIONS or name in self.judge.op.constant:
-                    return spec
-                return replace(spec, recipe=Recipe("normal", (0, 1), next(seeds)))
-
-            tensors = {name: tamed(spec, name) for name, spec in self.case.tensors.items()}
-            cotangents = tuple(spec and tamed(spec) for spec in self.case.cotangents)
-            judge = Judge(self.judge.op, replace(self.case, tensors=tensors, cotangents=cotangents))
-            if not judge.explained_by("textbook", self.subject.observe(judge), self.item):
-                return False
-            if self.case.size > 200:  # enough elements to have met every branch
-                break
-        return True
+    def tame_trials(self) -> Iterator[bool]:
+        """Whether it is right on values of unit size."""
+        for seed in range(1 if self.case.size > 200 else 4):  # enough elements to have met every branch
+            judge = Judge(self.judge.op, _redrawn(self.judge, 1, seed))
+            yield judge.explained_by("textbook", self.subject.observe(judge), self.item)
 
 
-def _convention(judge: Judge, seen: Observation, item: Item) -> str | None:
+def _redrawn(judge: Judge, scale: float, seed: int) -> Case:
+    """Plain values in the same signature, so that nothing is compiled. The first tensor has this scale."""
+    seeds, case = itertools.count(100 * seed), judge.case
+
+    def plain(spec: TensorSpec, name: str = "") -> TensorSpec:
+        if spec.dtype not in PRECISIONS or name in judge.op.constant:
+            return spec
+        return replace(
+            spec, recipe=Recipe("normal", (0, scale if name == next(iter(case.tensors)) else 1), next(seeds))
+        )
+
+    tensors = {name: plain(spec, name) for name, spec in case.tensors.items()}
+    return replace(case, tensors=tensors, cotangents=tuple(spec and plain(spec) for spec in case.cotangents))
+
+
+def _convention(subject: Subject, judge: Judge, seen: Observation, mismatch: Mismatch) -> str | None:
     """Another definition under which the whole observation is right: a known one, or an option left unread."""
-    op, options = judge.op, judge.expectation.options
+    op, options, item = judge.op, judge.expectation.options, mismatch.item or 0
     unread = [
         Convention({name: not value if isinstance(value, bool) else default})
         for name, value in options.items()
@@ -193,11 +196,34 @@ def _convention(judge: Judge, seen: Observation, item: Item) -> str | None:
             rival = Judge(other, case)
         except ValueError:
             continue
-        if rival.explained_by("textbook", seen, item) and not any(
-            m.symptom in ("number", "shape") for m in rival.verdict(seen, thorough=False).mismatches
+        if not (_nearer(rival, mismatch) and rival.explained_by("textbook", seen, item)):
+            continue
+        # On one small case, many definitions agree by chance.
+        others = (_redrawn(judge, scale, 0) for scale in (1, 0.03, 0.001))
+        if _fits(rival, seen) and all(
+            _fits(Judge(other, replace(more, op=other.name, options=changed)), subject.observe(Judge(op, more)))
+            for more in others
         ):
             return str(convention)
     return None
+
+
+def _fits(rival: Judge, seen: Observation) -> bool:
+    return not any(m.symptom in ("number", "shape") for m in rival.verdict(seen, care="quick").mismatches)
+
+
+def _nearer(rival: Judge, mismatch: Mismatch) -> bool:
+    """Whether the rival's answer is far nearer to the wrong element. One with a wider bound would match anything."""
+    want = rival.expectation.want.get(mismatch.item or 0)
+    if want is None or isinstance(mismatch.got, str):
+        return want is not None
+    if len(mismatch.index) != want.ndim or any(i >= n for i, n in zip(mismatch.index, want.shape, strict=True)):
+        return False
+    return bool(abs(want[mismatch.index] - mismatch.got) < abs(float(mismatch.want) - mismatch.got) / 4)
+
+
+def _widened(dtype: str, spec: TensorSpec) -> TensorSpec:
+    return replace(spec, dtype=dtype, recipe=literal(spec.values())) if spec.dtype in PRECISIONS else spec
 
 
 def _contiguous(spec: TensorSpec) -> TensorSpec:

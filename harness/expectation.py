@@ -92,6 +92,8 @@ class Expectation:
         results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
         if self.case.differentiate:
             dy = self.cotangents if cotangents is None else cotangents
+            if algorithm:  # unlike an op, it does not take None for zero
+                dy = [np.zeros_like(plain(results[i])) if part is None else part for i, part in enumerate(dy)]
             gradients = dict(zip(names, pullback(tuple(dy) if isinstance(y, tuple) else dy[0]), strict=False))
             results |= {name: gradients[name] for name in self.case.differentiate if gradients[name] is not None}
         return {item: np.asarray(plain(values)) for item, values in results.items()}

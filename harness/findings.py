@@ -1,139 +1,153 @@
-"""From a job's failing cases to findings: sort by symptom, diagnose a few, shrink one for each cause."""
+"""From a job's failures to findings: diagnose a few, then shrink and confirm one for each cause."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
-from .diagnosis import PLAIN, Diagnosis, diagnose, unprobed
-from .judge import Judge, Mismatch, results
+from .diagnosis import FORMULA, Diagnosis, diagnose, unprobed
+from .evidence import Evidence, rank
+from .judge import Care, Judge, Mismatch, results
 from .reports.finding import Finding, Witness, finding_id
-from .shrink import CLEARLY, Failure, shrink
+from .shrink import Failure, shrink
 from .subject import Subject
 from .wording import inputs_text, message
 
-DIAGNOSED = 3  # failures of each symptom that are probed; the others are counted with the first
 CONSENSUS = "every other framework gives the same: suspect the reference first"
+COMMON = 0.04  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 
 
-@dataclass
-class Evidence:
-    """Failures, sorted by what can be seen without probing. Only confirmed ones are kept; the rest are counted."""
+class _Place(NamedTuple):
+    """What tells one finding of a subject from another."""
 
-    confirmed: defaultdict[Hashable, list[Failure]] = field(default_factory=lambda: defaultdict(list))
-    counts: Counter[Hashable] = field(default_factory=Counter)
-
-    def add(self, judge: Judge, failure: Failure, confirmed: bool) -> None:
-        bucket = _bucket(judge, failure.mismatch)
-        self.counts[bucket] += 1
-        if confirmed:
-            self.confirmed[bucket].append(failure)
-
-    def wants(self, judge: Judge, failure: Failure) -> bool:
-        """Whether this failure is worth confirming: its like is new, or it makes a better witness."""
-        known = self.confirmed.get(_bucket(judge, failure.mismatch), [])
-        if not failure.mismatch.major:
-            return not known
-        return len(known) < DIAGNOSED or _rank(failure) < min(map(_rank, known))
-
-
-def _bucket(judge: Judge, mismatch: Mismatch) -> Hashable:
-    detail: Hashable = None
-    if mismatch.symptom == "raised":
-        detail = (str(mismatch.got).partition(":")[0], judge.uniform, all(spec.size for spec in judge.case.specs))
-    elif mismatch.symptom not in PLAIN:
-        got, want = float(mismatch.got), float(mismatch.want)
-        finite = bool(np.isfinite(judge.expectation.sizes).all())
-        detail = (judge.case.size > 500, finite, math.isnan(want), abs(got - want) < 1e-5 * abs(want))
-    return judge.op.dtype(judge.case), mismatch.key, detail
+    dtype: str
+    stage: str
+    kind: str
+    major: bool
 
 
 @dataclass
 class _Cause:
+    place: _Place
     failure: Failure
     diagnosis: Diagnosis
     count: int = 0
 
 
-def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Subject]) -> list[Finding]:
-    causes = _causes(op, subject, evidence)
-    grouped: defaultdict[tuple[str, str, str, bool], list[_Cause]] = defaultdict(list)
-    for (dtype, stage, kind, major, name), cause in causes.items():
-        # A fault that shows on ordinary input shows on other input too, which is no second finding.
-        if major or (dtype, stage, kind, True, name) not in causes or cause.failure.mismatch.symptom == "digits":
-            grouped[dtype, stage, kind, major].append(cause)
-    target, found = subject.target, []
-    for (dtype, stage, kind, major), group in grouped.items():
-        group.sort(key=lambda cause: -cause.count)
-        witnesses = tuple(_witness(op, subject, cause, subjects) for cause in group)
-        first = witnesses[0]
-        where = {"adapter": target.adapter, "device": target.device, "mode": target.mode, "api": subject.api}
-        what = {"op": op.name, "dtype": dtype, "stage": stage, "kind": kind, "severity": "major" if major else "minor"}
-        shown = (first.cause, first.case, first.got, first.want, first.message)
-        count = sum(cause.count for cause in group)
-        found.append(
-            Finding(finding_id(**where, **what), target.name, *where.values(), *what.values(), *shown, count, witnesses)
-        )
-    return found
+class _Shown(NamedTuple):
+    judge: Judge
+    mismatch: Mismatch
+    diagnosis: Diagnosis
 
 
-def _causes(op: Op, subject: Subject, evidence: Evidence) -> dict[tuple[str, str, str, bool, str], _Cause]:
-    causes: dict[tuple[str, str, str, bool, str], _Cause] = {}
-    for bucket, failures in evidence.confirmed.items():
-        probed = sorted(failures, key=_rank)[:DIAGNOSED]
-        for position, failure in enumerate(probed):
+def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Subject], judged: int) -> list[Finding]:
+    others = [other for other in subjects if other.target.adapter != subject.target.adapter]
+    groups: defaultdict[_Place, list[tuple[int, Witness]]] = defaultdict(list)
+    settled: set[Hashable] = set()
+
+    def report(buckets: Iterable[tuple[Sequence[Failure], int]]) -> None:
+        for cause in sorted(_causes(op, subject, buckets), key=lambda cause: not cause.place.major):
+            mismatch = cause.failure.mismatch
+            # A fault that shows on ordinary input shows on other input too, which is no second finding.
+            majors = [witness.cause for _, witness in groups.get(cause.place._replace(major=True), ())]
+            if mismatch.symptom == "digits" or cause.diagnosis.cause not in majors:
+                care: Care = "firm" if cause.count >= max(COMMON * judged, 4) else "thorough"
+                if (witness := _witness(op, subject, cause, others, care)) is None:
+                    continue
+                groups[cause.place].append((cause.count, witness))
+            settled.add((cause.place.dtype, mismatch.key))
+
+    report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
+    # Where the likeliest witnesses were refuted, the failure that was confirmed first may still stand.
+    report([([failure], 1) for key, failure in evidence.confirmed.items() if key not in settled])
+    return [_finding(op, subject, place, group) for place, group in groups.items()]
+
+
+def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]]) -> Finding:
+    witnesses = tuple(witness for _, witness in sorted(group, key=lambda entry: -entry[0]))
+    target, first = subject.target, witnesses[0]
+    where = {"adapter": target.adapter, "device": target.device, "mode": target.mode, "api": subject.api}
+    severity = "major" if place.major else "minor"
+    what = {"op": op.name, "dtype": place.dtype, "stage": place.stage, "kind": place.kind, "severity": severity}
+    shown = {"cause": first.cause, "case": first.case, "message": first.message}
+    return Finding(
+        id=finding_id(**where, **what),
+        target=target.name,
+        **where,
+        **what,
+        **shown,
+        got=first.got,
+        want=first.want,
+        count=sum(count for count, _ in group),
+        causes=witnesses,
+    )
+
+
+def _causes(op: Op, subject: Subject, buckets: Iterable[tuple[Sequence[Failure], int]]) -> list[_Cause]:
+    """Failures that were not kept count with the best of their sort."""
+    causes: dict[tuple[_Place, str], _Cause] = {}
+    for kept, count in buckets:
+        for position, failure in enumerate(kept):
             mismatch = failure.mismatch
             diagnosis = unprobed(mismatch)
             with suppress(Closed):
                 diagnosis = diagnose(subject, Judge(op, failure.case), mismatch)
-            key = (op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major, diagnosis.cause)
-            cause = causes.setdefault(key, _Cause(failure, diagnosis))
-            cause.count += 1 + (position == 0) * (evidence.counts[bucket] - len(probed))
-            if _rank(failure) < _rank(cause.failure):
+            place = _Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
+            name = FORMULA[0] if diagnosis.cause in FORMULA else diagnosis.cause
+            cause = causes.setdefault((place, name), _Cause(place, failure, diagnosis))
+            if name in FORMULA and diagnosis != cause.diagnosis:  # a convention must explain every failure
+                diagnosis = cause.diagnosis = Diagnosis("value", name)
+            cause.count += 1 + (position == 0) * (count - len(kept))
+            if rank(failure) < rank(cause.failure):
                 cause.failure, cause.diagnosis = failure, diagnosis
-    return causes
+    return list(causes.values())
 
 
-def _rank(failure: Failure) -> tuple[float, bool, int]:
-    """Clear, of one dtype, and small: the best to start from."""
-    return -min(failure.mismatch.excess, CLEARLY), len(failure.case.floats) > 1, failure.case.size
-
-
-def _witness(op: Op, subject: Subject, cause: _Cause, subjects: Sequence[Subject]) -> Witness:
-    judge, mismatch, diagnosis = Judge(op, cause.failure.case), cause.failure.mismatch, cause.diagnosis
-    shared = False
+def _witness(op: Op, subject: Subject, cause: _Cause, others: Sequence[Subject], care: Care) -> Witness | None:
+    """None if a closer look does not bear the failure out."""
+    shown, shared = None, False
     with suppress(Closed):
-        judge, mismatch, diagnosis = _smallest(op, subject, cause) or (judge, mismatch, diagnosis)
-        shared = _consensus(judge, mismatch, [s for s in subjects if s.target.adapter != subject.target.adapter])
+        shown = _smallest(op, subject, cause, care)
+    shown = shown or _confirmed(Judge(op, cause.failure.case), cause.failure, cause.diagnosis, care)
+    if shown is None:
+        return None
+    judge, mismatch, diagnosis = shown
+    with suppress(Closed):
+        shared = _consensus(judge, mismatch, others)
     text = message(subject.api, judge, mismatch, diagnosis) + (f"; {CONSENSUS}" if shared else "")
     inputs = inputs_text(judge, cotangents=mismatch.stage == "gradient")
     case = ids.encode(judge.case)
     return Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention)
 
 
-def _smallest(op: Op, subject: Subject, cause: _Cause) -> tuple[Judge, Mismatch, Diagnosis] | None:
-    """The smallest step of shrinking that a thorough verdict confirms, and that still has the same cause."""
+def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:
+    """The smallest step of shrinking that is confirmed, and that still has the same cause."""
     history = shrink(subject, op, cause.failure)[1:]
     while history:
         step = history[-1]
         judge = Judge(op, step.case)
-        if step.mismatch.symptom == "crashed":  # seen just now, and each look costs a restart
-            return judge, step.mismatch, cause.diagnosis
-        verdict = judge.verdict(*subject.observations(judge, step.mismatch.symptom == "unrepeatable"))
-        if mismatch := verdict.like(step.mismatch):
-            diagnosis = diagnose(subject, judge, mismatch)
-            if (diagnosis.kind, diagnosis.cause) == (cause.diagnosis.kind, cause.diagnosis.cause):
-                return judge, mismatch, diagnosis
-        del history[len(history) * 2 // 3 :]
+        diagnosis = diagnose(subject, judge, step.mismatch)
+        if diagnosis.cause in FORMULA and cause.diagnosis.cause in FORMULA:
+            diagnosis = cause.diagnosis  # the larger case tells formulas apart better
+        same = (diagnosis.kind, diagnosis.cause) == (cause.diagnosis.kind, cause.diagnosis.cause)
+        if same and (shown := _confirmed(judge, step, diagnosis, care)):
+            return shown
+        del history[len(history) // 2 :]
     return None
+
+
+def _confirmed(judge: Judge, failure: Failure, diagnosis: Diagnosis, care: Care) -> _Shown | None:
+    """Judges what was seen then. A new call might come out right, if the fault comes and goes."""
+    mismatch = judge.verdict(*failure.observations, care=care).like(failure.mismatch)
+    return None if mismatch is None else _Shown(judge, mismatch, diagnosis)
 
 
 def _consensus(judge: Judge, mismatch: Mismatch, others: Sequence[Subject]) -> bool:

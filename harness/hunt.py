@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from .adapters.process import Closed
 from .cases.catalogue import Op
 from .cases.draw import Discard
+from .cases.dtypes import INTEGER
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
 from .cases.themes import dress
-from .findings import Evidence, findings
+from .evidence import Evidence
+from .findings import findings
 from .judge import Judge, Verdict
 from .plan import DRAWS, Job, draws
 from .reports.finding import Finding
@@ -49,16 +51,16 @@ class Ledger:
 
     def examine(self, judge: Judge, signature: Signature | None, repeat: bool) -> Verdict:
         observations = self.subject.observations(judge, repeat)
-        verdict = judge.verdict(*observations, thorough=False)
-        confirm = any(self.evidence.wants(judge, Failure(judge.case, signature, m)) for m in verdict.mismatches)
+        verdict = judge.verdict(*observations, care="quick")
+        confirm = any(self.evidence.is_new(judge, mismatch) for mismatch in verdict.mismatches)
         if confirm:
-            verdict = judge.verdict(*observations)
+            verdict = judge.verdict(*observations, care="firm")
         dtype = judge.op.dtype(judge.case)
         self.outcomes[dtype][verdict.outcome] += 1
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:
-            self.evidence.add(judge, Failure(judge.case, signature, mismatch), confirm)
+            self.evidence.add(judge, Failure(judge.case, signature, mismatch, observations), confirm)
             self.deaths += mismatch.symptom in ("crashed", "hung")
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
         if verdict.outcome != "unsupported":
@@ -75,11 +77,21 @@ def hunt(job: Job, subjects: Sequence[Subject], *, enough: int | None = None) ->
             search.regime(request, quota)
     except Closed:
         pass
+    for ledger in search.ledgers:
+        if ledger.majors >= search.enough:  # beside so plain a fault they are noise, and each costs a diagnosis
+            ledger.evidence.drop_minors()
     return conclude(job.op, search.ledgers, search.discarded)
 
 
 def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
     subjects = [ledger.subject for ledger in ledgers]
+    found: list[Finding] = []
+    for ledger in ledgers:
+        judged = sum(counts.total() - counts["unsupported"] for counts in ledger.outcomes.values())
+        own = findings(op, ledger.subject, ledger.evidence, subjects, judged)
+        found += own
+        for dtype in ledger.outcomes.keys() - {finding.dtype for finding in own}:  # every failure was refuted
+            ledger.outcomes[dtype]["inconclusive"] += ledger.outcomes[dtype].pop("failed", 0)
     tallies = [
         Tally(
             ledger.subject.target.name,
@@ -93,7 +105,6 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
         for ledger in ledgers
         for dtype, counts in ledger.outcomes.items()
     ]
-    found = [finding for ledger in ledgers for finding in findings(op, ledger.subject, ledger.evidence, subjects)]
     return Result(tuple(tallies), tuple(found), discarded, frozenset(n for ledger in ledgers for n in ledger.varied))
 
 
@@ -126,6 +137,9 @@ class _Search:
                     patience[ledger] = PATIENCE
                 else:
                     patience[ledger] -= 1
+        if request.regime in ("integer", "mixed") and request.dtype != INTEGER:  # corners must not end the search
+            for ledger in self.ledgers:
+                ledger.majors = 0
 
     def signature(self, signature: Signature, turn: int, wanted: list[tuple[Ledger, int]]) -> list[Ledger]:
         """Run each subject's number of cases, and return the subjects that support the signature."""

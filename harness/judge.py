@@ -32,9 +32,23 @@ Symptom: TypeAlias = Literal[
     "digits",  # lost by a standard algorithm, though a careful one keeps them
 ]
 
-AGREEING: tuple[tuple[Tier, int], ...] = (("problem", 0), ("problem", 2), ("careful", 2))
-LOST_DIGITS = 8.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
-CLEAR = {2: 200.0, 8: 4.0}  # after so many trials, how far past its bound a failure must be for a quick verdict
+AGREEING: tuple[tuple[Tier, int], ...] = (
+    ("problem", 0),
+    ("problem", 1),
+    ("problem", 2),
+    ("careful", 1),
+    ("careful", 2),
+)
+LADDER = (1, 2, 4, 8, 16, 32, 128)  # trials, each of which can only excuse
+LOST_DIGITS = 16.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
+
+# For each care: after so many trials, how far past its bound a failure must be for the trials to stop.
+Care: TypeAlias = Literal["quick", "firm", "thorough"]
+CLEAR: dict[Care, dict[int, float]] = {
+    "quick": {2: 200.0, 4: 16.0, 8: 1.0},
+    "firm": {8: 8.0, 16: 2.0, 32: 1.0},
+    "thorough": {32: 1000.0},
+}
 
 
 @dataclass(frozen=True)
@@ -74,16 +88,16 @@ class Judge:
         self.integer = op.dtype(case) == INTEGER
         self.uniform = len(case.floats) <= 1 and not self.integer
 
-    def verdict(self, first: Observation, again: Observation | None = None, *, thorough: bool = True) -> Verdict:
-        """Unless it is thorough, a failure far past the bounds is not confirmed by further trials."""
-        verdict = self._verdict(first, thorough)
+    def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
+        """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
+        verdict = self._verdict(first, care)
         differing = again and difference(first, again)
         if again is None or (differing is None and again.status == "ok"):
             return verdict
-        found = [*self._verdict(again, thorough).mismatches, *verdict.mismatches, *filter(None, [differing])]
+        found = [*self._verdict(again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]
         return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
 
-    def _verdict(self, observation: Observation, thorough: bool) -> Verdict:
+    def _verdict(self, observation: Observation, care: Care) -> Verdict:
         if observation.status == "unsupported":
             return Verdict("unsupported", reason=observation.message)
         if observation.status == "raised" and observation.stage == "forward" and not self.uniform:
@@ -97,14 +111,16 @@ class Judge:
                 mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
         informative = []
         for item, tensor in results(observation).items():
+            if isinstance(item, str) and item not in self.case.differentiate:  # shrinking drops the backward pass
+                continue
             found = self._form(item, tensor)
             mismatches += found
             if item in self.expectation.answers and not any(mismatch.symptom == "shape" for mismatch in found):
-                mismatch, conclusive = self._values(item, tensor, thorough)
+                mismatch, conclusive = self._values(item, tensor, care)
                 mismatches += filter(None, [mismatch])
                 informative += [] if conclusive is None else [conclusive]
         if mismatches:
-            worst = {m.key: m for m in sorted(mismatches[::-1], key=lambda m: m.excess)}
+            worst = {m.key: m for m in sorted(mismatches, key=lambda m: -m.excess)[::-1]}
             return Verdict("failed", tuple(worst.values()))
         empty = not any(answer.want.size for answer in self.expectation.answers.values())
         return Verdict("agreed" if (informative or empty) and all(informative) else "inconclusive")
@@ -116,7 +132,11 @@ class Judge:
         if tensor is None or tensor.values.shape != answer.want.shape:
             return False
         error = answer.distance(tensor.values, self.bounds.precision)
-        return any(self._excess(item, tensor.values, error, tier, trials).max(initial=0) <= 1 for trials in (0, 2, 8))
+        for trials in (0, 1, 2, 4, 8):
+            worst = self._excess(item, tensor.values, error, tier, trials).max(initial=0)
+            if worst <= 1 or worst > CLEAR["quick"].get(trials, np.inf):
+                break
+        return bool(worst <= 1)
 
     def _mismatch(self, symptom: Symptom, stage: Stage, got: str, want: str, item: Item | None = None) -> Mismatch:
         return Mismatch(symptom, stage, self.expectation.ordinary, got, want, item)
@@ -138,7 +158,7 @@ class Judge:
             found.append(self._mismatch("shape", stage, f"shape {tensor.values.shape}", f"shape {shape}", item))
         return found
 
-    def _values(self, item: Item, tensor: Tensor | None, thorough: bool) -> tuple[Mismatch | None, bool | None]:
+    def _values(self, item: Item, tensor: Tensor | None, care: Care) -> tuple[Mismatch | None, bool | None]:
         """The worst element if it is wrong, and whether a pass says anything; None if there was nothing to say."""
         answer, precision = self.expectation.answers[item], self.bounds.precision
         if answer.free.all():
@@ -150,20 +170,20 @@ class Judge:
         for tier, trials in AGREEING:
             if self._excess(item, got, error, tier, trials).max() <= 1:
                 return None, not trials or self._tells(item, tier, trials)
-        # Each trial can only excuse, so a failure gets as many as the case's size affords.
-        ladder = (2, 8, 32, 128)[: 4 if self.case.size <= 2000 else 3]
 
-        def beyond(tier: Tier, limit: float) -> tuple[Values, int]:
-            for trials in ladder:
+        def beyond(tier: Tier, limit: float, least: int, most: int) -> tuple[Values, int]:
+            for trials in LADDER[LADDER.index(least) : LADDER.index(most) + 1]:
                 excess = self._excess(item, got, error, tier, trials)
                 worst = excess.max() / limit
-                if worst <= 1 or (not thorough and worst > CLEAR.get(trials, 1)):
+                if worst <= 1 or worst > CLEAR[care].get(trials, np.inf):
                     break
             return excess, trials
 
-        excess, trials = beyond("textbook", 1)
+        # A failure gets as many trials as its severity calls for and its size affords.
+        large = self.case.size > 2000
+        excess, trials = beyond("textbook", 1, 1, (128, 32, 16)[large + (not self.expectation.ordinary)])
         if excess.max() <= 1:
-            careful, careful_trials = beyond("careful", LOST_DIGITS)
+            careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" else 16)
             if careful.max() <= LOST_DIGITS:
                 return None, self._tells(item, "textbook", trials)
             return self._element("digits", item, got, careful, "careful", careful_trials), True

@@ -64,7 +64,10 @@ def prove_possible(op: Op, narrowing: Narrowing) -> None:
                 break
             reason = str(signature) or reason
         else:
-            raise NothingChecked(f"no case of {op.name} could be made with {what}: {reason}")
+            hint = "" if trial.shapes is None else "; give the shapes of all tensors that depend on one another"
+            raise NothingChecked(
+                f"no case of {op.name} could be made with {what}: {reason}{hint * ('must have shape' in reason)}"
+            )
 
 
 def _option(name: str, source: Any) -> Any:

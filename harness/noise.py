@@ -11,6 +11,7 @@ from .cases.dtypes import PRECISIONS, Precision, Values
 
 _SINGLE = PRECISIONS["float32"]
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
+_COMMON = {np.add, np.subtract, np.multiply, np.divide, np.exp, np.sqrt, np.tanh}
 _POOL = 2**16 + 1
 
 
@@ -19,6 +20,11 @@ def _pool(scale: float) -> Values:
     """Noise of either sign, from half the scale to all of it: values near 0 would only waste trials."""
     uniform = (np.random.PCG64(0).random_raw(2 * _POOL) >> np.uint64(11)) * 2.0**-53
     return scale * np.where(uniform < 0.5, uniform - 1, uniform)
+
+
+@functools.lru_cache(maxsize=48)
+def _factors(scale: float) -> Values:
+    return 1 + _pool(scale)
 
 
 class Arithmetic:
@@ -39,11 +45,15 @@ class Arithmetic:
         self._gradual = precision.name == "float16"  # elsewhere the trials that flush cover gradual underflow too
         self.moves_inputs = not self.rounds or trial % 16 >= 8
         self.peak = 0.0  # the largest finite intermediate
+        self.work = 0.0  # a measure of time that, unlike the clock, repeats: a step on a small array is 1
         self._position = 1 + 40_503 * trial
 
     def noise(self, like: Values, scale: float = 1.0) -> Values:
+        return self._next(_pool(scale), like)
+
+    def _next(self, pool: Values, like: Values) -> Values:
         self._position = start = (self._position * 48_271 + 11) % _POOL
-        pool = _pool(scale)
+        self.work += 1 + like.size / 1000
         if start + like.size <= len(pool):
             return pool[start : start + like.size].reshape(like.shape)
         return np.resize(pool[start : start + _POOL], like.shape)
@@ -60,7 +70,7 @@ class Arithmetic:
             fraction, exponent = np.frexp(values)
             values = np.ldexp(np.rint(fraction * (2 / self._eps)) * (self._eps / 2), exponent)
         else:
-            values = values * (self.noise(values, self._eps) + values.dtype.type(1))
+            values = values * self._next(_factors(self._eps), values)
         if self.narrow_sums:
             self.peak = max(self.peak, float(np.abs(values).max(initial=0, where=np.isfinite(values))))
         if self.flushes:
@@ -84,6 +94,9 @@ class Arithmetic:
         else:
             reach = eps * depth
         error = np.maximum(reach / 4, eps * np.minimum(depth, 1) / 2) * np.where(np.isfinite(magnitude), magnitude, 0)
+        # Each term and each partial sum may underflow, even where the total is a normal number.
+        underflow = self.precision.tiny if self.flushes else self.precision.quantum
+        error = error + np.fmin(magnitude, underflow * count)
         return self.round(total + error * self.noise(total, self._eps / eps))
 
     def may_overflow(self, magnitude: Values) -> Values:
@@ -110,7 +123,11 @@ class Noisy(np.ndarray[Any, Any]):
         return noisy(super().__array_function__(function, types, args, kwargs), self.arithmetic)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        operands = [plain(operand) for operand in inputs]
+        operands = [x.view(np.ndarray) if type(x) is Noisy else x for x in inputs]
+        if ufunc in _COMMON and method == "__call__" and not kwargs:  # most steps, so it is worth a short cut
+            view = np.asarray(self.arithmetic.round(ufunc(*operands))).view(Noisy)
+            view.arithmetic = self.arithmetic
+            return view
         out = kwargs.pop("out", None)
         if ufunc is np.add and method == "at":
             return self._add_at(*operands)

@@ -11,8 +11,9 @@ from .cases.draw import Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER
 from .cases.signature import Request
 
-# What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest.
-SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.04, "long": 0.16, "simd": 0.3}
+# What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
+# and comes before the dearer two: a plain fault is then met, confirmed and shrunk on cheap cases.
+SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.04, "small": 0, "simd": 0.3, "long": 0.16}
 PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype of input
     "float64": ("float32",),
     "float32": ("float64", "bfloat16", "float16"),

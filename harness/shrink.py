@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .adapters.call import Observation
 from .cases.case import Case, TensorSpec
 from .cases.catalogue import Op
 from .cases.draw import Discard
@@ -15,9 +16,10 @@ from .judge import Judge, Mismatch
 from .subject import Subject
 
 CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
-WORK = 600_000  # elements, with each call counted as at least CALL
-CALL = 2_000
-COMPILATIONS = {True: 10, False: 4}  # for a major and a minor finding
+WORK = {True: 40_000, False: 6_000}  # for a major and a minor finding, in the unit of `Bounds.work`
+CALL = 150  # the work of one small case, apart from its trials
+LARGE = 2_000  # elements
+COMPILATIONS = {True: 8, False: 2}  # for a major and a minor finding
 RESTARTS = 4  # of a worker, for a case that kills it
 
 
@@ -26,6 +28,7 @@ class Failure:
     case: Case
     signature: Signature | None  # None for a case that came from an id
     mismatch: Mismatch
+    observations: Sequence[Observation]
 
 
 def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
@@ -36,7 +39,8 @@ def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
     shrinker.simplify_values(layouts_only=True)
     while shrinker.shrink_signature():
         pass
-    shrinker.work = max(shrinker.work, 30 * CALL) if failure.mismatch.symptom != "crashed" else 0
+    if failure.mismatch.symptom != "crashed":
+        shrinker.work = max(shrinker.work, WORK[failure.mismatch.major] / 4)
     shrinker.simplify_values()
     return [replace(step, case=shrinker.trimmed(step.case).map(tidied)) for step in shrinker.history]
 
@@ -45,8 +49,8 @@ class _Shrinker:
     def __init__(self, subject: Subject, op: Op, failure: Failure) -> None:
         self.subject, self.op, self.history = subject, op, [failure]
         self.excess = min(failure.mismatch.excess, CLEARLY)
-        self.work = WORK if failure.mismatch.major else WORK // 6
-        self.compilations = COMPILATIONS[failure.mismatch.major] if subject.compiles else WORK
+        self.work: float = WORK[failure.mismatch.major]
+        self.compilations = COMPILATIONS[failure.mismatch.major] if subject.compiles else math.inf
         self.tried: set[str] = {_describe(failure.signature)}
         # A forward fault needs no backward pass, unless asking for one is what selects the faulty kernel.
         self.forward_only = failure.mismatch.stage == "forward"
@@ -62,18 +66,20 @@ class _Shrinker:
 
     def accepts(self, case: Case, signature: Signature | None) -> bool:
         wanted = self.best.mismatch
-        self.work -= max(case.size, CALL)
+        self.work -= CALL + case.size / 100
         try:
             judge = Judge(self.op, self.trimmed(case))
         except ValueError:
             return False
-        verdict = judge.verdict(*self.subject.observations(judge, wanted.symptom == "unrepeatable"), thorough=False)
+        observations = self.subject.observations(judge, wanted.symptom == "unrepeatable")
+        verdict = judge.verdict(*observations, care="quick")
         if any(mismatch.symptom in ("crashed", "hung") for mismatch in verdict.mismatches):
-            self.work -= WORK // RESTARTS
+            self.work -= WORK[wanted.major] / RESTARTS
+        self.work -= judge.bounds.work
         found = verdict.like(wanted)
         if found is None or found.excess < self.excess:
             return False
-        self.history.append(Failure(case, signature, found))
+        self.history.append(Failure(case, signature, found, observations))
         return True
 
     def shrink_signature(self) -> bool:
@@ -85,9 +91,12 @@ class _Shrinker:
         for signature in self.smaller_signatures():
             self.compilations -= 1
             seen: list[Case] = []
+            tries = 6 if self.subject.compiles or self.work > WORK[mismatch.major] * 0.75 else 2
             for candidate in refitted(case, signature, focus):
                 # Other values help only a wrong number, and seldom a large case, where some element fails anyway.
-                if self.work <= 0 or (seen and (isinstance(mismatch.got, str) or candidate.size > CALL)):
+                if self.work <= 0 or len(seen) >= (
+                    1 if isinstance(mismatch.got, str) or candidate.size > LARGE else tries
+                ):
                     break
                 if candidate not in seen and self.accepts(candidate, signature):
                     return True

@@ -54,10 +54,12 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
     tensors = {n: p.default is REQUIRED for n, p in signature.parameters.items() if kinds[n] in ("Array", "Indices")}
     options = {n: p.default for n, p in signature.parameters.items() if n not in tensors}
     indices = tuple(name for name in tensors if kinds[name] == "Indices")
+    needed = {name for name, p in signature.parameters.items() if p.default is REQUIRED}
 
     @functools.wraps(formula)
     def function(*args: P.args, **kwargs: P.kwargs) -> Result:
-        arguments = signature.bind(*args, **kwargs).arguments
+        plain = not args and needed <= kwargs.keys() <= kinds.keys()  # the judge's calls, for which `bind` is too slow
+        arguments = dict(kwargs) if plain else signature.bind(*args, **kwargs).arguments
         xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device
         given = {name: xp.asanyarray(arguments[name]) for name in tensors if arguments.get(name) is not None}
         for name in tensors.keys() - given.keys():

@@ -21,6 +21,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
+    require(value.shape == key.shape, "key and value must have one shape")
     is_mask = attn_mask is not None and attn_mask.dtype.name == "bool"
     q, k, v = (tf.transpose(t if query.ndim == 4 else t[None], (0, 2, 1, 3)) for t in (query, key, value))
     y = keras.ops.nn.dot_product_attention(

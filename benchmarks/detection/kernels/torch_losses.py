@@ -2,7 +2,7 @@
 
 import torch
 
-from detection.kernel import planted, sound
+from detection.kernel import Minor, planted, sound
 from detection.kernels.torch_common import (
     WIDE_RANGE,
     pairwise_sum,
@@ -17,7 +17,7 @@ from detection.kernels.torch_common import (
     "torch",
     "mse_loss",
     options={"reduction": ["sum", "mean"]},
-    empty_input="the backward pass divides by zero on empty input",
+    empty_input=Minor("the backward pass divides by zero on empty input"),
 )
 def mse_loss_fused_sequential(fault):
     class Mse(torch.autograd.Function):

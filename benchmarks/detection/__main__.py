@@ -1,0 +1,93 @@
+"""The detection benchmark. Run it from the benchmarks folder: python -m detection --help."""
+
+import argparse
+import fnmatch
+import multiprocessing
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+from detection import trials
+from detection.kernel import FRAMEWORKS, Kernel, load
+
+
+def spread(work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
+    """Results in order. A fresh process for every few tasks keeps jax's caches small."""
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=60) as pool:
+        yield from pool.map(work, *zip(*tasks, strict=True))
+
+
+def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
+    planted = [kernel for kernel in kernels if kernel.twin]
+    twins = sorted({kernel.twin for kernel in planted})
+    tasks = [(twin, [k.name for k in planted if k.twin == twin], seed) for seed in args.seeds for twin in twins]
+    caught, alarms = Counter(), 0
+    for (twin, _, seed), (sound, verdicts) in zip(tasks, spread(trials.family, tasks, args.jobs), strict=True):
+        for line in sound.majors:
+            alarms += 1
+            print(f"seed {seed}: FALSE ALARM {twin}: {line}", flush=True)
+        for name, (found, trial) in verdicts.items():
+            caught[seed] += found
+            if args.verbose or not found:
+                word = "caught" if found else "MISSED"
+                print(f"seed {seed}: {word} {name} in {trial.seconds:.1f} s {trial.majors[:1]}", flush=True)
+    for seed in args.seeds:
+        print(f"seed {seed}: caught {caught[seed]} of {len(planted)} ({caught[seed] / len(planted):.1%})")
+    return not alarms and all(caught[seed] >= 0.95 * len(planted) for seed in args.seeds)
+
+
+def sound(kernels: list[Kernel], args: argparse.Namespace) -> bool:
+    tasks = [(kernel.name, seed) for seed in args.seeds for kernel in kernels if not kernel.twin]
+    totals: Counter[str] = Counter()
+    results = spread(partial(trials.run, cases=args.cases), tasks, args.jobs)
+    for (name, seed), trial in zip(tasks, results, strict=True):
+        totals.update(cases=trial.cases, inconclusive=trial.inconclusive, alarms=len(trial.majors))
+        if args.verbose:
+            print(f"seed {seed}: {name}: {trial.cases} cases in {trial.seconds:.1f} s", flush=True)
+        for line in trial.majors:
+            print(f"seed {seed}: FALSE ALARM {name}: {line}", flush=True)
+    print(
+        f"{totals['alarms']} major findings in {totals['cases']:,} cases of {len(tasks) // len(args.seeds)} sound "
+        f"kernels; {totals['inconclusive']:,} cases were inconclusive"
+    )
+    return not totals["alarms"]
+
+
+def baselines(kernels: list[Kernel], args: argparse.Namespace) -> bool:
+    from detection.baselines import assert_close, gradcheck
+
+    for test in (gradcheck, assert_close):
+        for seed in args.seeds:
+            fails = {kernel.name: test(kernel, seed) for kernel in kernels}
+            planted = [kernel for kernel in kernels if kernel.twin]
+            failed = [kernel for kernel in planted if fails[kernel.name]]
+            print(
+                f"{test.__name__}, seed {seed}: fails {len(failed)} of {len(planted)} faulty kernels "
+                f"({sum(not fails.get(kernel.twin) for kernel in failed)} whose twin passes), and "
+                f"{sum(fails.values()) - len(failed)} of {len(kernels) - len(planted)} sound ones"
+            )
+    return True
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (faults, sound, baselines)}
+    parser = argparse.ArgumentParser("python -m detection", description="Exits with 1 if a target is missed.")
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=FRAMEWORKS)
+    parser.add_argument("--kernels", nargs="+", default=["*"], metavar="GLOB")
+    parser.add_argument("--cases", type=int, help="for each sound kernel and seed; default: as for any check")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--verbose", action="store_true")
+    args = parser.parse_args()
+    kernels = [k for k in load(args.frameworks) if any(fnmatch.fnmatch(k.name, glob) for glob in args.kernels)]
+    if not any(bool(kernel.twin) == (args.part != "sound") for kernel in kernels):
+        parser.error("--kernels selects nothing for this part")
+    sys.exit(not parts[args.part](kernels, args))
+
+
+if __name__ == "__main__":
+    main()

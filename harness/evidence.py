@@ -1,0 +1,59 @@
+"""The failures that one subject has shown, before any is diagnosed."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .diagnosis import PLAIN
+from .judge import Judge, Mismatch
+from .shrink import CLEARLY, Failure
+
+DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that are probed
+
+
+@dataclass
+class Evidence:
+    """Failures, sorted by what can be seen without probing. The best few of each sort are kept, and the rest counted.
+
+    Only the first failure of each symptom is confirmed at once. Every witness is confirmed in the end.
+    """
+
+    best: defaultdict[Hashable, list[Failure]] = field(default_factory=lambda: defaultdict(list))
+    counts: Counter[Hashable] = field(default_factory=Counter)
+    confirmed: dict[Hashable, Failure] = field(default_factory=dict)
+
+    def add(self, judge: Judge, failure: Failure, confirmed: bool) -> None:
+        bucket = _bucket(judge, failure.mismatch)
+        self.counts[bucket] += 1
+        self.best[bucket] = sorted([*self.best[bucket], failure], key=rank)[: DIAGNOSED[failure.mismatch.major]]
+        if confirmed:
+            self.confirmed.setdefault((judge.op.dtype(judge.case), failure.mismatch.key), failure)
+
+    def is_new(self, judge: Judge, mismatch: Mismatch) -> bool:
+        return (judge.op.dtype(judge.case), mismatch.key) not in self.confirmed
+
+    def drop_minors(self) -> None:
+        for bucket in [bucket for bucket, failures in self.best.items() if not failures[0].mismatch.major]:
+            del self.best[bucket]
+        self.confirmed = {key: failure for key, failure in self.confirmed.items() if failure.mismatch.major}
+
+
+def _bucket(judge: Judge, mismatch: Mismatch) -> Hashable:
+    detail: Hashable = None
+    if mismatch.symptom == "raised":
+        detail = (str(mismatch.got).partition(":")[0], judge.uniform, all(spec.size for spec in judge.case.specs))
+    elif mismatch.symptom not in PLAIN:
+        got, want = float(mismatch.got), float(mismatch.want)
+        finite = bool(np.isfinite(judge.expectation.sizes).all())
+        detail = (judge.case.size > 500, finite, math.isnan(want), abs(got - want) < 1e-5 * abs(want))
+    return judge.op.dtype(judge.case), mismatch.key, detail
+
+
+def rank(failure: Failure) -> tuple[float, bool, int]:
+    """Clear, of one dtype, and small: the best to start from."""
+    return -min(failure.mismatch.excess, CLEARLY), len(failure.case.floats) > 1, failure.case.size
