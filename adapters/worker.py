@@ -6,6 +6,7 @@ those two are imported, so this folder's modules are imported late.
 
 from __future__ import annotations
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -52,6 +53,7 @@ def _serve(adapter: str, mode: str, calls: IO[bytes], answers: IO[bytes]) -> Non
 
     driver = load_driver(adapter, mode)
     bindings = load_bindings(adapter)
+    gc.freeze()  # or every full collection walks the framework's million objects
     send(answers, driver.versions())
     while True:
         call = receive(calls)

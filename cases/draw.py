@@ -207,6 +207,8 @@ class Draw:
             return 0
         pool = {"simd": SIMD, "long": LONG, "mixed": SMALL + SIMD[:5]}.get(self.regime, SMALL)
         sizes = [size for size in pool if size <= longest] or [longest]
+        if self.regime == "long" and self._pick("the longest", 4) == 3:  # it shows most of what shorter ones would
+            return sizes[-1]
         return sizes[self._pick(f"length of {len(sizes)}", len(sizes))]
 
 

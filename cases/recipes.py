@@ -41,7 +41,7 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
         return (bits.random_raw(size) >> np.uint64(11)) * 2.0**-53
 
     def pick(choices: tuple[float, ...]) -> Values:
-        return np.array(choices, np.float64)[(uniform() * len(choices)).astype(int)]
+        return np.take(np.array(choices, np.float64), (uniform() * len(choices)).astype(int))
 
     if recipe.kind == "pick":
         values = pick(recipe.arguments)

@@ -72,7 +72,7 @@ def outline(signature: Signature) -> Signature:
     """Add the cotangents' shapes, by running the reference. That also proves the signature valid."""
     op = signature.request.op
     kinds = {"index": int, "keep": bool}
-    tensors = {
+    tensors: dict[str, Any] = {
         slot.name: np.full(slot.shape, slot.role != "index", kinds.get(slot.role, float)) for slot in signature.slots
     }
     try:

@@ -129,7 +129,7 @@ THEMES: tuple[Theme, ...] = (
     unit, one_sign, offset, branch_points, large, small, constant, moderate, exp_overflow, ties,
     non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
 )  # fmt: skip
-LONG_THEMES: tuple[Theme, ...] = (one_sign, unit, constant, offset, one_sign, moderate, ties, small, large)
+LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_sign, constant, ties, large, moderate)
 
 
 def dress(signature: Signature, turn: int, seed: int) -> Case:
@@ -149,7 +149,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         layouts = [name for name, rank in LAYOUTS.items() if len(shape) >= rank] if strided else [CONTIGUOUS]
         return TensorSpec(shape, dtype, replace(recipe, seed=random.randrange(10_000)), random.choice(layouts))
 
-    tensors = {}
+    tensors: dict[str, TensorSpec] = {}
     for slot in signature.slots:
         dtype = signature.dtypes[slot.name]
         if dtype == INTEGER:

@@ -43,6 +43,7 @@ def check(
     gradients: bool | str | Iterable[str] = True,
     case: str | None = None,
     reference: Callable[..., Any] | None = None,
+    fail_fast: bool = False,
 ) -> CheckResult:
     """Fuzz `function`, forward and backward, against the reference of `op`.
 
@@ -57,6 +58,7 @@ def check(
     gradients: False to check the forward pass alone, or the names of the tensors that have a gradient.
     case: a case id, to run that one case.
     reference: a NumPy function that gives y or (y, pullback). With it, `op` may be any name.
+    fail_fast: skip the remaining dtypes once one has a major finding.
 
     Raises TypeError if the function does not fit the op, and ValueError for other bad input or if no case could run.
     """
@@ -90,7 +92,11 @@ def check(
         else:
             planned = jobs(record, _dtypes(dtypes), _count(cases), seed, narrowing)
             prove_possible(record, narrowing)
-            results = [hunt(job, [kernel.subject], enough=ENOUGH) for job in planned]
+            results = []
+            for job in planned:
+                results.append(hunt(job, [kernel.subject], enough=ENOUGH))
+                if fail_fast and any(finding.severity == "major" for finding in results[-1].findings):
+                    break
     if kernel.stateless:
         notes.append(f"the new {' and '.join(record.state)} were not returned, and so not checked")
     if own and own.differenced and gradients:
@@ -190,7 +196,7 @@ def _summary(
         op.name,
         seed,
         findings,
-        *(counts[name] for name in ("agreed", "failed", "inconclusive", "unsupported")),
+        **counts,
         dtypes=tuple(dict.fromkeys(tally.dtype for tally in tallies if tally.judged)),
         drawn=tuple(name for name in optional if name in seen),
         pinned=pinned,

@@ -12,9 +12,9 @@ import numpy as np
 from .adapters.call import Observation
 from .cases.case import CONTIGUOUS, Case, TensorSpec
 from .cases.catalogue import OPS, Convention, Item
-from .cases.dtypes import PRECISIONS, round_to
+from .cases.dtypes import INTEGER, PRECISIONS, round_to
 from .cases.recipes import Recipe, literal
-from .judge import Judge, Mismatch, difference
+from .judge import Judge, Mismatch, difference, results
 from .reference.definition import REQUIRED
 from .subject import Subject
 
@@ -84,6 +84,8 @@ class _Probes:
             return self.special_value()
         if self.mismatch.symptom == "non-finite":
             return self.non_finite()
+        if judge.integer and self.right_on(self.case.map(partial(_as_floats, self.precision.name))):
+            return Diagnosis("dtype", "integer truncation", "right on the same values as floats")
         if self.precision.name != "float64" and (wider := self.right_in()):
             return self.rounding(f"right in {wider}")
         tame = all(self.tame_trials())
@@ -122,7 +124,7 @@ class _Probes:
             return Diagnosis("stability", "overflow", evidence)
         if narrow and self.longest_sum() >= 16:
             return Diagnosis("stability", "narrow accumulator", evidence)
-        if any(self.tame_trials()):
+        if not self.plainly_wrong():
             return Diagnosis("stability", "cancellation", evidence)
         return Diagnosis("value", "wrong in this dtype", evidence)
 
@@ -155,6 +157,18 @@ class _Probes:
         fits_single = self.precision.name == "float16" or (self.precision.narrow and self.judge.expectation.ordinary)
         wider = ["float32"] * fits_single + ["float64"] * (self.precision.name != "float64")
         return next((dtype for dtype in wider if self.right_on(self.case.map(partial(_widened, dtype)))), None)
+
+    def plainly_wrong(self) -> bool:
+        """Whether on values of unit size many elements are wrong, or one by far. Cancellation hits a few, mildly."""
+        for seed in range(1 if self.case.size > 200 else 4):
+            judge = Judge(self.judge.op, _redrawn(self.judge, 1, seed))
+            got, answer = results(self.subject.observe(judge)).get(self.item), judge.expectation.answers[self.item]
+            if got is not None and got.values.shape == answer.want.shape:
+                error = answer.distance(got.values, self.precision)
+                wrong = error > judge.bounds.at(self.item, "textbook", 4)
+                if wrong.mean() < 0.1 and not (error[wrong] > np.abs(answer.want).max() / 10).any():
+                    return False
+        return True
 
     def tame_trials(self) -> Iterator[bool]:
         """Whether it is right on values of unit size."""
@@ -220,6 +234,10 @@ def _nearer(rival: Judge, mismatch: Mismatch) -> bool:
     if len(mismatch.index) != want.ndim or any(i >= n for i, n in zip(mismatch.index, want.shape, strict=True)):
         return False
     return bool(abs(want[mismatch.index] - mismatch.got) < abs(float(mismatch.want) - mismatch.got) / 4)
+
+
+def _as_floats(dtype: str, spec: TensorSpec) -> TensorSpec:
+    return replace(spec, dtype=dtype) if spec.dtype == INTEGER else spec
 
 
 def _widened(dtype: str, spec: TensorSpec) -> TensorSpec:

@@ -164,7 +164,7 @@ class Expectation:
             return []
         x = self.tensors["x"]
         left, right, on = x, x, np.zeros(x.shape, bool)
-        for kink in map(x.dtype.type, self.op.kinks):
+        for kink in np.array(self.op.kinks, x.dtype):
             here = np.abs(x - kink) < self.precision.tiny
             step = max(abs(np.spacing(kink)), PRECISIONS["float64"].quantum)
             left, right, on = np.where(here, kink - step, left), np.where(here, kink + step, right), on | here

@@ -91,7 +91,7 @@ class Judge:
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
         """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
         verdict = self._verdict(first, care)
-        differing = again and difference(first, again)
+        differing = None if again is None else difference(first, again)
         if again is None or (differing is None and again.status == "ok"):
             return verdict
         found = [*self._verdict(again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]

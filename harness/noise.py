@@ -11,7 +11,8 @@ from .cases.dtypes import PRECISIONS, Precision, Values
 
 _SINGLE = PRECISIONS["float32"]
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
-_COMMON = {np.add, np.subtract, np.multiply, np.divide, np.exp, np.sqrt, np.tanh}
+_COMMON = {np.add, np.subtract, np.multiply, np.divide, np.sqrt}
+_LIBRARY = {np.exp, np.expm1, np.log, np.log1p, np.tanh, np.cosh, np.power}  # not correctly rounded
 _POOL = 2**16 + 1
 
 
@@ -152,6 +153,8 @@ class Noisy(np.ndarray[Any, Any]):
             total = arithmetic.sum(result, magnitude, add(sizes > 0, **{**kwargs, "dtype": int}))
             lost = arithmetic.may_overflow(magnitude)
             return np.where(lost, np.nan, total) if lost.any() and not arithmetic.may_overflow(sizes).any() else total
+        if ufunc in _LIBRARY and not arithmetic.precision.narrow and not arithmetic.rounds:
+            result = arithmetic.round(result)  # a second helping: vector libraries are a few units off
         return arithmetic.round(result)
 
     def _add_at(self, total: Values, index: Any, terms: Values) -> None:

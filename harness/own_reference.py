@@ -48,7 +48,7 @@ class OwnReference:
     def _evaluate(self, **arguments: Any) -> Result:
         side = arguments.pop(SIDE, 0)
         definition = self.op.definition
-        values = dict.fromkeys(definition.tensors) | self.op.complete(arguments)
+        values: dict[str, Any] = dict.fromkeys(definition.tensors) | self.op.complete(arguments)
         floats = {n: values[n] for n in definition.tensors if values[n] is not None and values[n].dtype.kind == "f"}
         moved = {name: _beside(x, side) for name, x in floats.items()}
         y, pullback = self._call(values | moved)
@@ -57,7 +57,7 @@ class OwnReference:
         self.differenced = True
 
         def by_differences(dy: Any) -> tuple[Any, ...]:
-            found = slopes(lambda tensors: self._call(values | tensors)[0], floats, _filled(dy, y), side)
+            found = slopes(lambda tensors: self._call({**values, **tensors})[0], floats, _filled(dy, y), side)
             return tuple(found.get(name) for name in definition.tensors)
 
         return y, by_differences
@@ -126,7 +126,7 @@ def _beside(x: Values, side: int) -> Values:
 
 
 def _floating(value: Any) -> Values:
-    array = np.asanyarray(value)
+    array: Values = np.asanyarray(value)
     require(array.dtype.kind in "fiub", f"the reference returned {array.dtype}, not real numbers")
     return array if array.dtype in (np.float64, np.longdouble) else array.astype(np.float64)
 

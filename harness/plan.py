@@ -13,14 +13,14 @@ from .cases.signature import Request
 
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
 # and comes before the dearer two: a plain fault is then met, confirmed and shrunk on cheap cases.
-SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.04, "small": 0, "simd": 0.3, "long": 0.16}
+SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.06, "small": 0, "simd": 0.3, "long": 0.16}
 PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype of input
     "float64": ("float32",),
     "float32": ("float64", "bfloat16", "float16"),
     "bfloat16": ("float32",),
     "float16": ("float32",),
 }
-DRAWS = {False: 4, True: 20}  # cases for each signature, on a target that does not compile and on one that does
+DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,12 @@ class Job:
     narrowing: Narrowing
     partners: tuple[str, ...]
     integers: bool  # whether it takes integer input too
+    empties: bool  # and empty input
 
     def quotas(self) -> list[tuple[Request, int]]:
         if self.dtype == INTEGER:
             return [(self._request("integer"), self.cases)]
-        skipped = {"integer": not self.integers, "mixed": not self.partners}
+        skipped = {"integer": not self.integers, "mixed": not self.partners, "empty": not self.empties}
         quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if not skipped.get(regime)}
         quotas["small"] = self.cases - sum(quotas.values())
         return [(self._request(regime), quota) for regime, quota in quotas.items()]
@@ -55,7 +56,10 @@ def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrow
     for index, dtype in enumerate(own):
         share = cases // len(own) + (index < cases % len(own))
         partners = tuple(partner for partner in PARTNERS.get(dtype, ()) if partner in dtypes)
-        planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, joined and dtype == "float32"))
+        # Empty input seldom fails in one dtype alone, so a short run tries it in float32 only.
+        empties = dtype == "float32" or "float32" not in own or share >= 100
+        integers = joined and dtype == "float32"
+        planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, integers, empties))
     return [job for job in planned if job.cases]
 
 

@@ -19,7 +19,7 @@ CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original wa
 WORK = {True: 40_000, False: 6_000}  # for a major and a minor finding, in the unit of `Bounds.work`
 CALL = 150  # the work of one small case, apart from its trials
 LARGE = 2_000  # elements
-COMPILATIONS = {True: 8, False: 2}  # for a major and a minor finding
+COMPILATIONS = {True: 6, False: 1}  # for a major and a minor finding
 RESTARTS = 4  # of a worker, for a case that kills it
 
 
@@ -54,6 +54,8 @@ class _Shrinker:
         self.tried: set[str] = {_describe(failure.signature)}
         # A forward fault needs no backward pass, unless asking for one is what selects the faulty kernel.
         self.forward_only = failure.mismatch.stage == "forward"
+        if subject.compiles and not failure.mismatch.major:
+            self.forward_only = False  # not worth a compilation
         if self.forward_only and not subject.compiles and failure.mismatch.symptom != "crashed":
             self.forward_only = self.accepts(failure.case, failure.signature)
 

@@ -18,7 +18,7 @@ def _reduce(losses: Array, reduction: str, count: Array) -> Result:
     return y, lambda dy: (dy / count, -dy * y / count)
 
 
-def _regression(losses: Array, slope: Array, weight: Array | None, reduction: str, by_weight: bool) -> Result:
+def regression(losses: Array, slope: Array, weight: Array | None, reduction: str, by_weight: bool) -> Result:
     """Weigh and reduce losses of x - target, whose derivative is `slope`."""
     require_shape("weight", weight, losses.shape)
     count = weight.sum() if by_weight and weight is not None else losses.size
@@ -37,7 +37,7 @@ def mse_loss(x: Array, target: Array, reduction: str = "mean", weight: Array | N
     """(x - target)². The weighted mean divides by the sum of the weights."""
     require_shape("target", target, x.shape)
     error = x - target
-    return _regression(error * error, 2 * error, weight, reduction, by_weight=True)
+    return regression(error * error, 2 * error, weight, reduction, by_weight=True)
 
 
 @op
@@ -50,7 +50,7 @@ def huber_loss(
     xp = namespace(x)
     error = x - target
     slope = xp.clip(error, -delta, delta)
-    return _regression(slope * (error - 0.5 * slope), slope, weight, reduction, by_weight=False)
+    return regression(slope * (error - 0.5 * slope), slope, weight, reduction, by_weight=False)
 
 
 def cross_entropy(

@@ -15,7 +15,7 @@ from .activation import GELU_CUBIC, GELU_SLOPE, SELU_ALPHA, SELU_SCALE
 from .arrays import Array, erfc, namespace
 from .attention import attend, scaled_dot_product_attention
 from .definition import Function, Result, standard
-from .loss import cross_entropy, sparse_softmax_cross_entropy
+from .loss import cross_entropy, huber_loss, regression, sparse_softmax_cross_entropy
 from .normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
 from .recurrent import lstm, unroll_lstm
 from .softmax import log_softmax, softmax
@@ -173,6 +173,17 @@ def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool) 
 @standard(layer_norm)
 def layer_norm_folded(x: Array, normalized_shape: Any, weight: Array, bias: Array, eps: float) -> Result:
     return trailing_norm(normalize_folded, x, normalized_shape, weight, bias, eps, center=True)
+
+
+@standard(huber_loss)
+def huber_by_clipping(x: Array, target: Array, weight: Array | None, reduction: str, delta: float) -> Result:
+    """½q² + δ(|e| - q) with q = min(|e|, δ), differentiated term by term: inside, δ is added and taken away."""
+    xp = namespace(x)
+    error = x - target
+    size = xp.abs(error)
+    inner = xp.minimum(size, delta)
+    slope = xp.sign(error) * (delta + xp.where(size < delta, inner - delta, 0))
+    return regression(0.5 * inner * inner + delta * (size - inner), slope, weight, reduction, by_weight=False)
 
 
 def _attention(normalize: Function, dropout_p: float, **arguments: Any) -> Result:

@@ -24,8 +24,9 @@ def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
     planted = [kernel for kernel in kernels if kernel.twin]
     twins = sorted({kernel.twin for kernel in planted})
     tasks = [(twin, [k.name for k in planted if k.twin == twin], seed) for seed in args.seeds for twin in twins]
-    caught, alarms = Counter(), 0
+    caught, alarms, cases = Counter(), 0, 0
     for (twin, _, seed), (sound, verdicts) in zip(tasks, spread(trials.family, tasks, args.jobs), strict=True):
+        cases += sound.cases
         for line in sound.majors:
             alarms += 1
             print(f"seed {seed}: FALSE ALARM {twin}: {line}", flush=True)
@@ -36,6 +37,7 @@ def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
                 print(f"seed {seed}: {word} {name} in {trial.seconds:.1f} s {trial.majors[:1]}", flush=True)
     for seed in args.seeds:
         print(f"seed {seed}: caught {caught[seed]} of {len(planted)} ({caught[seed] / len(planted):.1%})")
+    print(f"{alarms} major findings in {cases:,} cases of the {len(twins)} sound twins")
     return not alarms and all(caught[seed] >= 0.95 * len(planted) for seed in args.seeds)
 
 

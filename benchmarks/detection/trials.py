@@ -31,6 +31,7 @@ def run(name: str, seed: int, cases: int | None = None) -> Trial:
         options=kernel.options,
         seed=seed,
         cases=cases,
+        fail_fast=kernel.twin is not None,  # the dtypes are independent, so this only saves time
     )
     return Trial(
         result.cases,

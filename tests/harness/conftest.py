@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from layerdiff.cases.case import Case, TensorSpec
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.recipes import Recipe, literal
+
+
+@pytest.fixture
+def make_case():
+    """A case from literal values or recipes, with cotangents of ones unless `dy` is given."""
+
+    def make(op, dtype="float32", *, options=None, dy=None, gradients=True, dtypes=None, **tensors):
+        def spec(values, dtype):
+            if isinstance(values, TensorSpec):
+                return values
+            return TensorSpec(np.shape(values), dtype, literal(np.array(values, float)))
+
+        specs = {name: spec(values, (dtypes or {}).get(name, dtype)) for name, values in tensors.items()}
+        y, _ = OPS[op].definition.function(**{name: s.values() for name, s in specs.items()}, **(options or {}))
+        floats = tuple(name for name, s in specs.items() if "float" in s.dtype and name not in OPS[op].constant)
+        wide = dtype if "float" in dtype else "float32"
+        cotangent = TensorSpec(np.shape(y), wide, Recipe("pick", (1,))) if dy is None else spec(dy, wide)
+        return Case(op, specs, options or {}, floats if gradients else (), (cotangent,) if gradients else ())
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def command():
+    return [sys.executable, "-m", "layerdiff"]
+
+
+@pytest.fixture
+def cli(command, tmp_path):
+    """Run the command line as a user does: in a new process, in an empty folder."""
+
+    def run(*arguments, **env):
+        environment = {**os.environ, "COLUMNS": "160", **env}
+        arguments = [*command, *map(str, arguments)]
+        return subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+
+    return run

@@ -1,0 +1,116 @@
+"""Bug-report scripts, run for real."""
+
+import ast
+import itertools
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from layerdiff import reproduce, standalone
+from layerdiff.adapters.registry import ADAPTERS, load_bindings, load_driver
+from layerdiff.cases import ids
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.signature import Request, Signature
+from layerdiff.cases.source import tensor_source
+from layerdiff.cases.strategies import stream
+from layerdiff.cases.themes import dress
+from layerdiff.judge import Judge
+from layerdiff.reports.run import TargetRecord
+from layerdiff.subject import Subject
+
+torch = pytest.importorskip("torch")
+
+
+def script(case, function=None):
+    """The script for torch's own route, about what `function` does in its place."""
+    api, binding = next((api, f) for (op, api), f in load_bindings("torch").items() if op == case.op)
+    driver = load_driver("torch", "eager")
+    record = TargetRecord("torch", "torch", "cpu", ADAPTERS["torch"].modes[0])
+    subject = Subject(record, api, lambda call: driver.observe(function or binding, call))
+    judge = Judge(OPS[case.op], case)
+    return standalone.script(judge, reproduce.attempts(judge, [subject]))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("op", ["softmax", "embedding", "scaled_dot_product_attention"])
+def test_the_source_of_a_tensor_gives_its_very_values(op, dtype):
+    signatures = (s for s in stream(Request(OPS[op], dtype, "simd"), 0) if isinstance(s, Signature))
+    for turn, signature in enumerate(itertools.islice(signatures, 22)):
+        for spec in dress(signature, turn, turn).specs:
+            scope, source = {"np": np}, "\n".join(tensor_source("x", spec, spec.values()))
+            with np.errstate(over="ignore"):
+                exec(source, scope)
+            np.testing.assert_array_equal(scope["x"], spec.values(), strict=True)
+            assert len(source) < 2500
+
+
+@pytest.mark.parametrize(
+    ("wrong", "fault"),
+    [
+        ("2 * x.relu()", AssertionError),
+        ("x.relu() + (x - x.detach())", AssertionError),
+        ("x.relu() / (x > 0)", AssertionError),
+        ("x.relu().double()", AssertionError),
+        ("x.relu()[None]", AssertionError),
+        ("x.relu() + 0 * x.detach().clone() + 0 * x.data.add_(1)", AssertionError),
+        ("x.relu() * (1 + 1e-7 * torch.rand(x.shape)) + 1e-36 * torch.rand(x.shape)", AssertionError),
+        ("x[9]", IndexError),
+    ],
+)
+def test_a_script_fails_while_the_fault_is_there_and_passes_once_it_is_mended(make_case, wrong, fault):
+    def faulty(x, **options):
+        return eval(wrong)
+
+    source = script(make_case("relu", x=[-1.5, 2]), faulty)
+    exec(source, {})
+    assert "F.relu(x)" in source
+    with pytest.raises(fault):
+        exec(source.replace("F.relu(x)", wrong), {})
+
+
+def test_a_script_sums_over_ties(make_case):
+    def every_maximum(x, **options):
+        return (x * (x == x.max())).sum().reshape(1, 1, 1) - 2
+
+    source = script(make_case("max_pool2d", x=[[[2, 2], [1, 0]]], options={"kernel_size": 2}), every_maximum)
+    scope = {}
+    exec(source, scope)
+    assert "summed over tied elements" in source
+    assert scope["got"] == scope["want"] == 1
+
+
+def test_a_frameworks_text_stays_a_comment(make_case):
+    def hostile(x):
+        raise RuntimeError("coding: rot13\rimport evil\n'''\x00")
+
+    tree = ast.parse(script(make_case("relu", x=[1]), hostile).encode())
+    assert "evil" not in ast.dump(tree)
+
+
+def test_a_case_without_cotangents_has_a_script(make_case):
+    scope = {}
+    exec(script(replace(make_case("tanh", x=[0.5]), differentiate=(), cotangents=())), scope)
+    assert scope["want"] == pytest.approx(np.tanh(0.5))
+
+
+@pytest.mark.parametrize(
+    ("target", "known_in", "op", "dtype", "x", "shown"),
+    [
+        ("torch", "2.13.0", "hard_sigmoid", "float64", 1, "got 0.1666666716337204 want 0.16666666666666666"),
+        ("jax", "0.10.2", "gelu_tanh", "float16", 300, "got nan want 1.0"),
+        ("tensorflow", "2.22.0", "leaky_relu", "float64", -1, "got -0.009999999776482582 want -0.01"),
+    ],
+)
+def test_scripts_of_live_defects_run_without_layerdiff(cli, make_case, target, known_in, op, dtype, x, shown):
+    if pytest.importorskip(target).__version__.partition("+")[0] != known_in:
+        pytest.skip(f"the defect is known in {target} {known_in}")
+    done = cli("repro", ids.encode(make_case(op, dtype, x=[x])), "--target", target, "--script")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert len(done.stdout.splitlines()) <= 32
+    alone = "import sys; sys.modules['layerdiff'] = None\n" + done.stdout
+    ran = subprocess.run([sys.executable, "-c", alone], capture_output=True, text=True, check=False)
+    assert shown in ran.stdout
+    assert "AssertionError" in ran.stderr
