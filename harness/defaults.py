@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 RUN_CASES = 120  # for each op and target
-RUN_JOBS = 4  # enough to keep three workers and the judge busy
+RUN_JOBS = 6  # enough to keep three workers and the judge busy
 CHECK_CASES = 600
 
 

@@ -59,7 +59,8 @@ def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Su
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
             majors = [witness.cause for _, witness in groups.get(cause.place._replace(major=True), ())]
             if mismatch.symptom == "digits" or cause.diagnosis.cause not in majors:
-                care: Care = "firm" if cause.count >= max(COMMON * judged, 4) else "thorough"
+                common = cause.count >= max(COMMON * judged, 4)
+                care: Care = "thorough" if mismatch.major and not common else "firm"
                 if (witness := _witness(op, subject, cause, others, care)) is None:
                     continue
                 groups[cause.place].append((cause.count, witness))

@@ -73,8 +73,8 @@ def hunt(job: Job, subjects: Sequence[Subject], *, enough: int | None = None) ->
     """Stop a subject after `enough` major failures. If the workers are closed, give what was found until then."""
     search = _Search(job, [Ledger(subject) for subject in subjects], enough or job.cases + 1)
     try:
-        for request, quota in job.quotas():
-            search.regime(request, quota)
+        for request in job.requests():
+            search.regime(request)
     except Closed:
         pass
     for ledger in search.ledgers:
@@ -115,15 +115,17 @@ class _Search:
     enough: int
     discarded: str = ""
 
-    def regime(self, request: Request, quota: int) -> None:
+    def regime(self, request: Request) -> None:
         """All subjects read one stream of signatures, each until it has had its cases."""
+        plans = {}
         for ledger in self.ledgers:
-            ledger.owed += quota
-        plans = {ledger: draws(ledger.owed, request.regime, ledger.subject.compiles) for ledger in self.ledgers}
+            if quota := self.job.quotas(ledger.subject.compiles).get(request.regime):
+                ledger.owed += quota
+                plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
         patience = dict.fromkeys(plans, PATIENCE if request.regime in ("small", "simd", "long") else PATIENCE // 4)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures = enumerate(stream(request, self.job.seed))
-        while waiting := [x for x in self.ledgers if plans[x] and patience[x] and self.active(x)]:
+        while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x)]:
             number, signature = next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded

@@ -183,7 +183,7 @@ class Judge:
         large = self.case.size > 2000
         excess, trials = beyond("textbook", 1, 1, (128, 32, 16)[large + (not self.expectation.ordinary)])
         if excess.max() <= 1:
-            careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" else 16)
+            careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" else 8)
             if careful.max() <= LOST_DIGITS:
                 return None, self._tells(item, "textbook", trials)
             return self._element("digits", item, got, careful, "careful", careful_trials), True

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .cases.catalogue import Op
 from .cases.draw import Narrowing, Regime
-from .cases.dtypes import FLOATS, INTEGER
+from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
 from .cases.signature import Request
 
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
@@ -20,6 +20,7 @@ PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype o
     "bfloat16": ("float32",),
     "float16": ("float32",),
 }
+SHORT = 50  # a job with fewer cases cannot afford every regime
 DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
 
 
@@ -36,28 +37,34 @@ class Job:
     integers: bool  # whether it takes integer input too
     empties: bool  # and empty input
 
-    def quotas(self) -> list[tuple[Request, int]]:
-        if self.dtype == INTEGER:
-            return [(self._request("integer"), self.cases)]
-        skipped = {"integer": not self.integers, "mixed": not self.partners, "empty": not self.empties}
-        quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if not skipped.get(regime)}
-        quotas["small"] = self.cases - sum(quotas.values())
-        return [(self._request(regime), quota) for regime, quota in quotas.items()]
+    def requests(self) -> list[Request]:
+        return [Request(self.op, self.dtype, regime, self.narrowing, self.partners) for regime in SHARES]
 
-    def _request(self, regime: Regime) -> Request:
-        return Request(self.op, self.dtype, regime, self.narrowing, self.partners)
+    def quotas(self, compiles: bool) -> dict[Regime, int]:
+        if self.dtype == INTEGER:
+            return {"integer": self.cases}
+        skipped = {"integer": not self.integers, "mixed": not self.partners, "empty": not self.empties}
+        rest: Regime = "small"
+        if compiles and self.cases < SHORT:  # each regime costs a compilation, so the dtypes share them out
+            narrow = PRECISIONS[self.dtype].narrow
+            skipped["long"] = not narrow
+            skipped["mixed"] |= self.dtype in ("float64", "float16")
+            rest = "simd" if narrow or self.op.family == "activation" else rest
+        quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if not skipped.get(regime)}
+        quotas[rest] += self.cases - sum(quotas.values())
+        return {regime: quota for regime, quota in quotas.items() if quota}
 
 
 def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrowing | None = None) -> list[Job]:
     """One job for each dtype. Integer input is a corner, so beside float32 it is only a part of that job."""
     joined = INTEGER in dtypes and "float32" in dtypes
-    own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (joined and dtype == INTEGER)]
+    own = [dtype for dtype in (*FLOATS, INTEGER, PRECISIONS) if dtype in dtypes and not (joined and dtype == INTEGER)]
     planned = []
     for index, dtype in enumerate(own):
         share = cases // len(own) + (index < cases % len(own))
         partners = tuple(partner for partner in PARTNERS.get(dtype, ()) if partner in dtypes)
         # Empty input seldom fails in one dtype alone, so a short run tries it in float32 only.
-        empties = dtype == "float32" or "float32" not in own or share >= 100
+        empties = dtype == "float32" or "float32" not in own or share >= SHORT
         integers = joined and dtype == "float32"
         planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, integers, empties))
     return [job for job in planned if job.cases]

@@ -28,6 +28,8 @@ def run(
     """Ctrl-C ends the run early, with what was found so far."""
     began, clock = datetime.now(UTC), time.monotonic()
     planned = [job for op in ops for job in jobs(op, dtypes, cases, seed)]
+    # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
+    queue = sorted(planned, key=lambda job: -len(job.op.definition.tensors))
     problems: list[str] = []
     futures: dict[Future[Result], Job] = {}
     targets: list[Target] = []
@@ -38,7 +40,7 @@ def run(
         progress(0, len(planned), "starting the frameworks")
         with started(records, problems) as targets:
             try:
-                for job in planned:
+                for job in queue:
                     futures[pool.submit(hunt, job, [s for t in targets for s in t.subjects(job.op.name)])] = job
                 for done, future in enumerate(as_completed(futures), 1):
                     progress(done, len(planned), futures[future].op.name)
@@ -47,7 +49,7 @@ def run(
     except KeyboardInterrupt:
         interrupted = True
     results = []
-    for future, job in futures.items():
+    for future, job in sorted(futures.items(), key=lambda entry: planned.index(entry[1])):
         if future.cancelled():
             continue
         if error := future.exception():  # one job's failure must not lose the others' findings

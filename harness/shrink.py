@@ -16,7 +16,7 @@ from .judge import Judge, Mismatch
 from .subject import Subject
 
 CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
-WORK = {True: 40_000, False: 6_000}  # for a major and a minor finding, in the unit of `Bounds.work`
+WORK = {True: 40_000, False: 3_000}  # for a major and a minor finding, in the unit of `Bounds.work`
 CALL = 150  # the work of one small case, apart from its trials
 LARGE = 2_000  # elements
 COMPILATIONS = {True: 6, False: 1}  # for a major and a minor finding
