@@ -97,12 +97,10 @@ def _spec_to_list(spec: TensorSpec) -> list[Any]:
 def _spec_from_list(shape: list[int], dtype: str, parts: list[Any], layout: str = CONTIGUOUS) -> TensorSpec:
     spec = TensorSpec(tuple(shape), dtype, Recipe(*frozen(parts)), layout)
     recipe = spec.recipe
-    if (
-        not all(type(n) is int and n >= 0 for n in (*shape, recipe.seed))
-        or len(shape) > 16
-        or max(shape, default=0) > MAX_ELEMENTS
-    ):
+    if not all(type(n) is int and n >= 0 for n in (*shape, recipe.seed)) or len(shape) > 16:
         raise ValueError(f"bad shape or seed in {spec}")
+    if math.prod(max(extent, 1) for extent in shape) > MAX_ELEMENTS:
+        raise ValueError(f"the shape {spec.shape} is too large")
     if dtype not in DTYPES or recipe.kind not in KINDS or len(shape) < LAYOUTS.get(layout, math.inf):
         raise ValueError(f"unknown dtype, recipe or layout in {dtype!r}, {recipe.kind!r}, {layout!r}")
     count = spec.size if recipe.kind == "literal" else KINDS[recipe.kind] or max(len(recipe.arguments), 1)

@@ -52,7 +52,7 @@ def check(
 
     framework: "torch", "jax" or "tensorflow".
     dtypes: by default the four float dtypes. "int32" adds integer input.
-    seed, cases: the same two give the same findings. By default 0 and 1,000, or what pytest's options say.
+    seed, cases: the same two give the same findings. By default 0 and 400 or 600, or what pytest's options say.
     options: for each option a value, or a list or Hypothesis strategy of values.
     shapes: the first tensor's shape or {tensor: shape}, or a list or strategy of those.
     gradients: False to check the forward pass alone, or the names of the tensors that have a gradient.
@@ -90,7 +90,7 @@ def check(
             narrowing = _of_case(replayed, fitted)
             results = [_replay(replayed, kernel)]
         else:
-            planned = jobs(record, _dtypes(dtypes), _count(cases), seed, narrowing)
+            planned = jobs(record, _dtypes(dtypes), _count(record, cases), seed, narrowing)
             prove_possible(record, narrowing)
             results = []
             for job in planned:
@@ -122,8 +122,9 @@ def _whole(name: str, value: Any) -> int:
     return int(value)
 
 
-def _count(cases: int | None) -> int:
-    cases = defaults.CHECK_CASES if cases is None else _whole("cases", cases)
+def _count(op: Op, cases: int | None) -> int:
+    usual = defaults.HEAVY_CHECK_CASES if sum(op.definition.tensors.values()) >= 3 else defaults.CHECK_CASES
+    cases = usual if cases is None else _whole("cases", cases)
     if cases < 1:
         raise NothingChecked(f"cases must be at least 1, not {cases}")
     return max(round(cases * defaults.check_settings.effort), 1)

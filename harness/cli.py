@@ -165,7 +165,8 @@ def report(run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="The f
 def main() -> None:
     from .reports.folder import FolderError
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job keeps its findings too
+    for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job keeps its findings too
+        signal.signal(number, signal.default_int_handler)
     # The targets have the other cores, and BLAS threads would only spin on such small products.
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")

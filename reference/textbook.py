@@ -84,9 +84,8 @@ def _silu(sigmoid: Function, x: Array) -> Result:
 def softplus_by_log(x: Array, beta: float, threshold: float) -> Result:
     xp = namespace(x)
     z = beta * x
-    threshold = math.inf if threshold >= 20 else threshold  # so high a threshold is a permission, and often unused
-    y = xp.maximum(z, 0) + xp.log(1 + xp.exp(-xp.abs(z)))
-    return xp.where(z > threshold, x, y / beta), lambda dy: (xp.where(z > threshold, dy, dy * xp.exp(z - y)),)
+    y = xp.maximum(z, 0) + xp.log(1 + xp.where(z > threshold, 0, xp.exp(-xp.abs(z))))
+    return y / beta, lambda dy: (dy * xp.exp(z - y),)
 
 
 @standard(activation.softplus)

@@ -61,9 +61,10 @@ def test_options_pin_for_the_reference_or_are_drawn():
     assert fixed
     assert fixed.pinned == {"negative_slope": 0.25}
     assert check(F.gelu, "gelu", options={"approximate": "tanh"})
+    seen = set()
     for source in ([0.25, 0.75], st.sampled_from([0.25, 0.75])):
-        seen = set()
-        check(lambda x, alpha, seen=seen: seen.add(alpha) or F.elu(x, alpha), "elu", options={"alpha": source})
+        seen.clear()
+        check(lambda x, alpha: seen.add(alpha) or F.elu(x, alpha), "elu", options={"alpha": source})
         assert seen == {0.25, 0.75}
 
 

@@ -122,12 +122,11 @@ def test_lists(cli):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(command, tmp_path, number):
     with psutil.Popen(
-        [*command, "run", "--target", "torch", "--out", "run"],
+        [*command, "run", "--target", "torch", "--op", "activation", "--cases", "600", "--out", "run"],
         cwd=tmp_path,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     ) as process:
         next(line for line in process.stderr if "jobs" in line and not line.startswith("0/"))
         workers = process.children(recursive=True)

@@ -101,7 +101,7 @@ def test_a_case_without_cotangents_has_a_script(make_case):
     [
         ("torch", "2.13.0", "hard_sigmoid", "float64", 1, "got 0.1666666716337204 want 0.16666666666666666"),
         ("jax", "0.10.2", "gelu_tanh", "float16", 300, "got nan want 1.0"),
-        ("tensorflow", "2.22.0", "leaky_relu", "float64", -1, "got -0.009999999776482582 want -0.01"),
+        ("tensorflow", "2.22.0", "leaky_relu", "float64", -1, "got 0.009999999776482582 want 0.01"),
     ],
 )
 def test_scripts_of_live_defects_run_without_layerdiff(cli, make_case, target, known_in, op, dtype, x, shown):
