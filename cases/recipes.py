@@ -28,6 +28,7 @@ class Recipe:
     sprinkle: tuple[float, ...] = ()  # values that replace a share of the elements
     share: float = 0.0
     line: int | None = None  # an axis along which one whole line takes the first sprinkled value
+    padding: float = 0.0  # if set, this share of every line takes it: the start, or if negative the end
 
 
 def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
@@ -63,8 +64,14 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
         if recipe.line is not None and shape and size:
             index: list[int | slice] = [recipe.seed % extent for extent in shape]
             index[recipe.line % len(shape)] = slice(None)
-            values[tuple(index)] = recipe.sprinkle[0]
+            values[padded(recipe, shape) if recipe.padding else tuple(index)] = recipe.sprinkle[0]
     return values
+
+
+def padded(recipe: Recipe, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    axis = (recipe.line or 0) % len(shape)
+    count = int(abs(recipe.padding) * shape[axis])
+    return (slice(None),) * axis + (slice(0, count) if recipe.padding > 0 else slice(shape[axis] - count, shape[axis]),)
 
 
 def constant_along(values: Values, axis: int) -> Values:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .case import TensorSpec
 from .dtypes import Values
-from .recipes import Recipe
+from .recipes import Recipe, padded
 from .smaller import READABLE, shortest
 
 
@@ -72,4 +72,7 @@ def _recipe(name: str, recipe: Recipe, shape: tuple[int, ...]) -> Iterator[str]:
         yield f"{name} = np.where({uniform} < {number_source(recipe.share)}, {pick(recipe.sprinkle)}, {name})"
         if recipe.line is not None:
             index = [":" if axis == recipe.line % len(shape) else str(recipe.seed % n) for axis, n in enumerate(shape)]
+            if recipe.padding:
+                *before, part = padded(recipe, shape)
+                index = [":"] * len(before) + [f"{part.start}:{part.stop}"]
             yield f"{name}[{', '.join(index)}] = {number_source(recipe.sprinkle[0])}"

@@ -120,7 +120,14 @@ def non_finite(s: Setting) -> Recipe:
 def masked(s: Setting) -> Recipe:
     base = s.random.choice((UNIT, moderate(s)))
     fill = s.random.choice((-math.inf, -math.inf, -1e9))
-    return replace(base, sprinkle=(fill,), share=0.3, line=s.random.choice((None, s.axis)))
+    return _masked(base, fill, s.random, s.axis)
+
+
+def _masked(base: Recipe, fill: float, random: Random, axis: int) -> Recipe:
+    """At random, with or without a whole line, or as padding, which hides whole blocks from a tiled kernel."""
+    if random.random() < 0.5:
+        return replace(base, sprinkle=(fill,), line=axis, padding=random.choice((0.6, 0.9, 0.9, -0.6)))
+    return replace(base, sprinkle=(fill,), share=0.3, line=random.choice((None, axis)))
 
 
 Theme = Callable[[Setting], Recipe]
@@ -139,7 +146,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     first = signature.slots[0]
     themes = LONG_THEMES if signature.request.regime == "long" else THEMES
     if first.name in op.logits:
-        themes = (*themes[:3], masked, *themes[3:], masked)
+        themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
     theme = themes[turn % len(themes)]
     setting = Setting(random, signature.precision, (*op.kinks, *op.points(op.complete(signature.options))), first.axis)
     recipe = theme(setting)
@@ -189,7 +196,7 @@ def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: Setting) -> Recipe:
             indices = Recipe("integers", (0, random.choice((slot.choices, slot.choices, min(2, slot.choices))) - 1))
             return indices if slot.special is None else replace(indices, sprinkle=(slot.special,), share=0.3)
         case "keep":
-            return replace(ONES, sprinkle=(0,), share=0.3, line=random.choice((None, None, -1)))
+            return _masked(ONES, 0, random, -1)
         case "penalty":
             return random.choice((UNIT, masked(replace(s, axis=-1)), masked(replace(s, axis=-1))))
 

@@ -44,6 +44,8 @@ PLAIN = {
 
 # A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
 FORMULA = ("wrong formula", "wrong for some values", "convention")
+# These are told apart by the values' sizes, where other elements can mislead. The shrunk case has the last word.
+SOFT = ("overflow", "cancellation", "wrong in this dtype", "wrong for some values")
 
 
 def unprobed(mismatch: Mismatch) -> Diagnosis:
@@ -112,11 +114,13 @@ class _Probes:
     def non_finite(self) -> Diagnosis:
         if self.mismatch.major and (wider := self.right_in()):
             return Diagnosis("stability", "overflow" if self.overflowing() else "NaN or inf", f"right in {wider}")
-        if self.overflowing():
-            return Diagnosis("stability", "overflow")
-        if any(np.isinf(x).any() or x.dtype == bool for x in self.judge.expectation.tensors.values()):
+        if self.masked():
             return Diagnosis("stability", "masking", "masked logits spoil elements that have an answer")
-        return Diagnosis("stability", "NaN or inf")
+        return Diagnosis("stability", "overflow" if self.overflowing() else "NaN or inf")
+
+    def masked(self) -> bool:
+        masks = (x for name, x in self.judge.expectation.tensors.items() if name in self.judge.op.logits)
+        return any((~x if x.dtype == bool else np.isneginf(x)).any() for x in masks)
 
     def rounding(self, evidence: str) -> Diagnosis:
         narrow = self.precision.narrow and self.judge.explained_by("narrow", self.seen, self.item)

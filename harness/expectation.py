@@ -159,13 +159,16 @@ class Expectation:
         return answers
 
     def _beside_kinks(self) -> list[Results]:
-        """The results just left and just right of each kink that an element is on. A subnormal is on the one at 0."""
+        """The results just left and just right of each kink that an element is on.
+
+        A subnormal is on the one at 0, and on any other is what a few roundings could move there.
+        """
         if not self.op.kinks:
             return []
         x = self.tensors["x"]
         left, right, on = x, x, np.zeros(x.shape, bool)
         for kink in np.array(self.op.kinks, x.dtype):
-            here = np.abs(x - kink) < self.precision.tiny
+            here = np.abs(x - kink) < self.precision.tiny + 4 * self.precision.eps * abs(kink)
             step = max(abs(np.spacing(kink)), PRECISIONS["float64"].quantum)
             left, right, on = np.where(here, kink - step, left), np.where(here, kink + step, right), on | here
         self.still["x"] = on

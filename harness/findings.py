@@ -13,7 +13,7 @@ import numpy as np
 from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
-from .diagnosis import FORMULA, Diagnosis, diagnose, unprobed
+from .diagnosis import FORMULA, SOFT, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
 from .judge import Care, Judge, Mismatch, results
 from .reports.finding import Finding, Witness, finding_id
@@ -22,7 +22,7 @@ from .subject import Subject
 from .wording import inputs_text, message
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
-COMMON = 0.04  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
+COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 
 
 class _Place(NamedTuple):
@@ -61,9 +61,10 @@ def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Su
             if mismatch.symptom == "digits" or cause.diagnosis.cause not in majors:
                 common = cause.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
-                if (witness := _witness(op, subject, cause, others, care)) is None:
+                if (shown := _shown(op, subject, cause, care)) is None:
                     continue
-                groups[cause.place].append((cause.count, witness))
+                place = cause.place._replace(kind=shown.diagnosis.kind)
+                groups[place].append((cause.count, _witness(subject, shown, others)))
             settled.add((cause.place.dtype, mismatch.key))
 
     report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
@@ -73,7 +74,10 @@ def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Su
 
 
 def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]]) -> Finding:
-    witnesses = tuple(witness for _, witness in sorted(group, key=lambda entry: -entry[0]))
+    by_cause: dict[str, Witness] = {}
+    for _, witness in sorted(group, key=lambda entry: -entry[0]):
+        by_cause.setdefault(witness.cause, witness)
+    witnesses = tuple(by_cause.values())
     target, first = subject.target, witnesses[0]
     where = {"adapter": target.adapter, "device": target.device, "mode": target.mode, "api": subject.api}
     severity = "major" if place.major else "minor"
@@ -112,15 +116,16 @@ def _causes(op: Op, subject: Subject, buckets: Iterable[tuple[Sequence[Failure],
     return list(causes.values())
 
 
-def _witness(op: Op, subject: Subject, cause: _Cause, others: Sequence[Subject], care: Care) -> Witness | None:
+def _shown(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:
     """None if a closer look does not bear the failure out."""
-    shown, shared = None, False
+    shown = None
     with suppress(Closed):
         shown = _smallest(op, subject, cause, care)
-    shown = shown or _confirmed(Judge(op, cause.failure.case), cause.failure, cause.diagnosis, care)
-    if shown is None:
-        return None
-    judge, mismatch, diagnosis = shown
+    return shown or _confirmed(Judge(op, cause.failure.case), cause.failure, cause.diagnosis, care)
+
+
+def _witness(subject: Subject, shown: _Shown, others: Sequence[Subject]) -> Witness:
+    (judge, mismatch, diagnosis), shared = shown, False
     with suppress(Closed):
         shared = _consensus(judge, mismatch, others)
     text = message(subject.api, judge, mismatch, diagnosis) + (f"; {CONSENSUS}" if shared else "")
@@ -139,6 +144,7 @@ def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | N
         if diagnosis.cause in FORMULA and cause.diagnosis.cause in FORMULA:
             diagnosis = cause.diagnosis  # the larger case tells formulas apart better
         same = (diagnosis.kind, diagnosis.cause) == (cause.diagnosis.kind, cause.diagnosis.cause)
+        same |= diagnosis.cause in SOFT and cause.diagnosis.cause in SOFT
         if same and (shown := _confirmed(judge, step, diagnosis, care)):
             return shown
         del history[len(history) // 2 :]

@@ -54,7 +54,10 @@ class Ledger:
         verdict = judge.verdict(*observations, care="quick")
         confirm = any(self.evidence.is_new(judge, mismatch) for mismatch in verdict.mismatches)
         if confirm:
-            verdict = judge.verdict(*observations, care="firm")
+            # A fluke that passed for a major failure would make room for more of its like, and end the search early.
+            rare = sum(counts.total() for counts in self.outcomes.values()) > 3
+            major = any(mismatch.major for mismatch in verdict.mismatches)
+            verdict = judge.verdict(*observations, care="thorough" if major and rare else "firm")
         dtype = judge.op.dtype(judge.case)
         self.outcomes[dtype][verdict.outcome] += 1
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:

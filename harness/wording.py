@@ -48,7 +48,10 @@ def tensor_text(spec: TensorSpec, values: Values) -> str:
     text = f"{form} {recipe.kind}({', '.join(f'{argument:g}' for argument in recipe.arguments[:8])})"
     if recipe.flat is not None:
         text += f", constant along axis {recipe.flat}"
-    if recipe.sprinkle and (recipe.share or recipe.line is not None):
+    if recipe.padding and recipe.sprinkle:
+        part = f"{'first' if recipe.padding > 0 else 'last'} {abs(recipe.padding):.0%}"
+        text += f", with {recipe.sprinkle[0]:g} in the {part} of axis {(recipe.line or 0) % len(spec.shape)}"
+    elif recipe.sprinkle and (recipe.share or recipe.line is not None):
         text += f", with some {', '.join(dict.fromkeys(f'{value:g}' for value in recipe.sprinkle))}"
     return text
 

@@ -30,11 +30,11 @@ def attend(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
-    fused_backward: Callable[[Array, Array, Array], Array] | None = None,
+    rebuild: Callable[[Array], Array] | None = None,
 ) -> Result:
     """Attention with `normalize` as its softmax.
 
-    A `fused_backward` replaces the softmax's pullback. It gets the logits, the weights' cotangent and Σ dy·y.
+    With `rebuild`, the backward pass is a fused kernel's: it makes the weights anew from the logits.
     """
     require(query.ndim == key.ndim == value.ndim >= 2 + enable_gqa, "query, key and value must have one rank")
     require(key.shape[-1] == query.shape[-1], "query and key must have the same last axis")
@@ -60,8 +60,9 @@ def attend(
 
     def pullback(dy: Array) -> tuple[Array, ...]:
         dweights = unbroadcast(dy @ transposed(values), weights.shape)
-        if fused_backward:
-            dlogits = fused_backward(logits, dweights, (dy * y).sum(axis=-1, keepdims=True))
+        p = xp.where(blind, 0, rebuild(logits)) if rebuild else weights
+        if rebuild:
+            dlogits = p * (dweights - (dy * y).sum(axis=-1, keepdims=True))
         else:
             (dlogits,) = normalize_back(dweights)
         dlogits = xp.where(blind, 0, dlogits)
@@ -69,7 +70,7 @@ def attend(
         return (
             unbroadcast(dscores @ keys, query.shape),
             *keys_back(unbroadcast(transposed(dscores) @ query, keys.shape)),
-            *values_back(unbroadcast(transposed(weights) @ dy, values.shape)),
+            *values_back(unbroadcast(transposed(p) @ dy, values.shape)),
             None if attn_mask is None else unbroadcast(dlogits, attn_mask.shape),
         )
 

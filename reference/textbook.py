@@ -39,6 +39,12 @@ def tanh_from_output(x: Array) -> Result:
     return y, lambda dy: (dy * (1 - y * y),)
 
 
+@standard(activation.tanh)
+def tanh_by_sigmoid(x: Array) -> Result:
+    y = 2 / (1 + namespace(x).exp(-2 * x)) - 1
+    return y, lambda dy: (dy * (1 - y * y),)
+
+
 @standard(activation.hard_sigmoid)
 def hard_sigmoid_by_slope(x: Array) -> Result:
     xp = namespace(x)
@@ -136,10 +142,12 @@ def softmax_from_log_sum_exp(x: Array, dim: int) -> Result:
 def flash_attention(dropout_p: float, **arguments: Any) -> Result:
     """The backward pass rebuilds p from the saved logsumexp, and takes Σpg from the output."""
 
-    def backward(logits: Array, g: Array, total: Array) -> Array:
-        return namespace(g).exp(logits - _log_sum_exp(logits, -1)) * (g - total)
+    def rebuild(logits: Array) -> Array:
+        xp = namespace(logits)
+        # The exponent is at most 0 but for rounding. The cap keeps a wild error finite, and so counted.
+        return xp.exp(xp.minimum(logits - _log_sum_exp(logits, -1), 30))
 
-    return attend(softmax_by_shift, **arguments, fused_backward=backward)
+    return attend(softmax_by_shift, **arguments, rebuild=rebuild)
 
 
 @standard(log_softmax)
@@ -174,6 +182,28 @@ def layer_norm_folded(x: Array, normalized_shape: Any, weight: Array, bias: Arra
     return trailing_norm(normalize_folded, x, normalized_shape, weight, bias, eps, center=True)
 
 
+@standard(batch_norm)
+def batch_norm_folded(x: Array, weight: Array | None, bias: Array | None, **others: Any) -> Result:
+    """Scale and shift are folded too: y = a·x + (bias - a·mean), and dweight comes from Σdy·x and Σdy."""
+    (_, *state), unfolded_back = channel_norm(normalize_folded, x, weight=weight, bias=bias, **others)
+    axes, shape = (0, *range(2, x.ndim)), (x.shape[1],) + (1,) * (x.ndim - 2)
+    mean, variance = others["running_mean"], others["running_var"]
+    if others["training"]:
+        mean = mean_over(x, axes).reshape(x.shape[1])
+        variance = mean_over((x - mean.reshape(shape)) ** 2, axes).reshape(x.shape[1])
+    inverse = 1 / namespace(x).sqrt(variance + others["eps"])
+    a = inverse if weight is None else inverse * weight
+    shift = -a * mean if bias is None else bias - a * mean
+
+    def pullback(cotangents: tuple[Array, Array, Array]) -> tuple[Array | None, ...]:
+        *before, _, dbias = unfolded_back(cotangents)
+        dy = cotangents[0]
+        dweight = None if weight is None else ((dy * x).sum(axis=axes) - mean * dy.sum(axis=axes)) * inverse
+        return (*before, dweight, dbias)
+
+    return (a.reshape(shape) * x + shift.reshape(shape), *state), pullback
+
+
 @standard(huber_loss)
 def huber_by_clipping(x: Array, target: Array, weight: Array | None, reduction: str, delta: float) -> Result:
     """½q² + δ(|e| - q) with q = min(|e|, δ), differentiated term by term: inside, δ is added and taken away."""
@@ -189,10 +219,9 @@ def _attention(normalize: Function, dropout_p: float, **arguments: Any) -> Resul
     return attend(normalize, **arguments)
 
 
-standard(batch_norm)(functools.partial(channel_norm, normalize_folded))
-for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
+for _sigmoid, _tanh in ((sigmoid_by_exp, tanh_by_sigmoid), (sigmoid_by_tanh, tanh_from_output)):
     standard(activation.silu)(functools.partial(_silu, _sigmoid))
-    standard(lstm)(functools.partial(unroll_lstm, _sigmoid, tanh_from_output))
+    standard(lstm)(functools.partial(unroll_lstm, _sigmoid, _tanh))
 for _softmax in (softmax_through_shift, softmax_from_log_sum_exp):
     standard(scaled_dot_product_attention)(functools.partial(_attention, _softmax))
 for _log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):

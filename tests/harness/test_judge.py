@@ -75,6 +75,11 @@ def test_any_subgradient_is_right_at_a_kink(make_case, dtype, op, x, slopes):
     assert symptoms(case, dx=[slopes[-1] * 1.5]) == {("number", "gradient", "major")}
 
 
+def test_a_rounding_may_cross_a_kink_but_no_more(make_case):
+    assert not symptoms(make_case("hard_sigmoid", x=[3.0000005]), dx=[1 / 6])
+    assert symptoms(make_case("hard_sigmoid", x=[3.00001]), dx=[1 / 6]) == {("number", "gradient", "major")}
+
+
 def test_a_smooth_point_gets_no_such_freedom(make_case):
     assert symptoms(make_case("elu", x=[0.0]), dx=[0]) == {("number", "gradient", "major")}
 
