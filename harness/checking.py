@@ -179,7 +179,7 @@ def _summary(
     op: Op, seed: int, narrowing: Narrowing, results: Sequence[Result], notes: list[str], replay: str
 ) -> CheckResult:
     tallies = [tally for result in results for tally in result.tallies]
-    findings = sorted((f for result in results for f in result.findings), key=lambda f: f.severity != "major")
+    findings = sorted((f for result in results for f in result.findings), key=lambda f: (f.severity, f.stage))
     counts: Counter[str] = Counter()
     for tally in tallies:
         counts.update({name: getattr(tally, name) for name in ("agreed", "failed", "inconclusive", "unsupported")})

@@ -93,6 +93,8 @@ def _element(judge: Judge, item: Item, index: tuple[int, ...], mismatch: Mismatc
     lines = [f"got = float({got})", f"want = {number_source(want)}  # computed in higher precision"]
     if not math.isfinite(want):
         test = "np.isnan(got)" if math.isnan(want) else "got == want"
+    elif mismatch and mismatch.symptom == "non-finite":
+        test = "np.isfinite(got)"
     else:
         careful = " in a careful algorithm" if mismatch and mismatch.symptom == "digits" else ""
         lines.append(f"allowed = {number_source(float(f'{allowed * 1.005:.3g}'))}  # what rounding explains{careful}")

@@ -89,6 +89,11 @@ PINNED = {
         "f894f66a55078ee0f1458f9207b8401cf44101b1a92d6f3e89c9355b2944a497",
         {},
     ),
+    "padding at either end": (
+        "ld1-softmax-Q1ZkpGOKaiSqZcYQL0TDvRWrY6BnoKNrCKTMQBZi2IBhIDhYwK4xgBpmADHEUEcXYkgtACUkuws",
+        "cc510d92dec05171d23278cadad15548152c5d36fd511f4f5228e23a90be7df5",
+        {},
+    ),
 }
 
 
