@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from layerdiff.reference.attention import visible_keys
 
 from .catalogue import Convention, Item, Options, Tensors, declare
-from .draw import Draw
+from .draw import Draw, Shape
 from .dtypes import Values
 
 
@@ -18,11 +19,15 @@ def blind_queries(tensors: Tensors, options: Options) -> dict[Item, Values]:
     return {0: blind, "query": blind}
 
 
+def default_scale(shapes: Mapping[str, Shape], options: Options) -> Options:
+    return {"scale": 1 / math.sqrt(shapes["query"][-1] or 1)} if options["scale"] is None else {}
+
+
 @declare(
     constant=("attn_mask",),
     logits=("attn_mask",),
     undefined=blind_queries,
-    spelled_out=lambda shapes, _: {"scale": 1 / math.sqrt(shapes["query"][-1] or 1)},
+    spelled_out=default_scale,
     conventions=lambda _: [Convention({"scale": 1.0}, name="unscaled logits")],
 )
 def scaled_dot_product_attention(d: Draw) -> None:

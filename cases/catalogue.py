@@ -51,6 +51,7 @@ class Op:
     standard: tuple[Function, ...] = ()
     outputs: tuple[str, ...] = ("y",)
     state: tuple[str, ...] = ()  # outputs that are updated state, and so get no cotangent
+    rewrites: Callable[[Options], Iterable[str]] = _nothing  # other tensors that it is documented to write to
     constant: tuple[str, ...] = ()  # float tensors of which frameworks give no gradient
     logits: tuple[str, ...] = ()  # tensors in which -inf and -1e9 are masks, and so ordinary
     kinks: tuple[float, ...] = ()  # values of x at which any slope between the two sides is right
@@ -59,7 +60,7 @@ class Op:
     ties: Callable[[Tensors, Options, Values], Ties] | None = None  # given x, the options and the cotangent
     undefined: Callable[[Tensors, Options], Mapping[Item, Values]] | None = None  # elements that have no answer
     conventions: Callable[[Options], Iterable[Convention]] = _nothing
-    # Given the tensors' shapes: what each option stands for when it is None.
+    # Given the tensors' shapes: options in full, for a function that does not know what None stands for.
     spelled_out: Callable[[Mapping[str, Shape], Options], Options] = lambda shapes, options: {}
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
 
@@ -67,6 +68,9 @@ class Op:
         """The options with their defaults filled in."""
         defaults = self.definition.options
         return {**{name: value for name, value in defaults.items() if value is not REQUIRED}, **options}
+
+    def writable(self, options: Options) -> tuple[str, ...]:
+        return (*self.state, *self.rewrites(self.complete(options)))
 
     def dtype(self, case: Case) -> str:
         """The dtype that a finding is filed under: the first input's, unless that holds indices."""

@@ -8,7 +8,7 @@ from .catalogue import declare
 from .draw import Draw
 
 
-@declare()
+@declare(rewrites=lambda options: () if options["max_norm"] is None else ("weight",))
 def embedding(d: Draw) -> None:
     shape = d.shape("x", range(4), later=2)
     rows, features = d.size("weight", 0, longest=5000, empty=False), d.size("weight", 1, longest=1025)

@@ -15,7 +15,8 @@ def other_epsilons(options: Options) -> list[Convention]:
 
 
 def last_axis(shapes: Mapping[str, Shape], options: Options) -> Options:
-    return {"normalized_shape": shapes["x"][-1:]}
+    given = options["normalized_shape"]
+    return {"normalized_shape": (given,) if isinstance(given, int) else given or shapes["x"][-1:]}
 
 
 def trailing_norm(d: Draw) -> Shape:

@@ -33,7 +33,7 @@ def pool(d: Draw, rank: int, dilated: bool) -> None:
 
 
 def window_stride(shapes: Mapping[str, Shape], options: Options) -> Options:
-    return {"stride": options["kernel_size"]}
+    return {"stride": options["stride"] or options["kernel_size"]}
 
 
 def max_pool_ties(rank: int, tensors: Tensors, options: Options, dy: Values) -> Ties:

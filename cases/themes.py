@@ -165,6 +165,8 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
             leads = slot.role == "data" and not any(s.role == "data" for s in signature.slots[: len(tensors)])
             own = recipe if leads else _companion(slot, theme, recipe, setting)
         tensors[slot.name] = spec(slot.shape, dtype, own)
+        if tensors[slot.name].layout == "broadcast" and slot.name in op.writable(signature.options):
+            tensors[slot.name] = replace(tensors[slot.name], layout=CONTIGUOUS)  # its elements need cells of their own
     cotangents = [
         None if shape is None else spec(shape, signature.precision.name, _cotangent(theme, random))
         for shape in signature.cotangents

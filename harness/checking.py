@@ -20,10 +20,10 @@ from .kernel import Kernel
 from .narrowing import known_options, narrow, prove_possible
 from .outcome import CheckResult
 from .own_reference import OwnReference
-from .parameters import Fit, fit, label
+from .parameters import Fit, expected, fit, label
 from .plan import jobs
 from .reference.definition import REQUIRED
-from .replay import load_case
+from .replay import checked, load_case
 from .selection import find_op, select_dtypes
 from .targets import find_adapter, require_installed
 
@@ -69,10 +69,12 @@ def check(
         raise TypeError(f"options must be a dict, such as {{'eps': 1e-6}}, not {options!r}")
     if not isinstance(op, str) and (op is not None or reference is None):
         raise TypeError(f"op must be the name of an op, such as 'rms_norm', not {op!r}")
+    if case is not None and not isinstance(case, str):
+        raise TypeError(f"case must be a case id, such as finding.case, not {case!r}")
     options = dict(options or {})
     own = None if reference is None else OwnReference(op, reference, options)
     record = own.op if own else find_op(str(op))
-    known_options(options, record.definition.options)
+    known_options(options, record)
     replayed = None if case is None else load_case(case, record)
     given = {*options, *(replayed.case.options if replayed else ())}
     # tf.custom_gradient gives no gradient to a tensor that is passed by keyword.
@@ -87,6 +89,9 @@ def check(
     seed = defaults.check_settings.seed if seed is None else _whole("seed", seed)
     with kernel.preserved():
         if replayed:
+            if pins := {k: v for k, v in _pinned(narrowing).items() if replayed.expectation.options[k] != v}:
+                notes.append(f"options changed the case: {pins}")
+                replayed = checked(record, replace(replayed.case, options={**replayed.case.options, **pins}))
             narrowing = _of_case(replayed, fitted)
             results = [_replay(replayed, kernel)]
         else:
@@ -97,12 +102,11 @@ def check(
                 results.append(hunt(job, [kernel.subject], enough=ENOUGH))
                 if fail_fast and any(finding.severity == "major" for finding in results[-1].findings):
                     break
+    notes += _misfits(fitted, record, results)
     if kernel.stateless:
         notes.append(f"the new {' and '.join(record.state)} were not returned, and so not checked")
     if own and own.differenced and gradients:
-        notes.append(
-            f"the reference has no pullback, so only cases of up to {differences.MOST} elements had gradients checked"
-        )
+        notes.append(f"the reference has no pullback, so {differences.MOST} elements of each gradient were checked")
     call = _call(function, record, adapter.name, reference)
     return _summary(record, seed, narrowing, results, notes, call)
 
@@ -161,6 +165,23 @@ def _of_case(judge: Judge, fitted: Fit) -> Narrowing:
     return Narrowing(names=present, present=present, options={name: [value] for name, value in case.options.items()})
 
 
+def _pinned(narrowing: Narrowing) -> dict[str, Any]:
+    return {k: v[0] for k, v in narrowing.options.items() if isinstance(v, list) and len(v) == 1}
+
+
+def _misfits(fitted: Fit, op: Op, results: Sequence[Result]) -> list[str]:
+    """Exceptions that come from how the function was called. Raises TypeError if no call fitted at all."""
+    raised = [str(f.got) for r in results for f in r.findings if f.kind == "error" and f.stage == "forward"]
+    never_ran = not any(tally.agreed for result in results for tally in result.tallies)
+    if fitted.open_ended and never_ran and raised and all(text.startswith("TypeError") for text in raised):
+        raise TypeError(
+            f"{label(fitted.function)} has no readable signature, and refused its arguments ({raised[0]}). Name what "
+            f"else it needs in options=, or wrap it.\nThe expected signature is {expected(op.name, op.definition)}."
+        )
+    traced = any(text.startswith(("Concretization", "Tracer")) for text in raised)
+    return ["options are Python values, so under jax.jit they belong in static_argnames"] * traced
+
+
 def _replay(judge: Judge, kernel: Kernel) -> Result:
     ledger = Ledger(kernel.subject)
     ledger.examine(judge, None, repeat=True)
@@ -189,7 +210,7 @@ def _summary(
         reasons = [f.message for f in findings] + notes + [result.discarded for result in results]
         reasons += ["rounding could explain any result of them"] * bool(counts["inconclusive"])
         raise NothingChecked(f"no case of {op.name} could be checked: {next(filter(None, reasons), 'none was made')}")
-    pinned = {k: v[0] for k, v in narrowing.options.items() if isinstance(v, list) and len(v) == 1}
+    pinned = _pinned(narrowing)
     optional = {name: None for name, needed in op.definition.tensors.items() if not needed} | op.definition.options
     optional = {name: default for name, default in optional.items() if name not in pinned and not name.startswith("_")}
     seen = {name for result in results for name in result.varied}

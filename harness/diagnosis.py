@@ -143,7 +143,9 @@ class _Probes:
 
     def at_tie_or_kink(self) -> bool:
         answer = self.judge.expectation.answers[self.item]
-        return self.mismatch.symptom == "total" or answer.low[self.mismatch.index] != answer.high[self.mismatch.index]
+        choice = answer.high[self.mismatch.index] - answer.low[self.mismatch.index]
+        wide = choice > max(self.mismatch.allowed, abs(float(self.mismatch.got) - float(self.mismatch.want)) / 1000)
+        return self.mismatch.symptom == "total" or (self.mismatch.stage == "gradient" and bool(wide))
 
     def as_good_as_float32(self) -> bool:
         return Judge(self.judge.op, self.case, PRECISIONS["float32"]).explained_by("textbook", self.seen, self.item)

@@ -11,7 +11,7 @@ from .cases.dtypes import Values
 from .expectation import ORDINARY
 from .noise import plain
 
-MOST = 16  # elements: each costs four evaluations
+MOST = 4  # elements of each tensor: each costs four evaluations
 STEP = 2.0**-20
 _EPS = 2.0**-52  # the function may compute in float64, whatever it is given
 
@@ -19,16 +19,17 @@ _EPS = 2.0**-52  # the function may compute in float64, whatever it is given
 def slopes(
     function: Callable[[Mapping[str, Values]], Any], tensors: Mapping[str, Values], dy: Any, side: int
 ) -> dict[str, Values]:
-    """The gradient of Σ dy·y, or for side ±1 the ends of its error bar. NaN, which is no answer, where it is unsure."""
+    """The gradient of Σ dy·y, or for side ±1 the ends of its error bar. NaN stands for no answer."""
     tensors = {name: plain(x) for name, x in tensors.items()}
     gradients = {name: np.full(x.shape, np.nan, x.dtype) for name, x in tensors.items()}
-    if sum(x.size for x in tensors.values()) > MOST or not all((abs(x) <= ORDINARY).all() for x in tensors.values()):
+    if not all((abs(x) <= ORDINARY).all() for x in tensors.values()):
         return gradients
     weights, centre = _joined(dy), _joined(function(tensors))
     for name, x in tensors.items():
         # Relative to the element, but not so small that a neighbour's size drowns the change.
         steps = STEP * np.maximum(np.abs(x), min(float(np.abs(x).max(initial=0)) or 1e-3, 1))
-        for index in np.ndindex(x.shape):
+        for flat in np.unique(np.linspace(0, x.size - 1, min(x.size, MOST)).round().astype(int)):
+            index = np.unravel_index(flat, x.shape)
             h, changes = steps[index], {}
             for k in (-2, -1, 1, 2):
                 moved = x.copy()

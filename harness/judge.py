@@ -106,7 +106,7 @@ class Judge:
         if observation.status != "ok":
             mismatches.append(self._mismatch(observation.status, observation.stage, observation.message, "a result"))
         for name in observation.changed:
-            if name not in self.op.state:
+            if name not in self.op.writable(self.case.options):
                 stage: Stage = "forward" if name in self.case.tensors else "gradient"
                 mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
         informative = []

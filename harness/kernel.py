@@ -62,7 +62,7 @@ class Kernel:
         values = dict(zip(self.op.definition.tensors, tensors, strict=True))
         # None stands for a value that depends on the case. Only a function whose own default is None knows that.
         spelled = self.op.spelled_out({name: tuple(x.shape) for name, x in values.items() if x is not None}, options)
-        options |= {k: v for k, v in spelled.items() if options[k] is None and self.fit.named.get(k) is not None}
+        options |= {k: v for k, v in spelled.items() if options[k] is not None or self.fit.named.get(k) is not None}
         result = self.fit.call(values | options)
         outputs = list(_flat(result))
         if self.op.state and len(outputs) == self._outputs - len(self.op.state):

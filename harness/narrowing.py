@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -39,14 +39,18 @@ def narrow(
         options=sources,
         shapes=None if shapes is None else _shapes(shapes, taken),
         unbatched=False,
-        gradients=_gradients(gradients, taken),
+        gradients=_gradients(gradients, [n for n in taken if n not in (*definition.indices, *op.constant)]),
     )
 
 
-def known_options(options: Mapping[str, Any] | None, valid: Collection[str]) -> None:
-    for name in options or ():
-        if name not in valid:
-            raise unknown("option", name, [key for key in valid if not key.startswith("_")])
+def known_options(options: Mapping[str, Any], op: Op) -> None:
+    for name in options:
+        if name in op.definition.tensors:
+            raise UsageError(
+                f"{name!r} is a tensor, not an option: it is drawn if the function has a parameter so named"
+            )
+        if name not in op.definition.options:
+            raise unknown("option", name, [key for key in op.definition.options if not key.startswith("_")])
 
 
 def prove_possible(op: Op, narrowing: Narrowing) -> None:
@@ -58,16 +62,25 @@ def prove_possible(op: Op, narrowing: Narrowing) -> None:
         for value in source[:PROVED] if isinstance(source, list) and len(source) > 1 else ():
             trials[f"{name}={value!r}"] = replace(narrowing, options={**narrowing.options, name: [value]})
     for what, trial in trials.items():
-        reason = ""
-        for signature in itertools.islice(stream(Request(op, "float32", "small", trial), 0), TRIES):
-            if not isinstance(signature, Discard):
-                break
-            reason = str(signature) or reason
-        else:
+        if (reason := _impossible(op, trial)) is not None:
             hint = "" if trial.shapes is None else "; give the shapes of all tensors that depend on one another"
             raise NothingChecked(
                 f"no case of {op.name} could be made with {what}: {reason}{hint * ('must have shape' in reason)}"
             )
+
+
+def _impossible(op: Op, narrowing: Narrowing) -> str | None:
+    reason = ""
+    try:
+        for signature in itertools.islice(stream(Request(op, "float32", "small", narrowing), 0), TRIES):
+            if not isinstance(signature, Discard):
+                return None
+            reason = str(signature) or reason
+    except TypeError as error:
+        if not op.certified or not narrowing.options:
+            raise
+        raise TypeError(f"{op.name} cannot take the options {dict(narrowing.options)}: {error}") from None
+    return reason
 
 
 def _option(name: str, source: Any) -> Any:
@@ -102,7 +115,10 @@ def _shapes(shapes: Any, tensors: list[str]) -> Any:
     if isinstance(shapes, list) and not shapes:
         raise NothingChecked("shapes is an empty list, so no case can be made")
     several = isinstance(shapes, list | tuple) and not all(isinstance(part, numbers.Number) for part in shapes)
-    return [one(entry) for entry in (shapes if several else [shapes])]
+    listed = [one(entry) for entry in (shapes if several else [shapes])]
+    if all(any(0 in shape for shape in entry.values()) for entry in listed):
+        raise NothingChecked("every one of these shapes is empty, so no case has a value to compare")
+    return listed
 
 
 def _shape(shape: Any) -> Shape:
@@ -116,7 +132,9 @@ def _shape(shape: Any) -> Shape:
 def _gradients(gradients: bool | str | Iterable[str], tensors: list[str]) -> tuple[str, ...] | None:
     if isinstance(gradients, bool):
         return None if gradients else ()
+    if not isinstance(gradients, Iterable):
+        raise TypeError(f"gradients must be True, False or the names of tensors, not {gradients!r}")
     names = (gradients,) if isinstance(gradients, str) else tuple(gradients)
     for name in set(names).difference(tensors):
-        raise unknown("tensor", name, tensors)
+        raise unknown("tensor with a gradient", name, tensors)
     return names

@@ -14,7 +14,7 @@ from .cases.draw import Draw
 from .cases.dtypes import PRECISIONS, Values
 from .differences import slopes
 from .errors import UsageError
-from .parameters import Fit, fit, label, read_parameters
+from .parameters import Fit, Parameter, fit, label, read_parameters
 from .reference.definition import REQUIRED, Definition, Pullback, Result, require
 
 # Its kinks are not declared. So the results just left and right of every input are right too, and this option,
@@ -103,6 +103,9 @@ class OwnReference:
 def _new_op(name: str, function: Callable[..., Any], given: Collection[str]) -> Op:
     """Parameters without a default are tensors, unless `options` names them. The rest are options."""
     parameters = [p for p in read_parameters(function) or () if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    if isinstance(function, np.ufunc):  # its keywords are no options, and some versions show no signature
+        names = ["x", *(f"x{position}" for position in range(2, function.nin + 1))]
+        parameters = [Parameter(tensor, Parameter.POSITIONAL_ONLY) for tensor in names]
     tensors = [p.name for p in parameters if p.default is REQUIRED and p.name not in given] or ["x"]
     options = {p.name: p.default for p in parameters if p.name not in tensors}
 

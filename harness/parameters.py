@@ -13,7 +13,7 @@ from .reference.definition import REQUIRED, Definition
 
 Parameter = inspect.Parameter
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
-_HARMLESS = ("inplace", "name", "out")  # left at their defaults, these change no result
+_HARMLESS = ("inplace", "name", "out", "dtype", "sparse", "size_average", "reduce", "where")  # at their defaults
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Fit:
     named: Mapping[str, Any]  # the other tensors and options that it takes, with its own defaults
     positional: tuple[Parameter, ...]  # parameters after the required tensors that cannot go by keyword
     bound: Mapping[str, Any]  # options that a partial has set already
+    open_ended: bool  # whether it may need more than its signature shows
     strangers: tuple[str, ...]  # a sentence for each parameter that the op lacks
 
     def call(self, values: Mapping[str, Any]) -> Any:
@@ -89,10 +90,9 @@ def fit(
     named, strangers = {}, []
     for parameter in rest:
         key, default = parameter.name, parameter.default
-        ours = definition.options.get(key)
         if key in keywords and key not in given:
             continue
-        if isinstance(default, bool) and isinstance(ours, str):  # such as jax's approximate=True
+        if _flag_for_text(default, definition.options.get(key)):
             strangers.append(f"{key!r} is a flag here and text in {name}, so it stays {default}")
         elif key in known:
             named[key] = default
@@ -100,7 +100,8 @@ def fit(
             raise refuse(f"needs {key!r}, which {name} does not have; {_advice(key, known)}")
         elif key not in _HARMLESS and not key.startswith("_"):
             strangers.append(f"{name} has no {key!r}, so it stays {default!r}; {_advice(key, known)}")
-    bound = {key: value for key, value in keywords.items() if key in definition.options and key not in given}
+    ours_too = (key for key in keywords if key in definition.options and key not in given)
+    bound = {key: keywords[key] for key in ours_too if not _flag_for_text(keywords[key], definition.options[key])}
     needed = [key for key, default in definition.options.items() if default is REQUIRED and key not in bound]
     if open_ended:
         named = {key: None for key in (*given, *needed) if key not in {p.name for p in rest}} | named
@@ -115,7 +116,9 @@ def fit(
             or (tensors_by_position and p.kind in _POSITIONAL and p.name in definition.tensors)
         )
     ]
-    return Fit(function, required, named, tuple(rest[: max(by_position, default=-1) + 1]), bound, tuple(strangers))
+    return Fit(
+        function, required, named, tuple(rest[: max(by_position, default=-1) + 1]), bound, open_ended, tuple(strangers)
+    )
 
 
 def _after_required(
@@ -128,6 +131,11 @@ def _after_required(
         if parameter.name != tensor and parameter.name in (*required, *known):
             raise refuse(f"has {parameter.name!r} where {tensor!r} is passed.")
     return [p for p in parameters[len(leading) :] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+
+
+def _flag_for_text(theirs: object, ours: object) -> bool:
+    """Such as jax's approximate=True, where any text would be true."""
+    return isinstance(theirs, bool) and isinstance(ours, str)
 
 
 def _advice(key: str, known: list[str]) -> str:

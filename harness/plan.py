@@ -22,6 +22,7 @@ PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype o
 }
 SHORT = 50  # a job with fewer cases cannot afford every regime
 DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
+LONG_DRAWS = 6  # on one that does, for long cases: there the length matters more than the values
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,6 @@ def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrow
 def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:
     """How many cases each signature gets. Empty tensors have no values to vary, so those get one."""
     if regime == "empty":
-        return [1] * (math.ceil(quota / 8) if compiles else quota)
-    signatures = math.ceil(quota / DRAWS[compiles])
+        return [1] * (math.ceil(quota / 16) if compiles else quota)
+    signatures = math.ceil(quota / (LONG_DRAWS if compiles and regime == "long" else DRAWS[compiles]))
     return [quota // signatures + (index < quota % signatures) for index in range(signatures)]

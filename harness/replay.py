@@ -22,11 +22,15 @@ def load_case(case_id: str, op: Op | None = None) -> Judge:
     op = op or OPS[case.op]
     if case.op != op.name:
         raise UsageError(f"this is a case of {case.op}, not of {op.name}")
+    return checked(op, case)
+
+
+def checked(op: Op, case: Case) -> Judge:
     try:
         _validate(op, case)
         return Judge(op, case)
     except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:
-        raise UsageError(f"the case id does not hold a valid case of {op.name}: {error}") from None
+        raise UsageError(f"this is not a valid case of {op.name}: {error}") from None
 
 
 def _validate(op: Op, case: Case) -> None:

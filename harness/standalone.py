@@ -59,7 +59,8 @@ def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, b
             return [inputs, body, _equal(name, "got.shape", judge.expectation.want[item].shape)]
         case "changed":
             pulled = [f"dy{i}" for i, dy in enumerate(judge.case.cotangents) if dy and mismatch.stage == "gradient"]
-            names = f"[{', '.join(pulled or [n for n in judge.case.tensors if n not in judge.op.state])}]"
+            kept = [tensor for tensor in judge.case.tensors if tensor not in judge.op.writable(judge.case.options)]
+            names = f"[{', '.join(pulled or kept)}]"
             test = f"for got, want in zip({names}, before):\n    np.testing.assert_array_equal(got.tolist(), want)"
             return [f"{inputs}\nbefore = [array.copy() for array in {names}]", body, test]
         case "unrepeatable":

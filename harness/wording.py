@@ -32,7 +32,7 @@ def nested(values: Values, dtype: str) -> str:
 def item_name(op: Op, item: Item) -> str:
     if isinstance(item, str):
         return f"d{item}"
-    name = op.outputs[item] if item < len(op.outputs) else f"output {item}"
+    name = op.outputs[item] if item < len(op.outputs) else f"y{item or ''}"
     return f"new {name}" if name in op.state else name
 
 

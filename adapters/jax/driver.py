@@ -42,7 +42,9 @@ class Driver:
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         # XLA has kernels for every dtype, so there are no refusals.
-        with _enable_x64(any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())):
+        # A caller who has x64 on keeps it: without it, a stray float64 would be narrowed and go unseen.
+        needed = any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())
+        with _enable_x64(needed or jax.config.jax_enable_x64):
             return attempt(partial(self._run, function), call)
 
     def versions(self) -> dict[str, str]:
@@ -69,7 +71,7 @@ class Driver:
         passes = _passes(function, call)
         if self.mode == "eager" or jax.config.jax_disable_jit:
             return passes
-        key = (function, _signature(call))
+        key = (function, _signature(call), jax.config.jax_enable_x64)
         if key not in self._programs:
             try:
                 self._programs[key] = jax.jit(passes).lower(*arguments).compile()

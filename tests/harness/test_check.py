@@ -1,5 +1,6 @@
 """`check` on real torch, jax and TensorFlow functions: what it finds, and what it leaves alone."""
 
+import functools
 import random
 import re
 
@@ -126,6 +127,23 @@ def test_jax_custom_vjp_in_float64_leaves_x64_off():
     result = check(tanh, "tanh", framework="jax", dtypes="float64")
     assert [(f.kind, f.stage) for f in majors(result)] == [("value", "gradient")]
     assert not jax.config.jax_enable_x64
+
+
+def test_a_caller_with_x64_on_is_told_of_a_stray_float64():
+    jax = pytest.importorskip("jax")
+    with jax.enable_x64(True):
+        result = check(lambda x: jax.nn.relu(x) * np.float64(1), "relu", framework="jax", cases=4, gradients=False)
+    assert [(f.kind, f.got) for f in majors(result)] == [("dtype", "float64")]
+
+
+def test_jax_gelu_with_its_flag_bound():
+    jax = pytest.importorskip("jax")
+    assert check(functools.partial(jax.nn.gelu, approximate=False), "gelu", framework="jax", cases=8)
+
+
+def test_a_pinned_option_changes_a_replayed_case():
+    case = majors(check(rms_norm_with_wrong_eps, "rms_norm"))[0].case
+    assert check(rms_norm_with_wrong_eps, "rms_norm", case=case, options={"eps": 1e-3})
 
 
 def test_jax_disable_jit_gives_a_debugger_real_arrays():

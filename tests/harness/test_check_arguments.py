@@ -41,6 +41,8 @@ def test_a_tensor_is_absent_only_if_its_default_is_none():
     [
         (F.rms_norm, "rms_norm"),  # normalized_shape has no default, so it cannot be None
         (F.gelu, "gelu"),
+        (F.softmax, "softmax"),
+        (F.embedding, "embedding"),  # it is documented to write to the weight
         (F.relu, "relu"),
         (torch.nn.SiLU(), "silu"),
         (lambda *args, **kwargs: F.avg_pool2d(*args, **kwargs), "avg_pool2d"),
@@ -62,6 +64,7 @@ def test_options_pin_for_the_reference_or_are_drawn():
     assert fixed.pinned == {"negative_slope": 0.25}
     assert check(F.gelu, "gelu", options={"approximate": "tanh"})
     seen = set()
+    assert check(F.rms_norm, "rms_norm", options={"normalized_shape": [4, 8]})
     for source in ([0.25, 0.75], st.sampled_from([0.25, 0.75])):
         seen.clear()
         check(lambda x, alpha: seen.add(alpha) or F.elu(x, alpha), "elu", options={"alpha": source})
@@ -116,6 +119,7 @@ def test_a_parameter_that_the_op_lacks_is_pointed_out():
         (lambda x: x.detach().numpy(), "relu", "returned numpy.ndarray"),
         (lambda x: (x, x), "relu", "returned 2 tensors"),
         (lambda x, a, b: x, "lstm", "returned 1 tensor, and must return torch tensors: y, h, c"),
+        (torch.softmax, "softmax", "refused its arguments"),
         (3, "relu", "is not callable"),
     ],
 )
@@ -136,6 +140,11 @@ def test_a_function_that_does_not_fit_is_shown_the_signature(function, op, probl
         ({"shapes": (2, -1)}, ValueError, "a shape is a tuple of sizes"),
         ({"shapes": {"weight": (2,)}}, ValueError, "unknown tensor 'weight'"),
         ({"case": "ld1-rms_norm-abc"}, ValueError, "damaged"),
+        ({"options": {"eps": None}}, TypeError, "cannot take the options"),
+        ({"options": {"weight": 1}}, ValueError, "is a tensor, not an option"),
+        ({"gradients": None}, TypeError, "gradients must be"),
+        ({"gradients": "weight"}, ValueError, "unknown tensor with a gradient"),
+        ({"case": 3}, TypeError, "must be a case id"),
         ({"seed": 1.5}, TypeError, "seed must be an integer"),
     ],
 )
@@ -150,6 +159,7 @@ def test_bad_arguments_name_the_cause(arguments, error, problem):
         {"dtypes": []},
         {"cases": 0},
         {"shapes": []},
+        {"shapes": (0, 8)},
         {"shapes": [(2, 3), (3,)], "options": {"dim": 1}},
         {"dtypes": "int32"},
     ],

@@ -41,15 +41,21 @@ def softshrink(x, lambd=0.5):
     ("function", "reference"),
     [
         (lambda x: F.mish(x), mish),
-        (torch.erf, lambda x: scipy.special.erf(x)),  # it refuses long double
+        (torch.erf, scipy.special.erf),  # it refuses long double
         (torch.abs, lambda x: (abs(x), lambda dy: dy * np.where(x >= 0, 1, -1))),  # another subgradient
-        (torch.abs, lambda x: abs(x)),
+        (torch.abs, np.abs),
         (lambda x: x.logsumexp(-1), lambda x: np.logaddexp.reduce(x, -1)),
     ],
 )
 def test_a_new_op_with_or_without_a_pullback(function, reference):
     assert wrong_stages(function, "new", reference) == set()
     assert wrong_stages(steeper(function), "new", reference) == {"gradient"}
+
+
+def test_differences_reach_large_tensors_and_a_wrong_formula_is_called_one():
+    assert wrong_stages(steeper(torch.sin), "sin", np.sin, shapes=(4, 64), cases=8) == {"gradient"}
+    result = layerdiff.check(lambda x: 2 * x, framework="torch", reference=lambda x: 3 * x, dtypes="float32", cases=20)
+    assert {finding.cause for finding in result.findings if finding.severity == "major"} == {"wrong formula"}
 
 
 def test_options_and_several_tensors():
@@ -64,8 +70,7 @@ def test_it_replaces_the_reference_of_a_known_op():
         return F.rms_norm(x, x.shape[-1:], 1 + weight, 1e-6)
 
     def reference(x, weight):
-        y, pullback = layerdiff.reference.rms_norm(x, weight=1 + weight)
-        return y, pullback
+        return layerdiff.reference.rms_norm(x, weight=1 + weight)
 
     assert not wrong_stages(plus_one, "rms_norm", reference, dtypes="float32")
     assert wrong_stages(plus_one, "rms_norm", None, dtypes="float32") == {"forward", "gradient"}
