@@ -120,7 +120,7 @@ class _Probes:
 
     def masked(self) -> bool:
         masks = (x for name, x in self.judge.expectation.tensors.items() if name in self.judge.op.logits)
-        return any((~x if x.dtype == bool else np.isneginf(x)).any() for x in masks)
+        return any(np.any(x == (0 if x.dtype.kind == "b" else -np.inf)) for x in masks)
 
     def rounding(self, evidence: str) -> Diagnosis:
         narrow = self.precision.narrow and self.judge.explained_by("narrow", self.seen, self.item)

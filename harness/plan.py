@@ -59,7 +59,7 @@ class Job:
 def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrowing | None = None) -> list[Job]:
     """One job for each dtype. Integer input is a corner, so beside float32 it is only a part of that job."""
     joined = INTEGER in dtypes and "float32" in dtypes
-    own = [dtype for dtype in (*FLOATS, INTEGER, PRECISIONS) if dtype in dtypes and not (joined and dtype == INTEGER)]
+    own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (joined and dtype == INTEGER)]
     planned = []
     for index, dtype in enumerate(own):
         share = cases // len(own) + (index < cases % len(own))
