@@ -6,7 +6,6 @@ import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -16,8 +15,10 @@ from detection.kernel import FRAMEWORKS, Kernel, load
 
 def spread(work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
     """Results in order. A fresh process for every few tasks keeps jax's caches small."""
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=60) as pool:
-        yield from pool.map(work, *zip(*tasks, strict=True))
+    # Not ProcessPoolExecutor: in Python 3.11 it hangs when it has to replace a process.
+    with multiprocessing.get_context("spawn").Pool(jobs, maxtasksperchild=60) as pool:
+        for result in [pool.apply_async(work, task) for task in tasks]:
+            yield result.get()
 
 
 def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
