@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-RUN_CASES = 120  # for each op and target
+RUN_CASES = 100  # for each op and target
 RUN_JOBS = 6  # enough to keep three workers and the judge busy
 CHECK_CASES = 600
 HEAVY_CHECK_CASES = 400  # for an op of three or more required tensors, whose trials cost most
