@@ -90,7 +90,7 @@ class _Probes:
             return Diagnosis("dtype", "integer truncation", "right on the same values as floats")
         if self.precision.name != "float64" and (wider := self.right_in()):
             return self.rounding(f"right in {wider}")
-        tame = all(self.tame_trials())
+        tame = all(other.explained_by("textbook", seen, item) for other, seen in self.tame_trials())
         if self.precision.name == "float64" and self.single_precision(tame):
             return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
         if convention := _convention(self.subject, judge, self.seen, self.mismatch):
@@ -166,9 +166,8 @@ class _Probes:
 
     def plainly_wrong(self) -> bool:
         """Whether on values of unit size many elements are wrong, or one by far. Cancellation hits a few, mildly."""
-        for seed in range(1 if self.case.size > 200 else 4):
-            judge = Judge(self.judge.op, _redrawn(self.judge, 1, seed))
-            got, answer = results(self.subject.observe(judge)).get(self.item), judge.expectation.answers[self.item]
+        for judge, seen in self.tame_trials():
+            got, answer = results(seen).get(self.item), judge.expectation.answers[self.item]
             if got is not None and got.values.shape == answer.want.shape:
                 error = answer.distance(got.values, self.precision)
                 wrong = error > judge.bounds.at(self.item, "textbook", 4)
@@ -176,11 +175,11 @@ class _Probes:
                     return False
         return True
 
-    def tame_trials(self) -> Iterator[bool]:
-        """Whether it is right on values of unit size."""
+    def tame_trials(self) -> Iterator[tuple[Judge, Observation]]:
+        """The same call on values of unit size."""
         for seed in range(1 if self.case.size > 200 else 4):  # enough elements to have met every branch
             judge = Judge(self.judge.op, _redrawn(self.judge, 1, seed))
-            yield judge.explained_by("textbook", self.subject.observe(judge), self.item)
+            yield judge, self.subject.observe(judge)
 
 
 def _redrawn(judge: Judge, scale: float, seed: int) -> Case:
