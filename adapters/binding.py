@@ -5,13 +5,13 @@ outputs in our layout. It calls the framework's own function and only rearranges
 rebuilds the op from primitives, hides what we came to find.
 
 Its body is inlined in bug-report scripts. So keep it short, give a rearranged tensor a new name, and end with the
-only `return`, in which several outputs are written out as a tuple. It may use its own file's functions, and the
-arithmetic in `windows`.
+only `return`, in which several outputs are written out as a tuple. It may use its own file's functions, and those
+that it imports from the adapters' other modules, such as the arithmetic in `windows`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 Function = Callable[..., Any]
@@ -22,13 +22,23 @@ class Unsupported(Exception):
     """The framework's API cannot express this case, or documents it as invalid."""
 
 
-def binding(op: str, *, api: str) -> Callable[[F], F]:
+def binding(
+    op: str, *, api: str, defaults: Mapping[str, Any] | None = None, note: str = "", partial: bool = False
+) -> Callable[[F], F]:
     """Mark a function as the route to `op` through `api`, the framework's dotted name for it.
 
-    The registry reads this mark from the source, so that listing routes imports no framework. Both arguments must
-    therefore be string literals.
+    defaults: the api's own defaults that differ from ours, under our names and in our terms.
+    note: any other convention that someone who ports a model must know, such as a layout or an order of gates.
+    partial: the tensorflow adapter takes Keras' bindings of this op too, as it does where it has none of its own.
+
+    The registry reads this mark from the source, so that listing routes imports no framework. Every argument must
+    therefore be a literal.
     """
     return lambda function: function
+
+
+def unbound(op: str, *, api: str, reason: str) -> None:
+    """At the top level of a module: say why an api that seems to offer `op` has no binding. It takes literals too."""
 
 
 def require(condition: bool, reason: str) -> None:

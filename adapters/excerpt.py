@@ -13,7 +13,7 @@ from pathlib import Path
 from . import windows
 from .call import Call
 from .registry import find_route
-from .specialize import specialize
+from .specialize import specialize, stored_names
 
 WIDTH = 100
 
@@ -43,21 +43,27 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
             outputs.append(result.id)
         else:
             outputs.append("y" if len(results) == 1 else f"y{index}")
-            body.append(ast.Assign([ast.Name(outputs[-1])], result, lineno=0))
+            body.append(ast.Assign([ast.Name(outputs[-1], ast.Store())], result, lineno=0))
     imports, helpers = _needed(module, body)
     lines = [line for statement in body for line in _format(statement)]
     return Excerpt(tuple(imports), tuple(map(_format_helper, helpers)), tuple(lines), tuple(outputs))
 
 
 def _parse(path: Path) -> list[ast.stmt]:
-    return ast.parse(path.read_text(encoding="utf-8")).body
+    """The module's statements, and then those of the modules that it takes helpers from."""
+    statements = ast.parse(path.read_text(encoding="utf-8")).body
+    for node in list(statements):
+        if isinstance(node, ast.ImportFrom) and node.level and node.module and node.module != "binding":
+            statements += _parse(path.parents[node.level - 1] / f"{node.module.replace('.', '/')}.py")
+    return statements
 
 
 def _needed(module: list[ast.stmt], body: list[ast.stmt]) -> tuple[list[str], list[ast.FunctionDef]]:
     """The module's imports and functions that `body` uses. A helper comes before whatever uses it."""
-    used = _names(body)
+    used = _names(body) - stored_names(body)
     helpers: list[ast.FunctionDef] = []
-    candidates = [node for node in module if isinstance(node, ast.FunctionDef) and not _is_binding(node)]
+    functions = [node for node in module if isinstance(node, ast.FunctionDef) and not _is_binding(node)]
+    candidates = {node.name: _Unguarded().visit(node) for node in reversed(functions)}.values()  # the nearest wins
     while found := [node for node in candidates if node.name in used and node not in helpers]:
         helpers = found + helpers
         used |= _names(statement for node in found for statement in node.body)
@@ -67,7 +73,14 @@ def _needed(module: list[ast.stmt], body: list[ast.stmt]) -> tuple[list[str], li
             node.names = [alias for alias in node.names if (alias.asname or alias.name.split(".")[0]) in used]
             if node.names:
                 imports.append(ast.unparse(node))
-    return imports, helpers
+    return list(dict.fromkeys(imports)), helpers
+
+
+class _Unguarded(ast.NodeTransformer):
+    """Takes `require` out of a helper: the case has passed it already."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        return ast.Pass() if ast.unparse(node).startswith("require(") else node
 
 
 def _is_binding(function: ast.FunctionDef) -> bool:
@@ -82,7 +95,7 @@ def _format_helper(function: ast.FunctionDef) -> str:
     for node in ast.walk(function.args):
         if isinstance(node, ast.arg):
             node.annotation = None
-    lines = [line for statement in function.body for line in _format(statement)]
+    lines = [line for statement in function.body for line in _format(statement) if line != "pass"]
     return f"def {function.name}({ast.unparse(function.args)}):\n" + textwrap.indent("\n".join(lines), "    ")
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import importlib
 import importlib.util
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .binding import Function
+from .routes import Route, Unbound, marks_in
 
 if TYPE_CHECKING:  # a worker reads this module before NumPy may be imported
     from .driver import Driver
@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # a worker reads this module before NumPy may be imported
 
 @dataclass(frozen=True)
 class Adapter:
-    """A framework. Its driver and bindings are in the folder of the same name."""
+    """A framework: the driver that runs its calls, and the folders of its bindings."""
 
     name: str
     modules: tuple[str, ...]  # import names
@@ -28,44 +28,58 @@ class Adapter:
     devices: tuple[str, ...] = ("cpu",)
     check_mode: str | None = None  # the driver's mode for a user's function, if it is not the default
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
+    driver: str = ""  # the folder of its driver, if that is not its name
+    folders: tuple[str, ...] = ()  # likewise. A later folder serves only the ops that the earlier ones lack.
+
+    @property
+    def engine(self) -> str:
+        return self.driver or self.name
 
 
-@dataclass(frozen=True)
-class Route:
-    """Where the binding of one op through one api is written."""
+def _keras_on(backend: Adapter) -> Adapter:
+    return replace(
+        backend,
+        name=f"keras-{backend.name}",
+        modules=("keras", backend.modules[0]),
+        requirements=("keras", backend.requirements[0]),
+        # Unless it is told otherwise, Keras narrows float64 to float32, as jax does.
+        environment={**backend.environment, "KERAS_BACKEND": backend.name, "KERAS_X64_MODE": "explicit_x64"},
+        driver=backend.name,
+        folders=("keras",),
+    )
 
-    op: str
-    api: str
-    path: Path
-    function: str
 
+_TORCH = Adapter("torch", modules=("torch",), requirements=("torch",), modes=("eager",))
+_JAX = Adapter(
+    "jax",
+    modules=("jax", "flax", "optax"),
+    requirements=("jax", "flax", "optax"),
+    modes=("compiled", "eager"),
+    check_mode="auto",
+    environment={"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1"},
+)
+_TENSORFLOW = Adapter(
+    "tensorflow",
+    modules=("tensorflow", "keras"),
+    requirements=("tensorflow", "keras"),
+    modes=("eager",),
+    environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
+    folders=("tensorflow", "keras"),
+)
+_MLX = Adapter("mlx", modules=("mlx.core",), requirements=("mlx[cpu]",), modes=("eager",))
 
 ADAPTERS: dict[str, Adapter] = {
-    adapter.name: adapter
-    for adapter in (
-        Adapter("torch", modules=("torch",), requirements=("torch",), modes=("eager",)),
-        Adapter(
-            "jax",
-            modules=("jax", "flax", "optax"),
-            requirements=("jax", "flax", "optax"),
-            modes=("compiled", "eager"),
-            check_mode="auto",
-            environment={"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1"},
-        ),
-        Adapter(
-            "tensorflow",
-            modules=("tensorflow", "keras"),
-            requirements=("tensorflow", "keras"),
-            modes=("eager",),
-            environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
-        ),
-    )
+    adapter.name: adapter for adapter in (_TORCH, _JAX, _TENSORFLOW, *map(_keras_on, (_TENSORFLOW, _JAX, _TORCH)), _MLX)
 }
+USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 
 
 def installed(adapter: Adapter) -> bool:
     """Whether this interpreter has all that the adapter needs."""
-    specs = (importlib.util.find_spec(module) for module in adapter.modules)
+    try:
+        specs = [importlib.util.find_spec(module) for module in adapter.modules]
+    except ModuleNotFoundError:  # the parent of a dotted name
+        return False
     # Any folder named "jax" on the path is a namespace package, which has no origin.
     return all(spec is not None and spec.origin is not None for spec in specs)
 
@@ -83,33 +97,37 @@ def find_route(adapter: str, op: str, api: str) -> Route:
     return _routes(adapter)[op, api]
 
 
+def unbound_apis(adapter: str) -> list[Unbound]:
+    """The apis that seem to offer an op which the adapter does not reach."""
+    bound = routes(adapter)
+    return [mark for marks in _marks(adapter) for mark in marks if isinstance(mark, Unbound) and mark.op not in bound]
+
+
 def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
     """Every binding of the adapter, by op and api."""
     return {
-        key: getattr(importlib.import_module(f".{adapter}.{route.path.stem}", __package__), route.function)
-        for key, route in _routes(adapter).items()
+        key: getattr(importlib.import_module(route.module), route.function) for key, route in _routes(adapter).items()
     }
 
 
 def load_driver(adapter: str, mode: str) -> Driver:
     """A new driver. It imports the framework itself, but none of the libraries that only bindings need."""
-    module = importlib.import_module(f".{ADAPTERS[adapter].name}.driver", __package__)
+    module = importlib.import_module(f".{ADAPTERS[adapter].engine}.driver", __package__)
     if mode not in module.MODES:
         raise ValueError(f"{adapter} has no mode {mode!r}; it has {', '.join(module.MODES)}")
     driver: Driver = module.Driver(mode)
     return driver
 
 
+def _marks(adapter: str) -> list[tuple[Route | Unbound, ...]]:
+    folders = ADAPTERS[adapter].folders or (adapter,)
+    return [marks_in(Path(__file__).parent / folder, f"{__package__}.{folder}") for folder in folders]
+
+
 @cache
 def _routes(adapter: str) -> dict[tuple[str, str], Route]:
-    paths = sorted((Path(__file__).parent / ADAPTERS[adapter].name).glob("*.py"))
-    return {(route.op, route.api): route for path in paths for route in _declared_in(path)}
-
-
-def _declared_in(path: Path) -> Iterator[Route]:
-    for node in ast.parse(path.read_text(encoding="utf-8")).body:
-        if isinstance(node, ast.FunctionDef):
-            for mark in node.decorator_list:
-                match mark:
-                    case ast.Call(ast.Name("binding"), [op], [ast.keyword("api", api)]):
-                        yield Route(ast.literal_eval(op), ast.literal_eval(api), path, node.name)
+    found: dict[tuple[str, str], Route] = {}
+    for marks in _marks(adapter):
+        served = {route.op for route in found.values() if not route.partial}
+        found |= {(mark.op, mark.api): mark for mark in marks if isinstance(mark, Route) and mark.op not in served}
+    return found

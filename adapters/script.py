@@ -7,6 +7,7 @@ import re
 
 from .call import Call, Stage
 from .excerpt import excerpt
+from .registry import ADAPTERS
 
 
 def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | str) -> tuple[list[str], str]:
@@ -19,7 +20,11 @@ def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | s
     if isinstance(item, str) and (stage != "gradient" or item not in call.differentiate):
         raise ValueError(f"the {stage} stage of this call gives no gradient for {item}")
     binding = excerpt(adapter, call)
-    dialect = importlib.import_module(f".{adapter}.script", __package__)
+    dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", __package__)
     body = "\n\n".join([*binding.helpers, "\n".join(dialect.lines(mode, call, stage, item, binding))]) + "\n"
     imports = {line for name, line in dialect.IMPORTS.items() if re.search(rf"\b{name}[.(]", body)}
-    return sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line)), body
+    lines = sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line))
+    if ADAPTERS[adapter].driver:  # Keras reads its settings when it is imported
+        settings = [(name, value) for name, value in ADAPTERS[adapter].environment.items() if "KERAS" in name]
+        lines = ["import os", *(f'os.environ["{name}"] = "{value}"' for name, value in settings), *lines]
+    return lines, body

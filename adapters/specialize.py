@@ -12,7 +12,7 @@ from typing import Any
 
 from .call import Call
 
-_BUILTINS = {f.__name__: f for f in (all, any, int, isinstance, len, list, max, min, range, str, tuple, zip)}
+_BUILTINS = {f.__name__: f for f in (all, any, int, isinstance, len, list, max, min, range, str, sum, tuple, zip)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def _evaluate(node: ast.expr, known: Mapping[str, Any]) -> tuple[Any] | None:
     try:
         value = eval(ast.unparse(node), {"__builtins__": _BUILTINS, **known})  # our own source, never a user's
         _source(value)
-    except (NameError, AttributeError, TypeError, SyntaxError):
+    except (NameError, AttributeError, TypeError, SyntaxError, LookupError, ArithmeticError, ValueError):
         return None
     return (value,)
 

@@ -8,15 +8,21 @@ Size = int | tuple[int, ...]
 Padding = tuple[tuple[int, int], ...]  # before and after, for each spatial axis
 
 
+def sizes(size: Size, rank: int) -> tuple[int, ...]:
+    """A size for each spatial axis."""
+    return (size,) * rank if isinstance(size, int) else tuple(size)
+
+
 def pair(size: Size) -> tuple[int, ...]:
-    """A size for each of two axes."""
-    return (size, size) if isinstance(size, int) else size
+    return sizes(size, 2)
 
 
 def pool_padding(lengths: Sequence[int], kernel: Size, stride: Size, padding: Size, ceil_mode: bool) -> Padding:
     """Explicit padding that gives the same windows: ceil mode's overhang is more padding at the end."""
     pads = []
-    for length, k, s, p in zip(lengths, pair(kernel), pair(stride), pair(padding), strict=True):
+    for length, k, s, p in zip(
+        lengths, *(sizes(size, len(lengths)) for size in (kernel, stride, padding)), strict=True
+    ):
         room = length + 2 * p - k
         overhang = -room % s if ceil_mode else 0
         starts_inside = room + overhang < length + p  # a window that would start in the padding is dropped
@@ -27,7 +33,9 @@ def pool_padding(lengths: Sequence[int], kernel: Size, stride: Size, padding: Si
 def padding_name(lengths: Sequence[int], kernel: Size, stride: Size, pads: Padding) -> str | None:
     """VALID or SAME if that gives exactly the windows that `pads` does, else None."""
     valid = same = True
-    for length, k, s, (before, after) in zip(lengths, pair(kernel), pair(stride), pads, strict=True):
+    for length, k, s, (before, after) in zip(
+        lengths, sizes(kernel, len(pads)), sizes(stride, len(pads)), pads, strict=True
+    ):
         windows = (length + before + after - k) // s + 1
         valid &= before == 0 and windows == (length - k) // s + 1
         same &= windows == -(-length // s) and before == max((windows - 1) * s + k - length, 0) // 2

@@ -9,12 +9,20 @@ from typing import Any, TypeAlias
 from layerdiff.reference.definition import DEFINITIONS, REQUIRED, STANDARD, Definition, Function
 
 from .case import Case
+from .domains import Domain
 from .draw import Draw, Shape
-from .dtypes import Values
+from .dtypes import INTEGER, PRECISIONS, Values
 
 Options: TypeAlias = Mapping[str, Any]
 Tensors: TypeAlias = Mapping[str, Values]
 Item: TypeAlias = int | str  # an output by its position, or a gradient by its tensor's name
+Shapes: TypeAlias = Mapping[str, Shape]
+Domains: TypeAlias = Mapping[str, Domain]
+
+FAMILIES = (
+    "activation", "softmax", "linear", "convolution", "pooling", "normalization", "attention", "recurrent",
+    "embedding", "padding", "resampling", "dropout", "distance", "loss",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -51,17 +59,22 @@ class Op:
     standard: tuple[Function, ...] = ()
     outputs: tuple[str, ...] = ("y",)
     state: tuple[str, ...] = ()  # outputs that are updated state, and so get no cotangent
+    positions: tuple[str, ...] = ()  # outputs that are integer indices, and so get none either
     rewrites: Callable[[Options], Iterable[str]] = _nothing  # other tensors that it is documented to write to
     constant: tuple[str, ...] = ()  # float tensors of which frameworks give no gradient
     logits: tuple[str, ...] = ()  # tensors in which -inf and -1e9 are masks, and so ordinary
-    kinks: tuple[float, ...] = ()  # values of x at which any slope between the two sides is right
+    domains: Domains | Callable[[Shapes, Options], Domains] = field(default_factory=dict)
+    # The values of x at which any slope between the two sides is right. For other kinks, see reference.branches.
+    kinks: tuple[float, ...] | Callable[[Options], Iterable[float]] = ()
     points: Callable[[Options], Iterable[float]] = _nothing  # where its branches meet, kinks aside
     also_right: Callable[[Options], Iterable[Options]] = _nothing  # other options whose results are right too
-    ties: Callable[[Tensors, Options, Values], Ties] | None = None  # given x, the options and the cotangent
+    ties: Callable[[Tensors, Options, Values], Ties] | None = None  # given the tensors, the options and dy
     undefined: Callable[[Tensors, Options], Mapping[Item, Values]] | None = None  # elements that have no answer
     conventions: Callable[[Options], Iterable[Convention]] = _nothing
     # Given the tensors' shapes: options in full, for a function that does not know what None stands for.
-    spelled_out: Callable[[Mapping[str, Shape], Options], Options] = lambda shapes, options: {}
+    spelled_out: Callable[[Shapes, Options], Options] = lambda shapes, options: {}
+    # If the pullback ignores some dependence by definition: the options under which it is the true derivative.
+    derivative_under: Options = field(default_factory=dict)
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
 
     def complete(self, options: Options) -> dict[str, Any]:
@@ -75,17 +88,45 @@ class Op:
     def dtype(self, case: Case) -> str:
         """The dtype that a finding is filed under: the first input's, unless that holds indices."""
         names = [name for name in case.tensors if name not in self.definition.indices]
-        return case.tensors[names[0]].dtype
+        return case.tensors[names[0]].dtype if names else INTEGER
+
+    @property
+    def discrete(self) -> bool:
+        """Whether it takes nothing but indices, as one_hot does."""
+        return len(self.definition.indices) == len(self.definition.tensors)
+
+    def kinks_of(self, options: Options) -> tuple[float, ...]:
+        return tuple(self.kinks(self.complete(options))) if callable(self.kinks) else self.kinks
+
+    def branch_points(self, options: Options) -> tuple[float, ...]:
+        return (*self.kinks_of(options), *self.points(self.complete(options)))
+
+    def domains_of(self, shapes: Shapes, options: Options) -> Domains:
+        domains = self.domains(shapes, self.complete(options)) if callable(self.domains) else self.domains
+        return {name: domain for name, domain in domains.items() if name in shapes}
+
+    def domains_in(self, case: Case) -> Domains:
+        return self.domains_of({name: spec.shape for name, spec in case.tensors.items()}, case.options)
+
+    def admits(self, case: Case) -> bool:
+        """Whether each tensor lies in its domain."""
+        specs = ((case.tensors[name], domain) for name, domain in self.domains_in(case).items())
+        return all(domain.holds(spec.values(), PRECISIONS.get(spec.dtype, case.precision)) for spec, domain in specs)
 
 
 OPS: dict[str, Op] = {}
 
 
+def family_of(module: str) -> str:
+    """A large family is split into modules named `<family>_<part>`."""
+    return module.rpartition(".")[2].partition("_")[0]
+
+
 def declare(**details: Any) -> Callable[[Callable[[Draw], None]], Callable[[Draw], None]]:
-    """Add the op that the function is named after. Its family is its module's name."""
+    """Add the op that the function is named after. Its module's name gives its family."""
 
     def register(declaration: Callable[[Draw], None]) -> Callable[[Draw], None]:
-        name, family = declaration.__name__, declaration.__module__.rpartition(".")[2]
+        name, family = declaration.__name__, family_of(declaration.__module__)
         OPS[name] = Op(name, family, DEFINITIONS[name], declaration, tuple(STANDARD.get(name, ())), **details)
         return declaration
 

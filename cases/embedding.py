@@ -8,7 +8,10 @@ from .catalogue import declare
 from .draw import Draw
 
 
-@declare(rewrites=lambda options: () if options["max_norm"] is None else ("weight",))
+@declare(
+    rewrites=lambda options: () if options["max_norm"] is None else ("weight",),
+    derivative_under={"padding_idx": None, "max_norm": None, "scale_grad_by_freq": False},
+)
 def embedding(d: Draw) -> None:
     shape = d.shape("x", range(4), later=2)
     rows, features = d.size("weight", 0, longest=5000, empty=False), d.size("weight", 1, longest=1025)

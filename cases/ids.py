@@ -108,7 +108,7 @@ def _spec_from_list(shape: list[int], dtype: str, parts: list[Any], layout: str 
         type(n) is float or (type(n) is int and abs(n) < 2**63)
         for n in (*recipe.arguments, *recipe.sprinkle, recipe.share, recipe.padding)
     )
-    axes = all(axis is None or type(axis) is int for axis in (recipe.flat, recipe.line))
+    axes = all(axis is None or type(axis) is int for axis in (recipe.flat, recipe.line, recipe.total))
     if len(recipe.arguments) != count or not numbers or not axes or not abs(recipe.padding) <= 1:
         raise ValueError(f"bad arguments for the recipe {recipe.kind!r}")
     return spec

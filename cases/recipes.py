@@ -29,6 +29,7 @@ class Recipe:
     share: float = 0.0
     line: int | None = None  # an axis along which one whole line takes the first sprinkled value
     padding: float = 0.0  # if set, this share of every line takes it: the start, or if negative the end
+    total: int | None = None  # an axis along which the values are scaled to add up to 1
 
 
 def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
@@ -65,7 +66,18 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
             index: list[int | slice] = [recipe.seed % extent for extent in shape]
             index[recipe.line % len(shape)] = slice(None)
             values[padded(recipe, shape) if recipe.padding else tuple(index)] = recipe.sprinkle[0]
+    if recipe.total is not None and shape and size:
+        values = _shares(values, recipe.total % len(shape), recipe.seed)
     return values
+
+
+def _shares(values: Values, axis: int, seed: int) -> Values:
+    """A line of zeros gets a single 1. The sum is exact, since the order of NumPy's own may change."""
+    lines = np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis]).copy()
+    empty = np.flatnonzero(~lines.any(axis=1))
+    lines[empty, (seed + 7 * empty) % lines.shape[1]] = 1
+    lines /= np.array([[math.fsum(line)] for line in lines.tolist()])
+    return np.moveaxis(lines.reshape(np.moveaxis(values, axis, -1).shape), -1, axis).copy()
 
 
 def padded(recipe: Recipe, shape: tuple[int, ...]) -> tuple[slice, ...]:

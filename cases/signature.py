@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .case import coarsest
-from .catalogue import Op
+from .catalogue import Domains, Op
 from .draw import MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
+from .recipes import fill
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
 
@@ -41,6 +42,10 @@ class Signature:
     @property
     def precision(self) -> Precision:
         return coarsest({dtype for dtype in self.dtypes.values() if dtype in PRECISIONS})
+
+    @property
+    def domains(self) -> Domains:
+        return self.request.op.domains_of({slot.name: slot.shape for slot in self.slots}, self.options)
 
     def with_choices(self, choices: Choices) -> Signature:
         """The signature that these choices make. Raises Discard if they make none."""
@@ -76,20 +81,24 @@ def outline(signature: Signature) -> Signature:
         slot.name: np.full(slot.shape, slot.role != "index", kinds.get(slot.role, float)) for slot in signature.slots
     }
     try:
+        for name, domain in signature.domains.items():
+            tensors[name] = fill(domain.tame, tensors[name].shape).astype(tensors[name].dtype)
         y, _ = op.definition.function(**tensors, **signature.options)
     except ValueError as error:
         raise Discard(str(error)) from None
     outputs = y if isinstance(y, tuple) else (y,)
     if max(map(np.size, outputs)) > MAX_WORK and not signature.pins.shapes:
         raise Discard("the case is too large")
-    state = [op.outputs.index(name) for name in op.state]
-    return replace(signature, cotangents=tuple(None if i in state else np.shape(y) for i, y in enumerate(outputs)))
+    inert = [op.outputs.index(name) for name in (*op.state, *op.positions)]
+    shapes = (None if i in inert or op.discrete else np.shape(y) for i, y in enumerate(outputs))
+    return replace(signature, cotangents=tuple(shapes))
 
 
 def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str]:
     data = parameter = request.dtype
     if request.regime == "integer":
-        d.require(slots[0].role == "data", "the op takes no numbers as its first input")
+        domains = request.op.domains_of({slot.name: slot.shape for slot in slots}, d.options)
+        d.require(slots[0].role == "data" and slots[0].name not in domains, "its first input cannot be any integer")
         data = parameter = "float32"
     elif request.regime == "mixed":
         d.require(any(slot.role in PARAMETERS for slot in slots), "the op has no parameters")

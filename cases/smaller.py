@@ -80,13 +80,15 @@ def refitted(case: Case, signature: Signature, focus: Mapping[Shape, Shape]) -> 
             elif recipe.kind == "literal" or (new.size <= READABLE and new.shape != old.shape):
                 recipe = literal(_cut(old.values(), new.shape, way, focus))
             spec = TensorSpec(new.shape, new.dtype, recipe, layout)
-            if name and slots[name].role == "index":
+            if name and slots[name].role == "index" and name not in signature.domains:
                 indices = spec.values()
                 valid = ((indices >= 0) & (indices < slots[name].choices)) | (indices == slots[name].special)
                 if not valid.all():
                     inside = literal(np.where(valid, indices, indices % slots[name].choices))
                     return replace(spec, recipe=inside) if new.size <= READABLE else new
-            return spec
+            domain = signature.domains.get(name)
+            inside_domain = not domain or domain.holds(spec.values(), PRECISIONS.get(spec.dtype, case.precision))
+            return spec if inside_domain else new
 
         tensors = {name: fit(case.tensors.get(name), new, name) for name, new in fresh.tensors.items()}
         cotangents = tuple(new and fit(old, new) for old, new in zip(case.cotangents, fresh.cotangents, strict=True))

@@ -24,7 +24,8 @@ def tensor_source(name: str, spec: TensorSpec, values: Values) -> list[str]:
         return [f"{name} = np.zeros({spec.shape}, {dtype})"]
     if spec.size > 1 and values.tobytes() == values.flat[0].tobytes() * spec.size:
         return [f"{name} = np.full({spec.shape}, {_nested(np.asarray(values.flat[0]))}, {dtype})"]
-    if spec.size <= READABLE or spec.recipe.kind == "literal" or values.tobytes() != spec.values().tobytes():
+    written = spec.size <= READABLE or spec.recipe.kind == "literal" or spec.recipe.total is not None
+    if written or values.tobytes() != spec.values().tobytes():
         return [f"{name} = np.array({_nested(values)}, {dtype})"]
     lines = list(_recipe(name, spec.recipe, spec.shape))
     if spec.layout == "broadcast":

@@ -87,9 +87,10 @@ def stream(request: Request, seed: int) -> Iterator[Signature | Discard]:
         batch = _example(signatures(request), stable_seed(seed, request.op.name, request.dtype, request.regime, number))
         for signature in batch:
             try:
-                yield signature if isinstance(signature, Discard) else outline(signature)
+                outlined = signature if isinstance(signature, Discard) else outline(signature)
             except Discard as discard:
-                yield discard
+                outlined = discard
+            yield outlined
 
 
 def _example(strategy: st.SearchStrategy[Any], seed: int) -> Any:

@@ -9,7 +9,7 @@ from random import Random
 
 from .case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
 from .draw import Shape, Slot
-from .dtypes import INTEGER, Precision
+from .dtypes import INTEGER, PRECISIONS, Precision
 from .recipes import Recipe
 from .signature import Signature
 
@@ -148,7 +148,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     if first.name in op.logits:
         themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
     theme = themes[turn % len(themes)]
-    setting = Setting(random, signature.precision, (*op.kinks, *op.points(op.complete(signature.options))), first.axis)
+    setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
     recipe = theme(setting)
     strided = random.random() < 0.4
 
@@ -157,16 +157,20 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         return TensorSpec(shape, dtype, replace(recipe, seed=random.randrange(10_000)), random.choice(layouts))
 
     tensors: dict[str, TensorSpec] = {}
+    domains = signature.domains
+    leader = next((slot for slot in signature.slots if slot.role == "data" and slot.name not in domains), None)
     for slot in signature.slots:
         dtype = signature.dtypes[slot.name]
         if dtype == INTEGER:
             own = Recipe("integers", random.choice(((-3, 3), (0, 9), (-100, 100))))
+        elif domain := domains.get(slot.name):
+            precision = PRECISIONS.get(dtype, signature.precision)
+            own = domain.tame if theme is unit else domain.draw(random, precision, slot.shape)
         else:
-            leads = slot.role == "data" and not any(s.role == "data" for s in signature.slots[: len(tensors)])
-            own = recipe if leads else _companion(slot, theme, recipe, setting)
+            own = recipe if slot is leader else _companion(slot, theme, recipe, setting)
         tensors[slot.name] = spec(slot.shape, dtype, own)
-        if tensors[slot.name].layout == "broadcast" and slot.name in op.writable(signature.options):
-            tensors[slot.name] = replace(tensors[slot.name], layout=CONTIGUOUS)  # its elements need cells of their own
+        if tensors[slot.name].layout == "broadcast" and slot.name in (*op.writable(signature.options), *domains):
+            tensors[slot.name] = replace(tensors[slot.name], layout=CONTIGUOUS)  # its rows must be free to differ
     cotangents = [
         None if shape is None else spec(shape, signature.precision.name, _cotangent(theme, random))
         for shape in signature.cotangents

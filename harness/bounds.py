@@ -54,6 +54,8 @@ class Bounds:
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
+        if answer.want.dtype.kind != "f":
+            return np.full(answer.want.shape, self.precision.quantum)  # an index is exact
         size = np.abs(answer.want) if answer.low is answer.high else np.maximum(np.abs(answer.low), np.abs(answer.high))
         # An intermediate that is flushed may be scaled up afterwards, so below tiny / eps no digit is promised.
         wide = PRECISIONS["float32"] if self.precision.narrow else self.precision

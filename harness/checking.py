@@ -78,7 +78,7 @@ def check(
     replayed = None if case is None else load_case(case, record)
     given = {*options, *(replayed.case.options if replayed else ())}
     # tf.custom_gradient gives no gradient to a tensor that is passed by keyword.
-    fitted = fit(function, record.name, record.definition, given, tensors_by_position=adapter.name == "tensorflow")
+    fitted = fit(function, record.name, record.definition, given, tensors_by_position=adapter.engine == "tensorflow")
     notes = [f"{label(function)}: {sentence}" for sentence in fitted.strangers]
     for note in notes:
         warnings.warn(note, stacklevel=2)

@@ -189,6 +189,8 @@ def _redrawn(judge: Judge, scale: float, seed: int) -> Case:
     def plain(spec: TensorSpec, name: str = "") -> TensorSpec:
         if spec.dtype not in PRECISIONS or name in judge.op.constant:
             return spec
+        if domain := judge.op.domains_in(case).get(name):
+            return replace(spec, recipe=replace(domain.tame, seed=next(seeds)))
         return replace(
             spec, recipe=Recipe("normal", (0, scale if name == next(iter(case.tensors)) else 1), next(seeds))
         )

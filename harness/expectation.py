@@ -14,6 +14,7 @@ from .cases.case import CONTIGUOUS, Case
 from .cases.catalogue import Item, Op, Options, Tensors
 from .cases.dtypes import PRECISIONS, Precision, Values
 from .noise import plain
+from .reference.branches import WAYS, Lean, leaning
 from .reference.definition import Function
 
 ORDINARY = 1e4  # the largest size of an ordinary input
@@ -36,7 +37,7 @@ class Answer:
 
     def distance(self, got: Values, precision: Precision) -> Values:
         """How far each element is from being right."""
-        got, size = got.astype(self.want.dtype), np.abs(self.want)
+        got, size = got.astype(np.result_type(self.want, np.float64)), np.abs(self.want)
         with np.errstate(all="ignore"):
             if self.low is self.high:
                 error = np.abs(got - self.want)
@@ -66,7 +67,9 @@ class Expectation:
         self.cotangents = [None if dy is None else dy.values.astype(wide) for dy in self.stored_cotangents]
         self.still: dict[str, Values] = {}  # input elements that noise must leave where they are
         with np.errstate(all="ignore"):
-            self.want = self.evaluate(self.tensors)
+            with leaning(Lean(None)) as lean:
+                self.want = self.evaluate(self.tensors)
+            self._branches = lean.met > 0
             self.answers = self._answers()
 
     def call(self, api: str) -> Call:
@@ -135,7 +138,7 @@ class Expectation:
 
     def _answers(self) -> dict[Item, Answer]:
         others = [self.evaluate(self.tensors, options={**self.options, **o}) for o in self.op.also_right(self.options)]
-        others += self._beside_kinks()
+        others += self._beside_kinks() + self._other_branches()
         reached = self._reached_by_nan()
         answers = {}
         for item, want in self.want.items():
@@ -154,7 +157,7 @@ class Expectation:
             self.still["x"] = np.ones(x.shape, bool)  # selecting is exact: a near tie is no tie
             if "x" in answers:
                 flushed = np.where(np.abs(x) < self.precision.tiny, 0, x)
-                ties = self.op.ties({"x": flushed}, self.options, np.asarray(self.cotangents[0]))
+                ties = self.op.ties({**self.tensors, "x": flushed}, self.options, np.asarray(self.cotangents[0]))
                 answers["x"] = replace(answers["x"], low=ties.low, high=ties.high, groups=ties.groups)
         return answers
 
@@ -163,16 +166,26 @@ class Expectation:
 
         A subnormal is on the one at 0, and on any other is what a few roundings could move there.
         """
-        if not self.op.kinks:
+        if not (kinks := self.op.kinks_of(self.options)):
             return []
         x = self.tensors["x"]
         left, right, on = x, x, np.zeros(x.shape, bool)
-        for kink in np.array(self.op.kinks, x.dtype):
+        for kink in np.array(kinks, x.dtype):
             here = np.abs(x - kink) < self.precision.tiny + 4 * self.precision.eps * abs(kink)
             step = max(abs(np.spacing(kink)), PRECISIONS["float64"].quantum)
             left, right, on = np.where(here, kink - step, left), np.where(here, kink + step, right), on | here
         self.still["x"] = on
         return [self.evaluate({**self.tensors, "x": side}) for side in (left, right)] if on.any() else []
+
+    def _other_branches(self) -> list[Results]:
+        """The results under other choices at the kinks and ties that the formula meets, to within a few roundings."""
+        others = []
+        for way in range(WAYS if self._branches else 0):
+            with leaning(Lean(way, 4 * self.precision.eps, self.precision.tiny)) as lean:
+                others.append(self.evaluate(self.tensors))
+            if not lean.met:
+                return []
+        return others
 
     def _reached_by_nan(self) -> Results:
         """The elements that depend on a NaN input: they change with the number that is put in its place."""

@@ -85,7 +85,7 @@ class Judge:
         self.op, self.case = op, case
         self.expectation = Expectation(op, case, precision)
         self.bounds = Bounds(self.expectation)
-        self.integer = op.dtype(case) == INTEGER
+        self.integer = op.dtype(case) == INTEGER and not op.discrete
         self.uniform = len(case.floats) <= 1 and not self.integer
 
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
@@ -148,7 +148,10 @@ class Judge:
         found = []
         stage = _stage(item)
         own = self.case.tensors[item].dtype if isinstance(item, str) else self.op.dtype(self.case)
-        if tensor.dtype != own and (isinstance(item, str) or not self.integer):
+        if item in map(self.op.outputs.index, self.op.positions):
+            if "int" not in tensor.dtype:
+                found.append(self._mismatch("dtype", stage, tensor.dtype, "an integer dtype", item))
+        elif tensor.dtype != own and (isinstance(item, str) or not (self.integer or self.op.discrete)):
             if tensor.dtype not in self.case.floats:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, own, item))
             elif isinstance(item, str):
@@ -254,7 +257,7 @@ class Judge:
 def results(observation: Observation) -> dict[Item, Tensor | None]:
     """The outputs by position and the gradients by name."""
     items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
-    if all(output.dtype in PRECISIONS for output in observation.outputs):  # integers carry no gradient
+    if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
         items.update(observation.gradients.items())
     return items
 

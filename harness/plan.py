@@ -58,6 +58,9 @@ class Job:
 
 def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrowing | None = None) -> list[Job]:
     """One job for each dtype. Integer input is a corner, so beside float32 it is only a part of that job."""
+    if op.discrete:  # it has no floats, so one job does
+        wanted = INTEGER in dtypes or "float32" in dtypes
+        return [Job(op, "float32", cases, seed, narrowing or Narrowing(), (), False, True)] * wanted
     joined = INTEGER in dtypes and "float32" in dtypes
     own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (joined and dtype == INTEGER)]
     planned = []

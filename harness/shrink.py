@@ -69,6 +69,8 @@ class _Shrinker:
     def accepts(self, case: Case, signature: Signature | None) -> bool:
         wanted = self.best.mismatch
         self.work -= CALL + case.size / 100
+        if not self.op.admits(case):
+            return False
         try:
             judge = Judge(self.op, self.trimmed(case))
         except ValueError:

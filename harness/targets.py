@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from .adapters.process import StartError, Worker
-from .adapters.registry import ADAPTERS, Adapter, installed, routes
+from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
 from .errors import UsageError, unknown
 from .reports.run import TargetRecord
 from .subject import Subject
@@ -64,11 +64,11 @@ def parse_target(text: str) -> TargetRecord:
 
 
 def select_targets(names: Sequence[str]) -> list[TargetRecord]:
-    """The named targets, or else every framework that is installed."""
+    """The named targets, or else those of the usual three that are installed."""
     if not names:
-        names = [adapter.name for adapter in ADAPTERS.values() if installed(adapter)]
+        names = [adapter.name for adapter in USUAL if installed(adapter)]
     if not names:
-        commands = "\n".join(f"  {install_command([adapter])}" for adapter in ADAPTERS.values())
+        commands = "\n".join(f"  {install_command([adapter])}" for adapter in USUAL)
         raise UsageError(f"no framework is installed. Install at least one:\n{commands}")
     records = {record.name: record for record in map(parse_target, names)}
     for record in records.values():

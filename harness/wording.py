@@ -48,6 +48,8 @@ def tensor_text(spec: TensorSpec, values: Values) -> str:
     text = f"{form} {recipe.kind}({', '.join(f'{argument:g}' for argument in recipe.arguments[:8])})"
     if recipe.flat is not None:
         text += f", constant along axis {recipe.flat}"
+    if recipe.total is not None:
+        text += f", scaled to add up to 1 along axis {recipe.total}"
     if recipe.padding and recipe.sprinkle:
         part = f"{'first' if recipe.padding > 0 else 'last'} {abs(recipe.padding):.0%}"
         text += f", with {recipe.sprinkle[0]:g} in the {part} of axis {(recipe.line or 0) % len(spec.shape)}"

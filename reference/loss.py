@@ -1,56 +1,11 @@
-"""Losses."""
+"""Cross-entropies over classes."""
 
 from __future__ import annotations
 
 from .arrays import Array, Indices, namespace
 from .definition import Function, Result, op, require, require_shape
+from .reduction import reduce
 from .softmax import log_softmax
-
-
-def _reduce(losses: Array, reduction: str, count: Array) -> Result:
-    """The losses, their sum, or their sum over `count`. The pullback gives the gradients of losses and count."""
-    require(reduction in ("none", "mean", "sum"), f"reduction must be 'none', 'mean' or 'sum', not {reduction!r}")
-    if reduction == "none":
-        return losses, lambda dy: (dy, 0)
-    if reduction == "sum":
-        return losses.sum(), lambda dy: (dy, 0)
-    y = losses.sum() / count
-    return y, lambda dy: (dy / count, -dy * y / count)
-
-
-def regression(losses: Array, slope: Array, weight: Array | None, reduction: str, by_weight: bool) -> Result:
-    """Weigh and reduce losses of x - target, whose derivative is `slope`."""
-    require_shape("weight", weight, losses.shape)
-    count = weight.sum() if by_weight and weight is not None else losses.size
-    y, reduce_back = _reduce(losses if weight is None else weight * losses, reduction, count)
-
-    def pullback(dy: Array) -> tuple[Array, Array, Array]:
-        dlosses, dcount = reduce_back(dy)
-        dx = dlosses * slope if weight is None else dlosses * weight * slope
-        return dx, -dx, dlosses * losses + (dcount if by_weight else 0)
-
-    return y, pullback
-
-
-@op
-def mse_loss(x: Array, target: Array, reduction: str = "mean", weight: Array | None = None) -> Result:
-    """(x - target)². The weighted mean divides by the sum of the weights."""
-    require_shape("target", target, x.shape)
-    error = x - target
-    return regression(error * error, 2 * error, weight, reduction, by_weight=True)
-
-
-@op
-def huber_loss(
-    x: Array, target: Array, reduction: str = "mean", delta: float = 1.0, weight: Array | None = None
-) -> Result:
-    """½e² where |e| ≤ δ, else δ(|e| - ½δ), for e = x - target. The weighted mean divides by the number of elements."""
-    require_shape("target", target, x.shape)
-    require(delta > 0, f"delta must be positive, not {delta}")
-    xp = namespace(x)
-    error = x - target
-    slope = xp.clip(error, -delta, delta)
-    return regression(slope * (error - 0.5 * slope), slope, weight, reduction, by_weight=False)
 
 
 def cross_entropy(
@@ -81,7 +36,7 @@ def cross_entropy(
     log_p, log_p_back = log_normalize(logits, dim=-1)
     surprise = xp.where(labels == 0, 0, -log_p)  # a class with no share may have a logit of -inf
     count = chosen.sum() if weight is None else xp.where(chosen, weight, 0).sum()
-    y, reduce_back = _reduce((shares * surprise).sum(axis=-1), reduction, count)
+    y, reduce_back = reduce((shares * surprise).sum(axis=-1), reduction, count)
 
     def pullback(dy: Array) -> tuple[Array, None, Array]:
         dlosses, dcount = reduce_back(dy)

@@ -48,7 +48,7 @@ class Driver:
             return attempt(partial(self._run, function), call)
 
     def versions(self) -> dict[str, str]:
-        return loaded_versions("jax", "jaxlib", "flax", "optax")
+        return loaded_versions("jax", "jaxlib", "flax", "optax", "keras")
 
     def preserved(self) -> AbstractContextManager[None]:
         return nullcontext()  # jax has no global generator

@@ -31,7 +31,7 @@ class Driver:
             return attempt(partial(_run, function), call, REFUSALS if refusals else ())
 
     def versions(self) -> dict[str, str]:
-        return loaded_versions("torch")
+        return loaded_versions("torch", "keras")
 
     @contextmanager
     def preserved(self) -> Iterator[None]:

@@ -1,56 +1,88 @@
-"""Every binding computes what torch's does, in float64."""
+"""Every binding computes its op: it agrees with the reference in float64, confirmed upstream defects aside."""
 
-from dataclasses import replace
+import itertools
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
 
-import numpy as np
 import pytest
 
-from layerdiff.adapters.registry import routes
+from layerdiff.adapters.process import Worker
+from layerdiff.adapters.registry import ADAPTERS, installed, routes
+from layerdiff.cases.catalogue import OPS
+from layerdiff.wording import inputs_text
 
-OPS = sorted(routes("torch"))
-
-# Real defects, which the bindings must leave visible: these compute some step of a float64 call in float32.
-ONLY_FLOAT32_ACCURATE = {
-    "flax.nnx.dot_product_attention",
-    "jax.nn.dot_product_attention",
-    "tf.nn.gelu",
-    "torch.nn.functional.hardsigmoid",
-}
-
-
-def in_torch(torch, call):
-    call = replace(call, api=routes("torch")[call.op][0])
-    if call.op != "batch_norm" or not call.options["training"]:
-        return torch.observe(call)
-    unbiased = torch.observe(replace(call, options=call.options | {"unbiased": True}))
-    y, mean, var = unbiased.outputs
-    count = y.values.size / mean.values.size
-    kept = (1 - call.options["momentum"]) * call.tensors["running_var"].values
-    biased = replace(var, values=kept + (var.values - kept) * (count - 1) / count)
-    return replace(unbiased, outputs=(y, mean, biased))
+CASES = {"eager": 4, "compiled": 1}
+CONFIRMED = [
+    defect
+    for path in sorted(Path(__file__).with_name("confirmed").glob("*.toml"))
+    for defect in tomllib.loads(path.read_text("utf-8"))["defect"]
+]
 
 
-def lacks_a_gradient_kernel(call):
-    """TensorFlow's own CPU kernels, without oneDNN."""
-    return call.api == "tf.nn.conv2d" and (call.options["groups"] > 1 or call.options["dilation"] != 1)
+def is_confirmed(adapter, op, api, dtype):
+    return any(
+        adapter in defect["adapters"]
+        and dtype in defect.get("dtypes", ["float64"])
+        and fnmatchcase(op, defect["op"])
+        and fnmatchcase(api, defect["api"])
+        for defect in CONFIRMED
+    )
 
 
-@pytest.mark.parametrize("op", OPS)
-@pytest.mark.parametrize("adapter", ["jax", "tensorflow"])
-def test_a_binding_agrees_with_torch(target, adapter, op):
-    ran = set()
-    for call in target(adapter).calls(op):
-        got, want = target(adapter).observe(call), in_torch(target("torch"), call)
-        assert (want.status, want.changed) == ("ok", ()), want.message
-        if got.status == "unsupported":
-            continue
-        pairs = list(zip(got.outputs, want.outputs, strict=True)) if got.outputs else []
-        if (got.status, got.stage) != ("raised", "gradient") or not lacks_a_gradient_kernel(call):
-            assert got.status == "ok", (call.options, got.message)
-            pairs += [(got.gradients[name], want.gradients[name]) for name in call.differentiate]
-        tolerance = 1e-5 if {call.api, *routes("torch")[op]} & ONLY_FLOAT32_ACCURATE else 1e-12
-        for a, b in pairs:
-            assert a.dtype == "float64"
-            np.testing.assert_allclose(a.values, b.values, atol=tolerance, rtol=0, strict=True, err_msg=call.options)
-        ran.add(call.api)
-    assert ran == set(routes(adapter)[op])
+@pytest.fixture(scope="module")
+def worker():
+    """worker(adapter). One runs at a time, since each holds a framework."""
+    running = {}
+
+    def start(adapter):
+        if not installed(ADAPTERS[adapter]):
+            pytest.skip(f"needs {adapter}")
+        if adapter not in running:
+            while running:
+                running.popitem()[1].close()
+            running[adapter] = Worker(adapter, ADAPTERS[adapter].modes[0])
+        return running[adapter]
+
+    yield start
+    for process in running.values():
+        process.close()
+
+
+def faults(worker, judges, api, count):
+    """For each of the first cases that the route can take, its major mismatches."""
+    verdicts = ((judge, judge.verdict(worker.observe(judge.expectation.call(api)))) for judge in judges)
+    taken = itertools.islice(((j, v) for j, v in verdicts if v.outcome != "unsupported"), count)
+    return [[(m, inputs_text(judge)) for m in verdict.mismatches if m.major] for judge, verdict in taken]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "op", "api"),
+    [
+        pytest.param(adapter, op, api, marks=pytest.mark.xdist_group(adapter))
+        for adapter in ADAPTERS
+        for op, apis in routes(adapter).items()
+        for api in apis
+    ],
+)
+def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
+    count = CASES[ADAPTERS[adapter].modes[0]]
+    for dtype in ("float64", "float32"):
+        found = faults(worker(adapter), plain(op, dtype), api, count)
+        if found and not any(found):
+            return
+        assert not found or is_confirmed(adapter, op, api, dtype), [fault for case in found for fault in case][:2]
+    assert found, "the route takes none of the cases that are drawn"
+
+
+def test_a_confirmed_defect_names_its_routes_and_versions():
+    for defect in CONFIRMED:
+        assert defect.keys() - {"dtypes"} == {"op", "api", "adapters", "what", "versions"}, defect
+        for adapter in defect["adapters"]:
+            apis = [api for op, apis in routes(adapter).items() if fnmatchcase(op, defect["op"]) for api in apis]
+            assert any(fnmatchcase(api, defect["api"]) for api in apis), defect
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_a_binding_is_of_a_known_op(adapter):
+    assert routes(adapter).keys() <= OPS.keys()

@@ -9,10 +9,17 @@ import pytest
 from layerdiff.adapters.binding import require
 from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.driver import NotTensors
-from layerdiff.adapters.registry import load_driver
+from layerdiff.adapters.registry import ADAPTERS, load_driver
 
 VALUES = np.array([[0.5, -1.5, 2.0]] * 2)
-DRIVERS = [("torch", "eager"), ("jax", "compiled"), ("jax", "eager"), ("jax", "auto"), ("tensorflow", "eager")]
+DRIVERS = [
+    ("torch", "eager"),
+    ("jax", "compiled"),
+    ("jax", "eager"),
+    ("jax", "auto"),
+    ("tensorflow", "eager"),
+    ("mlx", "eager"),
+]
 
 
 def tensor(dtype="float32", layout="contiguous", values=VALUES):
@@ -24,7 +31,7 @@ def call_on(x, **others):
 
 
 def load(adapter, mode="eager"):
-    return pytest.importorskip(adapter), load_driver(adapter, mode)
+    return pytest.importorskip(ADAPTERS[adapter].modules[0]), load_driver(adapter, mode)
 
 
 @pytest.fixture(params=DRIVERS, ids=":".join)
@@ -92,7 +99,11 @@ def test_exceptions(driver):
 
 def doubling(adapter, backward):
     """x -> 2x, with a custom backward pass."""
-    framework = pytest.importorskip(adapter)
+    framework, _ = load(adapter)
+    if adapter == "mlx":
+        function = framework.custom_function(lambda x: 2 * x)
+        function.vjp(lambda x, dy, y: backward(dy))
+        return function
     if adapter == "tensorflow":
         return framework.custom_gradient(lambda x: (2 * x, backward))
     if adapter == "jax":
@@ -126,6 +137,7 @@ def test_a_backward_pass_of_the_wrong_dtype_shows(adapter, mode, inside):
     widen = {
         "torch": lambda dy: 2 * dy.float(),
         "jax": lambda dy: 2 * dy.astype("float32"),
+        "mlx": lambda dy: 2 * dy.astype(framework.float32),
         "tensorflow": lambda dy: 2 * framework.cast(dy, "float32"),
     }
     custom = doubling(adapter, widen[adapter])

@@ -15,13 +15,19 @@ for name, adapter in registry.ADAPTERS.items():
     registry.installed(adapter)
     relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
     script.call_source(name, adapter.modes[0], relu, "forward", 0)
-print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "ml_dtypes"} & set(sys.modules))
+print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "ml_dtypes"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
 
 
 def test_an_op_can_have_several_routes():
-    assert routes("tensorflow")["batch_norm"] == ("tf.nn.batch_normalization", "keras.layers.BatchNormalization")
+    assert routes("tensorflow")["batch_norm"][0] == "tf.nn.batch_normalization"
+    assert "keras.layers.BatchNormalization" in routes("tensorflow")["batch_norm"]
+
+
+def test_tensorflow_takes_from_keras_only_what_it_lacks():
+    assert "keras.layers.Dense" in routes("tensorflow")["linear"]
+    assert routes("tensorflow")["relu"] == ("tf.nn.relu",)
 
 
 def test_a_bare_folder_is_not_an_install(tmp_path, monkeypatch):
@@ -31,7 +37,7 @@ def test_a_bare_folder_is_not_an_install(tmp_path, monkeypatch):
     assert installed(Adapter("some", ("numpy",), (), ("eager",)))
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("adapter", [name for name, adapter in ADAPTERS.items() if not adapter.driver])
 def test_a_driver_has_its_adapters_modes_and_no_other(adapter):
     pytest.importorskip(adapter)
     for mode in ADAPTERS[adapter].modes:

@@ -12,6 +12,15 @@ from layerdiff.adapters.registry import ADAPTERS, find_route, routes
 from layerdiff.adapters.script import call_source
 from layerdiff.adapters.specialize import stored_names
 
+ENGINES = ("torch", "jax", "tensorflow", "mlx")
+ROUTES = [
+    (adapter, op, api)
+    for adapter in (*ENGINES, "keras-tensorflow")
+    for op, apis in routes(adapter).items()
+    for api in apis
+    if not (adapter == "tensorflow" and api.startswith("keras."))
+]
+
 
 def script(adapter, mode, call, stage, item):
     imports, body = call_source(adapter, mode, call, stage, item)
@@ -32,33 +41,34 @@ def assert_reproduces(target, call, observation, item, mode=None):
     return variables
 
 
-@pytest.mark.parametrize(("adapter", "op"), [(adapter, op) for adapter in ADAPTERS for op in routes(adapter)])
-def test_every_route_has_a_script(target, adapter, op):
-    for call in target(adapter).calls(op, "float32"):
-        observation = target(adapter).observe(call)
-        if observation.status == "ok":
-            assert_reproduces(target(adapter), call, observation, len(observation.outputs) - 1)
-            assert_reproduces(target(adapter), call, observation, call.differentiate[-1])
+@pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
+def test_every_route_has_a_script(target, plain, adapter, op, api):
+    calls = (judge.expectation.call(api) for judge in plain(op, "float32"))
+    observed = ((call, target(adapter).observe(call)) for call in calls)
+    call, observation = next((call, seen) for call, seen in observed if seen.outputs)
+    gradients = [name for name, dx in observation.gradients.items() if dx]
+    assert_reproduces(target(adapter), call, observation, gradients[-1] if gradients else 0)
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("adapter", ENGINES)
 def test_outputs_without_a_cotangent_are_left_out(target, adapter):
-    call = next(target(adapter).calls("lstm", "float32"))
+    call = target(adapter).call("lstm", "float32", present=("h0", "c0"))
     call = replace(call, differentiate=("x", "c0"), cotangents=(call.cotangents[0], None, call.cotangents[2]))
     assert_reproduces(target(adapter), call, target(adapter).observe(call), "c0", "eager")
+    assert_reproduces(target(adapter), call, target(adapter).observe(call), 2, "eager")
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("adapter", ENGINES)
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 def test_16_bit_tensors(target, adapter, dtype):
-    call = next(target(adapter).calls("silu", dtype))
+    call = target(adapter).call("silu", dtype)
     assert_reproduces(target(adapter), call, target(adapter).observe(call), "x")
 
 
 @pytest.mark.parametrize("layout", ["transposed", "sliced", "channels_last", "broadcast"])
 def test_a_torch_script_has_the_drivers_strides(target, layout):
     torch = target("torch")
-    call = list(torch.calls("softmax", "float32"))[-1]
+    call = torch.call("softmax", "float32", shapes=[{"x": (2, 3, 2)}])
     x = replace(call.tensors["x"], values=np.repeat(call.tensors["x"].values[:1], 2, axis=0), layout=layout)
     call = replace(call, tensors={"x": x}, cotangents=(x,))
     strides = []
@@ -68,7 +78,7 @@ def test_a_torch_script_has_the_drivers_strides(target, layout):
 
 
 def test_a_float64_jax_script_stands_alone(target):
-    call = next(target("jax").calls("tanh"))
+    call = target("jax").call("tanh", "float64", shapes=[{"x": (2, 3)}])
     source = script("jax", "compiled", call, "gradient", "x") + "print(got_dtype, float(got[0, 0]))"
     printed = subprocess.run([sys.executable, "-I", "-c", source], capture_output=True, text=True, check=True).stdout
     assert "layerdiff" not in source
@@ -76,7 +86,7 @@ def test_a_float64_jax_script_stands_alone(target):
 
 
 def test_options_are_filled_in(target):
-    call = next(target("torch").calls("leaky_relu"))
+    call = target("torch").call("leaky_relu", "float64", options={"negative_slope": [0.25]})
     assert "y = F.leaky_relu(x, negative_slope=0.25)\n" in call_source("torch", "eager", call, "forward", 0)[1]
 
 

@@ -13,7 +13,7 @@ from layerdiff.reference.definition import REQUIRED
 from layerdiff.reference.pooling import pool_windows
 
 # The reference draws no random numbers, and a whole run meets gelu's tanh form as gelu_tanh.
-NEVER_DRAWN = {"scaled_dot_product_attention": {"dropout_p"}, "gelu": {"approximate"}}
+NEVER_DRAWN = {"dropout_p", "approximate"}
 
 
 def sizes(cases):
@@ -26,7 +26,7 @@ def first(case):
 
 def test_every_option_is_both_set_and_left_at_its_default(op, corpus):
     cases, options = corpus(op.name), op.definition.options
-    assert {name for case in cases for name in case.options} == options.keys() - NEVER_DRAWN.get(op.name, set())
+    assert {name for case in cases for name in case.options} == options.keys() - NEVER_DRAWN
     left = {name for case in cases for name in options.keys() - case.options.keys()}
     assert left == {name for name, default in options.items() if default is not REQUIRED}
 
@@ -111,7 +111,7 @@ def test_inputs_parameters_and_cotangents_each_get_every_layout(corpus):
 
 
 def test_only_the_mixed_regime_mixes_float_dtypes(op, corpus):
-    assert all(len(case.floats) == 1 for case in corpus(op.name, "small", "simd", "long", "empty"))
+    assert all(len(case.floats) == (not op.discrete) for case in corpus(op.name, "small", "simd", "long", "empty"))
     for case in corpus(op.name, "mixed"):
         assert len(case.floats) == 2
         coarsest = min(case.floats, key=lambda dtype: PRECISIONS[dtype].digits)
@@ -125,15 +125,18 @@ def test_an_op_with_a_weight_beside_its_input_gets_mixed_dtypes(corpus):
     assert {name for name in OPS if corpus(name, "mixed")} >= weighted | {"lstm"}
 
 
-def test_integer_input_is_drawn_unless_the_input_is_indices(op, corpus):
+def test_integer_input_is_drawn_unless_the_input_is_indices_or_has_a_domain(op, corpus):
     kinds = {first(case).values().dtype.name for case in corpus(op.name, "integer")}
-    assert kinds == (set() if next(iter(op.definition.tensors)) in op.definition.indices else {"int32"})
+    name = next(iter(op.definition.tensors))
+    if not any(name in op.domains_in(case) for case in corpus(op.name, "small")):
+        assert kinds == (set() if name in op.definition.indices else {"int32"})
 
 
-def test_a_declaration_names_only_what_its_op_has(op):
+def test_a_declaration_names_only_what_its_op_has(op, corpus):
     assert {*op.constant, *op.logits} <= op.definition.tensors.keys()
-    assert set(op.state) < set(op.outputs)
-    options = op.complete({})
+    assert {*op.state, *op.positions} < set(op.outputs)
+    assert op.derivative_under.keys() <= op.definition.options.keys()
+    options = op.complete(corpus(op.name, "small")[0].options)
     for convention in op.conventions(options):
         assert convention.options.keys() <= OPS[convention.op or op.name].definition.options.keys()
     for other in op.also_right(options):

@@ -89,6 +89,11 @@ PINNED = {
         "f894f66a55078ee0f1458f9207b8401cf44101b1a92d6f3e89c9355b2944a497",
         {},
     ),
+    "lines that add up to 1": (
+        "ld1-softmax-Q1ZkqmMci2IZzDtA2_TAqs0hvog2iNUx0INyDPRATomFWgA1PbYWAFfc2UI",
+        "7b8272db2a491acc710a26c79da0d9784d93080ea2121202f949471533078c1a",
+        {},
+    ),
     "padding at either end": (
         "ld1-softmax-Q1ZkpGOKaiSqZcYQL0TDvRWrY6BnoKNrCKTMQBZi2IBhIDhYwK4xgBpmADHEUEcXYkgtACUkuws",
         "cc510d92dec05171d23278cadad15548152c5d36fd511f4f5228e23a90be7df5",

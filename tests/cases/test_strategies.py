@@ -40,13 +40,15 @@ for request, count in requests:
 def assert_valid(op, case):
     y, pullback = op.definition.function(**{name: spec.values() for name, spec in case.tensors.items()}, **case.options)
     outputs = y if isinstance(y, tuple) else (y,)
-    want = [None if name in op.state else np.shape(x) for name, x in zip(op.outputs, outputs, strict=True)]
+    inert = op.outputs if op.discrete else (*op.state, *op.positions)
+    want = [None if name in inert else np.shape(x) for name, x in zip(op.outputs, outputs, strict=True)]
     assert [spec and spec.shape for spec in case.cotangents] == want
     dy = tuple(spec and spec.values() for spec in case.cotangents)
     gradients = dict(zip(op.definition.tensors, pullback(dy if isinstance(y, tuple) else dy[0]), strict=True))
     assert all(gradients[name] is not None and name not in op.constant for name in case.differentiate)
     assert list(case.tensors) == [name for name in op.definition.tensors if name in case.tensors]
     assert all(value != op.definition.options[name] for name, value in case.options.items())
+    assert op.admits(case)
     assert all(len(spec.shape) >= LAYOUTS[spec.layout] for spec in case.specs)
 
 
@@ -56,6 +58,7 @@ def test_every_drawn_case_is_valid_for_the_reference(op, corpus):
     assert len(corpus(op.name, "small")) >= 30, "the declaration discards too many of its own choices"
 
 
+@pytest.mark.parametrize("op", [OPS["relu"], OPS["conv2d"], OPS["lstm"]], ids=lambda op: op.name)
 def test_the_strategy_for_hypothesis_tests_gives_valid_cases(op):
     @hypothesis.settings(
         max_examples=4, database=None, derandomize=True, deadline=None, suppress_health_check=hypothesis.HealthCheck

@@ -82,11 +82,14 @@ def test_plain_normal_values_have_none_of_the_troubles():
 
 
 @pytest.mark.parametrize("dtype", ["float64", "bfloat16"])
-@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.kinks or op.points(op.complete({}))])
+@pytest.mark.parametrize(
+    "name", [name for name, op in OPS.items() if op.branch_points(dict.fromkeys(op.definition.options, 1))]
+)
 def test_each_branch_point_is_hit_exactly_and_from_both_sides(dressed, name, dtype):
     op = OPS[name]
-    x = np.concatenate(values(dressed(name, dtype)), axis=None)
-    for point in (*op.kinks, *op.points(op.complete({}))):
+    cases = dressed(name, dtype)
+    x = np.concatenate(values(cases), axis=None)
+    for point in op.branch_points(cases[0].options):
         near = x[np.abs(x - point) <= (2 * PRECISIONS[dtype].eps * abs(point) or 1e-8)]
         assert set(np.sign(near - point)) == {-1, 0, 1}, point
 

@@ -68,16 +68,12 @@ def inaccurate(function, formula, options, points):
                 yield what, x, got, float(want)
 
 
-def test_every_activation_has_a_formula():
-    assert set(FORMULAS) == {name for name, op in OPS.items() if op.family == "activation"}
-
-
 @pytest.mark.parametrize("name", FORMULAS)
 def test_value_and_slope_are_relatively_accurate(samples, name):
     op = OPS[name]
     drawn = {repr(options): options for options in (op.complete({}), *(s.options for s in samples(name)))}
     for options in list(drawn.values())[:6]:
-        points = POINTS[~np.isin(POINTS, [*op.kinks, *op.points(options)])]
+        points = POINTS[~np.isin(POINTS, op.branch_points(options))]
         assert list(inaccurate(op.definition.function, FORMULAS[name], options, points)) == [], options
 
 

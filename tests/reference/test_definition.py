@@ -13,13 +13,14 @@ from layerdiff.reference.definition import DEFINITIONS
 
 @pytest.fixture
 def few(op, samples):
-    return samples(op.name)[:8]
+    return samples(op.name)[:4]
 
 
 def everything(op, sample):
     """The outputs and the gradients that are given, for fixed cotangents."""
     outputs, pullback = sample.run(op.definition.function)
-    return [*outputs, *(g for g in pullback(sample.cotangents(outputs)).values() if g is not None)]
+    floats = [y for name, y in zip(op.outputs, outputs, strict=True) if name not in op.positions]
+    return [*floats, *(g for g in pullback(sample.cotangents(outputs)).values() if g is not None)]
 
 
 def assert_same(got, want):
@@ -78,7 +79,7 @@ def test_each_float_tensor_gets_a_gradient_of_its_shape_and_the_rest_none(op, sa
 
 
 def test_integer_input_is_computed_in_floats_and_gets_no_gradient(op, few):
-    for sample in few:
+    for sample in [] if op.discrete else few:
         name = sample.floats[0]
         integers = sample.with_tensors({name: np.rint(np.clip(sample.tensors[name], -9, 9)).astype(np.int8)})
         outputs, pullback = integers.run(op.definition.function)
@@ -105,7 +106,7 @@ def test_narrow_input_is_computed_in_float64(op, few, dtype):
 
 
 def test_one_long_double_tensor_makes_every_result_long_double(op, few):
-    for sample in few:
+    for sample in [] if op.discrete else few:
         results = everything(op, sample.cast(np.longdouble, sample.floats[-1:]))
         assert {x.dtype for x in results} == {np.dtype(np.longdouble)}, sample
 

@@ -15,9 +15,6 @@ TOLERANCE = 1e-10  # relative to the sizes of the terms of a directional derivat
 FAULT = 1e-8  # a comparison counts only if it would see a relative error this small
 ENOUGH = 5  # comparisons that count, for each float tensor of each op
 
-# These make the pullback differ from the derivative on purpose. test_embedding.py checks their values.
-NOT_DERIVATIVES = {"embedding": ("padding_idx", "max_norm", "scale_grad_by_freq")}
-
 pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="long double is no wider than float64")
 
 
@@ -79,8 +76,9 @@ def compare(function, calls):
 
 
 def test_the_pullback_is_the_derivative(op, samples):
-    defaults = {name: op.definition.options[name] for name in NOT_DERIVATIVES.get(op.name, ())}
-    calls = [replace(sample, options=sample.options | defaults) for sample in samples(op.name)]
+    if op.discrete:
+        pytest.skip("it has no float tensor")
+    calls = [replace(sample, options=sample.options | op.derivative_under) for sample in samples(op.name)]
     comparisons = list(compare(op.definition.function, calls))
     assert [c for c in comparisons if not c.agrees] == []
 

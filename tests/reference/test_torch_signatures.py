@@ -1,31 +1,24 @@
 """Where torch.nn.functional has an op, its argument order, names and defaults are the reference's."""
 
+import ast
 import inspect
 
 import pytest
 
-from layerdiff.adapters.registry import routes
+from layerdiff.adapters.registry import find_route, routes
 from layerdiff.cases.catalogue import OPS
 
 REQUIRED = inspect.Parameter.empty
-FUNCTIONS = {
-    name: api.rpartition(".")[2]
+ROUTES = {
+    name: find_route("torch", name, apis[0])
     for name, apis in routes("torch").items()
-    for api in apis[:1]
-    if api.startswith("torch.nn.functional.")
+    if apis[0].startswith("torch.nn.functional.")
 }
 
 # Not mathematics: where and how results are stored, and spellings that torch has deprecated.
-NEVER_TAKEN = {"inplace", "dtype", "sparse", "_stacklevel", "size_average", "reduce"}
-FIXED = {"gelu_tanh": {"approximate"}}
-ADDED = {"batch_norm": [("unbiased", True)]}
+NEVER_TAKEN = {"inplace", "dtype", "sparse", "sparse_grad", "out", "_stacklevel", "size_average", "reduce"}
 # No default of the reference depends on rank or dtype.
-OWN_DEFAULTS = {
-    "softmax": {"dim": -1},
-    "log_softmax": {"dim": -1},
-    "layer_norm": {"normalized_shape": None},
-    "rms_norm": {"normalized_shape": None, "eps": 1e-6},
-}
+OWN_DEFAULTS = {("dim", None): -1, ("normalized_shape", REQUIRED): None, ("eps", None): 1e-6}
 
 
 def parameters(function):
@@ -37,7 +30,7 @@ def torch_parameters(torch, name):
     if inspect.isfunction(function) and "args" not in inspect.signature(function).parameters:
         return parameters(function)
     # Built-in and dispatching functions show Python no signature, but their operator has a schema.
-    arguments = getattr(torch.ops.aten, name).default._schema.arguments
+    arguments = getattr(torch.ops.aten, function.__name__).default._schema.arguments
     return [(a.name, from_schema(a.default_value) if a.has_default_value() else REQUIRED) for a in arguments]
 
 
@@ -46,13 +39,18 @@ def from_schema(default):
     return (default[0] if default else None) if isinstance(default, list) else default
 
 
-@pytest.mark.parametrize("name", [name for name in OPS if name in FUNCTIONS])
-def test_the_signature_is_that_of_torch(name):
+def keywords(route):
+    """What the binding passes by name. An op that is one use of a wider function fixes such parameters."""
+    (function,) = (n for n in ast.parse(route.path.read_text("utf-8")).body if getattr(n, "name", "") == route.function)
+    return {node.arg for node in ast.walk(function) if isinstance(node, ast.keyword)}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_the_signature_begins_as_that_of_torch(name):
     torch = pytest.importorskip("torch")
-    dropped, own = NEVER_TAKEN | FIXED.get(name, set()), OWN_DEFAULTS.get(name, {})
-    want = [
-        ("x" if parameter in ("input", "self") else parameter, own.get(parameter, default))
-        for parameter, default in torch_parameters(torch, FUNCTIONS[name])
-        if parameter not in dropped
-    ]
-    assert parameters(OPS[name].definition.function) == want + ADDED.get(name, [])
+    ours = parameters(OPS[name].definition.function)
+    dropped = (NEVER_TAKEN | keywords(ROUTES[name])) - dict(ours).keys()
+    (first, _), *rest = torch_parameters(torch, ROUTES[name].api.rpartition(".")[2])
+    want = [(first if first == "query" else "x", REQUIRED)]
+    want += [(key, OWN_DEFAULTS.get((key, default), default)) for key, default in rest if key not in dropped]
+    assert ours[: len(want)] == want

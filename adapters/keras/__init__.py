@@ -1,0 +1,1 @@
+"""Keras 3. These bindings use nothing but Keras, so they serve all three of its back ends."""

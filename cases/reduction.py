@@ -1,0 +1,15 @@
+"""What the declarations of all losses share."""
+
+from __future__ import annotations
+
+from .catalogue import Convention, Options, each
+from .draw import Draw
+
+
+def other_reductions(options: Options) -> list[Convention]:
+    return each("reduction", "mean", "sum", "none")
+
+
+def reduction(d: Draw) -> str:
+    """Frameworks that give only the losses themselves need "none" often."""
+    return str(d.option("reduction", ("none", "sum", "none")))

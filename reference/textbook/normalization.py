@@ -1,0 +1,49 @@
+"""Norms that are folded into one multiply and add for each element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..arrays import Array, namespace
+from ..definition import Result, standard
+from ..normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
+
+
+def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
+    """Two-pass statistics, folded into one multiply and add for each element: a·x + c, and a·dy + b·x + c."""
+    mean = mean_over(x, axes)
+    variance = mean_over((x - mean) * (x - mean), axes)
+    a = 1 / namespace(x).sqrt(variance + eps)
+
+    def pullback(dy: Array) -> tuple[Array]:
+        b = (mean_over(dy, axes) * mean - mean_over(dy * x, axes)) * a * a * a
+        return (a * dy + b * x - (b * mean + mean_over(dy, axes) * a),)
+
+    return (a * x - a * mean, mean, variance), pullback
+
+
+@standard(layer_norm)
+def layer_norm_folded(x: Array, normalized_shape: Any, weight: Array, bias: Array, eps: float) -> Result:
+    return trailing_norm(normalize_folded, x, normalized_shape, weight, bias, eps, center=True)
+
+
+@standard(batch_norm)
+def batch_norm_folded(x: Array, weight: Array | None, bias: Array | None, **others: Any) -> Result:
+    """Scale and shift are folded too: y = a·x + (bias - a·mean), and dweight comes from Σdy·x and Σdy."""
+    (_, *state), unfolded_back = channel_norm(normalize_folded, x, weight=weight, bias=bias, **others)
+    axes, shape = (0, *range(2, x.ndim)), (x.shape[1],) + (1,) * (x.ndim - 2)
+    mean, variance = others["running_mean"], others["running_var"]
+    if others["training"]:
+        mean = mean_over(x, axes).reshape(x.shape[1])
+        variance = mean_over((x - mean.reshape(shape)) ** 2, axes).reshape(x.shape[1])
+    inverse = 1 / namespace(x).sqrt(variance + others["eps"])
+    a = inverse if weight is None else inverse * weight
+    shift = -a * mean if bias is None else bias - a * mean
+
+    def pullback(cotangents: tuple[Array, Array, Array]) -> tuple[Array | None, ...]:
+        *before, _, dbias = unfolded_back(cotangents)
+        dy = cotangents[0]
+        dweight = None if weight is None else ((dy * x).sum(axis=axes) - mean * dy.sum(axis=axes)) * inverse
+        return (*before, dweight, dbias)
+
+    return (a.reshape(shape) * x + shift.reshape(shape), *state), pullback
