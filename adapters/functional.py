@@ -14,6 +14,8 @@ from .binding import Function
 from .call import Call, Observation, Tensor
 from .driver import as_outputs, attempt, fits, forward_only
 
+Passes = tuple[Sequence[Any], Sequence[Any]]
+
 
 class Backend(ABC):
     """Dtypes go by name: float64, float32, bfloat16, float16, int32, int64, bool. In NumPy, float32 holds bfloat16."""
@@ -32,8 +34,8 @@ class Backend(ABC):
     def array(self, tensor: Any) -> tuple[npt.NDArray[Any], str]:
         """A tensor's values, and the name of its dtype."""
 
-    def vjp(self, function: Callable[..., list[Any]], primals: list[Any], cotangents: list[Any]) -> Sequence[Any]:
-        """The gradient of each primal, given one cotangent for each of the outputs of `function(*primals)`."""
+    def vjp(self, function: Callable[..., list[Any]], primals: list[Any], cotangents: list[Any]) -> Passes:
+        """The outputs of `function(*primals)` and, given a cotangent for each of those, each primal's gradient."""
         raise NotImplementedError(f"{type(self).__name__} must define vjp, or set gradients = False")
 
     def is_tensor(self, value: Any) -> bool:
@@ -71,11 +73,14 @@ class Backend(ABC):
         pulled = {i: dy for i, dy in enumerate(call.cotangents) if dy and "float" in outputs[i].dtype}
         gradients: dict[str, Tensor | None] = dict.fromkeys(call.differentiate)
         if pulled and floats:
-            found = self.vjp(
+            again, found = self.vjp(
                 lambda *primals: [y for i, y in enumerate(forward(*primals)) if i in pulled],
                 [inputs[name] for name in floats],
                 [self.tensor(dy.values.copy(), outputs[i].dtype) for i, dy in pulled.items()],
             )
+            # A random function's gradient belongs to the outputs of the same call.
+            newer = {i: Tensor(*self.array(y)) for i, y in zip(pulled, again, strict=True)}
+            outputs = tuple(newer.get(i, y) for i, y in enumerate(outputs))
             pairs = zip(floats, found, strict=True)
             gradients.update({name: Tensor(*self.array(dx)) for name, dx in pairs if dx is not None})
         return Observation(outputs=outputs, gradients=gradients)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from layerdiff.reference.definition import DEFINITIONS, REQUIRED, STANDARD, Definition, Function
 
 from .case import Case
+from .chance import Reading, Seen
 from .domains import Domain
 from .draw import Draw, Shape
 from .dtypes import INTEGER, PRECISIONS, Values
@@ -75,6 +76,7 @@ class Op:
     spelled_out: Callable[[Shapes, Options], Options] = lambda shapes, options: {}
     # If the pullback ignores some dependence by definition: the options under which it is the true derivative.
     derivative_under: Options = field(default_factory=dict)
+    chance: Callable[[Seen], Reading] | None = None  # for a random layer: reads the draw from its results
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
 
     def complete(self, options: Options) -> dict[str, Any]:
@@ -94,6 +96,10 @@ class Op:
     def discrete(self) -> bool:
         """Whether it takes nothing but indices, as one_hot does."""
         return len(self.definition.indices) == len(self.definition.tensors)
+
+    def draws(self, options: Options) -> bool:
+        """Whether the result is random."""
+        return self.chance is not None and bool(self.complete(options).get("training", True))
 
     def kinks_of(self, options: Options) -> tuple[float, ...]:
         return tuple(self.kinks(self.complete(options))) if callable(self.kinks) else self.kinks

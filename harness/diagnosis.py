@@ -38,6 +38,7 @@ PLAIN = {
     "truncated": Diagnosis("dtype", "integer truncation"),
     "shape": Diagnosis("value", "wrong shape"),
     "missing": Diagnosis("value", "missing gradient"),
+    "rate": Diagnosis("value", "wrong rate", "by chance less than once in 1e12"),
     "digits": Diagnosis("stability", "cancellation", "within what the textbook formula loses"),
 }
 
@@ -66,8 +67,20 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return Diagnosis("stability", "cancellation", "or underflow; within what the textbook formula loses")
     if mismatch.symptom in PLAIN:
         return PLAIN[mismatch.symptom]
+    if judge.op.draws(judge.case.options):  # a probe would meet another draw
+        return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None
     return _Probes(subject, judge, mismatch, mismatch.item).diagnosis()
+
+
+def _of_a_draw(judge: Judge, mismatch: Mismatch) -> Diagnosis:
+    got, want = float(mismatch.got), float(mismatch.want)
+    if mismatch.symptom in ("non-finite", "special"):
+        return Diagnosis("value", "NaN lost") if np.isnan(want) else Diagnosis("stability", "NaN or inf")
+    if judge.case.precision.name == "float64" and abs(got - want) < 1e-5 * abs(want):
+        return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
+    shown = "the draw that the output shows" if mismatch.stage == "gradient" else "the nearest draw"
+    return Diagnosis("value", "fits no draw", f"for {shown}")
 
 
 class _Probes:

@@ -54,8 +54,9 @@ class Answer:
 class Expectation:
     """Raises ValueError if the case is not valid for the op."""
 
-    def __init__(self, op: Op, case: Case, precision: Precision | None = None) -> None:
+    def __init__(self, op: Op, case: Case, precision: Precision | None = None, noise: Values | None = None) -> None:
         self.op, self.case = op, case
+        self._draw = {} if noise is None else {"noise": noise}
         self.precision = precision or case.precision
         self.options = op.complete(case.options)
         self.stored = {name: spec.values() for name, spec in case.tensors.items()}
@@ -89,9 +90,9 @@ class Expectation:
         """The outputs by position and the gradients by name, by the reference or by a standard algorithm."""
         names = self.op.definition.tensors
         if algorithm is None:
-            y, pullback = self.op.definition.function(**tensors, **(options or self.options))
+            y, pullback = self.op.definition.function(**tensors, **{**self._draw, **(options or self.options)})
         else:
-            y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.options)
+            y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.options, **self._draw)
         results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
         if self.case.differentiate:
             dy = self.cotangents if cotangents is None else cotangents

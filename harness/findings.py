@@ -159,7 +159,7 @@ def _confirmed(judge: Judge, failure: Failure, diagnosis: Diagnosis, care: Care)
 
 def _consensus(judge: Judge, mismatch: Mismatch, others: Sequence[Subject]) -> bool:
     """Whether every other framework that takes the case gives this same wrong number."""
-    if mismatch.symptom not in ("number", "special") or mismatch.item is None:
+    if mismatch.symptom not in ("number", "special") or mismatch.item is None or judge.op.draws(judge.case.options):
         return False
     asked = False
     for other in sorted(others, key=lambda subject: subject.compiles):

@@ -11,8 +11,10 @@ from .adapters.call import Observation, Stage, Tensor
 from .bounds import Bounds, Tier
 from .cases.case import Case
 from .cases.catalogue import Item, Op
+from .cases.chance import Reading
 from .cases.dtypes import INTEGER, PRECISIONS, Precision, Values
 from .expectation import Expectation
+from .randomness import read_draw, unlikely_event
 
 Outcome: TypeAlias = Literal["agreed", "failed", "inconclusive", "unsupported"]
 Symptom: TypeAlias = Literal[
@@ -29,6 +31,7 @@ Symptom: TypeAlias = Literal[
     "special",  # the answer is NaN or inf, and the result is something else
     "number",  # beyond both bounds
     "total",  # tied elements' gradients do not add up
+    "rate",  # a random layer's draws do not follow their law
     "digits",  # lost by a standard algorithm, though a careful one keeps them
 ]
 
@@ -81,21 +84,40 @@ class Verdict:
 class Judge:
     """Judges any number of observations of one case. Raises ValueError if the case is not valid."""
 
-    def __init__(self, op: Op, case: Case, precision: Precision | None = None) -> None:
+    def __init__(self, op: Op, case: Case, precision: Precision | None = None, noise: Values | None = None) -> None:
         self.op, self.case = op, case
-        self.expectation = Expectation(op, case, precision)
+        self.expectation = Expectation(op, case, precision, noise)
         self.bounds = Bounds(self.expectation)
         self.integer = op.dtype(case) == INTEGER and not op.discrete
         self.uniform = len(case.floats) <= 1 and not self.integer
 
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
         """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
+        if self.op.draws(self.case.options):
+            return self._random_verdict(first, care)
         verdict = self._verdict(first, care)
         differing = None if again is None else difference(first, again)
         if again is None or (differing is None and again.status == "ok"):
             return verdict
         found = [*self._verdict(again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]
         return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
+
+    def given(self, observation: Observation) -> Judge:
+        """The judge of this one observation: for a random layer, of the draw that it shows."""
+        return self._of_draw(read_draw(self.expectation, observation))
+
+    def _of_draw(self, reading: Reading | None) -> Judge:
+        return Judge(self.op, self.case, self.bounds.precision, reading.noise) if reading else self
+
+    def _random_verdict(self, observation: Observation, care: Care) -> Verdict:
+        reading = read_draw(self.expectation, observation)
+        verdict = self._of_draw(reading)._verdict(observation, care)
+        # Wrong values would be read as wrong draws, which is no second finding.
+        sound = not any(m.stage == "forward" and m.symptom != "digits" for m in verdict.mismatches)
+        if reading and sound and (found := unlikely_event(reading, self.bounds.precision)):
+            rate = self._mismatch("rate", "forward", found.got, f"{found.event.probability:.1%}")
+            return Verdict("failed", (*verdict.mismatches, rate))
+        return verdict
 
     def _verdict(self, observation: Observation, care: Care) -> Verdict:
         if observation.status == "unsupported":

@@ -11,6 +11,7 @@ from .adapters.call import Observation, Tensor
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .diagnosis import diagnose
+from .expectation import Answer
 from .judge import Judge, Mismatch, Verdict, results
 from .reports.text import one_line
 from .subject import Subject
@@ -66,14 +67,20 @@ def _result(judge: Judge, item: Item, done: Sequence[Attempt]) -> Iterator[str]:
     worst = [m.index for found in wrong.values() for m in found if not isinstance(m.got, str)]
     first = [tuple(map(int, np.unravel_index(i, shape))) for i in range(min(SHOWN, answer.want.size))]
     indices = sorted(list(dict.fromkeys(worst + first))[:SHOWN])
-    rows = [
-        [f"{item_name(judge.op, item)}, shape {list(shape)}", "", *(str(list(i)) if i else "" for i in indices)],
-        ["  reference", "", *("any" if answer.free[i] else true_value(answer.want[i], dtype) for i in indices)],
-    ]
+
+    def reference(label: str, answer: Answer) -> list[str]:
+        return [label, "", *("any" if answer.free[i] else true_value(answer.want[i], dtype) for i in indices)]
+
+    random = judge.op.draws(judge.case.options)
+    rows = [[f"{item_name(judge.op, item)}, shape {list(shape)}", "", *(str(list(i)) if i else "" for i in indices)]]
+    rows += [] if random else [reference("  reference", answer)]
     for attempt in done:
         if tensor := results(attempt.observation).get(item):
             cells = _cells(tensor, answer.want, indices)
             rows.append([f"  {attempt.label}", tensor.dtype, *cells, *["<- differs"] * bool(wrong[attempt.label])])
+            if random:
+                own = judge.given(attempt.observation).expectation.answers[item]
+                rows.append(reference("    reference, for that draw", own))
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(max(map(len, rows)))]
     for row in rows:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip()

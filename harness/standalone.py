@@ -13,6 +13,7 @@ from .cases import ids
 from .cases.catalogue import Item
 from .cases.source import number_source, tensor_source
 from .judge import Judge, Mismatch
+from .randomness import read_draw, unlikely_event
 from .reports.message import repro_command
 from .reports.text import one_line
 from .reproduce import Attempt
@@ -22,6 +23,7 @@ from .wording import item_name
 def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     """Of the worst fault that these attempts met. If there is none, it shows the first one's output."""
     attempt = max(attempts, key=lambda a: (any(fault.mismatch.major for fault in a.faults), bool(a.faults)))
+    judge = judge.given(attempt.observation)
     target, e = attempt.subject.target, judge.expectation
     mismatch = attempt.faults[0].mismatch if attempt.faults else None
     stage = mismatch.stage if mismatch else "forward"
@@ -38,7 +40,25 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     ]
     # Comments follow the imports: on a file's first two lines, one could be read as its encoding.
     head = ["\n".join(imports), "\n".join(f"# {one_line(line)}" for line in about)]
-    return "\n\n".join([*head, *_program(judge, mismatch, item, "\n".join(inputs), body.strip("\n"))]) + "\n"
+    if mismatch and mismatch.symptom == "rate":
+        program = ["\n".join([*inputs, "given = x.astype(float)"]), body.strip("\n"), _rate(judge, attempt)]
+    else:
+        program = _program(judge, mismatch, item, "\n".join(inputs), body.strip("\n"))
+    return "\n\n".join([*head, *program]) + "\n"
+
+
+def _rate(judge: Judge, attempt: Attempt) -> str:
+    reading = read_draw(judge.expectation, attempt.observation)
+    found = reading and unlikely_event(reading, judge.bounds.precision)
+    assert found
+    want = found.event.probability
+    lines = [
+        "x, y = given, got",
+        f"got, want = np.mean({found.event.source}), {want:.4g}",
+        f'print("share {found.event.name}: got", got, "want", want)',
+        f"assert abs(got - want) < {0.9 * abs(found.share - want):.3g}",
+    ]
+    return "\n".join(lines)
 
 
 def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, body: str) -> list[str]:

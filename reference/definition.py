@@ -47,12 +47,14 @@ def require_shape(name: str, tensor: Array | None, shape: tuple[int, ...]) -> No
 def op(formula: Callable[P, Result]) -> Callable[P, Result]:
     """Define an op. Parameters annotated `Array` or `Indices` are its tensors, and the rest its options.
 
+    A keyword-only parameter is neither: it is the draw of a random layer, which no case holds.
     The formula sees floats of at least 64 bits, and a cotangent for every output.
     """
     signature = inspect.signature(formula)
     kinds = {name: str(p.annotation).partition(" ")[0] for name, p in signature.parameters.items()}
-    tensors = {n: p.default is REQUIRED for n, p in signature.parameters.items() if kinds[n] in ("Array", "Indices")}
-    options = {n: p.default for n, p in signature.parameters.items() if n not in tensors}
+    defaults = {name: p.default for name, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY}
+    tensors = {name: default is REQUIRED for name, default in defaults.items() if kinds[name] in ("Array", "Indices")}
+    options = {name: default for name, default in defaults.items() if name not in tensors}
     indices = tuple(name for name in tensors if kinds[name] == "Indices")
     needed = {name for name, p in signature.parameters.items() if p.default is REQUIRED}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from ..binding import Function
 from ..call import Call, Observation
-from ..functional import Backend
+from ..functional import Backend, Passes
 
 MODES = ("eager",)
 
@@ -34,8 +34,9 @@ class Driver(Backend):
         mx.eval(held)  # an exception inside NumPy's buffer protocol would end the process
         return np.array(held, order="C"), dtype
 
-    def vjp(self, function: Callable[..., list[Any]], primals: list[Any], cotangents: list[Any]) -> Sequence[Any]:
-        return list(mx.vjp(function, primals, cotangents)[1])
+    def vjp(self, function: Callable[..., list[Any]], primals: list[Any], cotangents: list[Any]) -> Passes:
+        outputs, gradients = mx.vjp(function, primals, cotangents)
+        return outputs, gradients
 
     def is_tensor(self, value: Any) -> bool:
         return isinstance(value, mx.array)

@@ -114,7 +114,8 @@ def test_one_long_double_tensor_makes_every_result_long_double(op, few):
 def test_arguments_may_go_by_position(op, few):
     for sample in few:
         arguments = sample.tensors | sample.options
-        y, _ = op.definition.function(*map(arguments.get, inspect.signature(op.definition.function).parameters))
+        names = [name for name in inspect.signature(op.definition.function).parameters if name in arguments]
+        y, _ = op.definition.function(*map(arguments.get, names))
         assert_same(y if isinstance(y, tuple) else (y,), sample.run(op.definition.function)[0])
 
 
