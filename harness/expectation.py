@@ -14,7 +14,7 @@ from .cases.case import CONTIGUOUS, Case
 from .cases.catalogue import Item, Op, Options, Tensors
 from .cases.dtypes import PRECISIONS, Precision, Values
 from .noise import plain
-from .reference.branches import WAYS, Lean, leaning
+from .reference.branches import GENEROUS, WAYS, Lean, leaning
 from .reference.definition import Function
 
 ORDINARY = 1e4  # the largest size of an ordinary input
@@ -183,9 +183,11 @@ class Expectation:
         others = []
         for way in range(WAYS if self._branches else 0):
             with leaning(Lean(way, 4 * self.precision.eps, self.precision.tiny)) as lean:
-                others.append(self.evaluate(self.tensors))
+                found = self.evaluate(self.tensors)
             if not lean.met:
                 return []
+            outputs = {item: want for item, want in self.want.items() if isinstance(item, int)}
+            others.append(found | outputs if way == GENEROUS else found)
         return others
 
     def _reached_by_nan(self) -> Results:

@@ -15,7 +15,8 @@ import numpy as np
 
 from .arrays import Array, namespace
 
-WAYS = 8  # the low side or the first; the high side or the last; an even split; and the rest at random
+WAYS = 8  # the low side or the first; the high side or the last; an even split; GENEROUS; and the rest at random
+GENEROUS = 3  # every tied maximum gets the most that it could get in any split. It bounds gradients, and no output.
 
 
 @dataclass
@@ -91,6 +92,8 @@ def winner(x: Array, axis: int = -1) -> Array:
         lean.met += 1
         if lean.way == 2:
             return tied.astype(x.dtype) / tied.sum(axis=axis, keepdims=True)
+        if lean.way == GENEROUS:
+            return tied.astype(x.dtype)
         order = xp.cumsum(tied, axis=axis)
         rank = xp.where(tied, -order if lean.way == 0 else order if lean.way == 1 else lean.random(tied), -xp.inf)
         best = rank == rank.max(axis=axis, keepdims=True)
