@@ -21,3 +21,38 @@ def softmax(d: Draw) -> None:
 @declare(logits=("x",), conventions=lambda _: each("dim", 0, 1))
 def log_softmax(d: Draw) -> None:
     along_an_axis(d)
+
+
+@declare(conventions=lambda _: each("dim", 0, 1))
+def softmin(d: Draw) -> None:
+    along_an_axis(d)
+
+
+@declare(logits=("x",), conventions=lambda _: each("dim", 0, 1))
+def sparsemax(d: Draw) -> None:
+    along_an_axis(d)
+
+
+def _reduced(d: Draw, *extras: str) -> None:
+    """Few frameworks take the extra tensors, so half of the signatures have none."""
+    shape = d.shape("x", range(1, 5))
+    rank = len(shape)
+    longest = max(range(rank), key=shape.__getitem__, default=0)
+    several = ((0, -1), tuple(range(1, rank))) if rank > 2 else (tuple(range(rank)),)
+    dim = d.option("dim", (longest, None, *range(rank), longest - rank, *several))
+    d.option("keepdim", (True,))
+    d.tensor("x", shape, axis=dim if isinstance(dim, int) else -1)
+    if any(name in (*d.narrowing.present, *d.pins.shapes) for name in extras) or d.choice("extras", (False, True)):
+        for name in extras:
+            own = d.pins.shapes.get(name) or d.choice(f"{name}'s shape", (shape, shape[-1:]))
+            d.optional(name, own, "keep" if name == "mask" else "share")
+
+
+@declare(logits=("x",), constant=("mask",), conventions=lambda _: each("dim", None, 0, 1))
+def logsumexp(d: Draw) -> None:
+    _reduced(d, "weight", "mask")
+
+
+@declare(logits=("x",), constant=("mask",), conventions=lambda _: each("dim", None, 0, 1))
+def logmeanexp(d: Draw) -> None:
+    _reduced(d, "mask")

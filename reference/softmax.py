@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from .arrays import Array, namespace
+import math
+from typing import TypeAlias
+
+from .arrays import Array, broadcast, namespace, unbroadcast
+from .branches import above
 from .definition import Result, op, require
+
+Dims: TypeAlias = int | tuple[int, ...] | None  # None stands for all axes
+
+
+def require_dim(x: Array, dim: int) -> None:
+    require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for an array of rank {x.ndim}")
 
 
 def _split(x: Array, dim: int) -> tuple[Array, Array, Array]:
     """x less its maximum; where the first maximum is; and Σexp over all the other elements."""
-    require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for an array of rank {x.ndim}")
+    require_dim(x, dim)
     xp = namespace(x)
     shifted = x - x.max(axis=dim, keepdims=True) if x.size else x
     top = shifted == 0
@@ -44,3 +54,90 @@ def log_softmax(x: Array, dim: int = -1) -> Result:
         return (xp.where(top, p * (dy * others - rest), dy - p * dy.sum(axis=dim, keepdims=True)),)
 
     return shifted - xp.log1p(others), pullback
+
+
+@op
+def softmin(x: Array, dim: int = -1) -> Result:
+    """softmax(-x) along dim."""
+    p, pullback = softmax(-x, dim)
+    return p, lambda dy: pullback(-dy)
+
+
+def simplex_threshold(x: Array, dim: int) -> Array:
+    """The τ at which Σmax(x - τ, 0) is 1: the largest, over k, of (the sum of the k largest elements - 1) / k."""
+    xp = namespace(x)
+    descending = -xp.sort(-xp.moveaxis(x, dim, -1), axis=-1)
+    candidates = (xp.cumsum(descending, axis=-1) - 1) / xp.arange(1, x.shape[dim] + 1)
+    return xp.moveaxis(candidates.max(axis=-1, keepdims=True), -1, dim)
+
+
+def simplex_projection(x: Array, dim: int) -> Result:
+    """`sparsemax` without its shift."""
+    if not x.size:
+        return x, lambda dy: (dy,)
+    tau = simplex_threshold(x, dim)
+
+    def pullback(dy: Array) -> tuple[Array]:
+        support = above(x, tau)
+        return (support * (dy - (support * dy).sum(axis=dim, keepdims=True) / support.sum(axis=dim, keepdims=True)),)
+
+    return namespace(x).maximum(x - tau, 0), pullback
+
+
+@op
+def sparsemax(x: Array, dim: int = -1) -> Result:
+    """The nearest probabilities to x along dim: max(x - τ, 0), with τ such that they add up to 1.
+
+    The pullback is g less its mean over the support, and 0 off it. A kink where an element equals τ; that element is
+    taken to be off the support.
+    """
+    require_dim(x, dim)
+    return simplex_projection(x - x.max(axis=dim, keepdims=True) if x.size else x, dim)
+
+
+def reduced_axes(x: Array, dim: Dims) -> tuple[int, ...]:
+    dims = tuple(range(x.ndim)) if dim is None else (dim,) if isinstance(dim, int) else dim
+    for each in dims:
+        require_dim(x, each)
+    axes = tuple(sorted({each % x.ndim for each in dims}))
+    require(len(axes) == len(dims), f"dim {dim} names an axis twice")
+    return axes
+
+
+@op
+def logsumexp(
+    x: Array, dim: Dims = -1, keepdim: bool = False, weight: Array | None = None, mask: Array | None = None
+) -> Result:
+    """log Σ w·exp(x) over dim, of the elements where the mask is true. The sum of nothing gives -inf.
+
+    The weight is not negative. It and the mask broadcast to x. The slope is the softmax of x + log w.
+    """
+    xp, axes = namespace(x), reduced_axes(x, dim)
+    for name, tensor in (("weight", weight), ("mask", mask)):
+        require(tensor is None or broadcast(tensor.shape, x.shape) == x.shape, f"{name} must broadcast to {x.shape}")
+    require(mask is None or mask.dtype.kind == "b", "mask must be boolean")
+    kept = True if mask is None else mask
+    z = xp.where(kept, x if weight is None else x + xp.log(weight), -xp.inf)
+
+    shape = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
+    rows = xp.moveaxis(z, axes, range(-len(axes), 0)).reshape(*shape, math.prod(x.shape[axis] for axis in axes))
+    top = rows.max(axis=-1, keepdims=True) if rows.size else xp.full((*shape, 1), -xp.inf, x.dtype)
+    top, excess = (xp.expand_dims(part.reshape(shape), axes) for part in (top, xp.log1p(_split(rows, -1)[2])))
+    y = xp.where(xp.isinf(top), top, top + excess)
+
+    def pullback(dy: Array) -> tuple[Array, Array | None, None]:
+        def share(logits: Array) -> Array:
+            return xp.where(kept, dy.reshape(y.shape) * xp.exp(logits - top - excess), 0)
+
+        return share(z), None if weight is None else unbroadcast(share(x), weight.shape), None
+
+    return y if keepdim else y.reshape(shape), pullback
+
+
+@op
+def logmeanexp(x: Array, dim: Dims = -1, keepdim: bool = False, mask: Array | None = None) -> Result:
+    """The log of the mean of exp(x) over dim, of the n elements where the mask is true: logsumexp(x) - log n."""
+    xp = namespace(x)
+    total, pullback = logsumexp(x, dim, keepdim, mask=mask)
+    count = xp.broadcast_to(xp.asarray(True if mask is None else mask), x.shape).sum(axis=reduced_axes(x, dim))
+    return total - xp.log(count.astype(x.dtype)).reshape(total.shape), lambda dy: (pullback(dy)[0], None)
