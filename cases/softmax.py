@@ -3,14 +3,30 @@
 from __future__ import annotations
 
 from .catalogue import declare, each
-from .draw import Draw
+from .draw import LONG, Draw, Shape
+
+
+def shape_and_dim(d: Draw, longest: int = LONG[-1]) -> tuple[Shape, int]:
+    """A shape for x, and one of its axes as the option dim: most often the last or the longest."""
+    shape = d.shape("x", _ranks(d), longest)
+    rank, long = len(shape), _longest(shape)
+    return shape, d.option("dim", (long, *range(rank), long - rank, *range(-rank, -1)))
 
 
 def along_an_axis(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5))
-    rank = len(shape)
-    longest = max(range(rank), key=shape.__getitem__, default=0)
-    d.tensor("x", shape, axis=d.option("dim", (longest, *range(rank), longest - rank, *range(-rank, -1))))
+    shape, dim = shape_and_dim(d)
+    d.tensor("x", shape, axis=dim)
+
+
+def _ranks(d: Draw) -> range:
+    """Those that have the axes that a user has pinned."""
+    dim = d.pins.options.get("dim") or 0
+    least = max(axis + 1 if axis >= 0 else -axis for axis in ((dim,) if isinstance(dim, int) else dim))
+    return range(least, max(least, 4) + 1)
+
+
+def _longest(shape: Shape) -> int:
+    return max(range(len(shape)), key=shape.__getitem__, default=0)
 
 
 @declare(logits=("x",), conventions=lambda _: each("dim", 0, 1))
@@ -35,9 +51,8 @@ def sparsemax(d: Draw) -> None:
 
 def _reduced(d: Draw, *extras: str) -> None:
     """Few frameworks take the extra tensors, so half of the signatures have none."""
-    shape = d.shape("x", range(1, 5))
-    rank = len(shape)
-    longest = max(range(rank), key=shape.__getitem__, default=0)
+    shape = d.shape("x", _ranks(d))
+    rank, longest = len(shape), _longest(shape)
     several = ((0, -1), tuple(range(1, rank))) if rank > 2 else (tuple(range(rank)),)
     dim = d.option("dim", (longest, None, *range(rank), longest - rank, *several))
     d.option("keepdim", (True,))
