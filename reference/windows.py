@@ -79,6 +79,30 @@ def slide(
     return Windows(spatial, tuple(counts), xp.asarray(taps), xp.asarray(inside), xp.asarray(padded))
 
 
+def window_spans(kernel: Sequence[int], dilation: Sizes) -> list[int]:
+    """How many elements a window covers along each axis, from its first tap to its last."""
+    return [d * (k - 1) + 1 for k, d in zip(kernel, per_axis("dilation", dilation, len(kernel)), strict=True)]
+
+
+def same_padding(lengths: Sequence[int], spans: Sequence[int], stride: Sequence[int]) -> list[tuple[int, int]]:
+    """The least padding that gives ⌈length / stride⌉ windows. An odd element goes to the end."""
+    totals = [max((n - 1) // s * s + span - n, 0) for n, span, s in zip(lengths, spans, stride, strict=True)]
+    return [(total // 2, total - total // 2) for total in totals]
+
+
+def padded_windows(x: Array, kernel: tuple[int, ...], stride: Sizes, padding: Sizes | str, dilation: Sizes) -> Windows:
+    """`slide`, for options as a convolution takes them."""
+    rank = len(kernel)
+    strides, dilations = per_axis("stride", stride, rank), per_axis("dilation", dilation, rank)
+    if isinstance(padding, str):
+        require(padding in ("same", "valid"), f"padding must be integers, 'same' or 'valid', not {padding!r}")
+        same = same_padding(x.shape[-rank:], window_spans(kernel, dilations), strides)
+        pads = same if padding == "same" else [(0, 0)] * rank
+    else:
+        pads = [(p, p) for p in per_axis("padding", padding, rank, least=0)]
+    return slide(x, kernel, strides, pads, dilations)
+
+
 def _outer(combine: np.ufunc, earlier: Array, axis: Array) -> Array:
     """Extend a (windows, taps) table by one more spatial axis."""
     return combine(earlier[:, None, :, None], axis[None, :, None, :]).reshape(len(earlier) * len(axis), -1)
