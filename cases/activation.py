@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from .catalogue import Convention, declare, each
+from .domains import NON_NEGATIVE
 from .draw import Draw
 
 TANH_FORM = Convention(op="gelu_tanh", name="the tanh form")
 EXACT_FORM = Convention({"approximate": "none"}, op="gelu", name="the exact form")
+ROUNDED_SELU = {"alpha": 1.67326, "scale": 1.0507}
 
 
 def elementwise(d: Draw) -> None:
@@ -32,9 +34,18 @@ def elu(d: Draw) -> None:
     d.option("alpha", (0.3, 0.1, 0.5, 1.7, 3.0))
 
 
-@declare(kinks=(0,))
+@declare(conventions=lambda _: (Convention(op="elu", name="elu"),))
+def celu(d: Draw) -> None:
+    elementwise(d)
+    d.option("alpha", (0.3, 0.1, 0.5, 1.7, 3.0))
+
+
+@declare(kinks=(0,), conventions=lambda _: (Convention(ROUNDED_SELU, name="its constants rounded"),))
 def selu(d: Draw) -> None:
     elementwise(d)
+    if d.choice("the constants are rounded", (False, False, True)):
+        for name in filter(d.narrowing.allows, ROUNDED_SELU):
+            d.option(name, (ROUNDED_SELU[name],), required=True)
 
 
 @declare(conventions=lambda _: (TANH_FORM, EXACT_FORM))
@@ -47,6 +58,12 @@ def gelu(d: Draw) -> None:
 @declare(conventions=lambda _: (EXACT_FORM,))
 def gelu_tanh(d: Draw) -> None:
     elementwise(d)
+
+
+@declare(conventions=lambda _: each("cubic", False, True))
+def gelu_sigmoid(d: Draw) -> None:
+    elementwise(d)
+    d.option("cubic", (True,))
 
 
 @declare()
@@ -78,3 +95,49 @@ def softplus(d: Draw) -> None:
     elementwise(d)
     d.option("beta", (2.0, 0.3, 0.1, 10.0))
     d.option("threshold", (5.0, 50.0, 1.3))
+
+
+@declare()
+def log_sigmoid(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def mish(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def softsign(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def tanh_shrink(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def lisht(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def log_cosh(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def exponential(d: Draw) -> None:
+    elementwise(d)
+
+
+@declare()
+def squareplus(d: Draw) -> None:
+    elementwise(d)
+    d.option("b", (1.0, 0.3, 1.52, 0.01, 25.0))
+
+
+@declare(domains={"x": NON_NEGATIVE})
+def log1mexp(d: Draw) -> None:
+    elementwise(d)

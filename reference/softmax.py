@@ -134,10 +134,15 @@ def logsumexp(
     return y if keepdim else y.reshape(shape), pullback
 
 
+def log_count(x: Array, dim: Dims, mask: Array | None) -> Array:
+    """The log of how many elements each reduction takes in."""
+    xp = namespace(x)
+    count = xp.broadcast_to(xp.asarray(True if mask is None else mask), x.shape).sum(axis=reduced_axes(x, dim))
+    return xp.log(xp.zeros_like(x, shape=count.shape) + count)
+
+
 @op
 def logmeanexp(x: Array, dim: Dims = -1, keepdim: bool = False, mask: Array | None = None) -> Result:
     """The log of the mean of exp(x) over dim, of the n elements where the mask is true: logsumexp(x) - log n."""
-    xp = namespace(x)
     total, pullback = logsumexp(x, dim, keepdim, mask=mask)
-    count = xp.broadcast_to(xp.asarray(True if mask is None else mask), x.shape).sum(axis=reduced_axes(x, dim))
-    return total - xp.log(count.astype(x.dtype)).reshape(total.shape), lambda dy: (pullback(dy)[0], None)
+    return total - log_count(x, dim, mask).reshape(total.shape), lambda dy: (pullback(dy)[0], None)

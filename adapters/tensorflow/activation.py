@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from ..binding import binding, require
@@ -13,7 +12,7 @@ def relu(x: Any) -> Any:
     return tf.nn.relu(x)
 
 
-@binding("leaky_relu", api="tf.nn.leaky_relu")
+@binding("leaky_relu", api="tf.nn.leaky_relu", defaults={"negative_slope": 0.2})
 def leaky_relu(x: Any, *, negative_slope: float) -> Any:
     return tf.nn.leaky_relu(x, alpha=negative_slope)
 
@@ -25,7 +24,8 @@ def elu(x: Any, *, alpha: float) -> Any:
 
 
 @binding("selu", api="tf.nn.selu")
-def selu(x: Any) -> Any:
+def selu(x: Any, *, alpha: float, scale: float) -> Any:
+    require((round(alpha, 8), round(scale, 8)) == (1.67326324, 1.05070099), "its constants are fixed")
     return tf.nn.selu(x)
 
 
@@ -49,11 +49,6 @@ def sigmoid(x: Any) -> Any:
     return tf.nn.sigmoid(x)
 
 
-@binding("hard_sigmoid", api="keras.ops.nn.hard_sigmoid")
-def hard_sigmoid(x: Any) -> Any:
-    return keras.ops.nn.hard_sigmoid(x)
-
-
 @binding("tanh", api="tf.nn.tanh")
 def tanh(x: Any) -> Any:
     return tf.nn.tanh(x)
@@ -63,3 +58,28 @@ def tanh(x: Any) -> Any:
 def softplus(x: Any, *, beta: float, threshold: float) -> Any:
     require(beta == 1 and threshold >= 20, "there is no beta or threshold")
     return tf.nn.softplus(x)
+
+
+@binding("relu6", api="tf.nn.relu6")
+def relu6(x: Any) -> Any:
+    return tf.nn.relu6(x)
+
+
+@binding("crelu", api="tf.nn.crelu")
+def crelu(x: Any, *, dim: int) -> Any:
+    return tf.nn.crelu(x, axis=dim)
+
+
+@binding("softsign", api="tf.nn.softsign")
+def softsign(x: Any) -> Any:
+    return tf.nn.softsign(x)
+
+
+@binding("log_sigmoid", api="tf.math.log_sigmoid", partial=True)
+def log_sigmoid(x: Any) -> Any:
+    return tf.math.log_sigmoid(x)
+
+
+@binding("exponential", api="tf.math.exp", partial=True)
+def exponential(x: Any) -> Any:
+    return tf.math.exp(x)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..binding import binding
+from ..binding import binding, require
 
 
 @binding("softmax", api="tf.nn.softmax")
@@ -15,3 +15,9 @@ def softmax(x: Any, *, dim: int) -> Any:
 @binding("log_softmax", api="tf.nn.log_softmax")
 def log_softmax(x: Any, *, dim: int) -> Any:
     return tf.nn.log_softmax(x, axis=dim)
+
+
+@binding("logsumexp", api="tf.math.reduce_logsumexp", defaults={"dim": None})
+def logsumexp(x: Any, weight: Any, mask: Any, *, dim: Any, keepdim: bool) -> Any:
+    require(weight is None and mask is None, "there is no weight or mask")
+    return tf.math.reduce_logsumexp(x, axis=dim, keepdims=keepdim)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 
-from ..binding import binding
+from ..binding import binding, require
 
 
 @binding("relu", api="torch.nn.functional.relu")
@@ -23,7 +24,8 @@ def elu(x: Any, *, alpha: float) -> Any:
 
 
 @binding("selu", api="torch.nn.functional.selu")
-def selu(x: Any) -> Any:
+def selu(x: Any, *, alpha: float, scale: float) -> Any:
+    require((round(alpha, 8), round(scale, 8)) == (1.67326324, 1.05070099), "its constants are fixed")
     return F.selu(x)
 
 
@@ -60,3 +62,74 @@ def tanh(x: Any) -> Any:
 @binding("softplus", api="torch.nn.functional.softplus")
 def softplus(x: Any, *, beta: float, threshold: float) -> Any:
     return F.softplus(x, beta=beta, threshold=threshold)
+
+
+@binding("relu6", api="torch.nn.functional.relu6")
+def relu6(x: Any) -> Any:
+    return F.relu6(x)
+
+
+@binding("prelu", api="torch.nn.functional.prelu")
+def prelu(x: Any, weight: Any) -> Any:
+    require(weight.ndim == 1, "there is at most one slope for each channel")
+    return F.prelu(x, weight)
+
+
+@binding("celu", api="torch.nn.functional.celu")
+def celu(x: Any, *, alpha: float) -> Any:
+    return F.celu(x, alpha=alpha)
+
+
+@binding("mish", api="torch.nn.functional.mish")
+def mish(x: Any) -> Any:
+    return F.mish(x)
+
+
+@binding("log_sigmoid", api="torch.nn.functional.logsigmoid")
+def log_sigmoid(x: Any) -> Any:
+    return F.logsigmoid(x)
+
+
+@binding("hard_swish", api="torch.nn.functional.hardswish")
+def hard_swish(x: Any) -> Any:
+    return F.hardswish(x)
+
+
+@binding("hard_tanh", api="torch.nn.functional.hardtanh")
+def hard_tanh(x: Any, *, min_val: float, max_val: float) -> Any:
+    return F.hardtanh(x, min_val=min_val, max_val=max_val)
+
+
+@binding("softsign", api="torch.nn.functional.softsign")
+def softsign(x: Any) -> Any:
+    return F.softsign(x)
+
+
+@binding("tanh_shrink", api="torch.nn.functional.tanhshrink")
+def tanh_shrink(x: Any) -> Any:
+    return F.tanhshrink(x)
+
+
+@binding("soft_shrink", api="torch.nn.functional.softshrink")
+def soft_shrink(x: Any, *, lambd: float) -> Any:
+    return F.softshrink(x, lambd=lambd)
+
+
+@binding("hard_shrink", api="torch.nn.functional.hardshrink")
+def hard_shrink(x: Any, *, lambd: float) -> Any:
+    return F.hardshrink(x, lambd=lambd)
+
+
+@binding("threshold", api="torch.nn.functional.threshold")
+def threshold(x: Any, *, threshold: float, value: float) -> Any:
+    return F.threshold(x, threshold=threshold, value=value)
+
+
+@binding("glu", api="torch.nn.functional.glu")
+def glu(x: Any, *, dim: int) -> Any:
+    return F.glu(x, dim=dim)
+
+
+@binding("exponential", api="torch.exp")
+def exponential(x: Any) -> Any:
+    return torch.exp(x)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import math
 
-from .. import activation
-from ..activation import GELU_CUBIC, GELU_SLOPE, SELU_ALPHA, SELU_SCALE
+from .. import activation, activation_axis, activation_piecewise
+from ..activation import GELU_CUBIC, GELU_QUICK, GELU_SLOPE
 from ..arrays import Array, erfc, namespace
 from ..definition import Function, Result, standard
 
@@ -49,9 +49,22 @@ def elu_by_exp(x: Array, alpha: float) -> Result:
 
 
 @standard(activation.selu)
-def selu_by_exp(x: Array) -> Result:
-    y, pullback = elu_by_exp(x, SELU_ALPHA)
-    return SELU_SCALE * y, lambda dy: pullback(SELU_SCALE * dy)
+def selu_by_exp(x: Array, alpha: float, scale: float) -> Result:
+    y, pullback = elu_by_exp(x, alpha)
+    return scale * y, lambda dy: pullback(scale * dy)
+
+
+@standard(activation.celu)
+def celu_by_exp(x: Array, alpha: float) -> Result:
+    xp = namespace(x)
+    rise = xp.exp(xp.minimum(x, 0) / alpha) - 1
+    return xp.where(x > 0, x, alpha * rise), lambda dy: (xp.where(x > 0, dy, dy * (rise + 1)),)
+
+
+@standard(activation_piecewise.hard_swish)
+def hard_swish_by_product(x: Array) -> Result:
+    gate, pullback = hard_sigmoid_by_slope(x)
+    return x * gate, lambda dy: (dy * gate + pullback(dy * x)[0],)
 
 
 @standard(activation.gelu_tanh)
@@ -91,5 +104,59 @@ def softplus_from_output(x: Array, beta: float, threshold: float) -> Result:
     return y, lambda dy: (xp.where(beta * x > threshold, dy, dy * (1 - xp.exp(-beta * y))),)
 
 
+def _gelu_sigmoid(sigmoid: Function, x: Array, cubic: bool) -> Result:
+    z = 2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x) if cubic else GELU_QUICK * x
+    inner_slope = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x) if cubic else GELU_QUICK
+    gate, pullback = sigmoid(z)
+    return x * gate, lambda dy: (dy * gate + pullback(dy * x)[0] * inner_slope,)
+
+
+def _log_sigmoid(softplus: Function, x: Array) -> Result:
+    y, pullback = softplus(-x, 1, math.inf)
+    return -y, pullback
+
+
+def _mish(softplus: Function, x: Array) -> Result:
+    soft, soft_pullback = softplus(x, 1, math.inf)
+    gate, gate_pullback = tanh_from_output(soft)
+    return x * gate, lambda dy: (dy * gate + soft_pullback(*gate_pullback(dy * x))[0],)
+
+
+@standard(activation.softsign)
+def softsign_by_quotient(x: Array) -> Result:
+    size = 1 + namespace(x).abs(x)
+    return x / size, lambda dy: (dy / size - dy * namespace(x).abs(x) / size / size,)
+
+
+@standard(activation.squareplus)
+def squareplus_by_sum(x: Array, b: float) -> Result:
+    root = namespace(x).sqrt(x * x + b)
+    return (x + root) / 2, lambda dy: (dy / 2 + dy / 2 * x / root,)
+
+
+@standard(activation.tanh_shrink)
+def tanh_shrink_by_difference(x: Array) -> Result:
+    t, pullback = tanh_from_output(x)
+    return x - t, lambda dy: (dy - pullback(dy)[0],)
+
+
+@standard(activation.lisht)
+def lisht_by_product(x: Array) -> Result:
+    t, pullback = tanh_from_output(x)
+    return x * t, lambda dy: (dy * t + pullback(dy * x)[0],)
+
+
+@standard(activation.log_cosh)
+def log_cosh_by_softplus(x: Array) -> Result:
+    soft, pullback = softplus_by_log(-2 * x, 1, math.inf)
+    return x + soft - math.log(2), lambda dy: (dy - 2 * pullback(dy)[0],)
+
+
 for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
     standard(activation.silu)(functools.partial(_silu, _sigmoid))
+    standard(activation.gelu_sigmoid)(functools.partial(_gelu_sigmoid, _sigmoid))
+    standard(activation_axis.glu)(functools.partial(activation_axis.gated, _sigmoid))
+
+for _softplus in (softplus_by_log, softplus_from_output):
+    standard(activation.log_sigmoid)(functools.partial(_log_sigmoid, _softplus))
+    standard(activation.mish)(functools.partial(_mish, _softplus))

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
-from ..arrays import Array, namespace
-from ..definition import Result, standard
-from ..softmax import log_softmax, softmax
+import functools
+
+from ..arrays import Array, namespace, unbroadcast
+from ..definition import Function, Result, standard
+from ..softmax import (
+    Dims,
+    log_count,
+    log_softmax,
+    logmeanexp,
+    logsumexp,
+    reduced_axes,
+    simplex_projection,
+    softmax,
+    softmin,
+    sparsemax,
+)
 
 
 def _shift(x: Array, dim: int) -> Array:
@@ -56,3 +69,37 @@ def log_softmax_through_shift(x: Array, dim: int) -> Result:
     shifted = x - _shift(x, dim)
     y = shifted - xp.log(xp.exp(shifted).sum(axis=dim, keepdims=True))
     return y, lambda dy: (_through_shift(dy - xp.exp(y) * dy.sum(axis=dim, keepdims=True), x, dim),)
+
+
+def _softmin(algorithm: Function, x: Array, dim: int) -> Result:
+    p, pullback = algorithm(-x, dim)
+    return p, lambda dy: pullback(-dy)
+
+
+for _algorithm in (softmax_by_shift, softmax_through_shift, softmax_from_log_sum_exp):
+    standard(softmin)(functools.partial(_softmin, _algorithm))
+
+standard(sparsemax)(simplex_projection)  # as it was published
+
+
+@standard(logsumexp)
+def logsumexp_by_shift(x: Array, dim: Dims, keepdim: bool, weight: Array | None, mask: Array | None) -> Result:
+    """Its slope is exp(x - y), from the saved output."""
+    xp, axes = namespace(x), reduced_axes(x, dim)
+    w = 1 if weight is None else weight
+    kept = x if mask is None else xp.where(mask, x, -xp.inf)
+    counted = xp.where(w != 0, kept, -xp.inf)
+    top = counted.max(axis=axes, keepdims=True) if x.size else 0
+    y = top + xp.log((w * xp.exp(counted - top)).sum(axis=axes, keepdims=True))
+
+    def pullback(dy: Array) -> tuple[Array, Array | None, None]:
+        dw = dy.reshape(y.shape) * xp.exp(kept - y)
+        return dw * w, None if weight is None else unbroadcast(dw, weight.shape), None
+
+    return y if keepdim else y.squeeze(axes), pullback
+
+
+@standard(logmeanexp)
+def logmeanexp_by_shift(x: Array, dim: Dims, keepdim: bool, mask: Array | None) -> Result:
+    total, pullback = logsumexp_by_shift(x, dim, keepdim, None, mask)
+    return total - log_count(x, dim, mask).reshape(total.shape), lambda dy: (pullback(dy)[0], None)

@@ -26,11 +26,21 @@ def normal_cdf(x):
     return mp.ncdf(max(min(x, 50), -50))  # beyond 50 it is within 1e-500 of its limits, and slow
 
 
+def log_cosh(x):
+    with mp.workdps(700):  # cosh x must keep x² at 1e-300
+        return mp.log(mp.cosh(x))
+
+
+def squareplus(x, b):
+    with mp.workdps(700):  # x² + b must keep b at 1e300
+        return (x + mp.sqrt(x * x + b)) / 2
+
+
 FORMULAS = {
     "relu": lambda x: max(x, 0),
     "leaky_relu": lambda x, negative_slope: x if x > 0 else negative_slope * x,
     "elu": elu,
-    "selu": lambda x: mp.mpf("1.05070098735548049342") * elu(x, mp.mpf("1.67326324235437728482")),
+    "selu": lambda x, alpha, scale: scale * elu(x, alpha),
     "gelu": lambda x, approximate: gelu_tanh(x) if approximate == "tanh" else x * normal_cdf(x) * (x > -50),
     "gelu_tanh": gelu_tanh,
     "silu": lambda x: x * sigmoid(x),
@@ -38,6 +48,22 @@ FORMULAS = {
     "hard_sigmoid": lambda x: min(max(x / 6 + 0.5, 0), 1),
     "tanh": mp.tanh,
     "softplus": lambda x, beta, threshold: x if beta * x > threshold else mp.log1p(mp.exp(beta * x)) / beta,
+    "celu": lambda x, alpha: alpha * elu(x / alpha, 1),
+    "gelu_sigmoid": lambda x, cubic: gelu_tanh(x) if cubic else x * sigmoid(mp.mpf("1.702") * x),
+    "log_sigmoid": lambda x: -mp.log1p(mp.exp(-x)),
+    "mish": lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
+    "softsign": lambda x: x / (1 + abs(x)),
+    "squareplus": squareplus,
+    "tanh_shrink": lambda x: x - mp.tanh(x),
+    "lisht": lambda x: x * mp.tanh(x),
+    "log_cosh": log_cosh,
+    "relu6": lambda x: min(max(x, 0), 6),
+    "hard_tanh": lambda x, min_val, max_val: min(max(x, min_val), max_val),
+    "hard_swish": lambda x: x * min(max(x + 3, 0), 6) / 6,
+    "sparse_plus": lambda x: 0 if x <= -1 else x if x >= 1 else (x + 1) ** 2 / 4,
+    "sparse_sigmoid": lambda x: min(max((x + 1) / 2, 0), 1),
+    "soft_shrink": lambda x, lambd: mp.sign(x) * max(abs(x) - lambd, 0),
+    "hard_shrink": lambda x, lambd: x if abs(x) > lambd else 0,
 }
 
 SIZES = (1e-300, 1e-150, 1e-30, 1e-16, 1e-8, 1e-4, 0.03, 0.4, 0.75, 1.28, 2.2, 2.999, 3.001, 5.5, 9.1, 14, 19.5, 20.5)
@@ -77,6 +103,26 @@ def test_value_and_slope_are_relatively_accurate(samples, name):
         assert list(inaccurate(op.definition.function, FORMULAS[name], options, points)) == [], options
 
 
+@pytest.mark.parametrize(
+    ("name", "formula", "options", "points"),
+    [
+        ("exponential", mp.exp, {}, POINTS[POINTS < 700]),
+        ("log1mexp", lambda x: mp.log(1 - mp.exp(-x)), {}, POINTS[POINTS > 0]),
+        ("threshold", lambda x, threshold, value: x if x > threshold else value, {"threshold": 1, "value": 7}, POINTS),
+    ],
+)
+def test_those_that_need_options_or_are_not_finite_everywhere(name, formula, options, points):
+    assert list(inaccurate(OPS[name].definition.function, formula, options, points)) == []
+
+
+def test_the_constants_of_selu_keep_zero_mean_and_unit_variance():
+    x, weights = np.polynomial.legendre.leggauss(80)
+    x = np.concatenate([6 * x - 6, 6 * x + 6])  # each side of the kink on its own
+    density = 6 * np.tile(weights, 2) * np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
+    y, _ = OPS["selu"].definition.function(x)
+    assert (density @ y, density @ y**2) == pytest.approx((0, 1), rel=0, abs=1e-13)
+
+
 @pytest.mark.parametrize("name", FORMULAS)
 def test_zero_infinity_and_nan(name):
     op = OPS[name]
@@ -89,6 +135,11 @@ def test_zero_infinity_and_nan(name):
         assert y[index] == pytest.approx(value * np.inf if abs(value) > 1e100 else value)
         assert slopes[index] == pytest.approx(slope)
     assert np.isnan(y[3])
+
+
+def test_maxout_takes_neighbours_along_its_axis():
+    y, _ = OPS["maxout"].definition.function(np.array([[1.0, 5], [2, -1], [0, 3], [-4, 7]]), pieces=2, dim=0)
+    assert y.tolist() == [[2, 5], [0, 7]]
 
 
 def test_a_formula_that_cancels_in_a_tail_is_caught():

@@ -1,0 +1,28 @@
+"""Softmaxes in Keras."""
+
+from typing import Any
+
+import keras
+
+from ..binding import binding, require
+
+
+@binding("softmax", api="keras.ops.nn.softmax")
+def softmax(x: Any, *, dim: int) -> Any:
+    return keras.ops.nn.softmax(x, axis=dim)
+
+
+@binding("log_softmax", api="keras.ops.nn.log_softmax")
+def log_softmax(x: Any, *, dim: int) -> Any:
+    return keras.ops.nn.log_softmax(x, axis=dim)
+
+
+@binding("sparsemax", api="keras.ops.nn.sparsemax")
+def sparsemax(x: Any, *, dim: int) -> Any:
+    return keras.ops.nn.sparsemax(x, axis=dim)
+
+
+@binding("logsumexp", api="keras.ops.logsumexp", defaults={"dim": None})
+def logsumexp(x: Any, weight: Any, mask: Any, *, dim: Any, keepdim: bool) -> Any:
+    require(weight is None and mask is None, "there is no weight or mask")
+    return keras.ops.logsumexp(x, axis=dim, keepdims=keepdim)
