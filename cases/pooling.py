@@ -35,7 +35,9 @@ def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True) -> S
 
 def pool_of_any_rank(d: Draw, *, dilated: bool = False) -> Shape:
     """The same for an op that tells the rank from x, which therefore has a batch axis."""
-    rank = len(d.pins.shapes["x"]) - 2 if "x" in d.pins.shapes else d.choice("spatial axes", (1, 2, 2, 3))
+    pinned = [len(value) for value in d.pins.options.values() if isinstance(value, tuple | list)]
+    ranks = [len(d.pins.shapes["x"]) - 2] if "x" in d.pins.shapes else pinned or (1, 2, 2, 3)
+    rank = d.choice("spatial axes", ranks)
     d.require(rank >= 1, "x must have at least 3 axes")
     return (1, *pool(d, rank, dilated=dilated))[-rank - 2 :]
 

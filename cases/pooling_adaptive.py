@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 from layerdiff.reference.pooling import spatial_rank
 from layerdiff.reference.pooling_adaptive import adaptive_windows
 
 from .catalogue import Options, Tensors, Ties, declare
-from .draw import Draw
+from .domains import BINARY
+from .draw import Draw, Shape
 from .dtypes import Values
 from .pooling import window_ties
 from .windows import images, uneven
@@ -29,7 +29,7 @@ def adaptive(d: Draw, rank: int) -> None:
     d.tensor("x", shape)
 
 
-def whole(d: Draw) -> tuple[int, ...]:
+def whole(d: Draw) -> Shape:
     d.option("keepdim", (True,))
     shape = d.shape("x", (3, 3, 3, 4, 4, 5), longest=(1025, 1025, 5000, 70000), least=(1,))
     d.tensor("x", shape)
@@ -74,11 +74,11 @@ def adaptive_max_pool3d(d: Draw) -> None:
     adaptive(d, 3)
 
 
-@declare(constant=("mask",))
+@declare(constant=("mask",), domains={"mask": BINARY})
 def global_avg_pool(d: Draw) -> None:
     shape = whole(d)
     if len(shape) == 3 or "mask" in (*d.narrowing.present, *d.pins.shapes):  # it is sequences that are padded
-        d.optional("mask", (*shape[:1], *shape[2:]), "keep")
+        d.optional("mask", (*shape[:1], *shape[2:]), d.choice("the mask is of", ("keep", "data")))
 
 
 @declare(ties=global_ties)

@@ -71,15 +71,23 @@ def adaptive_max_pool3d(x: Array, output_size: OutputSize) -> Result:
 
 @op
 def global_avg_pool(x: Array, mask: Array | None = None, keepdim: bool = False) -> Result:
-    """The mean of each channel of x, (N, C, *spatial), over the positions where mask, (N, *spatial), is True."""
+    """The mean of each channel of x, (N, C, *spatial), over the positions where mask, (N, *spatial), is True.
+
+    A mask of floats weighs them: Σmx / Σm.
+    """
     xp = namespace(x)
     axes = tuple(range(-spatial_rank(x), 0))
     require(all(x.shape[2:]), "a spatial axis is empty")
     require_shape("mask", mask, (len(x), *x.shape[2:]))
-    kept = xp.ones((1, 1, *x.shape[2:]), bool) if mask is None else mask[:, None] != 0
-    count = kept.sum(axis=axes, keepdims=True)
-    y = xp.where(kept, x, 0).sum(axis=axes, keepdims=True) / count
-    return y if keepdim else y.reshape(x.shape[:2]), lambda dy: (xp.where(kept, dy.reshape(y.shape) / count, 0), None)
+    m = xp.ones((1, 1, *x.shape[2:]), bool) if mask is None else mask[:, None]
+    count = m.sum(axis=axes, keepdims=True)
+    y = xp.where(m != 0, x if m.dtype == bool else m * x, 0).sum(axis=axes, keepdims=True) / count
+
+    def pullback(dy: Array) -> tuple[Array, Array | None]:
+        share = dy.reshape(y.shape) / count
+        return xp.where(m != 0, share * m, 0), None if m.dtype == bool else (share * (x - y)).sum(axis=1)
+
+    return (y if keepdim else y.reshape(x.shape[:2])).copy(), pullback
 
 
 @op

@@ -5,23 +5,89 @@ from typing import Any
 import tensorflow as tf
 
 from ..binding import binding, require
-from ..windows import Size, padding_name, pair, pool_padding
+from ..windows import Size, padding_name, pool_padding, sizes
 
 
-@binding("max_pool2d", api="tf.nn.max_pool2d")
+def channels_last(x: Any, rank: int) -> Any:
+    return tf.transpose(x if x.ndim == rank + 2 else x[None], (0, *range(2, rank + 2), 1))
+
+
+def channels_first(y: Any, ndim: int) -> Any:
+    batch = tf.transpose(y, (0, y.ndim - 1, *range(1, y.ndim - 1)))
+    return batch if ndim == y.ndim else batch[0]
+
+
+@binding("max_pool1d", api="tf.nn.max_pool1d", note="channels are last")
+def max_pool1d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(sizes(dilation, 1) == (1,), "there is no dilation")
+    window, strides = sizes(kernel_size, 1), sizes(stride or kernel_size, 1)
+    pads = pool_padding(x.shape[-1:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-1:], window, strides, pads)
+    y = tf.nn.max_pool1d(channels_last(x, 1), ksize=window, strides=strides, padding=name or ((0, 0), *pads, (0, 0)))
+    return channels_first(y, x.ndim)
+
+
+@binding("max_pool2d", api="tf.nn.max_pool2d", note="channels are last")
 def max_pool2d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
-    require(pair(dilation) == (1, 1), "there is no dilation")
-    window, strides = pair(kernel_size), pair(stride or kernel_size)
+    require(sizes(dilation, 2) == (1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
     pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
     name = padding_name(x.shape[-2:], window, strides, pads)
-    images = tf.transpose(x if x.ndim == 4 else x[None], (0, 2, 3, 1))
-    y = tf.nn.max_pool2d(images, ksize=window, strides=strides, padding=name or ((0, 0), *pads, (0, 0)))
-    return tf.transpose(y, (0, 3, 1, 2)) if x.ndim == 4 else tf.transpose(y[0], (2, 0, 1))
+    y = tf.nn.max_pool2d(channels_last(x, 2), ksize=window, strides=strides, padding=name or ((0, 0), *pads, (0, 0)))
+    return channels_first(y, x.ndim)
 
 
-@binding("avg_pool2d", api="tf.nn.avg_pool2d")
+@binding("max_pool3d", api="tf.nn.max_pool3d", note="channels are last")
+def max_pool3d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(sizes(dilation, 3) == (1, 1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 3), sizes(stride or kernel_size, 3)
+    pads = pool_padding(x.shape[-3:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-3:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = tf.nn.max_pool3d(channels_last(x, 3), ksize=window, strides=strides, padding=name)
+    return channels_first(y, x.ndim)
+
+
+@binding(
+    "max_pool_with_indices",
+    api="tf.nn.max_pool_with_argmax",
+    note="channels are last, and an index is (row * width + column) * channels + channel",
+)
+def max_pool_with_indices(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(x.ndim == 4, "it is for 2-d input")
+    require(sizes(dilation, 2) == (1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
+    pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-2:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y, argmax = tf.nn.max_pool_with_argmax(
+        channels_last(x, 2), ksize=window, strides=strides, padding=name, include_batch_in_index=False
+    )
+    return channels_first(y, 4), channels_first(argmax // x.shape[1], 4)
+
+
+@binding("avg_pool1d", api="tf.nn.avg_pool1d", defaults={"count_include_pad": False}, note="channels are last")
+def avg_pool1d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, ceil_mode: bool, count_include_pad: bool
+) -> Any:
+    require(not count_include_pad or not any(sizes(padding, 1)), "padding is never counted")
+    window, strides = sizes(kernel_size, 1), sizes(stride or kernel_size, 1)
+    pads = pool_padding(x.shape[-1:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-1:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = tf.nn.avg_pool1d(channels_last(x, 1), ksize=window, strides=strides, padding=name)
+    return channels_first(y, x.ndim)
+
+
+@binding("avg_pool2d", api="tf.nn.avg_pool2d", defaults={"count_include_pad": False}, note="channels are last")
 def avg_pool2d(
     x: Any,
     *,
@@ -33,11 +99,31 @@ def avg_pool2d(
     divisor_override: int | None,
 ) -> Any:
     require(divisor_override is None, "there is no divisor_override")
-    require(not count_include_pad or pair(padding) == (0, 0), "padding is never counted")
-    window, strides = pair(kernel_size), pair(stride or kernel_size)
+    require(not count_include_pad or not any(sizes(padding, 2)), "padding is never counted")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
     pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
     name = padding_name(x.shape[-2:], window, strides, pads)
     require(name is not None, "padding is either SAME or VALID")
-    images = tf.transpose(x if x.ndim == 4 else x[None], (0, 2, 3, 1))
-    y = tf.nn.avg_pool2d(images, ksize=window, strides=strides, padding=name)
-    return tf.transpose(y, (0, 3, 1, 2)) if x.ndim == 4 else tf.transpose(y[0], (2, 0, 1))
+    y = tf.nn.avg_pool2d(channels_last(x, 2), ksize=window, strides=strides, padding=name)
+    return channels_first(y, x.ndim)
+
+
+@binding("avg_pool3d", api="tf.nn.avg_pool3d", defaults={"count_include_pad": False}, note="channels are last")
+def avg_pool3d(
+    x: Any,
+    *,
+    kernel_size: Size,
+    stride: Size | None,
+    padding: Size,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Any:
+    require(divisor_override is None, "there is no divisor_override")
+    require(not count_include_pad or not any(sizes(padding, 3)), "padding is never counted")
+    window, strides = sizes(kernel_size, 3), sizes(stride or kernel_size, 3)
+    pads = pool_padding(x.shape[-3:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-3:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = tf.nn.avg_pool3d(channels_last(x, 3), ksize=window, strides=strides, padding=name)
+    return channels_first(y, x.ndim)

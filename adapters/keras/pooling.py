@@ -1,0 +1,111 @@
+"""Pooling in Keras. Its layers with a fixed window only call these functions."""
+
+from typing import Any
+
+import keras
+
+from ..binding import binding, require
+from ..windows import Size, padding_name, pool_padding, sizes
+
+
+def channels_last(x: Any, rank: int) -> Any:
+    return keras.ops.transpose(x if x.ndim == rank + 2 else x[None], (0, *range(2, rank + 2), 1))
+
+
+def channels_first(y: Any, ndim: int) -> Any:
+    batch = keras.ops.transpose(y, (0, y.ndim - 1, *range(1, y.ndim - 1)))
+    return batch if ndim == y.ndim else batch[0]
+
+
+@binding("max_pool1d", api="keras.ops.max_pool", note="channels are last")
+def max_pool1d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(sizes(dilation, 1) == (1,), "there is no dilation")
+    window, strides = sizes(kernel_size, 1), sizes(stride or kernel_size, 1)
+    pads = pool_padding(x.shape[-1:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-1:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.max_pool(channels_last(x, 1), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
+
+
+@binding("max_pool2d", api="keras.ops.max_pool", note="channels are last")
+def max_pool2d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(sizes(dilation, 2) == (1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
+    pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-2:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.max_pool(channels_last(x, 2), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
+
+
+@binding("max_pool3d", api="keras.ops.max_pool", note="channels are last")
+def max_pool3d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(sizes(dilation, 3) == (1, 1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 3), sizes(stride or kernel_size, 3)
+    pads = pool_padding(x.shape[-3:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-3:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.max_pool(channels_last(x, 3), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
+
+
+@binding("avg_pool1d", api="keras.ops.average_pool", defaults={"count_include_pad": False}, note="channels are last")
+def avg_pool1d(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, ceil_mode: bool, count_include_pad: bool
+) -> Any:
+    require(not count_include_pad or not any(sizes(padding, 1)), "padding is never counted")
+    window, strides = sizes(kernel_size, 1), sizes(stride or kernel_size, 1)
+    pads = pool_padding(x.shape[-1:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-1:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.average_pool(channels_last(x, 1), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
+
+
+@binding("avg_pool2d", api="keras.ops.average_pool", defaults={"count_include_pad": False}, note="channels are last")
+def avg_pool2d(
+    x: Any,
+    *,
+    kernel_size: Size,
+    stride: Size | None,
+    padding: Size,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Any:
+    require(divisor_override is None, "there is no divisor_override")
+    require(not count_include_pad or not any(sizes(padding, 2)), "padding is never counted")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
+    pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-2:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.average_pool(channels_last(x, 2), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
+
+
+@binding("avg_pool3d", api="keras.ops.average_pool", defaults={"count_include_pad": False}, note="channels are last")
+def avg_pool3d(
+    x: Any,
+    *,
+    kernel_size: Size,
+    stride: Size | None,
+    padding: Size,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> Any:
+    require(divisor_override is None, "there is no divisor_override")
+    require(not count_include_pad or not any(sizes(padding, 3)), "padding is never counted")
+    window, strides = sizes(kernel_size, 3), sizes(stride or kernel_size, 3)
+    pads = pool_padding(x.shape[-3:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-3:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    y = keras.ops.average_pool(channels_last(x, 3), window, strides=strides, padding=name, data_format="channels_last")
+    return channels_first(y, x.ndim)
