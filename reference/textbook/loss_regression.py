@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
+from ..activation import logistic
 from ..arrays import Array, namespace
+from ..branches import above
 from ..definition import Result, standard
-from ..loss_regression import huber_loss, regression
+from ..loss_regression import elementwise, huber_loss, log_cosh_loss, msle_loss, regression
 
 
 @standard(huber_loss)
@@ -16,3 +20,31 @@ def huber_by_clipping(x: Array, target: Array, weight: Array | None, reduction: 
     inner = xp.minimum(size, delta)
     slope = xp.sign(error) * (delta + xp.where(size < delta, inner - delta, 0))
     return regression(0.5 * inner * inner + delta * (size - inner), slope, weight, reduction, by_weight=False)
+
+
+@standard(log_cosh_loss)
+def log_cosh_by_log_add_exp(x: Array, target: Array, reduction: str) -> Result:
+    """log(exp(e) + exp(-e)) - log 2, shifted by |e|, and differentiated from its result."""
+    xp = namespace(x)
+    error = x - target
+    total = xp.abs(error) + xp.log1p(xp.exp(-2 * xp.abs(error)))
+    slope = xp.exp(error - total) - xp.exp(-error - total)
+    return elementwise(total - math.log(2), reduction, slope, -slope)
+
+
+@standard(log_cosh_loss)
+def log_cosh_by_softplus(x: Array, target: Array, reduction: str) -> Result:
+    """e + softplus(-2e) - log 2."""
+    xp = namespace(x)
+    error = x - target
+    softplus = xp.maximum(-2 * error, 0) + xp.log1p(xp.exp(-2 * xp.abs(error)))
+    slope = 1 - 2 * logistic(-2 * error)[0]
+    return elementwise(error + softplus - math.log(2), reduction, slope, -slope)
+
+
+@standard(msle_loss)
+def msle_by_two_logs(x: Array, target: Array, reduction: str, eps: float, offset: float) -> Result:
+    xp = namespace(x)
+    a, b = xp.maximum(x, eps) + offset, xp.maximum(target, eps) + offset
+    error = xp.log(a) - xp.log(b)
+    return elementwise(error * error, reduction, 2 * error * above(x, eps) / a, -2 * error * above(target, eps) / b)
