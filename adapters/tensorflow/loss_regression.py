@@ -1,22 +1,13 @@
-"""Regression losses in Keras. It takes the target first, and averages over the last axis."""
+"""Regression losses in TensorFlow."""
 
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from ..binding import binding, require
 
 
-@binding("mse_loss", api="keras.losses.mean_squared_error")
-def mse_loss(x: Any, target: Any, weight: Any, *, reduction: str) -> Any:
-    require(weight is None and reduction != "sum", "there is no weight or sum")
-    shape = (*x.shape, 1) if reduction == "none" else (-1,)
-    return keras.losses.mean_squared_error(tf.reshape(target, shape), tf.reshape(x, shape))
-
-
-@binding("huber_loss", api="keras.losses.huber")
-def huber_loss(x: Any, target: Any, weight: Any, *, reduction: str, delta: float) -> Any:
-    require(weight is None and reduction != "sum", "there is no weight or sum")
-    shape = (*x.shape, 1) if reduction == "none" else (-1,)
-    return keras.losses.huber(tf.reshape(target, shape), tf.reshape(x, shape), delta=delta)
+@binding("l2_loss", api="tf.nn.l2_loss", defaults={"reduction": "sum"})
+def l2_loss(x: Any, target: Any, *, reduction: str) -> Any:
+    require(target is None and reduction == "sum", "there is no target, and only a sum")
+    return tf.nn.l2_loss(x)
