@@ -56,7 +56,8 @@ def transposed_convolution(d: Draw, rank: int) -> None:
     padding = d.option("padding", (*paddings(rank), *["same"] * 2 * beyond_torch(d)))
     by_stride = tuple(step - 1 for step in strides)  # the usual one, which makes the output a multiple of the stride
     most = tuple(max(pair) - 1 for pair in zip(strides, dilations, strict=True))
-    extras = [extra for extra in (min(1, *most), by_stride, most) if any(per_axis("output_padding", extra, rank, 0))]
+    ones = tuple(min(extra, 1) for extra in most)
+    extras = [extra if len(set(extra)) > 1 else extra[0] for extra in (by_stride, most, ones) if any(extra)]
     d.option("output_padding", () if padding == "same" else extras)
     groups = d.option("groups", (2, 3))
     kernel = kernel_of(d, rank)

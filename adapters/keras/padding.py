@@ -1,0 +1,33 @@
+"""Padding in Keras."""
+
+from typing import Any
+
+import keras
+
+from ..binding import binding, require
+from ..windows import (
+    pad_widths,
+    widths_fit,
+)
+
+
+@binding("pad_constant", api="keras.ops.pad", note="the widths start at the first axis")
+def pad_constant(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
+    return keras.ops.pad(x, pad_widths(pad, x.ndim), mode="constant", constant_values=value)
+
+
+@binding("pad_reflect", api="keras.ops.pad", note="the widths start at the first axis")
+def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
+    widths = pad_widths(pad, x.ndim)
+    repeats = keras.backend.backend() == "jax"
+    require(repeats or widths_fit(widths, x.shape, spare=1), "the back end reflects only once")
+    return keras.ops.pad(x, widths, mode="reflect")
+
+
+@binding("pad_symmetric", api="keras.ops.pad", note="the widths start at the first axis")
+def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
+    widths = pad_widths(pad, x.ndim)
+    repeats = keras.backend.backend() != "tensorflow"
+    require(repeats or widths_fit(widths, x.shape, spare=0), "the back end reflects only once")
+    return keras.ops.pad(x, widths, mode="symmetric")
