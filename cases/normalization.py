@@ -14,6 +14,12 @@ def other_epsilons(options: Options) -> list[Convention]:
     return each("eps", 1e-3, 1e-5, 1e-6, 1e-7, 2.0**-23, 1e-8, 1e-12, 0.0)
 
 
+def seldom(d: Draw, name: str) -> bool:
+    """Whether an optional tensor is given, for one that few frameworks take."""
+    insisted = name in d.narrowing.present or name in d.pins.shapes
+    return d.present(name) and (insisted or d.choice(f"{name} is kept", (False, True)))
+
+
 def last_axis(shapes: Mapping[str, Shape], options: Options) -> Options:
     given = options["normalized_shape"]
     return {"normalized_shape": (given,) if isinstance(given, int) else given or shapes["x"][-1:]}

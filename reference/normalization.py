@@ -13,7 +13,7 @@ def mean_over(x: Array, axes: tuple[int, ...]) -> Array:
     return x.sum(axis=axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
 
 
-def _normalize(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
+def normalize_over(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
     """x̂ = c / √(mean(c²) + eps), where c is x or x less its mean. Also gives that mean and mean(c²)."""
     mean = mean_over(x, axes) if center else None
     centered = x - mean if center else x
@@ -28,7 +28,7 @@ def _normalize(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Res
     return (unit, mean, variance), pullback
 
 
-def _affine(x: Array, weight: Array | None, bias: Array | None, shape: tuple[int, ...]) -> Result:
+def affine(x: Array, weight: Array | None, bias: Array | None, shape: tuple[int, ...]) -> Result:
     """x · weight + bias, with both reshaped to `shape`."""
     y = x if weight is None else x * weight.reshape(shape)
 
@@ -57,7 +57,7 @@ def trailing_norm(
     require_shape("weight", weight, shape)
     require_shape("bias", bias, shape)
     (unit, _, _), normalize_back = normalize(x, tuple(range(-len(shape), 0)), eps, center)
-    y, affine_back = _affine(unit, weight, bias, shape)
+    y, affine_back = affine(unit, weight, bias, shape)
 
     def pullback(dy: Array) -> tuple[Array, ...]:
         dunit, dweight, dbias = affine_back(dy)
@@ -75,7 +75,7 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Result:
     """(x - mean) / √(variance + eps) · weight + bias, over the trailing axes; by default the last."""
-    return trailing_norm(_normalize, x, normalized_shape, weight, bias, eps, center=True)
+    return trailing_norm(normalize_over, x, normalized_shape, weight, bias, eps, center=True)
 
 
 @op
@@ -83,7 +83,7 @@ def rms_norm(
     x: Array, normalized_shape: int | Sequence[int] | None = None, weight: Array | None = None, eps: float = 1e-6
 ) -> Result:
     """x / √(mean(x²) + eps) · weight, over the trailing axes; by default the last."""
-    y, pullback = trailing_norm(_normalize, x, normalized_shape, weight, None, eps, center=False)
+    y, pullback = trailing_norm(normalize_over, x, normalized_shape, weight, None, eps, center=False)
     return y, lambda dy: pullback(dy)[:2]
 
 
@@ -104,7 +104,7 @@ def batch_norm(
     Training uses the batch's statistics and moves the running ones towards them by `momentum`; the running variance
     takes the n - 1 estimate if `unbiased`. Without running statistics, training gives the batch's own.
     """
-    return channel_norm(_normalize, x, running_mean, running_var, weight, bias, training, momentum, eps, unbiased)
+    return channel_norm(normalize_over, x, running_mean, running_var, weight, bias, training, momentum, eps, unbiased)
 
 
 def channel_norm(
@@ -134,7 +134,7 @@ def channel_norm(
         state, state_back = _batch_statistics(normalize, x, running_mean, running_var, momentum, eps, unbiased)
     else:
         state, state_back = _batch_statistics(normalize, x, 0, 0, 1, eps, unbiased)
-    y, affine_back = _affine(state[0], weight, bias, shape)
+    y, affine_back = affine(state[0], weight, bias, shape)
 
     def pullback(cotangents: tuple[Array, Array, Array]) -> tuple[Array, ...]:
         dunit, dweight, dbias = affine_back(cotangents[0])
