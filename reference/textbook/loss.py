@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import functools
 
-from ..definition import standard
-from ..loss import cross_entropy, sparse_softmax_cross_entropy
+from .. import loss
+from ..definition import Function, standard
 from .softmax import log_softmax_from_log_sum_exp, log_softmax_through_shift
 
-for _log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):
-    standard(sparse_softmax_cross_entropy)(functools.partial(cross_entropy, _log_softmax))
+
+def over_log_softmax(of: Function, formula: Function) -> None:
+    """Declare a formula whose first parameter is its log_softmax, once with each textbook one."""
+    for log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):
+        standard(of)(functools.partial(formula, log_softmax))
+
+
+over_log_softmax(loss.sparse_softmax_cross_entropy, loss.cross_entropy)
+over_log_softmax(loss.softmax_cross_entropy, loss.soft_cross_entropy)
+over_log_softmax(loss.linear_cross_entropy, loss.projected_cross_entropy)

@@ -1,0 +1,90 @@
+"""Cross-entropies in which every element is a choice between two classes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, declare, each
+from .domains import BINARY, PROBABILITY
+from .draw import Draw, Narrowing, Shape
+from .dtypes import Values
+from .loss import KERAS_EPS, bare, smoothing
+from .reduction import other_reductions, reduction
+
+# Soft labels are valid, but hard ones are the usual kind.
+LABELS = replace(PROBABILITY, draw=lambda random, *where: random.choice((BINARY, PROBABILITY)).draw(random, *where))
+
+
+def pair(d: Draw) -> Shape:
+    shape = d.shape("x", range(5))
+    d.tensor("x", shape)
+    d.tensor("target", shape, "target")
+    return shape
+
+
+def broadcast_weight(d: Draw, name: str, shape: Shape, *, always: bool = False) -> None:
+    if always or d.present(name):
+        d.tensor(name, d.pins.shapes.get(name, d.choice(f"{name} shape", (shape, shape, shape[-1:], ()))), "share")
+
+
+def certain_misses(tensors: Tensors, options: Options) -> dict[Item, Values]:
+    """At a probability of 0 for a class that has a share, the slope is infinite, or flat by a floor on the loss."""
+    if options["eps"] or options.get("from_logits"):
+        return {}
+    x, target, smooth = tensors["x"], tensors["target"], options["label_smoothing"] > 0
+    return {"x": ((x == 0) | (x == 1)) & ((x != target) | smooth)}
+
+
+def other_clippings(options: Options) -> list[Convention]:
+    return other_reductions(options) + ([] if options.get("from_logits") else each("eps", 0.0, KERAS_EPS))
+
+
+def predictions_and_labels(shapes: Shapes, options: Options) -> Domains:
+    return {"target": LABELS} if options.get("from_logits") else {"x": PROBABILITY, "target": LABELS}
+
+
+@declare(constant=("weight",), domains=predictions_and_labels, undefined=certain_misses, conventions=other_clippings)
+def binary_cross_entropy(d: Draw) -> None:
+    shape = pair(d)
+    reduction(d)
+    if d.option("eps", (KERAS_EPS,)) and d.narrowing == Narrowing():  # as Keras has it
+        smoothing(d)
+        return
+    broadcast_weight(d, "weight", shape)
+    d.option("label_smoothing", () if d.narrowing == Narrowing() else (0.1, 0.3))
+
+
+@declare(constant=("weight", "pos_weight"), domains={"target": LABELS}, conventions=other_reductions)
+def binary_cross_entropy_with_logits(d: Draw) -> None:
+    shape = pair(d)
+    if bare(d):
+        d.option("label_smoothing", (0.0, 0.1, 0.3))
+        return
+    reduction(d)
+    d.option("label_smoothing", (0.0, 0.0, 0.1))
+    broadcast_weight(d, "weight", shape)
+    if d.choice("one more weight", (False, True)) or d.narrowing != Narrowing():
+        broadcast_weight(d, "pos_weight", shape)
+
+
+@declare(constant=("weight", "pos_weight"), domains={"target": LABELS}, conventions=other_reductions)
+def weighted_binary_cross_entropy(d: Draw) -> None:
+    shape = pair(d)
+    if bare(d):
+        broadcast_weight(d, "pos_weight", shape, always=True)
+        return
+    reduction(d)
+    broadcast_weight(d, "weight", shape)
+    broadcast_weight(d, "pos_weight", shape)
+
+
+@declare(domains=predictions_and_labels, undefined=certain_misses, conventions=other_clippings)
+def binary_focal_loss(d: Draw) -> None:
+    pair(d)
+    if not bare(d):
+        reduction(d)
+        smoothing(d)
+    d.option("alpha", (0.25, 0.3, 0.9))
+    d.option("gamma", (1.0, 0.0, 0.3, 3.0))
+    if not d.option("from_logits", (False,)):
+        d.option("eps", (KERAS_EPS, KERAS_EPS, KERAS_EPS, 0.0), required=d.narrowing.allows("eps"))

@@ -1,0 +1,54 @@
+"""Kullback-Leibler divergences."""
+
+from __future__ import annotations
+
+from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, declare, each
+from .domains import NON_NEGATIVE, PROBABILITY
+from .draw import Draw, Narrowing
+from .dtypes import Values
+from .loss import KERAS_EPS, bare
+from .reduction import other_reductions
+
+
+def divergence(d: Draw) -> None:
+    pinned = d.pins.options.get("dim")
+    fewest = 0 if pinned is None else max(pinned + 1, -pinned)
+    shape = d.shape("x", [rank for rank in (2, 0, 1, 3, 4) if rank >= fewest] or [fewest])
+    d.option("reduction", ("none", "sum", "batchmean"))
+    dim = d.option("dim", (-1, *range(len(shape))) if shape else ())
+    d.tensor("x", shape, axis=-1 if dim is None else dim)
+    d.tensor("target", shape, "target")
+
+
+def other_sums(options: Options) -> list[Convention]:
+    return [*other_reductions(options), *each("reduction", "batchmean")]
+
+
+def probabilities(shapes: Shapes, options: Options) -> Domains:
+    return {"target": PROBABILITY} if options["log_input"] else {"x": PROBABILITY, "target": PROBABILITY}
+
+
+def empty_targets(tensors: Tensors, options: Options) -> dict[Item, Values]:
+    """t log t has no slope at 0."""
+    return {} if options.get("eps") else {"target": tensors["target"] == 0}
+
+
+@declare(logits=("x",), domains=probabilities, undefined=empty_targets, conventions=other_sums)
+def kl_divergence(d: Draw) -> None:
+    if d.narrowing != Narrowing():
+        d.option("log_input", (False,))
+        d.option("eps", (KERAS_EPS, 0.01))
+    elif bare(d):
+        d.options.update(d.choice("form", ({}, {"log_input": False, "eps": KERAS_EPS})))
+    divergence(d)
+
+
+@declare(logits=("x",), conventions=other_sums)
+def kl_divergence_log_target(d: Draw) -> None:
+    divergence(d)
+
+
+@declare(logits=("x",), domains={"target": NON_NEGATIVE}, undefined=empty_targets, conventions=other_sums)
+def generalized_kl_divergence(d: Draw) -> None:
+    bare(d)
+    divergence(d)

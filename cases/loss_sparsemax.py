@@ -1,0 +1,24 @@
+"""Sparsemax losses."""
+
+from __future__ import annotations
+
+from .catalogue import declare
+from .draw import Draw
+from .loss import bare, class_targets, scores
+from .reduction import other_reductions, reduction
+
+
+@declare(points=lambda _: (-1, 1), conventions=other_reductions)
+def sparsemax_loss(d: Draw) -> None:
+    shape = d.shape("x", range(5))
+    bare(d, 2)
+    reduction(d)
+    d.tensor("x", shape)
+    d.tensor("target", shape, "index", choices=2)
+
+
+@declare(logits=("x",), conventions=other_reductions)
+def multiclass_sparsemax_loss(d: Draw) -> None:
+    class_targets(d, scores(d)[0])
+    bare(d, 2)
+    reduction(d)
