@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from .arrays import Array, Indices, namespace, scatter_add, transposed
 from .branches import above
@@ -13,6 +14,7 @@ from .resampling import cubic
 from .resampling_axes import weighted
 from .windows import per_axis
 
+Interpolation: TypeAlias = Callable[[Array, str], tuple[Array, Array, Array]]
 CUBIC_COEFFICIENT = -0.75
 
 
@@ -36,7 +38,7 @@ def _cubic_slope(t: Array, a: float) -> Array:
     return xp.sign(t) * xp.where(u >= 1, a * (u - 2) * (3 * u - 4), u * (3 * (a + 2) * u - 2 * (a + 3)))
 
 
-def _interpolation(position: Array, mode: str) -> tuple[Array, Array, Array]:
+def interpolation(position: Array, mode: str) -> tuple[Array, Array, Array]:
     """The taps, weights and slopes on an axis without ends, for positions of shape (..., 1)."""
     xp = namespace(position)
     floor = xp.floor(xp.asarray(position))
@@ -51,9 +53,9 @@ def _interpolation(position: Array, mode: str) -> tuple[Array, Array, Array]:
     return nearest + xp.arange(-1, 2), weight, xp.concatenate([right - 1, 1 - 2 * right, right], axis=-1)
 
 
-def _stencil(position: Array, length: int, mode: str, padding_mode: str, align_corners: bool) -> _Stencil:
-    xp = namespace(position)
-    taps, weight, slope = _interpolation(position[..., None], mode)
+def _stencil(taps: Array, weight: Array, slope: Array, length: int, padding_mode: str, align_corners: bool) -> _Stencil:
+    """Bring the taps that are beyond the ends of the axis back in."""
+    xp = namespace(weight)
     taps = xp.where(xp.isfinite(taps), taps, 0)  # such a position has weights of NaN
     if padding_mode == "reflection":
         period = max(2 * length - 2, 1) if align_corners else 2 * length
@@ -76,6 +78,49 @@ def _merged(taps: Array) -> Array:
     return taps.reshape(*taps.shape[:-2], math.prod(taps.shape[-2:]))
 
 
+def sample(
+    interpolate: Interpolation,
+    x: Array,
+    grid: Array,
+    mode: str,
+    padding_mode: str,
+    align_corners: bool | None,
+    normalized: bool,
+) -> Result:
+    """`grid_sample`, with its weights from `interpolate`."""
+    xp, rank = namespace(x), x.ndim - 2
+    require(rank >= 1 and all(x.shape[2:]), f"x must have shape (N, C, *spatial) with no empty side, not {x.shape}")
+    require(grid.ndim == x.ndim, f"grid must have {x.ndim} axes, as x has, not {grid.ndim}")
+    require_shape("grid", grid, (len(x), *grid.shape[1:-1], rank))
+    require(mode in ("bilinear", "nearest", "bicubic"), f"there is no mode {mode!r}")
+    require(padding_mode in ("zeros", "border", "reflection"), f"there is no padding_mode {padding_mode!r}")
+    (batch, channels, *lengths), outputs = x.shape, grid.shape[1:-1]
+    points = grid.reshape(batch, math.prod(outputs), rank)[..., ::-1]
+    scales = [(length - bool(align_corners)) / 2 if normalized else 1 for length in lengths]
+    index, stencils = xp.arange(batch).reshape(batch, 1, 1), []
+    for axis, (length, scale) in enumerate(zip(lengths, scales, strict=True)):
+        position = points[..., axis]
+        if normalized:
+            position = (position + 1) * scale - (0 if align_corners else 0.5)
+        stencils.append(_stencil(*interpolate(position[..., None], mode), length, padding_mode, bool(align_corners)))
+        index = _merged(index[..., None] * length + stencils[-1].index[..., None, :])
+    pixels = xp.moveaxis(x, 1, -1).reshape(batch * math.prod(lengths), channels)
+    values, weight = pixels[index], _outer([s.weight for s in stencils])[..., None]  # (N, positions, taps, C or 1)
+    y = weighted(weight, values).sum(axis=2)
+
+    def pullback(dy: Array) -> tuple[Array, Array]:
+        dy = xp.moveaxis(dy, 1, -1).reshape(y.shape)[:, :, None]
+        dpixels = scatter_add(weighted(weight, dy), index, len(pixels))
+        dpoints = []
+        for along, scale in zip(stencils, scales, strict=True):
+            slope = _outer([s.slope if s is along else s.weight for s in stencils])[..., None]
+            dpoints.append(scale * (weighted(slope, values) * dy).sum(axis=(2, 3)))
+        dx = xp.moveaxis(dpixels.reshape(batch, *lengths, channels), -1, 1)
+        return dx, xp.stack(dpoints[::-1], axis=-1).reshape(grid.shape)
+
+    return xp.moveaxis(y.reshape(batch, *outputs, channels), -1, 1), pullback
+
+
 @op
 def grid_sample(
     x: Array,
@@ -94,37 +139,7 @@ def grid_sample(
     `mode` is "bilinear", "bicubic" (Keys' kernel with a = -0.75) or "nearest". On an element's centre "bilinear" has a
     kink, and takes the slope before it. Half way between two, "nearest" takes the first.
     """
-    xp, rank = namespace(x), x.ndim - 2
-    require(rank >= 1 and all(x.shape[2:]), f"x must have shape (N, C, *spatial) with no empty side, not {x.shape}")
-    require(grid.ndim == x.ndim, f"grid must have {x.ndim} axes, as x has, not {grid.ndim}")
-    require_shape("grid", grid, (len(x), *grid.shape[1:-1], rank))
-    require(mode in ("bilinear", "nearest", "bicubic"), f"there is no mode {mode!r}")
-    require(padding_mode in ("zeros", "border", "reflection"), f"there is no padding_mode {padding_mode!r}")
-    (batch, channels, *lengths), outputs = x.shape, grid.shape[1:-1]
-    points = grid.reshape(batch, math.prod(outputs), rank)[..., ::-1]
-    scales = [(length - bool(align_corners)) / 2 if normalized else 1 for length in lengths]
-    index, stencils = xp.arange(batch).reshape(batch, 1, 1), []
-    for axis, (length, scale) in enumerate(zip(lengths, scales, strict=True)):
-        position = points[..., axis]
-        if normalized:
-            position = (position + 1) * scale - (0 if align_corners else 0.5)
-        stencils.append(_stencil(position, length, mode, padding_mode, bool(align_corners)))
-        index = _merged(index[..., None] * length + stencils[-1].index[..., None, :])
-    pixels = xp.moveaxis(x, 1, -1).reshape(batch * math.prod(lengths), channels)
-    values, weight = pixels[index], _outer([s.weight for s in stencils])[..., None]  # (N, positions, taps, C or 1)
-    y = weighted(weight, values).sum(axis=2)
-
-    def pullback(dy: Array) -> tuple[Array, Array]:
-        dy = xp.moveaxis(dy, 1, -1).reshape(y.shape)[:, :, None]
-        dpixels = scatter_add(weighted(weight, dy), index, len(pixels))
-        dpoints = []
-        for along, scale in zip(stencils, scales, strict=True):
-            slope = _outer([s.slope if s is along else s.weight for s in stencils])[..., None]
-            dpoints.append(scale * (weighted(slope, values) * dy).sum(axis=(2, 3)))
-        dx = xp.moveaxis(dpixels.reshape(batch, *lengths, channels), -1, 1)
-        return dx, xp.stack(dpoints[::-1], axis=-1).reshape(grid.shape)
-
-    return xp.moveaxis(y.reshape(batch, *outputs, channels), -1, 1), pullback
+    return sample(interpolation, x, grid, mode, padding_mode, align_corners, normalized)
 
 
 @op

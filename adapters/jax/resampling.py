@@ -139,6 +139,7 @@ def grid_sample(
 ) -> Any:
     require(not normalized, "coordinates count in elements")
     require(mode != "bicubic", "the order is at most 1")
+    require("float" in x.dtype.name, "as in SciPy, the result is rounded to the dtype of the input")
     order, fill = int(mode == "bilinear"), index_mode(padding_mode, align_corners)
     sample = jax.vmap(lambda plane, at: jax.scipy.ndimage.map_coordinates(plane, list(at), order, fill), (0, None))
     return jax.vmap(sample)(x, jnp.moveaxis(grid[..., ::-1], -1, 1))

@@ -95,6 +95,7 @@ def resize_bilinear(
         placement(x.shape, scale_factor, recompute_scale_factor, align_corners, coordinates) == "half_pixel",
         "it has half-pixel coordinates, from the two sizes",
     )
+    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     shape = new_size(x.shape, size, scale_factor)
     return keras.ops.image.resize(x, shape, interpolation="bilinear", antialias=antialias, data_format="channels_first")
 
@@ -120,6 +121,7 @@ def resize_bicubic(
         cubic_kernel(antialias, cubic_coefficient, edges) == "Pillow",
         "its cubic has a = -0.5 and leaves out taps beyond the edges",
     )
+    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     shape = new_size(x.shape, size, scale_factor)
     return keras.ops.image.resize(x, shape, interpolation="bicubic", antialias=antialias, data_format="channels_first")
 
@@ -136,6 +138,7 @@ def grid_sample(
     require(not normalized, "coordinates count in elements")
     require(mode != "bicubic", "the order is at most 1")
     require(tuple(x.shape[:2]) == (1, 1), "it takes one array")
+    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     order, fill = int(mode == "bilinear"), index_mode(padding_mode, align_corners)
     at = keras.ops.moveaxis(keras.ops.flip(grid[0], axis=-1), -1, 0)
     return keras.ops.image.map_coordinates(x[0, 0], at, order=order, fill_mode=fill, fill_value=0)[None, None]

@@ -26,7 +26,6 @@ from ..resampling import (
 from ..resampling_axes import Axis, Taps, resample, resized_axes
 
 SINGLE_EPS = 2.0**-23
-HORNER_TERMS = 8  # the size of the terms that cancel when the cubic is evaluated in powers of t
 
 
 def _error(x: Array, size: Array) -> Array:
@@ -75,7 +74,8 @@ def cubic_in_powers(
     exact = cubic_filter(antialias, cubic_coefficient, edges)
 
     def kernel(t: Array) -> Array:
-        return exact.kernel(t) + _error(x, HORNER_TERMS * (abs(t) <= 2) * abs(t) / 2)
+        cancelling = 4 * abs(t) * (abs(t) <= 2)  # the size of the terms of the polynomial
+        return exact.kernel(t) + _error(x, cancelling)
 
     return _filtered(x, replace(exact, kernel=kernel), geometry)
 
