@@ -104,10 +104,14 @@ def batched_matmul(d: Draw) -> None:
     d.tensor("other", (*others, columns, inner) if flipped else (*others, inner, columns), "target")
 
 
-@declare(conventions=lambda _: each("dim", 1, -1))
+@declare(conventions=lambda _: each("dim", 1))
 def bias_add(d: Draw) -> None:
-    shape = d.shape("x", range(2, 6))
-    dim = d.option("dim", (-1,))
+    dim = d.option("dim", (1, -1))
+    # The channels are drawn apart, so that a long axis is mostly one that the bias' gradient sums over.
+    shape = d.shape("x", range(1, 5), later=1)
+    if "x" not in d.pins.shapes:
+        place = dim % (len(shape) + 1)
+        shape = (*shape[:place], d.size("bias", 0), *shape[place:])
     d.require(-len(shape) <= dim < len(shape), f"x has no axis {dim}")
     d.tensor("x", shape)
     d.tensor("bias", (shape[dim],), "bias")

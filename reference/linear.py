@@ -80,7 +80,7 @@ def batched_matmul(x: Array, other: Array, transpose_x: bool = False, transpose_
 
 
 @op
-def bias_add(x: Array, bias: Array, dim: int = 1) -> Result:
+def bias_add(x: Array, bias: Array, dim: int = -1) -> Result:
     """x + b, with one bias for each position along dim."""
     require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for an array of rank {x.ndim}")
     require_shape("bias", bias, (x.shape[dim],))

@@ -51,6 +51,7 @@ def weight_axes(equation: str) -> str:
 
 @binding("einsum_dense", api="keras.layers.EinsumDense", note="there is a bias only if bias_axes is given")
 def einsum_dense(x: Any, weight: Any, bias: Any, *, equation: str, bias_axes: str | None) -> Any:
+    require(not equation.startswith("...") or x.ndim > equation.index(",") - 3, "the input needs a batch axis")
     axes = None if bias is None else bias_axes or weight_axes(equation)
     require(axes != "", "a bias needs an axis")
     shape = sample_shape(equation, x.shape, weight.shape)
