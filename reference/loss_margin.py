@@ -6,7 +6,7 @@ import functools
 import math
 
 from .activation import softplus
-from .arrays import Array, Indices, namespace
+from .arrays import Array, Indices, namespace, scatter_add
 from .branches import above, below, winner
 from .definition import Function, Result, op, require, require_shape
 from .loss_regression import elementwise
@@ -208,6 +208,13 @@ def multilabel_margin_loss(x: Array, target: Indices, reduction: str = "mean") -
     paired = listed & ~chosen.any(axis=-2, keepdims=True)
     score, other = xp.take_along_axis(x, labels, axis=-1)[..., None], x[..., None, :]
     losses = xp.where(paired, xp.maximum(1 + (other - score), 0), 0).sum(axis=(-2, -1)) / classes
-    active = xp.where(paired, above(other + 1, score), 0) / classes
-    slope = (active - xp.where(chosen, active.sum(axis=-1, keepdims=True), 0)).sum(axis=-2)
-    return by_row(losses, reduction, slope)
+    active = xp.where(paired, above(other + 1, score), 0)
+    y, reduce_back = reduce(losses, reduction, losses.size)
+
+    def pullback(dy: Array) -> tuple[Array, None]:
+        dpairs = reduce_back(dy)[0][..., None, None] / classes * active
+        places = xp.take_along_axis(xp.arange(x.size).reshape(x.shape), labels, axis=-1)
+        dscores = scatter_add(dpairs, xp.broadcast_to(places[..., None], dpairs.shape), x.size)
+        return dpairs.sum(axis=-2) - dscores.reshape(x.shape), None
+
+    return y, pullback
