@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from .activation import tanh
 from .arrays import Array, broadcast, namespace, transposed, unbroadcast
-from .definition import Function, Result, op, require
+from .definition import Function, Result, op, require, require_shape
 from .softmax import softmax
 
 
@@ -19,6 +20,29 @@ def visible_keys(query: Array, key: Array, attn_mask: Array | None, is_causal: b
     if attn_mask is None:
         return visible
     return visible & (attn_mask if attn_mask.dtype == bool else attn_mask != -xp.inf)
+
+
+def _weigh(
+    normalize: Function, logits: Array, visible: Array, values: Array, rebuild: Callable[[Array], Array] | None = None
+) -> Result:
+    """The mean of the visible values, weighted by the softmax of their logits. It is 0 if none is visible."""
+    xp = namespace(logits)
+    blind = ~visible.any(axis=-1, keepdims=True)
+    logits = xp.where(blind, 0, xp.where(visible, logits, -xp.inf))
+    weights, normalize_back = normalize(logits, dim=-1)
+    weights = xp.where(blind, 0, weights)
+    y = weights @ values
+
+    def pullback(dy: Array) -> tuple[Array, Array]:
+        dweights = unbroadcast(dy @ transposed(values), weights.shape)
+        p = xp.where(blind, 0, rebuild(logits)) if rebuild else weights
+        if rebuild:
+            dlogits = p * (dweights - (dy * y).sum(axis=-1, keepdims=True))
+        else:
+            (dlogits,) = normalize_back(dweights)
+        return xp.where(blind, 0, dlogits), unbroadcast(transposed(p) @ dy, values.shape)
+
+    return y.copy(), pullback
 
 
 def attend(
@@ -40,7 +64,6 @@ def attend(
     require(key.shape[-1] == query.shape[-1], "query and key must have the same last axis")
     require(key.shape[-2] == value.shape[-2], "there must be as many values as keys")
     require(scale is not None or query.shape[-1], "there is no default scale for queries with no features")
-    xp = namespace(query)
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     (keys, keys_back), (values, values_back) = (_share(t, query, enable_gqa) for t in (key, value))
     leading = [t.shape[:-2] for t in (query, keys, values)]
@@ -51,30 +74,19 @@ def attend(
         fits = broadcast(attn_mask.shape, logits.shape) == logits.shape
         require(fits, f"attn_mask has shape {attn_mask.shape}, which does not broadcast to {logits.shape}")
         logits = logits if attn_mask.dtype == bool else logits + attn_mask
-    visible = visible_keys(query, key, attn_mask, is_causal)
-    blind = ~visible.any(axis=-1, keepdims=True)
-    logits = xp.where(blind, 0, xp.where(visible, logits, -xp.inf))
-    weights, normalize_back = normalize(logits, dim=-1)
-    weights = xp.where(blind, 0, weights)
-    y = weights @ values
+    y, weigh_back = _weigh(normalize, logits, visible_keys(query, key, attn_mask, is_causal), values, rebuild)
 
     def pullback(dy: Array) -> tuple[Array, ...]:
-        dweights = unbroadcast(dy @ transposed(values), weights.shape)
-        p = xp.where(blind, 0, rebuild(logits)) if rebuild else weights
-        if rebuild:
-            dlogits = p * (dweights - (dy * y).sum(axis=-1, keepdims=True))
-        else:
-            (dlogits,) = normalize_back(dweights)
-        dlogits = xp.where(blind, 0, dlogits)
+        dlogits, dvalues = weigh_back(dy)
         dscores = dlogits * scale
         return (
             unbroadcast(dscores @ keys, query.shape),
             *keys_back(unbroadcast(transposed(dscores) @ query, keys.shape)),
-            *values_back(unbroadcast(transposed(p) @ dy, values.shape)),
+            *values_back(dvalues),
             None if attn_mask is None else unbroadcast(dlogits, attn_mask.shape),
         )
 
-    return y.copy(), pullback
+    return y, pullback
 
 
 def _share(x: Array, query: Array, grouped: bool) -> Result:
@@ -105,3 +117,62 @@ def scaled_dot_product_attention(
     """
     require(dropout_p == 0, "the reference draws no random numbers: dropout_p must be 0")
     return attend(softmax, query, key, value, attn_mask, is_causal, scale, enable_gqa)
+
+
+def attend_additively(
+    normalize: Function,
+    squash: Function,
+    query: Array,
+    key: Array,
+    value: Array,
+    weight: Array | None,
+    query_mask: Array | None,
+    key_mask: Array | None,
+    is_causal: bool,
+) -> Result:
+    """Additive attention with `normalize` as its softmax and `squash` as its tanh."""
+    require(query.ndim == key.ndim == value.ndim == 3, "query, key and value must be (batch, positions, features)")
+    require_shape("key", key, (len(query), value.shape[1], query.shape[2]))
+    require_shape("value", value, (len(query), *value.shape[1:]))
+    require_shape("weight", weight, query.shape[2:])
+    require_shape("query_mask", query_mask, query.shape[:2])
+    require_shape("key_mask", key_mask, key.shape[:2])
+    xp = namespace(query)
+    pairs, pairs_back = squash(query[:, :, None] + key[:, None])
+    logits = (pairs if weight is None else pairs * weight).sum(axis=-1)
+    mask = None if key_mask is None else key_mask[:, None]
+    if mask is not None and mask.dtype != bool:
+        logits = logits + mask
+    y, weigh_back = _weigh(normalize, logits, visible_keys(query, key, mask, is_causal), value)
+
+    def masked(rows: Array) -> Array:
+        if query_mask is None:
+            return rows
+        return xp.where(query_mask[..., None], rows, 0) if query_mask.dtype == bool else rows * query_mask[..., None]
+
+    def pullback(dy: Array) -> tuple[Array, ...]:
+        dlogits, dvalue = weigh_back(masked(dy))
+        dterms = dlogits[..., None]
+        (dsums,) = pairs_back(dterms * (xp.ones_like(pairs) if weight is None else weight))
+        dweight = (dterms * pairs).sum(axis=(0, 1, 2))
+        return dsums.sum(axis=2), dsums.sum(axis=1), dvalue, dweight, (dy * y).sum(axis=-1), dlogits.sum(axis=1)
+
+    return masked(y).copy(), pullback
+
+
+@op
+def additive_attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    weight: Array | None = None,
+    query_mask: Array | None = None,
+    key_mask: Array | None = None,
+    is_causal: bool = False,
+) -> Result:
+    """Bahdanau's attention over (batch, positions, features): the logit of a key is Σ weight · tanh(query + key).
+
+    The masks are (batch, positions). A boolean one keeps what is true, and a query that is not kept gets zeros.
+    Otherwise key_mask is added to the logits, and query_mask scales the result.
+    """
+    return attend_additively(softmax, tanh, query, key, value, weight, query_mask, key_mask, is_causal)

@@ -3,12 +3,20 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
 
 
-@binding("scaled_dot_product_attention", api="jax.nn.dot_product_attention")
+def attend(function: Any, query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -> Any:
+    require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
+    bias, mask = (None, attn_mask) if attn_mask is not None and attn_mask.dtype == bool else (attn_mask, None)
+    q, k, v = query.swapaxes(-3, -2), key.swapaxes(-3, -2), value.swapaxes(-3, -2)
+    return function(q, k, v, bias=bias, mask=mask, **options).swapaxes(-3, -2)
+
+
+@binding("scaled_dot_product_attention", api="jax.nn.dot_product_attention", note="time comes before heads")
 def scaled_dot_product_attention(
     query: Any,
     key: Any,
@@ -22,22 +30,10 @@ def scaled_dot_product_attention(
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
     require(value.shape == key.shape, "key and value must have one shape")
-    require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
-    is_mask = attn_mask is not None and attn_mask.dtype.name == "bool"
-    q, k, v = query.swapaxes(-3, -2), key.swapaxes(-3, -2), value.swapaxes(-3, -2)
-    y = jax.nn.dot_product_attention(
-        q,
-        k,
-        v,
-        bias=None if is_mask else attn_mask,
-        mask=attn_mask if is_mask else None,
-        scale=scale,
-        is_causal=is_causal,
-    )
-    return y.swapaxes(-3, -2)
+    return attend(jax.nn.dot_product_attention, query, key, value, attn_mask, scale=scale, is_causal=is_causal)
 
 
-@binding("scaled_dot_product_attention", api="flax.nnx.dot_product_attention")
+@binding("scaled_dot_product_attention", api="flax.nnx.dot_product_attention", note="time comes before heads")
 def scaled_dot_product_attention_in_flax(
     query: Any,
     key: Any,
@@ -51,10 +47,92 @@ def scaled_dot_product_attention_in_flax(
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
     require(scale is None, "there is no scale")
-    require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
-    is_mask = attn_mask is not None and attn_mask.dtype.name == "bool"
-    q, k, v = query.swapaxes(-3, -2), key.swapaxes(-3, -2), value.swapaxes(-3, -2)
-    y = nnx.dot_product_attention(
-        q, k, v, bias=None if is_mask else attn_mask, mask=attn_mask if is_mask else None, is_causal=is_causal
+    return attend(nnx.dot_product_attention, query, key, value, attn_mask, is_causal=is_causal)
+
+
+@binding(
+    "grouped_query_attention",
+    api="jax.nn.dot_product_attention",
+    note="time comes before heads; local_window_size does not count the query's own position",
+)
+def grouped_query_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any,
+    q_proj_weight: Any,
+    k_proj_weight: Any,
+    v_proj_weight: Any,
+    out_proj_weight: Any,
+    in_proj_bias: Any,
+    out_proj_bias: Any,
+    *,
+    is_causal: bool,
+    scale: float | None,
+    sliding_window: int | None,
+) -> Any:
+    parameters = (q_proj_weight, k_proj_weight, v_proj_weight, out_proj_weight, in_proj_bias, out_proj_bias)
+    require(all(tensor is None for tensor in parameters), "there are no projections")
+    reach = None if sliding_window is None else sliding_window - 1
+    return attend(
+        jax.nn.dot_product_attention,
+        query,
+        key,
+        value,
+        attn_mask,
+        scale=scale,
+        is_causal=is_causal,
+        local_window_size=reach,
     )
-    return y.swapaxes(-3, -2)
+
+
+@binding("multi_head_attention", api="flax.nnx.MultiHeadAttention", note="kernels are (in, heads, features)")
+def multi_head_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    q_proj_weight: Any,
+    k_proj_weight: Any,
+    v_proj_weight: Any,
+    out_proj_weight: Any,
+    in_proj_bias: Any,
+    out_proj_bias: Any,
+    attn_mask: Any,
+    key_mask: Any,
+    bias_kv: Any,
+    *,
+    num_heads: int,
+    is_causal: bool,
+    num_kv_heads: int | None,
+    add_zero_attn: bool,
+    sliding_window: int | None,
+) -> Any:
+    require(bias_kv is None and not add_zero_attn, "no keys are appended")
+    require(sliding_window is None, "there is no sliding window")
+    require(key.shape == value.shape, "key and value must have one shape")
+    require(k_proj_weight.shape == v_proj_weight.shape, "the heads of key and value have one width")
+    require(all(mask is None or mask.dtype == bool for mask in (attn_mask, key_mask)), "masks are boolean")
+    inner, kv_inner = q_proj_weight.shape[0], k_proj_weight.shape[0]
+    # The layer initialises its projections in this order.
+    kernels = [q_proj_weight.T, k_proj_weight.T, v_proj_weight.T, out_proj_weight.T]
+    if in_proj_bias is not None:
+        biases = jnp.split(in_proj_bias, [inner, inner + kv_inner])
+    layer = nnx.MultiHeadAttention(
+        num_heads,
+        query.shape[2],
+        qkv_features=inner,
+        out_features=out_proj_weight.shape[0],
+        num_kv_heads=num_kv_heads,
+        in_kv_features=key.shape[2],
+        param_dtype=q_proj_weight.dtype,
+        kernel_init=lambda *_: kernels.pop(0),
+        bias_init=nnx.initializers.zeros if in_proj_bias is None else lambda *_: biases.pop(0),
+        out_bias_init=nnx.initializers.zeros if out_proj_bias is None else lambda *_: out_proj_bias,
+        use_bias=in_proj_bias is not None or out_proj_bias is not None,
+        decode=False,
+        rngs=nnx.Rngs(0),
+    )
+    mask = attn_mask
+    if key_mask is not None:
+        mask = key_mask[:, None, None] if attn_mask is None else key_mask[:, None, None] & attn_mask
+    return layer(query, key, value, mask=mask, is_causal=is_causal)

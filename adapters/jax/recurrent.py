@@ -1,22 +1,108 @@
-"""Recurrent layers in flax."""
+"""Recurrent layers in flax. A cell takes (state, x) and gives (state, y), and the state of an LSTM is (c, h)."""
 
 from typing import Any
 
+import jax.numpy as jnp
 from flax import nnx
 
-from ..binding import binding
+from ..binding import binding, require
 
 
-@binding("lstm", api="flax.nnx.RNN")
-def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
-    cell = nnx.OptimizedLSTMCell(
+def make_cell(kind: Any, weight_ih: Any, weight_hh: Any, bias: Any, **options: Any) -> Any:
+    return kind(
         weight_ih.shape[1],
         weight_hh.shape[1],
+        dtype=None,
         param_dtype=weight_ih.dtype,
         kernel_init=lambda *_: weight_ih.T,
         recurrent_kernel_init=lambda *_: weight_hh.T,
         bias_init=nnx.initializers.zeros if bias is None else lambda *_: bias,
         rngs=nnx.Rngs(0),
+        **options,
     )
+
+
+def simple_cell(weight_ih: Any, weight_hh: Any, bias: Any, nonlinearity: str) -> Any:
+    return make_cell(nnx.SimpleCell, weight_ih, weight_hh, bias, activation_fn=getattr(nnx, nonlinearity))
+
+
+def step(cell: Any, state: Any, x: Any) -> Any:
+    return cell(cell.initialize_carry(x.shape, nnx.Rngs(0)) if state is None else state, x)[0]
+
+
+@binding("rnn", api="flax.nnx.RNN", note="with SimpleCell, which computes in float32 unless its dtype is set")
+def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
+    h, y = nnx.RNN(simple_cell(weight_ih, weight_hh, bias, nonlinearity), return_carry=True)(x, initial_carry=h0)
+    return y, h
+
+
+@binding("lstm", api="flax.nnx.RNN", note="with OptimizedLSTMCell; the state is (c, h)")
+def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
+    cell = make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias)
     (c, h), y = nnx.RNN(cell, return_carry=True)(x, initial_carry=None if h0 is None else (c0, h0))
     return y, h, c
+
+
+@binding("gru", api="flax.nnx.RNN", note="with GRUCell, which has no bias_hh")
+def gru(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any, *, reset_after: bool) -> Any:
+    require(reset_after, "the reset gate comes after the product")
+    require(bias_hh is None, "only the input has a bias")
+    h, y = nnx.RNN(make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih), return_carry=True)(x, initial_carry=h0)
+    return y, h
+
+
+@binding("bidirectional_rnn", api="flax.nnx.Bidirectional")
+def bidirectional_rnn(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    weight_ih_reverse: Any,
+    weight_hh_reverse: Any,
+    bias: Any,
+    bias_reverse: Any,
+    h0: Any,
+    *,
+    nonlinearity: str,
+    merge: str,
+) -> Any:
+    require(merge == "concat", "any other merge is the caller's own function")
+    forwards = nnx.RNN(simple_cell(weight_ih, weight_hh, bias, nonlinearity))
+    backwards = nnx.RNN(simple_cell(weight_ih_reverse, weight_hh_reverse, bias_reverse, nonlinearity))
+    layer = nnx.Bidirectional(forwards, backwards, return_carry=True)
+    states, y = layer(x, initial_carry=None if h0 is None else (h0[0], h0[1]))
+    return y, jnp.stack(states)
+
+
+@binding("rnn_cell", api="flax.nnx.SimpleCell", note="it computes in float32 unless its dtype is set")
+def rnn_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
+    return step(simple_cell(weight_ih, weight_hh, bias, nonlinearity), h0, x)
+
+
+@binding("lstm_cell", api="flax.nnx.LSTMCell", note="each gate has kernels of its own; the state is (c, h)")
+def lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
+    # The cell initialises its gates one after another, in our order.
+    kernels, recurrent_kernels = jnp.split(weight_ih.T, 4, axis=1), jnp.split(weight_hh.T, 4, axis=1)
+    biases = jnp.split(jnp.zeros_like(weight_hh[:, 0]) if bias is None else bias, 4)
+    cell = nnx.LSTMCell(
+        x.shape[1],
+        weight_hh.shape[1],
+        param_dtype=weight_ih.dtype,
+        kernel_init=lambda *_: kernels.pop(0),
+        recurrent_kernel_init=lambda *_: recurrent_kernels.pop(0),
+        bias_init=lambda *_: biases.pop(0),
+        rngs=nnx.Rngs(0),
+    )
+    c, h = step(cell, None if h0 is None else (c0, h0), x)
+    return h, c
+
+
+@binding("lstm_cell", api="flax.nnx.OptimizedLSTMCell", note="the state is (c, h)")
+def optimized_lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
+    c, h = step(make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias), None if h0 is None else (c0, h0), x)
+    return h, c
+
+
+@binding("gru_cell", api="flax.nnx.GRUCell", note="there is no bias_hh, though the documented formula has b_hn")
+def gru_cell(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any) -> Any:
+    require(bias_hh is None, "only the input has a bias")
+    return step(make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih), h0, x)

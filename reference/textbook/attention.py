@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import functools
+from functools import partial
 from typing import Any
 
 from ..arrays import Array, namespace
-from ..attention import attend, scaled_dot_product_attention
+from ..attention import additive_attention, attend, attend_additively, scaled_dot_product_attention
+from ..attention_heads import attend_by_groups, attend_by_heads, grouped_query_attention, multi_head_attention
+from ..attention_transformer import Parts, transformer_decoder_layer, transformer_encoder_layer, transformer_layer
 from ..definition import Function, Result, standard
+from ..normalization import layer_norm
+from .activation import gelu_by_erf, tanh_by_sigmoid, tanh_from_output
+from .normalization import layer_norm_folded
 from .softmax import log_sum_exp, softmax_by_shift, softmax_from_log_sum_exp, softmax_through_shift
 
 
-@standard(scaled_dot_product_attention)
-def flash_attention(dropout_p: float, **arguments: Any) -> Result:
+def flash_attention(dropout_p: float = 0.0, **arguments: Any) -> Result:
     """The backward pass rebuilds p from the saved logsumexp, and takes Σpg from the output."""
 
     def rebuild(logits: Array) -> Array:
@@ -23,9 +27,20 @@ def flash_attention(dropout_p: float, **arguments: Any) -> Result:
     return attend(softmax_by_shift, **arguments, rebuild=rebuild)
 
 
-def _attention(normalize: Function, dropout_p: float, **arguments: Any) -> Result:
+def _attention(normalize: Function, dropout_p: float = 0.0, **arguments: Any) -> Result:
     return attend(normalize, **arguments)
 
 
-for _softmax in (softmax_through_shift, softmax_from_log_sum_exp):
-    standard(scaled_dot_product_attention)(functools.partial(_attention, _softmax))
+_PLAIN = [partial(_attention, softmax) for softmax in (softmax_through_shift, softmax_from_log_sum_exp)]
+
+for _algorithm in (flash_attention, *_PLAIN):
+    standard(scaled_dot_product_attention)(_algorithm)
+    standard(multi_head_attention)(partial(attend_by_heads, _algorithm))
+    standard(grouped_query_attention)(partial(attend_by_groups, _algorithm))
+
+for _softmax, _tanh in ((softmax_through_shift, tanh_from_output), (softmax_from_log_sum_exp, tanh_by_sigmoid)):
+    standard(additive_attention)(partial(attend_additively, _softmax, _tanh))
+
+for _parts in (Parts(flash_attention, layer_norm_folded, gelu_by_erf), Parts(_PLAIN[0], layer_norm, gelu_by_erf)):
+    for _layer in (transformer_encoder_layer, transformer_decoder_layer):
+        standard(_layer)(partial(transformer_layer, _parts, _layer.__name__))
