@@ -8,7 +8,12 @@ from flax import nnx
 from ..binding import binding, require
 
 
-@binding("batch_norm", api="flax.nnx.BatchNorm")
+@binding(
+    "batch_norm",
+    api="flax.nnx.BatchNorm",
+    defaults={"training": True, "momentum": 0.01, "unbiased": False},
+    note="channels are last, and its momentum weights the old value",
+)
 def batch_norm(
     x: Any,
     running_mean: Any,
@@ -39,7 +44,7 @@ def batch_norm(
     return y, layer.mean[...], layer.var[...]
 
 
-@binding("layer_norm", api="flax.nnx.LayerNorm")
+@binding("layer_norm", api="flax.nnx.LayerNorm", defaults={"eps": 1e-6})
 def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
     shape = normalized_shape or x.shape[-1:]
     axes = tuple(range(-len(shape), 0))

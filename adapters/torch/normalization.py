@@ -32,6 +32,6 @@ def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, .
     return F.layer_norm(x, normalized_shape or x.shape[-1:], weight, bias, eps=eps)
 
 
-@binding("rms_norm", api="torch.nn.functional.rms_norm")
+@binding("rms_norm", api="torch.nn.functional.rms_norm", defaults={"eps": "machine epsilon"})
 def rms_norm(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
     return F.rms_norm(x, normalized_shape or x.shape[-1:], weight, eps=eps)

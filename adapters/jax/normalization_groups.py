@@ -1,0 +1,50 @@
+"""Normalization of each example over some of its channels, in flax."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx
+
+from ..binding import binding, require
+
+
+@binding("group_norm", api="flax.nnx.GroupNorm", defaults={"num_groups": 32, "eps": 1e-6}, note="channels are last")
+def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float, interleaved: bool) -> Any:
+    require(not interleaved, "a group is a run of neighbouring channels")
+    layer = nnx.GroupNorm(
+        x.shape[1],
+        num_groups=num_groups,
+        epsilon=eps,
+        use_scale=weight is not None,
+        use_bias=bias is not None,
+        scale_init=lambda *_: weight,
+        bias_init=lambda *_: bias,
+        rngs=nnx.Rngs(0),
+    )
+    return jnp.moveaxis(layer(jnp.moveaxis(x, 1, -1)), -1, 1)
+
+
+@binding("instance_norm", api="flax.nnx.InstanceNorm", defaults={"eps": 1e-6}, note="channels are last")
+def instance_norm(
+    x: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any,
+    bias: Any,
+    *,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+) -> Any:
+    require(running_mean is None, "there are no running statistics")
+    layer = nnx.InstanceNorm(
+        x.shape[1],
+        feature_axes=1,
+        epsilon=eps,
+        use_scale=weight is not None,
+        use_bias=bias is not None,
+        scale_init=lambda *_: weight,
+        bias_init=lambda *_: bias,
+        rngs=nnx.Rngs(0),
+    )
+    return layer(x), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)

@@ -1,0 +1,90 @@
+"""Normalization in Keras."""
+
+from typing import Any
+
+import keras
+
+from ..binding import binding, require
+from .layers import call_with, layer_dtype
+
+
+@binding(
+    "batch_norm",
+    api="keras.layers.BatchNormalization",
+    defaults={"momentum": 0.01, "eps": 1e-3, "unbiased": False},
+    note="channels are last, and its momentum weights the old value",
+)
+def batch_norm_layer(
+    x: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any,
+    bias: Any,
+    *,
+    training: bool,
+    momentum: float,
+    eps: float,
+    unbiased: bool,
+) -> Any:
+    require(not (training and unbiased), "the running variance is always biased")
+    layer = keras.layers.BatchNormalization(
+        axis=1,
+        momentum=1 - momentum,
+        epsilon=eps,
+        scale=weight is not None,
+        center=bias is not None,
+        dtype=layer_dtype(x, running_mean, running_var, weight, bias),
+    )
+    layer.build(x.shape)
+    parameters = [p for p in (weight, bias) if p is not None]
+    y, (mean, var) = layer.stateless_call(parameters, [running_mean, running_var], x, training=training)
+    return y, mean, var
+
+
+@binding("batch_norm", api="keras.ops.nn.batch_normalization", defaults={"eps": 1e-3})
+def batch_norm(
+    x: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any,
+    bias: Any,
+    *,
+    training: bool,
+    momentum: float,
+    eps: float,
+    unbiased: bool,
+) -> Any:
+    require(not training, "it only applies the statistics that it is given")
+    y = keras.ops.nn.batch_normalization(x, running_mean, running_var, axis=1, offset=bias, scale=weight, epsilon=eps)
+    return y, running_mean, running_var
+
+
+@binding("layer_norm", api="keras.ops.nn.layer_normalization", defaults={"eps": 1e-7})
+def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+    axes = list(range(-len(normalized_shape), 0)) if normalized_shape else -1
+    return keras.ops.nn.layer_normalization(x, gamma=weight, beta=bias, axis=axes, epsilon=eps)
+
+
+@binding("layer_norm", api="keras.layers.LayerNormalization", defaults={"eps": 1e-3})
+def layer_norm_layer(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+    axes = list(range(-len(normalized_shape), 0)) if normalized_shape else -1
+    layer = keras.layers.LayerNormalization(
+        axis=axes, epsilon=eps, scale=weight is not None, center=bias is not None, dtype=layer_dtype(x, weight, bias)
+    )
+    layer.build(x.shape)
+    return call_with(layer, [weight, bias], x)
+
+
+@binding("rms_norm", api="keras.ops.nn.rms_normalization", defaults={"eps": 1e-7})
+def rms_norm(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+    axes = list(range(-len(normalized_shape), 0)) if normalized_shape else -1
+    return keras.ops.nn.rms_normalization(x, scale=weight, axis=axes, epsilon=eps)
+
+
+@binding("rms_norm", api="keras.layers.RMSNormalization")
+def rms_norm_layer(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+    require(weight is not None, "there is always a weight")
+    axes = list(range(-len(normalized_shape), 0)) if normalized_shape else -1
+    layer = keras.layers.RMSNormalization(axis=axes, epsilon=eps, dtype=layer_dtype(x, weight))
+    layer.build(x.shape)
+    return call_with(layer, [weight], x)
