@@ -17,6 +17,7 @@ from .call import Call, Observation, Status
 from .driver import forward_only
 from .failure import scrub
 from .messages import Message, ProtocolError, receive, send
+from .registry import ADAPTERS
 
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
 
@@ -126,7 +127,9 @@ class Worker:
         timeout: float = 60,
     ) -> None:
         """`env` adds to this process's environment; `timeout` is the seconds that one call may take."""
-        self._command = [python or sys.executable, str(_WORKER), adapter, mode]
+        # Another package's adapter imports layerdiff, and must get the same classes as the worker.
+        program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[adapter].plugin else [str(_WORKER)]
+        self._command = [python or sys.executable, *program, adapter, mode]
         self._env = dict(env or {})
         self._timeout = timeout
         self._turn = threading.Lock()  # held for a whole exchange

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.metadata
 import importlib.util
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,12 @@ from .routes import Route, Unbound, marks_in
 
 if TYPE_CHECKING:  # a worker reads this module before NumPy may be imported
     from .driver import Driver
+
+ENTRY_POINTS = "layerdiff.adapters"
+
+
+class BrokenAdapter(Exception):
+    """Another package's adapter cannot be read. The message names the cause."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Adapter:
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
     driver: str = ""  # the folder of its driver, if that is not its name
     folders: tuple[str, ...] = ()  # likewise. A later folder serves only the ops that the earlier ones lack.
+    plugin: str = ""  # for another package's adapter, the module or package that holds its driver and bindings
 
     @property
     def engine(self) -> str:
@@ -68,9 +76,25 @@ _TENSORFLOW = Adapter(
 )
 _MLX = Adapter("mlx", modules=("mlx.core",), requirements=("mlx[cpu]",), modes=("eager",))
 
+
+def _plugins() -> dict[str, Adapter]:
+    adapters = (
+        Adapter(
+            entry.name.lower(),
+            (entry.module,),
+            (getattr(entry.dist, "name", entry.name),),
+            ("eager",),
+            plugin=entry.module,
+        )
+        for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name)
+    )
+    return {adapter.name: adapter for adapter in adapters}
+
+
 ADAPTERS: dict[str, Adapter] = {
     adapter.name: adapter for adapter in (_TORCH, _JAX, _TENSORFLOW, *map(_keras_on, (_TENSORFLOW, _JAX, _TORCH)), _MLX)
 }
+ADAPTERS |= {name: adapter for name, adapter in _plugins().items() if name not in ADAPTERS}
 USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 
 
@@ -78,7 +102,7 @@ def installed(adapter: Adapter) -> bool:
     """Whether this interpreter has all that the adapter needs."""
     try:
         specs = [importlib.util.find_spec(module) for module in adapter.modules]
-    except ModuleNotFoundError:  # the parent of a dotted name
+    except ImportError:  # of the parent of a dotted name
         return False
     # Any folder named "jax" on the path is a namespace package, which has no origin.
     return all(spec is not None and spec.origin is not None for spec in specs)
@@ -112,14 +136,26 @@ def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
 
 def load_driver(adapter: str, mode: str) -> Driver:
     """A new driver. It imports the framework itself, but none of the libraries that only bindings need."""
-    module = importlib.import_module(f".{ADAPTERS[adapter].engine}.driver", __package__)
-    if mode not in module.MODES:
-        raise ValueError(f"{adapter} has no mode {mode!r}; it has {', '.join(module.MODES)}")
+    module = importlib.import_module(ADAPTERS[adapter].plugin or f".{ADAPTERS[adapter].engine}.driver", __package__)
+    if not hasattr(module, "Driver"):
+        raise BrokenAdapter(f"{module.__name__} must define Driver, a subclass of layerdiff.backend.Backend")
+    if mode not in (modes := getattr(module, "MODES", ADAPTERS[adapter].modes)):
+        raise ValueError(f"{adapter} has no mode {mode!r}; it has {', '.join(modes)}")
     driver: Driver = module.Driver(mode)
     return driver
 
 
 def _marks(adapter: str) -> list[tuple[Route | Unbound, ...]]:
+    if plugin := ADAPTERS[adapter].plugin:
+        try:
+            spec = importlib.util.find_spec(plugin)
+            if spec is None or spec.origin is None:
+                raise ImportError(f"there is no module {plugin}")
+            return [
+                marks_in(Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin), plugin)
+            ]
+        except Exception as error:  # finding a module runs its parents, which may raise anything
+            raise BrokenAdapter(f"the adapter {adapter} cannot be read: {type(error).__name__}: {error}") from error
     folders = ADAPTERS[adapter].folders or (adapter,)
     return [marks_in(Path(__file__).parent / folder, f"{__package__}.{folder}") for folder in folders]
 

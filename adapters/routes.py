@@ -19,6 +19,8 @@ class Route:
     path: Path
     module: str
     function: str
+    parameters: tuple[str, ...]  # the function's; the last is "**" if it takes any option
+    positional: int  # how many of them can be given by position
     limits: tuple[str, ...]  # why it may call a case unsupported
     defaults: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
@@ -33,22 +35,39 @@ class Unbound:
 
 
 @cache
-def marks_in(folder: Path, package: str) -> tuple[Route | Unbound, ...]:
-    return tuple(mark for path in sorted(folder.glob("*.py")) for mark in _marks(path, package))
+def marks_in(source: Path, name: str) -> tuple[Route | Unbound, ...]:
+    """The marks in the module or package of this name, given its file or folder."""
+    if source.is_file():
+        return tuple(_marks(source, name))
+    modules = {path: name if path.stem == "__init__" else f"{name}.{path.stem}" for path in sorted(source.glob("*.py"))}
+    return tuple(mark for path, module in modules.items() for mark in _marks(path, module))
 
 
-def _marks(path: Path, package: str) -> Iterator[Route | Unbound]:
-    module = package if path.stem == "__init__" else f"{package}.{path.stem}"
+def _marks(path: Path, module: str) -> Iterator[Route | Unbound]:
     for node in ast.parse(path.read_text(encoding="utf-8"), path).body:
         match node:
             case ast.Expr(ast.Call(ast.Name("unbound")) as mark):
                 yield Unbound(**_arguments(mark, path))
-            case ast.FunctionDef(name=name, decorator_list=decorators):
-                for decorator in decorators:
+            case ast.FunctionDef():
+                for decorator in node.decorator_list:
                     match decorator:
-                        case ast.Call(ast.Name("binding") | ast.Attribute(attr="binding")):
-                            where = {"path": path, "module": module, "function": name, "limits": tuple(_limits(node))}
-                            yield Route(**_arguments(decorator, path), **where)  # type: ignore[arg-type]
+                        case ast.Call(ast.Name("binding") | ast.Attribute(attr="binding")) as mark:
+                            yield _route(mark, node, path, module)
+
+
+def _route(mark: ast.Call, function: ast.FunctionDef, path: Path, module: str) -> Route:
+    arguments = function.args
+    positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+    parameters = (*positional, *(argument.arg for argument in arguments.kwonlyargs), *["**"] * bool(arguments.kwarg))
+    return Route(
+        path=path,
+        module=module,
+        function=function.name,
+        parameters=parameters,
+        positional=len(positional),
+        limits=tuple(_limits(function)),
+        **_arguments(mark, path),
+    )
 
 
 def _arguments(mark: ast.Call, path: Path) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import re
 
 from .call import Call, Stage
 from .excerpt import excerpt
-from .registry import ADAPTERS
+from .registry import ADAPTERS, find_route
+from .specialize import literal
 
 
 def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | str) -> tuple[list[str], str]:
@@ -19,6 +20,8 @@ def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | s
     """
     if isinstance(item, str) and (stage != "gradient" or item not in call.differentiate):
         raise ValueError(f"the {stage} stage of this call gives no gradient for {item}")
+    if ADAPTERS[adapter].plugin:
+        return _through_plugin(adapter, call, stage, item)
     binding = excerpt(adapter, call)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", __package__)
     body = "\n\n".join([*binding.helpers, "\n".join(dialect.lines(mode, call, stage, item, binding))]) + "\n"
@@ -28,3 +31,31 @@ def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | s
         settings = [(name, value) for name, value in ADAPTERS[adapter].environment.items() if "KERAS" in name]
         lines = ["import os", *(f'os.environ["{name}"] = "{value}"' for name, value in settings), *lines]
     return lines, body
+
+
+def _through_plugin(adapter: str, call: Call, stage: Stage, item: int | str) -> tuple[list[str], str]:
+    """Another package's binding may use anything in its module, so the script imports it."""
+    route = find_route(adapter, call.op, call.api)
+    imports = [
+        "import numpy as np",
+        f"from {ADAPTERS[adapter].plugin} import Driver",
+        f"from {route.module} import {route.function} as binding",
+    ]
+    arguments = [name if tensor else "None" for name, tensor in call.tensors.items()]
+    arguments += [f"{name}={literal(value)}" for name, value in call.options.items()]
+    primals = ", ".join(call.differentiate)
+    pulled = [i for i, dy in enumerate(call.cotangents) if dy] if stage == "gradient" else [int(item)]
+    lines = [
+        "driver = Driver()",
+        *(f'{name} = driver.tensor({name}, "{tensor.dtype}")' for name, tensor in call.tensors.items() if tensor),
+        f"\ndef f({primals}):",
+        f"    y = binding({', '.join(arguments)})",
+        f"    return [y[i] for i in {pulled}] if isinstance(y, (tuple, list)) else [y]\n",
+    ]
+    result = f"f({primals})[0]"
+    if stage == "gradient":
+        pairs = f"zip([{', '.join(f'dy{i}' for i in pulled)}], f({primals}))"
+        lines.append(f"cotangents = [driver.tensor(dy, driver.array(y)[1]) for dy, y in {pairs}]")
+        lines.append(f"outputs, gradients = driver.vjp(f, [{primals}], cotangents)")
+        result = f"gradients[{call.differentiate.index(item)}]" if isinstance(item, str) else "outputs[0]"
+    return imports, "\n".join([*lines, f"got, got_dtype = driver.array({result})", "got = got.astype(np.float64)", ""])

@@ -59,7 +59,7 @@ def _block(statements: list[ast.stmt], known: dict[str, Any]) -> Iterator[ast.st
                     continue
         # A name that is bound again at run time must first get the value that was only known until now.
         for name in sorted(stored_names([statement]) & known.keys()):
-            yield ast.parse(f"{name} = {_source(known.pop(name))}").body[0]
+            yield ast.parse(f"{name} = {literal(known.pop(name))}").body[0]
         yield _Folder(known).visit(statement)
 
 
@@ -73,7 +73,7 @@ class _Folder(ast.NodeTransformer):
         if isinstance(node, ast.IfExp) and (found := _evaluate(node.test, self.known)):
             return self.visit(node.body if found[0] else node.orelse)
         if isinstance(node, ast.expr) and (found := _evaluate(node, self.known)):
-            return ast.parse(_source(found[0]), mode="eval").body
+            return ast.parse(literal(found[0]), mode="eval").body
         node = self.generic_visit(node)
         if isinstance(node, ast.Call):
             node.args = [part for argument in node.args for part in _unstarred(argument)]
@@ -85,19 +85,20 @@ def _evaluate(node: ast.expr, known: Mapping[str, Any]) -> tuple[Any] | None:
     """(value,) if the expression needs nothing that is unknown, and its value can be written down."""
     try:
         value = eval(ast.unparse(node), {"__builtins__": _BUILTINS, **known})  # our own source, never a user's
-        _source(value)
+        literal(value)
     except (NameError, AttributeError, TypeError, SyntaxError, LookupError, ArithmeticError, ValueError):
         return None
     return (value,)
 
 
-def _source(value: Any) -> str:
+def literal(value: Any) -> str:
+    """Source that gives the value. Raises TypeError if there is none."""
     if isinstance(value, _StandIn):
         return value.name
     if isinstance(value, tuple):
-        return f"({''.join(f'{_source(item)}, ' for item in value)})"
+        return f"({''.join(f'{literal(item)}, ' for item in value)})"
     if isinstance(value, list):
-        return f"[{', '.join(map(_source, value))}]"
+        return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, float):
         return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
     if value is None or isinstance(value, int | str):

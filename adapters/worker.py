@@ -94,5 +94,6 @@ def _bootstrap() -> None:
 
 
 if __name__ == "__main__":
-    _bootstrap()
-    importlib.import_module(f"{PACKAGE}.worker").main(*sys.argv[1:])
+    if not __package__:
+        _bootstrap()
+    importlib.import_module(f"{__package__ or PACKAGE}.worker").main(*sys.argv[1:])

@@ -50,7 +50,7 @@ def check(
     The function gets the op's required tensors by position, and by keyword the optional tensors and options that it
     names. An optional tensor is None only if the function's default for it is None.
 
-    framework: "torch", "jax" or "tensorflow".
+    framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package.
     dtypes: by default the four float dtypes. "int32" adds integer input.
     seed, cases: the same two give the same findings. By default 0 and 400 or 600, or what pytest's options say.
     options: for each option a value, or a list or Hypothesis strategy of values.
@@ -99,7 +99,7 @@ def check(
             prove_possible(record, narrowing)
             results = []
             for job in planned:
-                results.append(hunt(job, [kernel.subject], enough=ENOUGH))
+                results.append(hunt(job, [Ledger(kernel.subject)], enough=ENOUGH))
                 if fail_fast and any(finding.severity == "major" for finding in results[-1].findings):
                     break
     notes += _misfits(fitted, record, results)

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,8 +38,11 @@ class Severity(StrEnum):
 
 Targets = Annotated[
     list[str] | None,
-    typer.Option("--target", metavar="T", help="ADAPTER[:DEVICE][:MODE]; may repeat. Default: all that are installed."),
+    typer.Option(
+        "--target", metavar="T", help="ADAPTER[:DEVICE][:MODE]; may repeat. Default: torch, jax and tensorflow."
+    ),
 ]
+Ops = Annotated[list[str] | None, typer.Option("--op", metavar="NAME", help="An op, a glob or a family; may repeat.")]
 
 
 def _version(asked: bool) -> None:
@@ -59,14 +63,17 @@ def _root(
 @app.command()
 def run(
     target: Targets = None,
-    op: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An op, a glob or a family; may repeat. Default: all.")
-    ] = None,
+    op: Ops = None,
     dtype: Annotated[
         list[str] | None, typer.Option(metavar="D", help="May repeat. Default: the four float dtypes and int32.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed and --cases give the same findings.")] = 0,
-    cases: Annotated[int, typer.Option(min=1, metavar="N", help="Cases for each op.")] = RUN_CASES,
+    cases: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help=f"Cases for each op. Default: {RUN_CASES}.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Wall time for the whole run, such as 90s, 10m or 1h.")
+    ] = None,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Jobs in flight at once.")] = RUN_JOBS,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: one in layerdiff-runs/.")
@@ -75,21 +82,30 @@ def run(
         Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 if a finding is this severe.")
     ] = None,
 ) -> None:
-    """Fuzz the frameworks, table the mismatches and write a report."""
+    """Fuzz the frameworks, table the mismatches and write a report.
+
+    With none of --op, --cases and --budget, it takes a quick look at the most common ops. Otherwise it takes all ops.
+    """
+    clock = time.monotonic()
     from rich.console import Console
 
     from . import runner
     from .cases.dtypes import SPELLINGS
     from .progress import progress_bar
     from .reports import folder, terminal
-    from .selection import select_dtypes, select_ops
+    from .scope import scope
+    from .selection import select_dtypes
     from .targets import select_targets
 
-    ops, dtypes, records = select_ops(op or ()), select_dtypes(dtype or SPELLINGS), select_targets(target or ())
+    asked, dtypes, records = (
+        scope(op or (), cases, budget),
+        select_dtypes(dtype or SPELLINGS),
+        select_targets(target or ()),
+    )
     home = folder.claim(out, seed)
     try:
         with progress_bar() as progress:
-            result = runner.run(records, ops, dtypes, cases=cases, seed=seed, threads=jobs, progress=progress)
+            result = runner.run(records, asked, dtypes, seed=seed, threads=jobs, clock=clock, progress=progress)
     except BaseException:
         folder.release(home)
         raise
@@ -135,19 +151,22 @@ def repro(
 
 @app.command("list")
 def list_(
-    what: Annotated[str, typer.Argument(metavar="ops|targets")],
+    what: Annotated[str, typer.Argument(metavar="ops|targets|conventions")],
+    op: Ops = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="T", help="Only this adapter; may repeat.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show the ops, or the targets and whether each is installed."""
-    from .listing import LISTS, print_table
+    """Show the ops by adapter, the targets, or how each framework's defaults differ from ours."""
+    from .listing import LISTS, chosen_adapters
+    from .selection import select_ops
 
     if what.lower() not in LISTS:
         raise unknown("list", what, LISTS)
-    rows = LISTS[what.lower()]()
-    if as_json:
-        print(json.dumps(rows, indent=1))
-    else:
-        print_table(rows)
+    adapters, problems = chosen_adapters(target or ())
+    rows, lines = LISTS[what.lower()](select_ops(op or ()), adapters)
+    print(json.dumps(rows, indent=1, allow_nan=False) if as_json else printable("\n".join(lines)))
+    for problem in problems:
+        _complain(problem)
 
 
 @app.command()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,22 +20,35 @@ DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that ar
 class Evidence:
     """Failures, sorted by what can be seen without probing. The best few of each sort are kept, and the rest counted.
 
-    Only the first failure of each symptom is confirmed at once. Every witness is confirmed in the end.
+    Only the first failure of each symptom is confirmed at once. Every witness is confirmed in the end. A sort
+    that an earlier job has reported is only counted.
     """
 
-    best: defaultdict[Hashable, list[Failure]] = field(default_factory=lambda: defaultdict(list))
+    best: defaultdict[tuple[Hashable, ...], list[Failure]] = field(default_factory=lambda: defaultdict(list))
     counts: Counter[Hashable] = field(default_factory=Counter)
     confirmed: dict[Hashable, Failure] = field(default_factory=dict)
+    reported: set[Hashable] = field(default_factory=set)  # sorts
+    repeats: Counter[Hashable] = field(default_factory=Counter)  # of those, by symptom
 
     def add(self, judge: Judge, failure: Failure, confirmed: bool) -> None:
         bucket = _bucket(judge, failure.mismatch)
+        if bucket in self.reported:
+            self.repeats[bucket[:2]] += 1
+            return
         self.counts[bucket] += 1
         self.best[bucket] = sorted([*self.best[bucket], failure], key=rank)[: DIAGNOSED[failure.mismatch.major]]
         if confirmed:
             self.confirmed.setdefault((judge.op.dtype(judge.case), failure.mismatch.key), failure)
 
     def is_new(self, judge: Judge, mismatch: Mismatch) -> bool:
-        return (judge.op.dtype(judge.case), mismatch.key) not in self.confirmed
+        bucket = _bucket(judge, mismatch)
+        return bucket[:2] not in self.confirmed and bucket not in self.reported
+
+    def close(self, settled: Container[Hashable]) -> None:
+        """End a job. These symptoms have their findings."""
+        self.reported.update(bucket for bucket in self.best if bucket[:2] in settled)
+        for kept in (self.best, self.counts, self.confirmed):
+            kept.clear()
 
     def drop_minors(self) -> None:
         for bucket in [bucket for bucket, failures in self.best.items() if not failures[0].mismatch.major]:
@@ -43,7 +56,7 @@ class Evidence:
         self.confirmed = {key: failure for key, failure in self.confirmed.items() if failure.mismatch.major}
 
 
-def _bucket(judge: Judge, mismatch: Mismatch) -> Hashable:
+def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
     detail: Hashable = None
     if mismatch.symptom == "raised":
         detail = (str(mismatch.got).partition(":")[0], judge.uniform, all(spec.size for spec in judge.case.specs))

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from .adapters.process import Closed
+from .adapters.registry import ADAPTERS
 from .cases import ids
 from .cases.catalogue import Op
 from .diagnosis import FORMULA, SOFT, Diagnosis, diagnose, unprobed
@@ -48,14 +49,24 @@ class _Shown(NamedTuple):
     diagnosis: Diagnosis
 
 
-def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Subject], judged: int) -> list[Finding]:
-    others = [other for other in subjects if other.target.adapter != subject.target.adapter]
-    groups: defaultdict[_Place, list[tuple[int, Witness]]] = defaultdict(list)
-    settled: set[Hashable] = set()
+@dataclass
+class Reported:
+    """What a subject's jobs on one op have found so far."""
+
+    groups: defaultdict[_Place, list[tuple[int, Witness]]] = field(default_factory=lambda: defaultdict(list))
+    settled: dict[Hashable, _Place] = field(default_factory=dict)  # by dtype and symptom
+
+
+def findings(
+    op: Op, subject: Subject, evidence: Evidence, reported: Reported, subjects: Sequence[Subject], judged: int
+) -> list[Finding]:
+    """All that is reported once this evidence has been added."""
+    others = [other for other in subjects if _engine(other) != _engine(subject) and other.api != subject.api]
+    groups, settled = reported.groups, reported.settled
 
     def report(buckets: Iterable[tuple[Sequence[Failure], int]]) -> None:
         for cause in sorted(_causes(op, subject, buckets), key=lambda cause: not cause.place.major):
-            mismatch = cause.failure.mismatch
+            place, mismatch = cause.place, cause.failure.mismatch
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
             majors = [witness.cause for _, witness in groups.get(cause.place._replace(major=True), ())]
             if mismatch.symptom == "digits" or cause.diagnosis.cause not in majors:
@@ -65,15 +76,22 @@ def findings(op: Op, subject: Subject, evidence: Evidence, subjects: Sequence[Su
                     continue
                 place = cause.place._replace(kind=shown.diagnosis.kind)
                 groups[place].append((cause.count, _witness(subject, shown, others)))
-            settled.add((cause.place.dtype, mismatch.key))
+            settled.setdefault((place.dtype, mismatch.key), place)
 
     report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
     # Where the likeliest witnesses were refuted, the failure that was confirmed first may still stand.
     report([([failure], 1) for key, failure in evidence.confirmed.items() if key not in settled])
-    return [_finding(op, subject, place, group) for place, group in groups.items()]
+    evidence.close(settled)
+    repeats = {place: sum(evidence.repeats[key] for key in settled if settled[key] == place) for place in groups}
+    return [_finding(op, subject, place, group, repeats[place]) for place, group in groups.items()]
 
 
-def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]]) -> Finding:
+def _engine(subject: Subject) -> str:
+    """Keras on torch is no second opinion on torch."""
+    return ADAPTERS[subject.target.adapter].engine
+
+
+def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]], repeats: int) -> Finding:
     by_cause: dict[str, Witness] = {}
     for _, witness in sorted(group, key=lambda entry: -entry[0]):
         by_cause.setdefault(witness.cause, witness)
@@ -91,7 +109,7 @@ def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Wit
         **shown,
         got=first.got,
         want=first.want,
-        count=sum(count for count, _ in group),
+        count=sum(count for count, _ in group) + repeats,
         causes=witnesses,
     )
 
@@ -158,10 +176,12 @@ def _confirmed(judge: Judge, failure: Failure, diagnosis: Diagnosis, care: Care)
 
 
 def _consensus(judge: Judge, mismatch: Mismatch, others: Sequence[Subject]) -> bool:
-    """Whether every other framework that takes the case gives this same wrong number."""
+    """Whether at least two other frameworks take the case, and every one gives this same wrong number."""
     if mismatch.symptom not in ("number", "special") or mismatch.item is None or judge.op.draws(judge.case.options):
         return False
-    asked = False
+    if len(set(map(_engine, others))) < 2:
+        return False
+    agreeing = set()
     for other in sorted(others, key=lambda subject: subject.compiles):
         seen = other.observe(judge)
         if seen.status != "ok":
@@ -171,5 +191,5 @@ def _consensus(judge: Judge, mismatch: Mismatch, others: Sequence[Subject]) -> b
             return False
         if not np.isclose(float(tensor.values[mismatch.index]), float(mismatch.got), 0, mismatch.allowed, True):
             return False
-        asked = True
-    return asked
+        agreeing.add(_engine(other))
+    return len(agreeing) >= 2

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
 from .cases.themes import dress
 from .evidence import Evidence
-from .findings import findings
+from .findings import Reported, findings
 from .judge import Judge, Verdict
 from .plan import DRAWS, Job, draws
 from .reports.finding import Finding
@@ -38,12 +40,13 @@ class Result:
 
 @dataclass(eq=False)
 class Ledger:
-    """What one subject has shown so far."""
+    """What one subject has shown so far, in one job or in several on the same op and dtype."""
 
     subject: Subject
     outcomes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     reasons: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     evidence: Evidence = field(default_factory=Evidence)
+    reported: Reported = field(default_factory=Reported)
     varied: set[str] = field(default_factory=set)
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
@@ -72,9 +75,14 @@ class Ledger:
         return verdict
 
 
-def hunt(job: Job, subjects: Sequence[Subject], *, enough: int | None = None) -> Result:
-    """Stop a subject after `enough` major failures. If the workers are closed, give what was found until then."""
-    search = _Search(job, [Ledger(subject) for subject in subjects], enough or job.cases + 1)
+def hunt(job: Job, ledgers: Sequence[Ledger], *, enough: int | None = None, until: float = math.inf) -> Result:
+    """The result covers all that the ledgers hold.
+
+    A subject stops after `enough` major failures, and all stop at the monotonic time `until` or if a worker is closed.
+    """
+    for ledger in ledgers:
+        ledger.owed = ledger.majors = ledger.deaths = 0
+    search = _Search(job, ledgers, enough or job.cases + 1, until)
     try:
         for request in job.requests():
             search.regime(request)
@@ -91,7 +99,7 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
     found: list[Finding] = []
     for ledger in ledgers:
         judged = sum(counts.total() - counts["unsupported"] for counts in ledger.outcomes.values())
-        own = findings(op, ledger.subject, ledger.evidence, subjects, judged)
+        own = findings(op, ledger.subject, ledger.evidence, ledger.reported, subjects, judged)
         found += own
         for dtype in ledger.outcomes.keys() - {finding.dtype for finding in own}:  # every failure was refuted
             ledger.outcomes[dtype]["inconclusive"] += ledger.outcomes[dtype].pop("failed", 0)
@@ -114,8 +122,9 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
 @dataclass
 class _Search:
     job: Job
-    ledgers: list[Ledger]
+    ledgers: Sequence[Ledger]
     enough: int
+    until: float
     discarded: str = ""
 
     def regime(self, request: Request) -> None:
@@ -162,4 +171,4 @@ class _Search:
         return took
 
     def active(self, ledger: Ledger) -> bool:
-        return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough
+        return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough and time.monotonic() < self.until

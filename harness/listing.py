@@ -1,27 +1,54 @@
-"""What `layerdiff list` shows."""
+"""What `layerdiff list` shows. Each list gives rows for JSON, and lines for people."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from .adapters.registry import ADAPTERS, installed, routes
-from .cases.catalogue import OPS
+from . import plugins
+from .adapters.registry import ADAPTERS, Adapter, find_route, installed, routes, unbound_apis
+from .adapters.routes import Route
+from .cases.catalogue import Op
+from .errors import UsageError
+from .reference.definition import REQUIRED
 from .targets import install_command, parse_target
 
 Rows: TypeAlias = list[dict[str, Any]]
+Listing: TypeAlias = tuple[Rows, list[str]]
 
 
-def ops() -> Rows:
-    bound = {name: routes(name) for name in ADAPTERS}
-    return [
-        {"op": op.name, "family": op.family, "adapters": [name for name in bound if op.name in bound[name]]}
-        for op in OPS.values()
-    ]
+def chosen_adapters(names: Sequence[str]) -> tuple[list[Adapter], list[str]]:
+    """Those of the named targets, or else all that can be used and why the others cannot."""
+    asked = {parse_target(name).adapter for name in names}
+    problems = {name: plugins.problem(adapter) for name, adapter in ADAPTERS.items() if name in asked or not asked}
+    if asked and any(problems.values()):
+        raise UsageError(next(filter(None, problems.values())))
+    return [ADAPTERS[name] for name in problems if not problems[name]], list(filter(None, problems.values()))
 
 
-def targets() -> Rows:
-    return [
+def ops(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
+    bound = {adapter.name: routes(adapter.name) for adapter in adapters}
+    gaps = [(name, gap) for name in bound for gap in unbound_apis(name)]
+    rows: Rows = []
+    table, reasons = [["op", "family", *bound]], {}
+    for op in chosen:
+        rows.append(
+            {"op": op.name, "family": op.family, "adapters": [name for name in bound if op.name in bound[name]]}
+        )
+        unbound = {name: f"{gap.api}: {gap.reason}" for name, gap in gaps if gap.op == op.name}
+        if unbound:
+            rows[-1]["unbound"] = unbound
+        reasons.update(dict.fromkeys(f"  {op.name}  {reason}" for reason in unbound.values()))
+        marks = (len(apis.get(op.name, ())) or ("*" if name in unbound else "-") for name, apis in bound.items())
+        table.append([op.name, op.family, *map(str, marks)])
+    table.append([f"{len(rows)} ops", "", *(str(sum(name in row["adapters"] for row in rows)) for name in bound)])
+    key = "An op's cell counts the apis that are bound. -: the framework does not have the op."
+    return rows, [*_columns(table), "", key, *(["*: it has, but there is no binding:", *reasons] if reasons else [])]
+
+
+def targets(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
+    rows: Rows = [
         {
             "target": parse_target(f"{adapter.name}:{device}:{mode}").name,
             "adapter": adapter.name,
@@ -30,25 +57,61 @@ def targets() -> Rows:
             "installed": installed(adapter),
             "install": "" if installed(adapter) else install_command([adapter]),
         }
-        for adapter in ADAPTERS.values()
+        for adapter in adapters
         for device in adapter.devices
         for mode in adapter.modes
     ]
-
-
-LISTS: dict[str, Callable[[], Rows]] = {"ops": ops, "targets": targets}
-
-
-def print_table(rows: Rows) -> None:
-    """Plain columns that are never wrapped, so that a line can be searched for and a command copied."""
     names = [name for name in rows[0] if any(row[name] != "" for row in rows)]
-    lines = [names, *([_cell(row[name]) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    words = {True: "yes", False: "no"}
+    return rows, _columns([names, *([words.get(row[name], row[name]) for name in names] for row in rows)])
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return ", ".join(value) if isinstance(value, list) else str(value)
+def conventions(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
+    """From the bindings' marks. A test holds their defaults to the frameworks' own signatures."""
+    bound = {adapter.name: routes(adapter.name) for adapter in adapters}
+    rows: Rows = []
+    lines = ["Ours are torch's where torch.nn.functional has the op. Options go by our names."]
+    for op in chosen:
+        by_api: dict[str, dict[str, Any]] = {}
+        for name, apis in bound.items():
+            for api in apis.get(op.name, ()):
+                by_api.setdefault(api, _convention(op, find_route(name, op.name, api)))["adapters"].append(name)
+        found = [row for row in by_api.values() if row["defaults"] or row["note"] or row["limits"]]
+        rows += found
+        if table := [[f"  {row['api']}", words] for row in found if (words := _in_words(row))]:
+            lines += ["", op.name, *_columns(table)]
+    return rows, lines
+
+
+def _convention(op: Op, route: Route) -> dict[str, Any]:
+    ours = op.definition.options
+    defaults = {
+        name: {"ours": _plain(ours.get(name)), "theirs": _plain(value)} for name, value in route.defaults.items()
+    }
+    where = {"op": op.name, "api": route.api, "adapters": []}
+    return {**where, "defaults": defaults, "note": route.note, "limits": list(dict.fromkeys(route.limits))}
+
+
+def _in_words(row: dict[str, Any]) -> str:
+    defaults = [f"{name} = {both['theirs']} (ours: {both['ours']})" for name, both in row["defaults"].items()]
+    return "; ".join(filter(None, [*defaults, row["note"]]))
+
+
+def _plain(value: Any) -> Any:
+    if value is REQUIRED:
+        return "required"
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _columns(table: Iterable[Sequence[str]]) -> list[str]:
+    """Never wrapped, so that a line can be searched for and a command copied."""
+    table = list(table)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
+
+
+LISTS: dict[str, Callable[[Sequence[Op], Sequence[Adapter]], Listing]] = {
+    "ops": ops,
+    "targets": targets,
+    "conventions": conventions,
+}

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from .cases.catalogue import Op
 from .cases.draw import Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
 from .cases.signature import Request
+from .cases.strategies import stable_seed
 
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
 # and comes before the dearer two: a plain fault is then met, confirmed and shrunk on cheap cases.
@@ -23,6 +25,9 @@ PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype o
 SHORT = 50  # a job with fewer cases cannot afford every regime
 DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
 LONG_DRAWS = 6  # on one that does, for long cases: there the length matters more than the values
+GLANCE = 12  # cases for each op and dtype in a budget's first round
+ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
+BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Job:
     partners: tuple[str, ...]
     integers: bool  # whether it takes integer input too
     empties: bool  # and empty input
+    glance: bool = False  # whether it keeps to one regime, and so to one compilation
 
     def requests(self) -> list[Request]:
         return [Request(self.op, self.dtype, regime, self.narrowing, self.partners) for regime in SHARES]
@@ -44,6 +50,8 @@ class Job:
     def quotas(self, compiles: bool) -> dict[Regime, int]:
         if self.dtype == INTEGER:
             return {"integer": self.cases}
+        if self.glance:
+            return {"simd" if PRECISIONS[self.dtype].narrow else "small": self.cases}
         skipped = {"integer": not self.integers, "mixed": not self.partners, "empty": not self.empties}
         rest: Regime = "small"
         if compiles and self.cases < SHORT:  # each regime costs a compilation, so the dtypes share them out
@@ -72,6 +80,19 @@ def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrow
         integers = joined and dtype == "float32"
         planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, integers, empties))
     return [job for job in planned if job.cases]
+
+
+def rounds(ops: Sequence[Op], dtypes: Sequence[str], seed: int) -> Iterator[Job]:
+    """Jobs without end, breadth first: a glance at every op in one dtype after another, then ever longer looks."""
+    for number, cases in enumerate(itertools.chain([GLANCE], ROUNDS, itertools.repeat(ROUNDS[-1]))):
+        own_seed = stable_seed(seed, number) if number else seed
+        shares = len([dtype for dtype in dtypes if dtype != INTEGER or "float32" not in dtypes])
+        planned = [job for op in ops for job in jobs(op, dtypes, cases * shares, own_seed)]
+        if not planned:
+            return
+        # Shuffled, so that a round which the clock cuts short favours no family.
+        planned.sort(key=lambda job: (BY_INTEREST.index(job.dtype), stable_seed(own_seed, job.op.name)))
+        yield from (replace(job, glance=not number) for job in planned)
 
 
 def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:

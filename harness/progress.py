@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+def progress_bar() -> Iterator[Callable[[int, int, str, str], None]]:
     """A bar in a terminal. In a log, a line for each tenth of the run."""
     console = Console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
@@ -18,9 +18,13 @@ def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)
 
-        def update(done: int, total: int, text: str) -> None:
-            bar.update(task, completed=done, total=total, description=text)
-            if not console.is_terminal and total >= 10 and done * 10 // total != (done - 1) * 10 // total:
-                console.print(f"{done}/{total} jobs: {text}", markup=False, highlight=False)
+        tenth = -1
+
+        def update(done: int, total: int, unit: str, text: str) -> None:
+            nonlocal tenth
+            bar.update(task, completed=done, total=total, description=f"{unit}: {text}")
+            if not console.is_terminal and total >= 10 and done * 10 // total != tenth:
+                tenth = done * 10 // total
+                console.print(f"{done}/{total} {unit}: {text}", markup=False, highlight=False)
 
         yield update

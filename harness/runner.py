@@ -2,72 +2,150 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from .cases.catalogue import Op
-from .hunt import Result, hunt
-from .plan import Job, jobs
+from .adapters.registry import routes
+from .cases.dtypes import DTYPES
+from .hunt import Ledger, Result, hunt
+from .plan import Job, jobs, rounds
 from .reports.run import Run, TargetRecord
+from .reports.text import counted
+from .scope import Scope
 from .targets import Target, started
+
+Progress = Callable[[int, int, str, str], None]  # done, total, their unit, and what is going on
 
 
 def run(
     records: Sequence[TargetRecord],
-    ops: Sequence[Op],
+    scope: Scope,
     dtypes: Sequence[str],
     *,
-    cases: int,
     seed: int,
     threads: int,
-    progress: Callable[[int, int, str], None] = lambda done, total, label: None,
+    clock: float,
+    progress: Progress,
 ) -> Run:
-    """Ctrl-C ends the run early, with what was found so far."""
-    began, clock = datetime.now(UTC), time.monotonic()
-    planned = [job for op in ops for job in jobs(op, dtypes, cases, seed)]
+    """`clock` is the monotonic time at which the budget began. Ctrl-C ends the run early, with what was found."""
+    began = datetime.now(UTC)
+    names = [op.name for op in scope.ops]
+    lacks = {record.name: tuple(sorted(set(names) - routes(record.adapter).keys())) for record in records}
+    ops = [op for op in scope.ops if any(op.name not in lacking for lacking in lacks.values())]
     # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
-    queue = sorted(planned, key=lambda job: -len(job.op.definition.tensors))
-    problems: list[str] = []
-    futures: dict[Future[Result], Job] = {}
+    counted_jobs = [job for op in ops for job in jobs(op, dtypes, scope.cases, seed)]
+    counted_jobs.sort(key=lambda job: -len(job.op.definition.tensors))
+    work = _Work(threads, *_deadlines(clock, scope.budget))
     targets: list[Target] = []
     interrupted = False
-    # The targets do their work in processes of their own, so threads are enough to keep them all busy.
-    pool = ThreadPoolExecutor(threads)
-    try:
-        progress(0, len(planned), "starting the frameworks")
-        with started(records, problems) as targets:
-            try:
-                for job in queue:
-                    futures[pool.submit(hunt, job, [s for t in targets for s in t.subjects(job.op.name)])] = job
-                for done, future in enumerate(as_completed(futures), 1):
-                    progress(done, len(planned), futures[future].op.name)
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-    except KeyboardInterrupt:
-        interrupted = True
-    results = []
-    for future, job in sorted(futures.items(), key=lambda entry: planned.index(entry[1])):
-        if future.cancelled():
-            continue
-        if error := future.exception():  # one job's failure must not lose the others' findings
-            problems.append(f"{job.op.name} in {job.dtype} was not finished: {type(error).__name__}: {error}")
+
+    def report(done: int, text: str) -> None:
+        if scope.budget:
+            progress(round(min(time.monotonic() - clock, scope.budget)), round(scope.budget), "s", text)
         else:
-            results.append(future.result())
+            progress(done, len(counted_jobs), "jobs", text)
+
+    # The targets do their work in processes of their own, so threads are enough to keep them all busy.
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            report(0, "starting the frameworks")
+            with started(records, work.problems) as targets:
+                queue = (rounds(ops, dtypes, seed) if scope.budget else counted_jobs) if targets else ()
+                for done, job in enumerate(work.run(pool, queue, targets), 1):
+                    report(done, job.op.name)
+        except KeyboardInterrupt:
+            interrupted = True
+    work.collect(list(work.running))  # with their workers closed, they have given what they had found
+    order = sorted(work.results, key=lambda key: (names.index(key[0]), DTYPES.index(key[1])))
+    results = [work.results[key] for key in order]
     versions = {target.record.name: target.record for target in targets}
     return Run(
         seed=seed,
-        cases_per_op=cases,
+        cases_per_op=scope.cases,
         version=version("layerdiff"),
         started=began.isoformat(timespec="seconds"),
         seconds=round(time.monotonic() - clock, 1),
-        targets=tuple(versions.get(record.name, record) for record in records),
-        ops=tuple(op.name for op in ops),
+        targets=tuple(replace(versions.get(record.name, record), lacks=lacks[record.name]) for record in records),
+        ops=tuple(names),
         dtypes=tuple(dtypes),
         tallies=tuple(tally for result in results for tally in result.tallies),
         findings=tuple(finding for result in results for finding in result.findings),
         interrupted=interrupted,
-        problems=tuple(problems),
+        problems=tuple(work.problems),
+        budget=scope.budget,
+        notes=(*scope.notes, *_left_out(scope, [op.name for op in ops], {name for name, _ in order}, interrupted)),
     )
+
+
+def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
+    """When to stop drawing cases, and when to stop shrinking too, so that the report is written in time."""
+    if budget is None:
+        return math.inf, math.inf
+    return clock + budget - min(0.1 * budget, 20), clock + budget - min(0.02 * budget, 5)
+
+
+def _left_out(scope: Scope, offered: Sequence[str], reached: set[str], interrupted: bool) -> Iterator[str]:
+    if unoffered := [op.name for op in scope.ops if op.name not in offered]:
+        which = ", ".join(unoffered) if len(unoffered) <= 8 else counted(len(unoffered), "op")
+        yield f"No target of this run has {which}. `layerdiff list ops` shows which adapters do."
+    if scope.budget and not interrupted and len(reached) < len(offered):
+        yield f"The budget ran out after {len(reached)} of {len(offered)} ops. Raise it, or choose some with --op."
+
+
+@dataclass
+class _Work:
+    """The jobs in flight, and for each op and dtype what its jobs have shown."""
+
+    threads: int
+    until: float
+    end: float
+    running: dict[Future[Result], Job] = field(default_factory=dict)
+    ledgers: dict[tuple[str, str], list[Ledger]] = field(default_factory=dict)
+    results: dict[tuple[str, str], Result] = field(default_factory=dict)
+    failed: set[tuple[str, str]] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+
+    def run(self, pool: ThreadPoolExecutor, queue: Iterable[Job], targets: Sequence[Target]) -> Iterator[Job]:
+        """Gives each job as it ends. Two on one op and dtype never overlap, since they share their ledgers."""
+        for job in queue:
+            key = _place(job)
+            while self._in_time() and (len(self.running) >= self.threads or key in map(_place, self.running.values())):
+                yield from self._next_to_end()
+            if time.monotonic() >= self.until or (key in self.failed and self.failed == self.ledgers.keys()):
+                break
+            if key not in self.ledgers:
+                self.ledgers[key] = [Ledger(subject) for target in targets for subject in target.subjects(job.op.name)]
+            if not self.ledgers[key]:  # the target that has the op did not start
+                self.failed.add(key)
+            if key not in self.failed:
+                self.running[pool.submit(hunt, job, self.ledgers[key], until=self.until)] = job
+        while self.running and self._in_time():
+            yield from self._next_to_end()
+
+    def collect(self, futures: Iterable[Future[Result]]) -> list[Job]:
+        ended = []
+        for future in futures:
+            job = self.running[future]
+            if error := future.exception():  # one job's failure must not lose the others' findings
+                self.problems.append(f"{job.op.name} in {job.dtype} was not finished: {type(error).__name__}: {error}")
+                self.failed.add(_place(job))
+            else:
+                self.results[_place(job)] = future.result()
+            ended.append(self.running.pop(future))
+        return ended
+
+    def _in_time(self) -> bool:
+        return time.monotonic() < self.end
+
+    def _next_to_end(self) -> list[Job]:
+        timeout = None if math.isinf(self.end) else max(self.end - time.monotonic(), 0)
+        return self.collect(wait(self.running, timeout, FIRST_COMPLETED).done)
+
+
+def _place(job: Job) -> tuple[str, str]:
+    return job.op.name, job.dtype

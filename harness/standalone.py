@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from . import plugins
+from .adapters.registry import ADAPTERS
 from .adapters.script import call_source
 from .cases import ids
 from .cases.catalogue import Item
@@ -28,7 +30,8 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     mismatch = attempt.faults[0].mismatch if attempt.faults else None
     stage = mismatch.stage if mismatch else "forward"
     item = 0 if mismatch is None or mismatch.item is None else mismatch.item
-    imports, body = call_source(target.adapter, target.mode, e.call(attempt.subject.api), stage, item)
+    call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
+    imports, body = call_source(target.adapter, target.mode, call, stage, item)
     inputs = [line for name, spec in judge.case.tensors.items() for line in tensor_source(name, spec, e.stored[name])]
     for index, (spec, dy) in enumerate(zip(judge.case.cotangents, e.stored_cotangents, strict=True)):
         if spec and dy and stage == "gradient":

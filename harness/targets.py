@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
+from . import plugins
 from .adapters.process import StartError, Worker
 from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
 from .errors import UsageError, unknown
@@ -26,7 +28,11 @@ class Target:
     worker: Worker
 
     def subjects(self, op: str) -> list[Subject]:
-        return [Subject(self.record, api, self.worker.observe) for api in routes(self.record.adapter).get(op, ())]
+        adapter, run = ADAPTERS[self.record.adapter], self.worker.observe
+        return [
+            Subject(self.record, api, partial(plugins.observe, adapter, run) if adapter.plugin else run)
+            for api in routes(adapter.name).get(op, ())
+        ]
 
 
 def find_adapter(name: str, what: str = "target") -> Adapter:
@@ -72,6 +78,8 @@ def select_targets(names: Sequence[str]) -> list[TargetRecord]:
         raise UsageError(f"no framework is installed. Install at least one:\n{commands}")
     records = {record.name: record for record in map(parse_target, names)}
     for record in records.values():
+        if problem := plugins.problem(ADAPTERS[record.adapter]):
+            raise UsageError(problem)
         require_installed(ADAPTERS[record.adapter])
     return list(records.values())
 

@@ -12,7 +12,7 @@ from .fold import ordered
 from .run import Run, Tally
 from .text import counted
 
-State = Literal["major", "minor", "failed", "agrees", "inconclusive", "unsupported", "not run"]
+State = Literal["major", "minor", "failed", "agrees", "inconclusive", "unsupported", "not offered", "not run"]
 
 INTERRUPTED = "The run was interrupted: these results cover only the cases that finished."
 
@@ -23,6 +23,7 @@ class Outcome:
 
     tallies: tuple[Tally, ...] = ()
     findings: tuple[Finding, ...] = ()
+    offered: bool = True  # False if the target does not have the op
 
     @property
     def counts(self) -> dict[str, int]:
@@ -48,7 +49,7 @@ class Outcome:
             return "agrees"
         if counts["inconclusive"]:
             return "inconclusive"
-        return "unsupported" if counts["unsupported"] else "not run"
+        return "unsupported" if counts["unsupported"] else "not run" if self.offered else "not offered"
 
     @property
     def in_words(self) -> str:
@@ -70,7 +71,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Gap:
-    """Ops on which a target neither passed nor failed a single case."""
+    """Ops that a target has, and on which it neither passed nor failed a single case."""
 
     target: str
     state: State
@@ -91,7 +92,9 @@ def grid(run: Run) -> Grid:
     seen = [*tallies, *findings]
     targets, ops, dtypes = (tuple(dict.fromkeys([*asked[axis], *(key[axis] for key in seen)])) for axis in range(3))
     keys = [(target, op, dtype) for target in targets for op in ops for dtype in dtypes]
-    return Grid(targets, ops, dtypes, {key: Outcome(tuple(tallies[key]), tuple(findings[key])) for key in keys})
+    lacking = {(target.name, op) for target in run.targets for op in target.lacks}
+    cells = {key: Outcome(tuple(tallies[key]), tuple(findings[key]), key[:2] not in lacking) for key in keys}
+    return Grid(targets, ops, dtypes, cells)
 
 
 def totals(grid: Grid) -> dict[str, Outcome]:
@@ -134,4 +137,5 @@ def _merged(grid: Grid, target: str, ops: tuple[str, ...]) -> Outcome:
     return Outcome(
         tuple(tally for cell in cells for tally in cell.tallies),
         tuple(finding for cell in cells for finding in cell.findings),
+        any(cell.offered for cell in cells),
     )

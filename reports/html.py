@@ -23,6 +23,7 @@ _STATES: dict[coverage.State, tuple[str, str]] = {
     "failed": ("!", "with no finding recorded"),
     "inconclusive": ("?", "bounds too wide to tell"),
     "unsupported": ("∅", "the target cannot express it"),
+    "not offered": ("\N{EN DASH}", "the target does not have the op"),
     "not run": ("·", "no cases"),
 }
 

@@ -15,6 +15,7 @@ class TargetRecord:
     device: str
     mode: str
     versions: Mapping[str, str] = field(default_factory=dict)
+    lacks: tuple[str, ...] = ()  # the run's ops that it has no binding of
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Tally:
 @dataclass(frozen=True)
 class Run:
     seed: int
-    cases_per_op: int
+    cases_per_op: int  # 0 if a budget set the number
     version: str  # layerdiff's
     started: str  # ISO 8601, UTC
     seconds: float
@@ -51,6 +52,8 @@ class Run:
     findings: tuple[Finding, ...]
     interrupted: bool = False
     problems: tuple[str, ...] = ()  # what was asked and could not be done, such as a target that did not start
+    budget: float | None = None  # seconds
+    notes: tuple[str, ...] = ()  # what the run left out by design, and how to go deeper
 
     @property
     def cases(self) -> int:

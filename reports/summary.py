@@ -27,6 +27,7 @@ def markdown(run: Run) -> str:
     blocks = [
         f"# {coverage.verdict(run)}",
         _escape(f"layerdiff {run.version}, seed {run.seed}, {counted(len(grid.ops), 'op')}, started {run.started}"),
+        *map(_escape, run.notes[:10]),
         _list("Problems", problems),
         _table(
             "Totals",

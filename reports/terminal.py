@@ -33,6 +33,8 @@ def print_run(run: Run, console: Console, folder: Path | None = None) -> None:
         _line(console, describe(_example(run.findings)))
         console.print()
     _print_totals(console, coverage.grid(run))
+    for note in run.notes:
+        _line(console, note)
     for problem in run.problems:
         _line(console, f"Problem: {problem}", "red")
     if run.interrupted:

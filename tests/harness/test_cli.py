@@ -10,6 +10,7 @@ import pytest
 
 from layerdiff.cases import ids
 from layerdiff.cases.catalogue import OPS
+from layerdiff.plan import GLANCE
 
 FILES = {
     "findings.json",
@@ -79,6 +80,8 @@ def test_a_case_that_passes_exits_with_0(cli, make_case):
         (("run", "--target", "torch:eagre"), "did you mean 'eager'"),
         (("run", "--dtype", "flaot16"), "did you mean 'float16'"),
         (("run", "--cases", "0"), "--cases"),
+        (("run", "--budget", "soon"), "such as 90s"),
+        (("run", "--budget", "1m", "--cases", "5"), "not both"),
         (("run", "--out", "mine"), "is not empty"),
         (("run", "--out", "mine/notes/below"), "is a file"),
         (("repro", "ld1-relu-AAAAAAAA"), "damaged"),
@@ -115,14 +118,35 @@ def test_a_target_that_does_not_start_exits_with_3(cli, tmp_path):
 def test_lists(cli):
     ops = json.loads(cli("list", "ops", "--json").stdout)
     assert [row["op"] for row in ops] == list(OPS)
-    assert ops[0] == {"op": "relu", "family": "activation", "adapters": ["torch", "jax", "tensorflow"]}
+    adapters = ["torch", "jax", "tensorflow", "keras-tensorflow", "keras-jax", "keras-torch", "mlx"]
+    assert ops[0] == {"op": "relu", "family": "activation", "adapters": adapters}
     assert "jax:eager" in cli("list", "targets").stdout
+    table = cli("list", "ops", "--op", "*relu", "--target", "torch", "--target", "tf").stdout.splitlines()
+    assert table[0].split() == ["op", "family", "torch", "tensorflow"]
+    assert ["rrelu", "activation", "1", "-"] in [line.split() for line in table]
+
+
+def test_conventions_are_listed(cli):
+    assert "negative_slope = 0.2 (ours: 0.01)" in cli("list", "conventions").stdout
+    (row,) = json.loads(cli("list", "conventions", "--json", "--op", "leaky_relu", "--target", "tf").stdout)
+    assert (row["api"], row["defaults"]) == ("tf.nn.leaky_relu", {"negative_slope": {"ours": 0.01, "theirs": 0.2}})
+
+
+@holds_in(torch="2.13.0")
+def test_a_budget_goes_round_again_and_reports_each_finding_once(cli, tmp_path):
+    ops = ("--op", "hard_sigmoid", "--op", "crelu")
+    done = cli("run", "--target", "torch", *ops, "--dtype", "f64", "--budget", "15s", "--out", "run")
+    assert (done.returncode, "No target of this run has crelu" in done.stdout) == (0, True)
+    run = stored(tmp_path / "run")
+    (finding,) = [finding for finding in run["findings"] if finding["severity"] == "major"]
+    assert finding["count"] > GLANCE
+    assert (run["run"]["budget"], run["run"]["targets"][0]["lacks"]) == (15, ["crelu"])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(command, tmp_path, number):
     with psutil.Popen(
-        [*command, "run", "--target", "torch", "--op", "activation", "--cases", "600", "--out", "run"],
+        [*command, "run", "--target", "torch", "--op", "*elu", "--cases", "600", "--out", "run"],
         cwd=tmp_path,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

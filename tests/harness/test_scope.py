@@ -1,0 +1,38 @@
+"""What a run takes on, and in which order a budget is spent."""
+
+import itertools
+
+import pytest
+
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.dtypes import SPELLINGS
+from layerdiff.errors import UsageError
+from layerdiff.plan import rounds
+from layerdiff.scope import scope, seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "want"), [("90", 90), ("90s", 90), (" 10M ", 600), ("1.5h", 5400), ("1h 30min", 5400), ("2 minutes", 120)]
+)
+def test_a_time(text, want):
+    assert seconds(text) == want
+
+
+@pytest.mark.parametrize("text", ["", "0", "-5m", "10ms", "m", "1h30", "nan", "1e3", "10d", "²"])
+def test_what_is_no_time(text):
+    with pytest.raises(UsageError, match="such as 90s"):
+        seconds(text)
+
+
+def test_only_a_bare_run_leaves_ops_out_and_it_says_so():
+    quick = scope((), None, None)
+    assert f"left out the other {len(OPS) - len(quick.ops)}" in quick.notes[0]
+    for whole in (scope((), 10, None), scope((), None, "1m"), scope(("*",), None, None)):
+        assert (len(whole.ops), whole.notes) == (len(OPS), ())
+
+
+def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
+    planned = list(itertools.islice(rounds(list(OPS.values()), list(SPELLINGS), 0), 9 * len(OPS)))
+    assert {job.op.name for job in planned[: len(OPS)]} == set(OPS)
+    assert len({(job.op.name, job.dtype, job.seed) for job in planned}) == len(planned)
+    assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [12, 25, 50]
