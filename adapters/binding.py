@@ -23,13 +23,20 @@ class Unsupported(Exception):
 
 
 def binding(
-    op: str, *, api: str, defaults: Mapping[str, Any] | None = None, note: str = "", partial: bool = False
+    op: str,
+    *,
+    api: str,
+    defaults: Mapping[str, Any] | None = None,
+    note: str = "",
+    partial: bool = False,
+    backends: tuple[str, ...] = (),
 ) -> Callable[[F], F]:
     """Mark a function as the route to `op` through `api`, the framework's dotted name for it.
 
     defaults: the api's own defaults that differ from ours, under our names and in our terms.
     note: any other convention that someone who ports a model must know, such as a layout or an order of gates.
     partial: the tensorflow adapter takes Keras' bindings of this op too, as it does where it has none of its own.
+    backends: for Keras, the back ends that its documentation offers this on, if not all.
 
     The registry reads this mark from the source, so that listing routes imports no framework. Every argument must
     therefore be a literal.

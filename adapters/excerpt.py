@@ -10,12 +10,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import windows
+from . import resampling, windows
 from .call import Call
 from .registry import find_route
 from .specialize import specialize, stored_names
 
 WIDTH = 100
+# These need no framework, so a script can show their results in place of calls.
+ARITHMETIC = {name: f for module in (windows, resampling) for name, f in inspect.getmembers(module, inspect.isfunction)}
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
     route = find_route(adapter, call.op, call.api)
     module = _parse(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
-    *body, last = specialize(function, call, dict(inspect.getmembers(windows, inspect.isfunction)))
+    *body, last = specialize(function, call, ARITHMETIC)
     assert isinstance(last, ast.Return)
     assert last.value is not None
     results = last.value.elts if isinstance(last.value, ast.Tuple) else [last.value]

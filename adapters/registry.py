@@ -163,7 +163,10 @@ def _marks(adapter: str) -> list[tuple[Route | Unbound, ...]]:
 @cache
 def _routes(adapter: str) -> dict[tuple[str, str], Route]:
     found: dict[tuple[str, str], Route] = {}
+    engine = ADAPTERS[adapter].engine
     for marks in _marks(adapter):
         served = {route.op for route in found.values() if not route.partial}
-        found |= {(mark.op, mark.api): mark for mark in marks if isinstance(mark, Route) and mark.op not in served}
+        for mark in marks:
+            if isinstance(mark, Route) and mark.op not in served and engine in (mark.backends or (engine,)):
+                found[mark.op, mark.api] = mark
     return found

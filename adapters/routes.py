@@ -25,6 +25,7 @@ class Route:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
     partial: bool = False
+    backends: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ class Kernel:
         if self.op.state and len(outputs) == self._outputs - len(self.op.state):
             self.stateless |= not self._omits_state
             self._omits_state = True
-            return (*outputs, *(values[name] for name in self.op.state))
+            # Absent state only needs its place held: `_observe` drops it again.
+            return (*outputs, *(outputs[0] if values.get(name) is None else values[name] for name in self.op.state))
         if self._outputs and len(outputs) != self._outputs and all(hasattr(y, "shape") for y in outputs):
             raise NotTensors(counted(len(outputs), "tensor"))
         return outputs if isinstance(result, tuple | list) else result

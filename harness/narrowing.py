@@ -74,7 +74,15 @@ def _impossible(op: Op, narrowing: Narrowing) -> str | None:
     try:
         for signature in itertools.islice(stream(Request(op, "float32", "small", narrowing), 0), TRIES):
             if not isinstance(signature, Discard):
-                return None
+                # Such as a resize's size, which has a default only because scale_factor can stand in for it.
+                unseen = [
+                    name for name in signature.options if not narrowing.allows(name) and name not in narrowing.options
+                ]
+                return (
+                    f"the function must take {unseen[0]!r}, or options= must give it"
+                    if unseen and op.certified
+                    else None
+                )
             reason = str(signature) or reason
     except TypeError as error:
         if not op.certified or not narrowing.options:

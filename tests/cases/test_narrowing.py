@@ -28,6 +28,7 @@ def narrowed(drawn):
 
 def required(op):
     tensors = {name for name, needed in op.definition.tensors.items() if needed}
+    tensors |= {"size"} if op.name.startswith("resize_") else set()  # or scale_factor, so it has a default
     return tensors | {name for name, default in op.definition.options.items() if default is REQUIRED}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.dtypes import PRECISIONS
+from layerdiff.cases.dtypes import PRECISIONS, round_to
 from layerdiff.cases.signature import Request
 from layerdiff.cases.themes import dress
 
@@ -89,7 +89,7 @@ def test_each_branch_point_is_hit_exactly_and_from_both_sides(dressed, name, dty
     op = OPS[name]
     cases = dressed(name, dtype)
     x = np.concatenate(values(cases), axis=None)
-    for point in op.branch_points(cases[0].options):
+    for point in round_to(np.array(op.branch_points(cases[0].options), float), dtype).tolist():
         near = x[np.abs(x - point) <= (2 * PRECISIONS[dtype].eps * abs(point) or 1e-8)]
         assert set(np.sign(near - point)) == {-1, 0, 1}, point
 

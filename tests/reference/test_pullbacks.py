@@ -83,7 +83,7 @@ def test_the_pullback_is_the_derivative(op, samples):
     assert [c for c in comparisons if not c.agrees] == []
 
     counts = Counter(c.tensor for c in comparisons if c.counts)
-    floats = [name for name in op.definition.tensors if name not in op.definition.indices]
+    floats = {name for call in calls for name in call.floats}
     assert {name: counts[name] for name in floats if counts[name] < ENOUGH} == {}
     assert len({id(c.sample) for c in comparisons if c.counts}) >= 12
 

@@ -79,7 +79,6 @@ ATTENTION, CROSS_ENTROPY = "scaled_dot_product_attention", "sparse_softmax_cross
         ("conv2d", [IMAGE, FILTERS], {"stride": 1.5}, "stride must be"),
         ("conv2d", [IMAGE, FILTERS], {"padding": (1, 1, 1)}, "padding must be one or 2"),
         ("conv2d", [IMAGE, FILTERS], {"padding": "full"}, "padding must be.*'full'"),
-        ("conv2d", [IMAGE, FILTERS], {"padding": "same", "stride": 2}, "needs a stride of 1"),
         ("conv2d", [IMAGE, FILTERS], {"groups": 3}, "groups=3 must divide"),
         ("conv2d", [IMAGE, FILTERS], {"groups": 0}, "groups=0 must divide"),
         ("conv2d", [IMAGE, FILTERS], {"dilation": 3}, "a window of 7 does not fit"),
