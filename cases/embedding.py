@@ -13,6 +13,7 @@ from .domains import POSITIVE, Domain
 from .draw import Draw, Shape
 from .dtypes import Precision, Values
 from .recipes import Recipe
+from .windows import beyond_torch
 
 
 def sometimes(d: Draw, name: str, odds: tuple[bool, ...]) -> bool:
@@ -79,7 +80,9 @@ def embedding(d: Draw) -> None:
     derivative_under={"max_norm": None, "scale_grad_by_freq": False},
 )
 def embedding_bag(d: Draw) -> None:
-    mode = d.option("mode", ("sum", "max", "sum", "sqrtn", "sum", "max"))
+    weighted = "per_sample_weights" in (*d.narrowing.present, *d.pins.shapes)
+    modes = ("sum",) if weighted else ("sum", "max") * 2 + ("sum", "sqrtn") * beyond_torch(d)
+    mode = d.option("mode", modes, required=weighted and d.narrowing.allows("mode"))
     flat = len(d.pins.shapes["x"]) == 1 if "x" in d.pins.shapes else d.present("offsets")
     shape = d.shape("x", (1 if flat else 2,), later=2 + flat)
     if flat and "x" not in d.pins.shapes and d.choice("fuller bags", (False, True, True)) and shape[0] < 8:
@@ -90,7 +93,7 @@ def embedding_bag(d: Draw) -> None:
         count = d.size("offsets", 0, longest=300, empty=False)
         d.tensor("offsets", (count if "offsets" in d.pins.shapes else count + closed,), "index", choices=shape[0] + 1)
         d.afford(count * features * (shape[0] if mode == "max" else 1))
-    if sometimes(d, "per_sample_weights", {"sum": (True,), "max": (False,)}.get(mode, (False, True))):
+    if sometimes(d, "per_sample_weights", (mode == "sum", mode == "sum" or (mode != "max" and beyond_torch(d)))):
         d.tensor("per_sample_weights", shape, "weight")
 
 
