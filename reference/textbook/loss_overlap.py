@@ -8,11 +8,11 @@ from ..arrays import Array
 from ..definition import Result, standard
 from ..loss_overlap import Axes, balanced, dice_loss, generalized_dice_loss, overlap, tversky_loss
 from .activation import sigmoid_by_exp
-from .softmax import softmax_through_shift
+from .softmax import softmax_by_shift
 
 
 def _probabilities(x: Array) -> Result:
-    return softmax_through_shift(x, dim=1) if x.shape[1] > 1 else sigmoid_by_exp(x)
+    return softmax_by_shift(x, dim=1) if x.shape[1] > 1 else sigmoid_by_exp(x)
 
 
 def _ratio(
@@ -22,15 +22,14 @@ def _ratio(
     terms = (p * t, p * p, t * t) if squared else (p * t, p, t)
     both, predicted, true = (term.sum(axis=axes, keepdims=True) for term in terms)
     total = both + alpha * (predicted - both) + beta * (true - both) + smooth + eps
-    index = (both + smooth) / total
 
     def pullback(dlosses: Array) -> tuple[Array, Array]:
-        dtotal = dlosses * index / total
+        dtotal = dlosses / (total * total) * (both + smooth)
         dboth = dtotal - alpha * dtotal - beta * dtotal - dlosses / total
         by_p, by_t = (2 * p, 2 * t) if squared else (1, 1)
         return dboth * t + alpha * dtotal * by_p, dboth * p + beta * dtotal * by_t
 
-    return 1 - index, pullback
+    return 1 - (both + smooth) / total, pullback
 
 
 @standard(dice_loss)

@@ -8,7 +8,12 @@ from ..activation import logistic
 from ..arrays import Array, namespace
 from ..branches import above
 from ..definition import Result, standard
-from ..loss_regression import elementwise, huber_loss, log_cosh_loss, msle_loss, regression
+from ..loss_regression import elementwise, huber_loss, log_cosh_loss, mape_loss, msle_loss, regression
+
+
+def held_like(x: Array, constant: float) -> Array:
+    """A constant in the dtype of x. A small one is subnormal in float16, and keeps few digits."""
+    return namespace(x).zeros_like(x, shape=()) + constant
 
 
 @standard(huber_loss)
@@ -48,3 +53,8 @@ def msle_by_two_logs(x: Array, target: Array, reduction: str, eps: float, offset
     a, b = xp.maximum(x, eps) + offset, xp.maximum(target, eps) + offset
     error = xp.log(a) - xp.log(b)
     return elementwise(error * error, reduction, 2 * error * above(x, eps) / a, -2 * error * above(target, eps) / b)
+
+
+@standard(mape_loss)
+def mape_with_rounded_eps(x: Array, target: Array, reduction: str, eps: float) -> Result:
+    return mape_loss(x, target, reduction, held_like(target, eps))
