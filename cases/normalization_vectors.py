@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 
-from .catalogue import Convention, Options, declare, each
+import numpy as np
+
+from .catalogue import Convention, Item, Options, Tensors, declare, each
 from .draw import Draw, Shape
+from .dtypes import Values
 from .normalization import seldom
 
 ORDERS = (1.0, 3.0, math.inf, 1.5)
@@ -40,10 +43,16 @@ def weight_norm(d: Draw) -> None:
     d.optional("gain", () if dim is None else (shape[dim],), "weight")
 
 
+def no_direction(tensors: Tensors, options: Options) -> dict[Item, Values]:
+    """A matrix of zeros has no first singular vectors."""
+    return dict.fromkeys((1, 2), np.asarray(not tensors["x"].any()))
+
+
 @declare(
     outputs=("y", "u", "v"),
     state=("u", "v"),
     constant=("u", "v"),
+    undefined=no_direction,
     derivative_under={"training": False, "eps": 0.0},
     conventions=lambda options: [
         *other_floors(options),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .arrays import Array, Indices, namespace
 from .branches import above, below
-from .definition import Result, op, require, require_shape
+from .definition import Function, Result, op, require, require_shape
 from .distance import cosine, separation
 from .normalization_moments import axes_of
 from .normalization_vectors import to_unit
@@ -19,10 +19,16 @@ def cosine_embedding_loss(
 
     cos is that of the angle between x and input2 along the last axis, with eps added to each squared norm.
     """
+    return cosine_embedding(cosine, x, input2, target, margin, reduction, eps)
+
+
+def cosine_embedding(
+    cosine_of: Function, x: Array, input2: Array, target: Array, margin: float, reduction: str, eps: float
+) -> Result:
     require(x.ndim, "x must have an axis")
     require_shape("input2", input2, x.shape)
     require_shape("target", target, x.shape[:-1])
-    kept, cosine_back = cosine(x, input2, -1, eps, add_eps=True)
+    kept, cosine_back = cosine_of(x, input2, -1, eps, add_eps=True)
     cos, similar = kept[..., 0], (1 + target) / 2
     pull, push = 1 - cos, namespace(x).maximum(cos - margin, 0)
     losses = similar * pull + (1 - similar) * push

@@ -1,0 +1,25 @@
+"""Losses between embeddings, as frameworks compose them."""
+
+from __future__ import annotations
+
+import functools
+
+from ..arrays import Array, namespace
+from ..definition import Result, standard
+from ..loss_metric import cosine_embedding, cosine_embedding_loss
+
+
+def cosine_as_quotient(a: Array, b: Array, axis: int, eps: float, add_eps: bool) -> Result:
+    """a·b / √((a·a + eps)(b·b + eps)), differentiated step by step. Its small cotangents may underflow."""
+    square_a, square_b = ((v * v).sum(axis=axis, keepdims=True) + eps for v in (a, b))
+    root = namespace(a).sqrt(square_a * square_b)
+    y = (a * b).sum(axis=axis, keepdims=True) / root
+
+    def pullback(dy: Array) -> tuple[Array, Array]:
+        dinner, dproduct = dy / root, -dy * (y / root) / (2 * root)
+        return dinner * b + 2 * (dproduct * square_b) * a, dinner * a + 2 * (dproduct * square_a) * b
+
+    return y, pullback
+
+
+standard(cosine_embedding_loss)(functools.partial(cosine_embedding, cosine_as_quotient))
