@@ -29,9 +29,10 @@ def positions(shapes: Shapes, options: Options) -> Domains:
         crowded = Recipe("uniform", (0.1, 0.2))  # many outputs to an input make a long sum in the backward pass
         marked = replace(reaching(0.1), sprinkle=marks, share=0.6)
         whole = reaching(0) if options["normalized"] else Recipe("uniform", (0, length))
-        return random.choice(
-            (whole, reaching(0), reaching(0.2), reaching(0.2), reaching(2), reaching(20), marked, crowded)
-        )
+        # Reflected from so far that one rounding spans many elements, a position could lie anywhere.
+        farthest = max(0.2, 0.5 / (length * precision.eps)) if options["padding_mode"] == "reflection" else math.inf
+        around = [reaching(min(share, farthest)) for share in (0, 0.2, 0.2, 2, 20)]
+        return random.choice((whole, *around, marked, crowded))
 
     return {"grid": Domain(reaching(0.1), draw, lambda values, precision: bool(np.isfinite(values).all()))}
 
