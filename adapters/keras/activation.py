@@ -101,9 +101,9 @@ def hard_swish(x: Any) -> Any:
     return keras.ops.nn.hard_swish(x)
 
 
-@binding("tanh", api="keras.ops.nn.tanh")
+@binding("tanh", api="keras.ops.tanh")
 def tanh(x: Any) -> Any:
-    return keras.ops.nn.tanh(x)
+    return keras.ops.tanh(x)
 
 
 @binding("hard_tanh", api="keras.ops.nn.hard_tanh")

@@ -56,9 +56,10 @@ def selu_by_exp(x: Array, alpha: float, scale: float) -> Result:
 
 @standard(activation.celu)
 def celu_by_exp(x: Array, alpha: float) -> Result:
+    """The pullback follows the chain rule step by step, so dy · α may underflow."""
     xp = namespace(x)
     rise = xp.exp(xp.minimum(x, 0) / alpha) - 1
-    return xp.where(x > 0, x, alpha * rise), lambda dy: (xp.where(x > 0, dy, dy * (rise + 1)),)
+    return xp.where(x > 0, x, alpha * rise), lambda dy: (xp.where(x > 0, dy, dy * alpha * (rise + 1) / alpha),)
 
 
 @standard(activation_piecewise.hard_swish)
@@ -125,7 +126,7 @@ def _mish(softplus: Function, x: Array) -> Result:
 @standard(activation.softsign)
 def softsign_by_quotient(x: Array) -> Result:
     size = 1 + namespace(x).abs(x)
-    return x / size, lambda dy: (dy / size - dy * namespace(x).abs(x) / size / size,)
+    return x / size, lambda dy: (dy / size - dy / size / size * namespace(x).abs(x),)
 
 
 @standard(activation.squareplus)
