@@ -10,7 +10,6 @@ import pytest
 
 from layerdiff.cases import ids
 from layerdiff.cases.catalogue import OPS
-from layerdiff.plan import GLANCE
 
 FILES = {
     "findings.json",
@@ -132,15 +131,13 @@ def test_conventions_are_listed(cli):
     assert (row["api"], row["defaults"]) == ("tf.nn.leaky_relu", {"negative_slope": {"ours": 0.01, "theirs": 0.2}})
 
 
-@holds_in(torch="2.13.0")
-def test_a_budget_goes_round_again_and_reports_each_finding_once(cli, tmp_path):
-    ops = ("--op", "hard_sigmoid", "--op", "crelu")
-    done = cli("run", "--target", "torch", *ops, "--dtype", "f64", "--budget", "15s", "--out", "run")
-    assert (done.returncode, "No target of this run has crelu" in done.stdout) == (0, True)
-    run = stored(tmp_path / "run")
-    (finding,) = [finding for finding in run["findings"] if finding["severity"] == "major"]
-    assert finding["count"] > GLANCE
-    assert (run["run"]["budget"], run["run"]["targets"][0]["lacks"]) == (15, ["crelu"])
+def test_a_budget_that_runs_out_still_gives_a_report_of_what_was_left_out(cli, tmp_path):
+    done = cli("run", "--target", "torch", "--op", "*relu", "--budget", "0.01s", "--out", "run")
+    assert done.returncode == 3
+    assert all(text in done.stdout for text in ("No target of this run has crelu", "The budget ran out after 0 of"))
+    run = stored(tmp_path / "run")["run"]
+    assert (run["budget"], run["targets"][0]["lacks"]) == (0.01, ["crelu"])
+    assert "not offered" in (tmp_path / "run" / "report.html").read_text()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,14 +1,19 @@
 """What a run takes on, and in which order a budget is spent."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
+from layerdiff.adapters.registry import load_driver
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.dtypes import SPELLINGS
 from layerdiff.errors import UsageError
+from layerdiff.hunt import Ledger, hunt
 from layerdiff.plan import rounds
+from layerdiff.reports.run import TargetRecord
 from layerdiff.scope import scope, seconds
+from layerdiff.subject import Subject
 
 
 @pytest.mark.parametrize(
@@ -36,3 +41,25 @@ def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
     assert {job.op.name for job in planned[: len(OPS)]} == set(OPS)
     assert len({(job.op.name, job.dtype, job.seed) for job in planned}) == len(planned)
     assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [12, 25, 50]
+
+
+def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():
+    torch = pytest.importorskip("torch")
+    driver, calls = load_driver("torch", "eager"), []
+
+    def run(call):
+        calls.append(call)
+        return driver.observe(lambda x: torch.tanh(x.double()), call)
+
+    ledger = Ledger(Subject(TargetRecord("torch", "torch", "cpu", "eager"), "widening", run))
+    job = next(rounds([OPS["tanh"]], ["float32"], 0))
+    before = {finding.id: finding for finding in hunt(job, [ledger]).findings}
+    (finding,) = [finding for finding in before.values() if (finding.kind, finding.severity) == ("dtype", "major")]
+    calls.clear()
+    after = {finding.id: finding for finding in hunt(job, [ledger]).findings}
+    assert after.keys() == before.keys()
+    assert after[finding.id] == replace(finding, count=2 * finding.count)
+    assert len(calls) < 1.5 * job.cases
+    calls.clear()
+    hunt(job, [ledger], until=0)
+    assert not calls
