@@ -51,7 +51,6 @@ OPERATORS |= {
     "GlobalMaxPool": lambda x: ours("global_max_pool", x, keepdim=True),
     "LRN": lambda x, size, alpha=1e-4, beta=0.75, bias=1.0: ours("local_response_norm", x, size, alpha, beta, bias),
     "LpNormalization": lambda x, axis=-1, p=2: ours("lp_normalize", x, p, axis),
-    "MeanVarianceNormalization": lambda x, axes=(0, 2, 3): ours("standardize", x, tuple(axes), 0),
     "GroupNormalization": lambda x, w, b, num_groups, epsilon=1e-5: ours("group_norm", x, num_groups, w, b, epsilon),
     "InstanceNormalization": lambda x, w, b, epsilon=1e-5: ours("instance_norm", x, weight=w, bias=b, eps=epsilon)[0],
     "RMSNormalization": lambda x, w, axis=-1, epsilon=1e-5: ours("rms_norm", x, x.shape[axis:], w, epsilon),
@@ -92,6 +91,7 @@ def ReduceLogSumExp(x, axes=None, keepdims=1):
 
 @operator
 def Gemm(a, b, c=None, alpha=1.0, beta=1.0, transA=0, transB=0):
+    need(a.ndim == b.ndim == 2)
     if c is not None and c.shape == (1, b.shape[not transB]):
         return ours("linear", a.T if transA else a, alpha * (b if transB else b.T), beta * c.reshape(-1))
     return alpha * ours("batched_matmul", a, b, bool(transA), bool(transB)) + (0 if c is None else beta * c)
@@ -180,8 +180,8 @@ def LpPool(x, kernel_shape, p=2, **more):
 
 @operator
 def MaxUnpool(x, indices, shape=None, *, kernel_shape, strides):
-    need(shape is None)  # ONNX then keeps the indices of the default shape
-    return ours("max_unpool2d", x, indices, tuple(kernel_shape), tuple(strides))
+    need(shape is None and x.ndim <= 5)  # given a shape, ONNX keeps the indices of the default shape
+    return ours(f"max_unpool{x.ndim - 2}d", x, indices, tuple(kernel_shape), tuple(strides))
 
 
 @operator
@@ -193,6 +193,12 @@ def BatchNormalization(x, w, b, mean, var, epsilon=1e-5, momentum=0.9, training_
 def LayerNormalization(x, w, b, axis=-1, epsilon=1e-5):
     mean, variance = ours("moments", x, tuple(range(axis % x.ndim, x.ndim)), keepdim=True)
     return ours("layer_norm", x, x.shape[axis:], w, b, epsilon), mean, 1 / np.sqrt(variance + epsilon)
+
+
+@operator
+def MeanVarianceNormalization(x, axes=(0, 2, 3), epsilon=1e-9):
+    need(epsilon <= 1e-8)  # ONNX adds it outside the root
+    return ours("standardize", x, tuple(axes), epsilon**2)
 
 
 @operator
@@ -248,6 +254,7 @@ def ScatterND(base, index, x, reduction="none"):
 def Pad(x, pads, value=None, axes=None, mode="constant"):
     ends = np.zeros((x.ndim, 2), int)
     ends[slice(None) if axes is None else axes] = pads.reshape(2, -1).T
+    need((-ends.min(axis=1) <= x.shape).all() and (mode == "constant" or ends.min() >= 0))
     name = {"edge": "replicate", "wrap": "circular"}.get(mode, mode)
     return ours(f"pad_{name}", x, tuple(ends[::-1].ravel().tolist()), *([] if value is None else [float(value)]))
 
@@ -266,7 +273,8 @@ def Resize(x, roi=None, scales=None, sizes=None, *, mode, coordinate_transformat
         need(
             rule in (("asymmetric", "floor"), ("half_pixel", "round_prefer_ceil"), ("half_pixel", "round_prefer_floor"))
         )
-        # ONNX's default takes the earlier of two. These cases have no tie unless they shrink by a whole factor.
+        if rule[1] == "round_prefer_floor" and scales is None:  # ours takes the later of two, so mirror it
+            return ours("resize_nearest", x[..., ::-1, ::-1], **options, mode="nearest-exact")[..., ::-1, ::-1]
         return ours("resize_nearest", x, **options, mode="nearest" if rule[1] == "floor" else "nearest-exact")
     need(coordinates in ("half_pixel", "half_pixel_symmetric", "asymmetric", "align_corners"))
     options |= {"antialias": bool(more.get("antialias"))} | (
@@ -332,8 +340,8 @@ def compare(case):
     for got, name in zip(results if isinstance(results, tuple) else (results,), node.output, strict=False):
         if name:
             want = next(wanted)
-            # ONNX's expected values were computed in their own dtype.
-            error = {"float16": 4e-3, "bfloat16": 3e-2}.get(want.dtype.name, 2e-5)
+            # ONNX's expected values were computed in their own dtype, and some are written out to four digits.
+            error = {"float16": 4e-3, "bfloat16": 3e-2}.get(want.dtype.name, 2e-4)
             want = want.astype(float)
             scale = np.abs(want).max(initial=0, where=np.isfinite(want))
             np.testing.assert_allclose(got.astype(float), want, error, error * scale, strict=True, err_msg=case.name)
@@ -349,5 +357,5 @@ def test_the_reference_gives_what_onnx_expects(name):
             compared += 1
         except Inexpressible:
             pass
-    print(f"{name}: {compared} of {len(node_cases()[name])} cases")
+    print(f"{name}: {compared} of {len(node_cases()[name])} cases")  # shown by pytest -s
     assert compared
