@@ -31,7 +31,7 @@ def _log_clipped(log_p: Array, eps: float) -> tuple[Array, Array]:
         return log_p, 1
     xp = namespace(log_p)
     _, inside = clipped(xp.exp(log_p), eps, 1 - eps)
-    return xp.clip(log_p, math.log(eps), math.log1p(-eps)), inside
+    return xp.clip(log_p, math.log(eps), math.log(1 - eps)), inside
 
 
 def focal_losses(

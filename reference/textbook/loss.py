@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from .. import loss
-from ..definition import Function, standard
+from ..arrays import Array, namespace
+from ..definition import Function, Result, standard
 from .softmax import log_softmax_from_log_sum_exp, log_softmax_through_shift
 
 
@@ -13,6 +15,16 @@ def over_log_softmax(of: Function, formula: Function) -> None:
     """Declare a formula whose first parameter is its log_softmax, once with each textbook one."""
     for log_softmax in (log_softmax_from_log_sum_exp, log_softmax_through_shift):
         standard(of)(functools.partial(formula, log_softmax))
+
+
+def with_rounded_eps(formula: Function) -> Function:
+    """The formula with bounds that are held in the dtype of x, where eps may be subnormal and 1 - eps inexact."""
+
+    def algorithm(*args: Any, x: Array, eps: float, **others: Any) -> Result:
+        rounded = namespace(x).ones_like(x, shape=()) * eps
+        return formula(*args, x=x, eps=rounded or eps, **others)
+
+    return algorithm
 
 
 over_log_softmax(loss.sparse_softmax_cross_entropy, loss.cross_entropy)

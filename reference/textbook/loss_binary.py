@@ -10,6 +10,7 @@ from ..activation import logistic
 from ..arrays import Array
 from ..definition import Result, standard
 from ..loss_binary import Terms, binary_loss, first, surprise_of
+from .loss import with_rounded_eps
 
 
 def _from_class_one(x: Array, target: Array, pos_weight: Array = 1) -> Terms:
@@ -33,10 +34,12 @@ for _op in (losses.binary_cross_entropy_with_logits, losses.weighted_binary_cros
 
 
 @standard(losses.binary_cross_entropy)
+@with_rounded_eps
 def binary_cross_entropy_by_subtraction(**arguments: Any) -> Result:
     return first(3, binary_loss(losses.entropy_of_probabilities, **arguments, log1p=False))
 
 
 @standard(losses.binary_focal_loss)
+@with_rounded_eps
 def binary_focal_loss_by_subtraction(**arguments: Any) -> Result:
     return first(2, binary_loss(losses.focal_terms, **arguments, weight=None, careful=False))
