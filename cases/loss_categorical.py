@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from layerdiff.reference.loss import chosen_classes, classes_last
@@ -64,14 +66,14 @@ def sparse_categorical_focal_loss(d: Draw) -> None:
     clipping(d)
 
 
-def impossible_targets(tensors: Tensors, options: Options) -> dict[Item, Values]:
-    """A sample whose class has a probability of 0 has no derivative."""
-    p, move_back = classes_last(tensors["x"])
-    impossible = (chosen_classes(p, tensors["target"]) & (p == 0)).any(axis=-1, keepdims=True)
-    return {"x": move_back(np.broadcast_to(impossible, p.shape))}
+def impossible_targets(score: float, tensors: Tensors, options: Options) -> dict[Item, Values]:
+    """A sample has no derivative if its class has the score that rules it out."""
+    x, move_back = classes_last(tensors["x"])
+    impossible = (chosen_classes(x, tensors["target"]) & (x == score)).any(axis=-1, keepdims=True)
+    return {"x": move_back(np.broadcast_to(impossible, x.shape))}
 
 
-@declare(domains=predictions, undefined=impossible_targets, conventions=other_reductions)
+@declare(domains=predictions, undefined=partial(impossible_targets, 0), conventions=other_reductions)
 def generalized_cross_entropy(d: Draw) -> None:
     class_targets(d, scores(d)[0])
     bare(d, 2)

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from random import Random
+
 from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, declare, each
-from .domains import NON_NEGATIVE, PROBABILITY
-from .draw import Draw, Narrowing
-from .dtypes import Values
+from .domains import NON_NEGATIVE, PROBABILITY, Domain, between
+from .draw import Draw, Narrowing, Shape
+from .dtypes import Precision, Values
 from .loss import KERAS_EPS, bare
+from .recipes import Recipe
 from .reduction import other_reductions
+
+
+def _log_probabilities(random: Random, precision: Precision, shape: Shape) -> Recipe:
+    lowest = -random.choice((1, 3, 3, 10, 30, 120, 1000, 1e-3))
+    return Recipe("uniform", (lowest, 0), sprinkle=(0,), share=random.choice((0, 0, 0.3)))
+
+
+LOG_PROBABILITY = Domain(Recipe("uniform", (-3, -0.1)), _log_probabilities, between(-math.inf, 0))
 
 
 def divergence(d: Draw) -> None:
@@ -43,7 +55,7 @@ def kl_divergence(d: Draw) -> None:
     divergence(d)
 
 
-@declare(logits=("x",), conventions=other_sums)
+@declare(logits=("x",), domains={"target": LOG_PROBABILITY}, conventions=other_sums)
 def kl_divergence_log_target(d: Draw) -> None:
     divergence(d)
 

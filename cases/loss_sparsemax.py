@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
+
 from .catalogue import declare
 from .draw import Draw
 from .loss import bare, class_targets, scores
+from .loss_categorical import impossible_targets
 from .reduction import other_reductions, reduction
 
 
@@ -17,7 +21,7 @@ def sparsemax_loss(d: Draw) -> None:
     d.tensor("target", shape, "index", choices=2)
 
 
-@declare(logits=("x",), conventions=other_reductions)
+@declare(logits=("x",), undefined=partial(impossible_targets, -math.inf), conventions=other_reductions)
 def multiclass_sparsemax_loss(d: Draw) -> None:
     class_targets(d, scores(d)[0])
     bare(d, 2)

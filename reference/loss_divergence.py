@@ -9,7 +9,7 @@ from .reduction import reduce
 from .softmax import require_dim
 
 
-def _divergence(terms: Array, by_x: Array, by_target: Array, reduction: str, dim: int | None) -> Result:
+def divergence(terms: Array, by_x: Array, by_target: Array, reduction: str, dim: int | None) -> Result:
     """Sum the terms along dim, if it is given, and reduce them."""
     known = reduction in ("none", "mean", "batchmean", "sum")
     require(known, f"reduction must be 'none', 'mean', 'batchmean' or 'sum', not {reduction!r}")
@@ -50,7 +50,7 @@ def kl_divergence(
     t, t_inside = clipped(target, eps, 1) if eps else (target, 1)
     p, p_inside = clipped(x, eps, 1) if eps and not log_input else (x, 1)
     terms, log_ratio = _relative_entropy(x if log_input else namespace(x).log(p), t)
-    return _divergence(terms, -t if log_input else -p_inside * t / p, t_inside * (log_ratio + 1), reduction, dim)
+    return divergence(terms, -t if log_input else -p_inside * t / p, t_inside * (log_ratio + 1), reduction, dim)
 
 
 @op
@@ -58,7 +58,7 @@ def kl_divergence_log_target(x: Array, target: Array, reduction: str = "mean", d
     """exp(t)(t - x), where both are log-probabilities. It is reduced as `kl_divergence` is."""
     require_shape("target", target, x.shape)
     share, log_ratio = namespace(x).exp(target), target - x
-    return _divergence(share * log_ratio, -share, share * (log_ratio + 1), reduction, dim)
+    return divergence(share * log_ratio, -share, share * (log_ratio + 1), reduction, dim)
 
 
 @op
@@ -67,4 +67,4 @@ def generalized_kl_divergence(x: Array, target: Array, reduction: str = "mean", 
     require_shape("target", target, x.shape)
     terms, log_ratio = _relative_entropy(x, target)
     excess = namespace(x).exp(x) - target
-    return _divergence(terms + excess, excess, log_ratio, reduction, dim)
+    return divergence(terms + excess, excess, log_ratio, reduction, dim)

@@ -1,9 +1,30 @@
-"""The Kullback-Leibler divergence, clipped in the dtype of its input."""
+"""Kullback-Leibler divergences as automatic differentiation has them."""
 
 from __future__ import annotations
 
-from ..definition import standard
-from ..loss_divergence import kl_divergence
+from typing import Any
+
+from ..arrays import Array, namespace
+from ..definition import Function, Result, standard
+from ..loss_divergence import divergence, generalized_kl_divergence, kl_divergence
 from .loss import with_rounded_eps
 
-standard(kl_divergence)(with_rounded_eps(kl_divergence))
+
+def _through_the_logarithm(formula: Function) -> Function:
+    """The slope of t log t is log t + t / t, in which the cotangent meets t first, and so may underflow."""
+
+    def algorithm(target: Array, reduction: str, dim: int | None, **others: Any) -> Result:
+        y, back = formula(target=target, reduction=reduction, dim=dim, **others)
+        _, terms_back = divergence(target, target, 1, reduction, dim)
+
+        def pullback(dy: Array) -> tuple[Array, Array]:
+            (dx, dtarget), (dlog, dterms) = back(dy), terms_back(dy)
+            return dx, dtarget + namespace(target).where(target > 0, dlog / target - dterms, 0)
+
+        return y, pullback
+
+    return algorithm
+
+
+standard(kl_divergence)(with_rounded_eps(_through_the_logarithm(kl_divergence)))
+standard(generalized_kl_divergence)(_through_the_logarithm(generalized_kl_divergence))
