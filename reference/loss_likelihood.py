@@ -38,6 +38,13 @@ def log_poisson_loss(x: Array, target: Array, full: bool = False, reduction: str
     return _poisson(rate, x, rate - target, target, full, reduction)
 
 
+def aligned_variance(x: Array, var: Array) -> Array:
+    """var in a shape that broadcasts to that of x."""
+    aligned = var[..., None] if x.ndim and var.shape == x.shape[:-1] else var
+    require(broadcast(aligned.shape, x.shape) == x.shape, f"var has shape {var.shape}, which does not fit {x.shape}")
+    return aligned
+
+
 @op
 def gaussian_nll_loss(
     x: Array,
@@ -55,8 +62,7 @@ def gaussian_nll_loss(
     """
     require_shape("target", target, x.shape)
     xp = namespace(x)
-    aligned = var[..., None] if x.ndim and var.shape == x.shape[:-1] else var
-    require(broadcast(aligned.shape, x.shape) == x.shape, f"var has shape {var.shape}, which does not fit {x.shape}")
+    aligned = aligned_variance(x, var)
     v, error = xp.maximum(aligned, eps), x - target
     slope = error / v
     losses = 0.5 * (xp.log(v) + error * slope)
