@@ -93,7 +93,8 @@ def embedding_bag(d: Draw) -> None:
         count = d.size("offsets", 0, longest=300, empty=False)
         d.tensor("offsets", (count if "offsets" in d.pins.shapes else count + closed,), "index", choices=shape[0] + 1)
         d.afford(count * features * (shape[0] if mode == "max" else 1))
-    if sometimes(d, "per_sample_weights", (mode == "sum", mode == "sum" or (mode != "max" and beyond_torch(d)))):
+    averages = mode != "max" and (beyond_torch(d) or not d.narrowing.allows("mode"))
+    if sometimes(d, "per_sample_weights", (True,) if mode == "sum" else (False, averages)):
         d.tensor("per_sample_weights", shape, "weight")
 
 

@@ -1,9 +1,9 @@
-"""The options of embedding whose gradient is, on purpose, not the derivative."""
+"""The options of embeddings that the tests of every op cannot certify."""
 
 import numpy as np
 import pytest
 
-from layerdiff.reference import embedding
+from layerdiff.reference import embedding, embedding_bag
 
 X = np.array([[2, 0], [2, 1]])
 WEIGHT = np.array([[3.0, -4.0], [0.3, 0.4], [6.0, 8.0], [1.0, 1.0]])
@@ -36,3 +36,12 @@ def test_max_norm_shortens_long_rows_and_the_pullback_ignores_it(norm_type, firs
 
 def test_a_row_of_exactly_max_norm_is_kept():
     assert embedding(np.array([0]), WEIGHT, max_norm=5.0)[0].tolist() == [[3, -4]]
+
+
+@pytest.mark.parametrize(
+    ("mode", "y", "dw"),
+    [("mean", 11 / 7, [-4 / 49, 3 / 49]), ("sqrtn", 11 / 5, [-8 / 125, 6 / 125]), ("max", 8, [0, 2])],
+)
+def test_a_bag_whose_weights_do_more_than_scale_a_sum(mode, y, dw):
+    got, pullback = embedding_bag([[0, 1]], [[1.0], [2.0]], mode=mode, per_sample_weights=[[3.0, 4.0]])
+    np.testing.assert_allclose([got[0, 0], *pullback([[1.0]])[3][0]], [y, *dw], rtol=1e-14)
