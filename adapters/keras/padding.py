@@ -31,3 +31,25 @@ def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
     repeats = keras.backend.backend() != "tensorflow"
     require(repeats or widths_fit(widths, x.shape, spare=0), "the back end reflects only once")
     return keras.ops.pad(x, widths, mode="symmetric")
+
+
+@binding(
+    "pad_replicate",
+    api="keras.ops.pad",
+    note='the widths start at the first axis; the mode is "edge"',
+    backends=("jax",),
+)
+def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
+    return keras.ops.pad(x, pad_widths(pad, x.ndim), mode="edge")
+
+
+@binding(
+    "pad_circular",
+    api="keras.ops.pad",
+    note='the widths start at the first axis; the mode is "wrap" on jax and "circular" on torch',
+    backends=("jax", "torch"),
+)
+def pad_circular(x: Any, *, pad: tuple[int, ...]) -> Any:
+    widths, mode = pad_widths(pad, x.ndim), "wrap" if keras.backend.backend() == "jax" else "circular"
+    require(mode == "wrap" or widths_fit(widths, x.shape, spare=0), "the back end wraps only once")
+    return keras.ops.pad(x, widths, mode=mode)

@@ -20,7 +20,7 @@ def pad_constant(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
 @binding("pad_reflect", api="tf.pad", note="the widths start at the first axis")
 def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
     widths = pad_widths(pad, x.ndim)
-    require(widths_fit(widths, x.shape, spare=1), "a width must be less than the length of its axis")
+    require(widths_fit(widths, x.shape, spare=1) and all(x.shape), "a width must be less than the length of its axis")
     return tf.pad(x, widths, mode="REFLECT")
 
 
