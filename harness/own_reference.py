@@ -12,6 +12,7 @@ import numpy as np
 from .cases.catalogue import OPS, Op, Options
 from .cases.draw import Draw
 from .cases.dtypes import PRECISIONS, Values
+from .defaults import FIRST_OPS
 from .differences import slopes
 from .errors import UsageError
 from .parameters import Fit, Parameter, fit, label, read_parameters
@@ -30,7 +31,7 @@ class OwnReference:
         name = name or re.sub(r"\W", "", label(function), flags=re.ASCII) or "reference"
         if not re.fullmatch(r"\w+", name, re.ASCII):
             raise UsageError(f"an op's name has only letters, digits and underscores, unlike {name!r}")
-        base = OPS.get(name.lower()) or _new_op(name, function, given)
+        base = _namesake(name.lower(), function) or _new_op(name, function, given)
         self.fit: Fit = fit(function, base.name, base.definition, given)
         self.differenced = False  # whether it has no pullback
         self._widest: type = np.longdouble
@@ -40,6 +41,7 @@ class OwnReference:
             definition=definition,
             standard=(),
             ties=None,
+            chance=None,
             also_right=_both_sides,
             conventions=lambda options: (),
             certified=False,
@@ -98,6 +100,17 @@ class OwnReference:
             if gradient.shape != values[name].shape:
                 raise TypeError(f"the pullback gave {name}, of shape {values[name].shape}, one of {gradient.shape}")
         return tuple(gradients.get(name) for name in tensors)
+
+
+def _namesake(name: str, function: Callable[..., Any]) -> Op | None:
+    """The catalogue's op of this name. A user may have chosen the name before it had one, and meant something else."""
+    if name in FIRST_OPS or name not in OPS:
+        return OPS.get(name)
+    definition = OPS[name].definition
+    own = {parameter.name for parameter in read_parameters(function) or ()}
+    needed = {tensor for tensor, required in definition.tensors.items() if required}
+    needed |= {option for option, default in definition.options.items() if default is REQUIRED}
+    return OPS[name] if needed <= own <= {*definition.tensors, *definition.options} else None
 
 
 def _new_op(name: str, function: Callable[..., Any], given: Collection[str]) -> Op:

@@ -96,3 +96,10 @@ def test_its_cases_replay_and_the_result_says_what_differences_leave_out():
 def test_a_broken_reference_is_an_error_and_no_finding(reference, error, problem):
     with pytest.raises(error, match=problem):
         layerdiff.check(torch.relu, "new", framework="torch", reference=reference, cases=8)
+
+
+def test_a_name_that_the_catalogue_took_later_keeps_its_users_meaning():
+    def glu(a, b):
+        return a * np.tanh(b)
+
+    assert layerdiff.check(lambda a, b: a * torch.tanh(b), "glu", framework="torch", reference=glu, cases=8).agreed
