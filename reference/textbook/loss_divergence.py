@@ -7,6 +7,7 @@ from typing import Any
 from ..arrays import Array, namespace
 from ..definition import Function, Result, standard
 from ..loss_divergence import divergence, generalized_kl_divergence, kl_divergence
+from ..loss_clipping import clipped
 from .loss import with_rounded_eps
 
 
@@ -24,6 +25,27 @@ def _through_the_logarithm(formula: Function) -> Function:
         return y, pullback
 
     return algorithm
+
+
+@standard(kl_divergence)
+@with_rounded_eps
+def kl_divergence_of_a_ratio(
+    x: Array, target: Array, reduction: str, dim: int | None, log_input: bool, eps: float
+) -> Result:
+    """t log(t / p), where the prediction is a probability."""
+    if log_input:
+        return kl_divergence(x, target, reduction, dim, log_input, eps)
+    (p, p_inside), (t, t_inside) = (clipped(part, eps, 1) if eps else (part, 1) for part in (x, target))
+    ratio = t / p
+    log_ratio = namespace(x).log(ratio)
+    y, terms_back = divergence(t * log_ratio, t, log_ratio, reduction, dim)
+
+    def pullback(dy: Array) -> tuple[Array, Array]:
+        dlog, dt = terms_back(dy)
+        dratio = dlog / ratio
+        return -p_inside * dratio * ratio / p, t_inside * (dt + dratio / p)
+
+    return y, pullback
 
 
 standard(kl_divergence)(with_rounded_eps(_through_the_logarithm(kl_divergence)))
