@@ -6,8 +6,8 @@ from typing import Any
 
 from ..arrays import Array, namespace
 from ..definition import Function, Result, standard
-from ..loss_divergence import divergence, generalized_kl_divergence, kl_divergence
 from ..loss_clipping import clipped
+from ..loss_divergence import divergence, generalized_kl_divergence, kl_divergence
 from .loss import with_rounded_eps
 
 
