@@ -30,8 +30,8 @@ def lora_linear(x: Any, weight: Any, lora_a: Any, lora_b: Any, bias: Any, *, sca
     layer.build(x.shape)
     layer.enable_lora(lora_a.shape[0], lora_alpha=scale * lora_a.shape[0], a_initializer="zeros")
     factors = [keras.ops.transpose(lora_a), keras.ops.transpose(lora_b)]
-    y, _ = layer.stateless_call(factors if bias is None else [bias, *factors], [keras.ops.transpose(weight)], x)
-    return y
+    trainable = factors if bias is None else [bias, *factors]  # the kernel itself is frozen
+    return layer.stateless_call(trainable, [keras.ops.transpose(weight)], x)[0]
 
 
 def sample_shape(equation: str, x_shape: Any, weight_shape: Any) -> tuple[int, ...]:
