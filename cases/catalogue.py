@@ -77,6 +77,7 @@ class Op:
     # If the pullback ignores some dependence by definition: the options under which it is the true derivative.
     derivative_under: Options = field(default_factory=dict)
     chance: Callable[[Seen], Reading] | None = None  # for a random layer: reads the draw from its results
+    composite: bool = False  # whether it is several layers in a row, whose results a framework stores in the dtype
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
 
     def complete(self, options: Options) -> dict[str, Any]:

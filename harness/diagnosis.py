@@ -151,7 +151,7 @@ class _Probes:
     def overflowing(self, squares: bool = True) -> bool:
         """Whether a step of a standard algorithm, or else an input's cube or exp, is beyond the dtype."""
         self.judge.bounds.at(self.item, "narrow", 1)
-        largest, size = self.precision.largest, float(self.judge.expectation.sizes.max())
+        largest, size = self.precision.largest, float(self.judge.expectation.sizes.max(initial=0))
         return self.judge.bounds.peak > largest or (squares and size > min(np.cbrt(largest), np.log(largest)))
 
     def at_tie_or_kink(self) -> bool:

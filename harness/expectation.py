@@ -15,7 +15,7 @@ from .cases.catalogue import Item, Op, Options, Tensors
 from .cases.dtypes import PRECISIONS, Precision, Values
 from .noise import plain
 from .reference.branches import GENEROUS, WAYS, Lean, leaning
-from .reference.definition import Function
+from .reference.definition import Function, watching
 
 ORDINARY = 1e4  # the largest size of an ordinary input
 MASK = -0.99e9  # a logit at or below this, which is -1e9 in any dtype, is masked
@@ -114,8 +114,13 @@ class Expectation:
 
     @cached_property
     def overflows(self) -> bool:
-        """Whether a true result is too large for the dtype."""
-        return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in self.want.values())
+        """Whether a true result is too large for the dtype, or that of a layer inside, which is stored in it too."""
+        inner: list[Values] = []
+        if self.op.composite:
+            with watching() as inner, np.errstate(all="ignore"):
+                self.evaluate(self.tensors)
+        results = map(np.asarray, (*self.want.values(), *inner))
+        return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
 
     @property
     def ordinary(self) -> bool:

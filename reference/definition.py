@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeAlias
 
@@ -32,6 +34,22 @@ class Definition:
 
 DEFINITIONS: dict[str, Definition] = {}
 STANDARD: dict[str, list[Function]] = {}
+_WATCHED: ContextVar[list[Array] | None] = ContextVar("watched", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[list[Array]]:
+    """Collect the outputs and gradients of each op that runs, and so of the layers inside a composite one."""
+    token = _WATCHED.set(results := list[Array]())
+    try:
+        yield results
+    finally:
+        _WATCHED.reset(token)
+
+
+def _watch(results: tuple[Any, ...]) -> None:
+    if (watched := _WATCHED.get()) is not None:
+        watched.extend(result for result in results if result is not None)
 
 
 def require(condition: object, problem: str) -> None:
@@ -77,10 +95,12 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
         differentiable = [name in given and given[name].dtype.kind not in "iub" for name in tensors]
         with np.errstate(all="ignore"):  # inf and NaN are answers here
             y, pullback = formula(**arguments)  # type: ignore[call-arg]
+        _watch(y if isinstance(y, tuple) else (y,))
 
         def checked_pullback(dy: Any) -> tuple[Any, ...]:
             with np.errstate(all="ignore"):
                 gradients = pullback(_cotangent(dy, y))
+            _watch(gradients[:1])  # the one that is handed on; those of the parameters may not be asked for
             return tuple(g if wanted else None for g, wanted in zip(gradients, differentiable, strict=True))
 
         return y, checked_pullback
