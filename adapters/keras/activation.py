@@ -33,11 +33,11 @@ def leaky_relu(x: Any, *, negative_slope: float) -> Any:
 )
 def prelu(x: Any, weight: Any) -> Any:
     require(x.ndim >= 1, "the input needs a batch axis")
-    sizes = (*weight.shape, *[1] * x.ndim)[: x.ndim - 1]
-    shared = [axis + 1 for axis in range(x.ndim - 1) if sizes[axis] == 1]
+    slopes_shape = (*weight.shape, *[1] * x.ndim)[: x.ndim - 1]
+    shared = [axis + 1 for axis in range(x.ndim - 1) if slopes_shape[axis] == 1]
     layer = keras.layers.PReLU(shared_axes=shared, dtype=layer_dtype(x, weight))
     layer.build(x.shape)
-    return call_with(layer, [keras.ops.reshape(weight, sizes)], x)
+    return call_with(layer, [keras.ops.reshape(weight, slopes_shape)], x)
 
 
 @binding("elu", api="keras.ops.nn.elu")

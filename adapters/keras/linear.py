@@ -29,8 +29,8 @@ def lora_linear(x: Any, weight: Any, lora_a: Any, lora_b: Any, bias: Any, *, sca
     layer = keras.layers.Dense(weight.shape[0], use_bias=bias is not None, kernel_initializer="zeros", dtype=dtype)
     layer.build(x.shape)
     layer.enable_lora(lora_a.shape[0], lora_alpha=scale * lora_a.shape[0], a_initializer="zeros")
-    factors = [keras.ops.transpose(lora_a), keras.ops.transpose(lora_b)]
-    trainable = factors if bias is None else [bias, *factors]  # the kernel itself is frozen
+    low_rank = [keras.ops.transpose(lora_a), keras.ops.transpose(lora_b)]
+    trainable = low_rank if bias is None else [bias, *low_rank]  # the kernel itself is frozen
     return layer.stateless_call(trainable, [keras.ops.transpose(weight)], x)[0]
 
 
