@@ -83,7 +83,7 @@ def nll_loss(d: Draw) -> None:
     d.optional("weight", (classes,), "share")
 
 
-@declare(constant=("weight",), conventions=other_reductions)
+@declare(constant=("weight",), conventions=other_reductions, composite=True)
 def linear_cross_entropy(d: Draw) -> None:
     shape = d.shape("x", (2, 2, 2, 1), longest=5000, later=1)
     d.require(len(shape) in (1, 2), "x must have one or two axes")
