@@ -9,6 +9,7 @@ from .distance import cosine, separation
 from .normalization_moments import axes_of
 from .normalization_vectors import to_unit
 from .reduction import reduce
+from .softmax import logsumexp
 
 
 @op
@@ -98,14 +99,10 @@ def contrastive_loss(x: Array, target: Array, margin: float = 1.0, reduction: st
     return y, pullback
 
 
-def _log_sum_exp(logits: Array, kept: Array) -> Result:
+def row_log_sum_exp(logits: Array, kept: Array) -> Result:
     """log Σexp over the kept elements of each row, as a column. It is -∞ for a row that has none."""
-    xp = namespace(logits)
-    masked = xp.where(kept, logits, -xp.inf)
-    top = xp.where(kept.any(axis=1, keepdims=True), masked.max(axis=1, keepdims=True), 0) if logits.size else 0
-    terms = xp.exp(masked - top)
-    total = terms.sum(axis=1, keepdims=True)
-    return top + xp.log(total), lambda dy: (xp.where(kept, dy * terms / total, 0),)
+    y, pullback = logsumexp(logits, 1, keepdim=True, mask=kept)
+    return y, lambda dy: pullback(dy)[:1]
 
 
 def _softplus(x: Array) -> Result:
@@ -134,7 +131,7 @@ def ntxent_loss(
     pairs = same & ~xp.eye(len(x), dtype=bool)
     unit, unit_back = to_unit(x, 1, eps)
     logits = unit @ unit.T / temperature
-    rivals, rivals_back = _log_sum_exp(logits, ~same)
+    rivals, rivals_back = row_log_sum_exp(logits, ~same)
     losses, softplus_back = _softplus(rivals - logits)
     y, reduce_back = reduce(xp.where(pairs, losses, 0), reduction, pairs.sum())
 
@@ -164,6 +161,32 @@ def circle_loss(
     others, n. `remove_diagonal` leaves the one at its own position out of p. The weights are αₚ = max(1 + m - s, 0)
     and αₙ = max(s + m, 0); the paper holds them constant, as `detach_weights` does. Each clamp has slope 0 at its kink.
     """
+    return circle(
+        row_log_sum_exp,
+        x,
+        target,
+        ref_embeddings,
+        ref_labels,
+        gamma,
+        margin,
+        remove_diagonal,
+        reduction,
+        detach_weights,
+    )
+
+
+def circle(
+    log_sum_exp: Function,
+    x: Array,
+    target: Indices,
+    ref_embeddings: Array | None,
+    ref_labels: Indices | None,
+    gamma: float,
+    margin: float,
+    remove_diagonal: bool,
+    reduction: str,
+    detach_weights: bool,
+) -> Result:
     keys = x if ref_embeddings is None else ref_embeddings
     labels = target if ref_labels is None else ref_labels
     _require_labelled("x", x, "target", target)
@@ -179,7 +202,7 @@ def circle_loss(
     reach = xp.where(same, distance, 1 - distance)
     weights, excess = xp.maximum(reach + margin, 0), reach - margin
     logits = gamma * weights * excess
-    (pull, pull_back), (push, push_back) = _log_sum_exp(logits, positives), _log_sum_exp(logits, ~same)
+    (pull, pull_back), (push, push_back) = log_sum_exp(logits, positives), log_sum_exp(logits, ~same)
     losses, softplus_back = _softplus((pull + push)[:, 0])
     y, reduce_back = reduce(losses, reduction, losses.size)
 

@@ -6,7 +6,7 @@ import functools
 
 from ..arrays import Array, namespace
 from ..definition import Result, standard
-from ..loss_metric import cosine_embedding, cosine_embedding_loss
+from ..loss_metric import circle, circle_loss, cosine_embedding, cosine_embedding_loss, row_log_sum_exp
 
 
 def cosine_as_quotient(a: Array, b: Array, axis: int, eps: float, add_eps: bool) -> Result:
@@ -22,4 +22,12 @@ def cosine_as_quotient(a: Array, b: Array, axis: int, eps: float, add_eps: bool)
     return y, pullback
 
 
+def saved_log_sum_exp(logits: Array, kept: Array) -> Result:
+    """Its slope is exp(logit - y), from the saved output."""
+    xp = namespace(logits)
+    y, _ = row_log_sum_exp(logits, kept)
+    return y, lambda dy: (xp.where(kept, dy * xp.exp(logits - y), 0),)
+
+
+standard(circle_loss)(functools.partial(circle, saved_log_sum_exp))
 standard(cosine_embedding_loss)(functools.partial(cosine_embedding, cosine_as_quotient))
