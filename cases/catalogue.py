@@ -12,7 +12,7 @@ from .case import Case
 from .chance import Reading, Seen
 from .domains import Domain
 from .draw import Draw, Shape
-from .dtypes import INTEGER, PRECISIONS, Values
+from .dtypes import INTEGER, PRECISIONS, Precision, Values
 
 Options: TypeAlias = Mapping[str, Any]
 Tensors: TypeAlias = Mapping[str, Values]
@@ -71,6 +71,8 @@ class Op:
     also_right: Callable[[Options], Iterable[Options]] = _nothing  # other options whose results are right too
     ties: Callable[[Tensors, Options, Values], Ties] | None = None  # given the tensors, the options and dy
     undefined: Callable[[Tensors, Options], Mapping[Item, Values]] | None = None  # elements that have no answer
+    # And those whose answer one rounding in this precision could move anywhere, which sampling cannot be sure to show.
+    unresolved: Callable[[Tensors, Options, Precision], Mapping[Item, Values]] | None = None
     conventions: Callable[[Options], Iterable[Convention]] = _nothing
     # Given the tensors' shapes: options in full, for a function that does not know what None stands for.
     spelled_out: Callable[[Shapes, Options], Options] = lambda shapes, options: {}

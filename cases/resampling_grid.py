@@ -8,10 +8,10 @@ from random import Random
 
 import numpy as np
 
-from .catalogue import Domains, Options, Shapes, declare, each
+from .catalogue import Domains, Item, Options, Shapes, Tensors, declare, each
 from .domains import Domain
 from .draw import Draw, Shape
-from .dtypes import Precision
+from .dtypes import Precision, Values
 from .recipes import Recipe
 from .resampling import spatial_rank
 
@@ -29,15 +29,24 @@ def positions(shapes: Shapes, options: Options) -> Domains:
         crowded = Recipe("uniform", (0.1, 0.2))  # many outputs to an input make a long sum in the backward pass
         marked = replace(reaching(0.1), sprinkle=marks, share=0.6)
         whole = reaching(0) if options["normalized"] else Recipe("uniform", (0, length))
-        # Reflected from so far that one rounding spans many elements, a position could lie anywhere.
-        farthest = max(0.2, 0.5 / (length * precision.eps)) if options["padding_mode"] == "reflection" else math.inf
-        around = [reaching(min(share, farthest)) for share in (0, 0.2, 0.2, 2, 20)]
+        around = map(reaching, (0, 0.2, 0.2, 2, 20))
         return random.choice((whole, *around, marked, crowded))
 
     return {"grid": Domain(reaching(0.1), draw, lambda values, precision: bool(np.isfinite(values).all()))}
 
 
-@declare(domains=positions, conventions=lambda _: [*each("align_corners", True), *each("padding_mode", "border")])
+def lost_positions(tensors: Tensors, options: Options, precision: Precision) -> dict[Item, Values]:
+    """Reflected from so far that one rounding spans more than an element, a position could lie anywhere."""
+    elements = max(tensors["x"].shape[2:]) / 2 if options["normalized"] else 1
+    span = np.abs(tensors["grid"]).max(initial=0) * elements * precision.eps
+    return dict.fromkeys((0, "x", "grid"), np.array(options["padding_mode"] == "reflection" and span > 1))
+
+
+@declare(
+    domains=positions,
+    unresolved=lost_positions,
+    conventions=lambda _: [*each("align_corners", True), *each("padding_mode", "border")],
+)
 def grid_sample(d: Draw) -> None:
     rank = spatial_rank(d, (2, 2, 3))
     d.option("mode", ("nearest", "bicubic") if rank == 2 else ("nearest",))

@@ -63,7 +63,9 @@ class Expectation:
         wide = np.longdouble if "float64" in case.floats else np.float64
         exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}
         self.tensors = {name: x if name in exact else x.astype(wide) for name, x in self.stored.items()}
-        self._undefined = op.undefined(self.tensors, self.options) if op.undefined else {}
+        self._undefined = dict(op.undefined(self.tensors, self.options)) if op.undefined else {}
+        for item, lost in op.unresolved(self.tensors, self.options, self.precision).items() if op.unresolved else ():
+            self._undefined[item] = self._undefined.get(item, False) | lost
         self.stored_cotangents = [self._cotangent(index) for index in range(len(case.cotangents))]
         self.cotangents = [None if dy is None else dy.values.astype(wide) for dy in self.stored_cotangents]
         self.still: dict[str, Values] = {}  # input elements that noise must leave where they are
