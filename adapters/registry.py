@@ -74,7 +74,13 @@ _TENSORFLOW = Adapter(
     environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
     folders=("tensorflow", "keras"),
 )
-_MLX = Adapter("mlx", modules=("mlx.core",), requirements=("mlx[cpu]",), modes=("eager",))
+_MLX = Adapter(
+    "mlx",
+    modules=("mlx.core",),
+    requirements=("mlx[cpu]",),
+    modes=("eager",),
+    environment={"MLX_DISABLE_COMPILE": "1"},  # or mlx.nn runs a C++ compiler for each activation and dtype
+)
 
 
 def _plugins() -> dict[str, Adapter]:

@@ -27,7 +27,8 @@ class _StandIn:
 
 def specialize(function: ast.FunctionDef, call: Call, helpers: Mapping[str, Any]) -> list[ast.stmt]:
     """The statements that `function` runs for `call`, without `require`. `helpers` may be called ahead of time."""
-    known = {"math": math, **helpers, **call.options}
+    local = stored_names([function])
+    known = {"math": math, **{name: f for name, f in helpers.items() if name not in local}, **call.options}
     for name, tensor in call.tensors.items():
         known[name] = tensor and _StandIn(
             name, tensor.values.shape, tensor.values.ndim, SimpleNamespace(name=tensor.dtype)

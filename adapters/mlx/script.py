@@ -13,6 +13,7 @@ IMPORTS = {"mx": "import mlx.core as mx"}
 def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
     yield "mx.set_default_device(mx.cpu)"
+    yield "mx.disable_compile()"
     for name, tensor in call.tensors.items():
         if tensor is not None:
             yield f"{name} = mx.array({name}, mx.{'bool_' if tensor.dtype == 'bool' else tensor.dtype})"

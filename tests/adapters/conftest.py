@@ -16,6 +16,7 @@ from layerdiff.judge import Judge
 
 SIGNATURES = 120  # enough for a route that can express only a few of an op's options
 
+os.environ["MLX_DISABLE_COMPILE"] = "1"
 os.environ["KERAS_BACKEND"] = "tensorflow"  # a process has one back end; the other two are tested in workers
 
 
