@@ -146,7 +146,7 @@ def depthwise_conv(d: Draw) -> None:
     d.optional("bias", depthwise(d, "weight")[:1], "bias")
 
 
-@declare()
+@declare(composite=True)
 def separable_conv(d: Draw) -> None:
     channels, _, *kernel = depthwise(d, "depthwise_weight", later=1)
     filters = d.size("pointwise_weight", 0, longest=300, empty=False)
