@@ -8,10 +8,10 @@ from typing import Any
 
 from layerdiff.reference.windows import per_axis, window_spans
 
-from .draw import Draw, Shape
+from .draw import Draw, Shape, T
 
 
-def uneven(rank: int, *values: int) -> list[Shape]:
+def uneven(rank: int, *values: T) -> list[tuple[T, ...]]:
     """Option values that differ between the spatial axes."""
     return [tuple(values[(start + axis) % len(values)] for axis in range(rank)) for start in range(len(values))]
 

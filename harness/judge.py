@@ -170,7 +170,7 @@ class Judge:
         found = []
         stage = _stage(item)
         own = self.case.tensors[item].dtype if isinstance(item, str) else self.op.dtype(self.case)
-        if item in map(self.op.outputs.index, self.op.positions):
+        if item in {self.op.outputs.index(name) for name in self.op.positions}:
             if "int" not in tensor.dtype:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, "an integer dtype", item))
         elif tensor.dtype != own and (isinstance(item, str) or not (self.integer or self.op.discrete)):

@@ -62,8 +62,8 @@ def targets(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
         for mode in adapter.modes
     ]
     names = [name for name in rows[0] if any(row[name] != "" for row in rows)]
-    words = {True: "yes", False: "no"}
-    return rows, _columns([names, *([words.get(row[name], row[name]) for name in names] for row in rows)])
+    shown = [row | {"installed": "yes" if row["installed"] else "no"} for row in rows]
+    return rows, _columns([names, *([row[name] for name in names] for row in shown)])
 
 
 def conventions(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from .activation import sigmoid
 from .arrays import Array, broadcast, namespace, unbroadcast
+from .axes import require_dim
 from .branches import above, below, winner
 from .definition import Function, Result, op, require
-from .softmax import require_dim
 
 
 @op

@@ -65,9 +65,15 @@ def _lean() -> Lean | None:
     return lean
 
 
+def _ones_where(condition: Array, like: Array) -> Array:
+    """An array of the same kind as `like`, so that the judge's noise follows into sums of slopes."""
+    xp = namespace(like)
+    return xp.where(condition, xp.ones_like(like), 0)
+
+
 def above(a: Array, b: Array | float = 0) -> Array:
     """1 where a > b, else 0: the slope of max(a, b) in a. Where they are equal, anything from 0 to 1 is right."""
-    usual, lean = namespace(a).asarray(a > b).astype(a.dtype), _lean()
+    usual, lean = _ones_where(a > b, a), _lean()
     return lean.share(lean.equal(a, b), usual) if lean else usual
 
 
@@ -79,7 +85,7 @@ def below(a: Array, b: Array | float = 0) -> Array:
 def sign(a: Array, b: Array | float = 0) -> Array:
     """The slope of |a - b| in a. Where they are equal it is 0, and anything from -1 to 1 is right."""
     xp, lean = namespace(a), _lean()
-    usual = xp.asarray(xp.sign(a - b))
+    usual = xp.sign(a - b)
     return 2 * lean.share(lean.equal(a, b), (usual + 1) / 2) - 1 if lean else usual
 
 
@@ -97,4 +103,4 @@ def winner(x: Array, axis: int = -1) -> Array:
         order = xp.cumsum(tied, axis=axis)
         rank = xp.where(tied, -order if lean.way == 0 else order if lean.way == 1 else lean.random(tied), -xp.inf)
         best = rank == rank.max(axis=axis, keepdims=True)
-    return (best & (xp.cumsum(best, axis=axis) == 1)).astype(x.dtype)
+    return _ones_where(best & (xp.cumsum(best, axis=axis) == 1), x)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from .arrays import Array, broadcast, namespace, scatter_add, unbroadcast
+from .axes import Dims, axes_of
 from .definition import Result, op, require, require_shape
 from .normalization import mean_over
-from .normalization_moments import Dims, axes_of
 from .normalization_vectors import at_least, p_norm, to_unit
 
 

@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable
 
 from .arrays import Array, Indices, namespace
+from .axes import require_dim
 from .definition import Function, Result, op, require, require_shape
 from .linear import linear
 from .reduction import reduce
-from .softmax import log_softmax, require_dim
+from .softmax import log_softmax
 
 
 def classes_last(x: Array) -> tuple[Array, Callable[[Array], Array]]:

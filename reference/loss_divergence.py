@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .arrays import Array, namespace
+from .axes import require_dim
 from .definition import Result, op, require, require_shape
 from .loss_clipping import clipped
 from .reduction import reduce
-from .softmax import require_dim
 
 
 def divergence(terms: Array, by_x: Array, by_target: Array, reduction: str, dim: int | None) -> Result:

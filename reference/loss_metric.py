@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .arrays import Array, Indices, namespace
+from .axes import axes_of
 from .branches import above, below
 from .definition import Function, Result, op, require, require_shape
 from .distance import cosine, separation
-from .normalization_moments import axes_of
 from .normalization_vectors import to_unit
 from .reduction import reduce
 from .softmax import logsumexp
@@ -138,7 +138,7 @@ def ntxent_loss(
     def pullback(dy: Array) -> tuple[Array, None]:
         dgaps = xp.where(pairs, softplus_back(reduce_back(dy)[0])[0], 0)
         dcos = (rivals_back(dgaps.sum(axis=1, keepdims=True))[0] - dgaps) / temperature
-        return *unit_back(dcos @ unit + dcos.T @ unit), None
+        return unit_back(dcos @ unit + dcos.T @ unit)[0], None
 
     return y, pullback
 

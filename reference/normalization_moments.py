@@ -3,23 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TypeAlias
 
 from .arrays import Array, broadcast, namespace, unbroadcast
+from .axes import Dims, axes_of
 from .definition import Result, op, require
 from .normalization import mean_over
-
-Dims: TypeAlias = int | Sequence[int] | None
-
-
-def axes_of(x: Array, dim: Dims) -> tuple[int, ...]:
-    """The axes that `dim` names, counted from the first. None names them all."""
-    dims = range(x.ndim) if dim is None else dim if isinstance(dim, Sequence) else (dim,)
-    require(all(-x.ndim <= axis < x.ndim for axis in dims), f"dim {dim} is out of range for an array of rank {x.ndim}")
-    axes = tuple(axis % x.ndim for axis in dims)
-    require(len(set(axes)) == len(axes), f"dim {dim} names an axis twice")
-    return axes
 
 
 def _require_broadcasts(name: str, tensor: Array | None, x: Array) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from .arrays import Array, namespace
+from .axes import axes_of
 from .branches import above, sign, winner
 from .definition import Result, op, require, require_shape
-from .normalization_moments import axes_of
 
 
 def p_norm(x: Array, p: float, axis: int, added: float = 0.0) -> Result:

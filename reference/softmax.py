@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import TypeAlias
 
 from .arrays import Array, broadcast, namespace, unbroadcast
+from .axes import Dims, axes_of, require_dim
 from .branches import above
 from .definition import Result, op, require
-
-Dims: TypeAlias = int | tuple[int, ...] | None  # None stands for all axes
-
-
-def require_dim(x: Array, dim: int) -> None:
-    require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for an array of rank {x.ndim}")
 
 
 def _split(x: Array, dim: int) -> tuple[Array, Array, Array]:
@@ -95,15 +89,6 @@ def sparsemax(x: Array, dim: int = -1) -> Result:
     return simplex_projection(x - x.max(axis=dim, keepdims=True) if x.size else x, dim)
 
 
-def reduced_axes(x: Array, dim: Dims) -> tuple[int, ...]:
-    dims = tuple(range(x.ndim)) if dim is None else (dim,) if isinstance(dim, int) else dim
-    for each in dims:
-        require_dim(x, each)
-    axes = tuple(sorted({each % x.ndim for each in dims}))
-    require(len(axes) == len(dims), f"dim {dim} names an axis twice")
-    return axes
-
-
 @op
 def logsumexp(
     x: Array, dim: Dims = -1, keepdim: bool = False, weight: Array | None = None, mask: Array | None = None
@@ -112,7 +97,7 @@ def logsumexp(
 
     The weight is not negative. It and the mask broadcast to x. The slope is the softmax of x + log w.
     """
-    xp, axes = namespace(x), reduced_axes(x, dim)
+    xp, axes = namespace(x), axes_of(x, dim)
     for name, tensor in (("weight", weight), ("mask", mask)):
         require(tensor is None or broadcast(tensor.shape, x.shape) == x.shape, f"{name} must broadcast to {x.shape}")
     require(mask is None or mask.dtype.kind == "b", "mask must be boolean")
@@ -137,7 +122,7 @@ def logsumexp(
 def log_count(x: Array, dim: Dims, mask: Array | None) -> Array:
     """The log of how many elements each reduction takes in."""
     xp = namespace(x)
-    count = xp.broadcast_to(xp.asarray(True if mask is None else mask), x.shape).sum(axis=reduced_axes(x, dim))
+    count = xp.broadcast_to(xp.asarray(True if mask is None else mask), x.shape).sum(axis=axes_of(x, dim))
     return xp.log(xp.zeros_like(x, shape=count.shape) + count)
 
 

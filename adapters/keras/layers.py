@@ -9,7 +9,7 @@ from ..binding import require
 
 def layer_dtype(*tensors: Any) -> str:
     """The one float dtype of these tensors. Keras documents that a layer casts weights and float inputs to its own."""
-    dtypes = {keras.ops.dtype(x) for x in tensors if x is not None}
+    dtypes = {str(keras.ops.dtype(x)) for x in tensors if x is not None}
     floats = [dtype for dtype in dtypes if "float" in dtype] or ["float32"]
     require(len(floats) == 1, "a layer casts floats to its own dtype")
     return floats[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib.metadata import version
 from typing import Any
 
 import mlx.core as mx
@@ -42,4 +43,4 @@ class Driver(Backend):
         return isinstance(value, mx.array)
 
     def versions(self) -> dict[str, str]:
-        return {"mlx": mx.__version__}
+        return {"mlx": version("mlx")}

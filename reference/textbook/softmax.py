@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 
 from ..arrays import Array, namespace, unbroadcast
+from ..axes import Dims, axes_of
 from ..definition import Function, Result, standard
 from ..softmax import (
     Dims,
+    axes_of,
     log_count,
     log_softmax,
     logmeanexp,
     logsumexp,
-    reduced_axes,
     simplex_projection,
     softmax,
     softmin,
@@ -85,7 +86,7 @@ standard(sparsemax)(simplex_projection)  # as it was published
 @standard(logsumexp)
 def logsumexp_by_shift(x: Array, dim: Dims, keepdim: bool, weight: Array | None, mask: Array | None) -> Result:
     """Its slope is exp(x - y), from the saved output."""
-    xp, axes = namespace(x), reduced_axes(x, dim)
+    xp, axes = namespace(x), axes_of(x, dim)
     w = 1 if weight is None else weight
     kept = x if mask is None else xp.where(mask, x, -xp.inf)
     counted = xp.where(w != 0, kept, -xp.inf)
