@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from .arrays import Array, broadcast, transposed, unbroadcast
+from .axes import require_dim
 from .definition import Result, op, require, require_shape
 
 
@@ -82,7 +83,7 @@ def batched_matmul(x: Array, other: Array, transpose_x: bool = False, transpose_
 @op
 def bias_add(x: Array, bias: Array, dim: int = -1) -> Result:
     """x + b, with one bias for each position along dim."""
-    require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for an array of rank {x.ndim}")
+    require_dim(x, dim)
     require_shape("bias", bias, (x.shape[dim],))
     shape = bias.shape + (1,) * (x.ndim - 1 - dim % x.ndim)
     return x + bias.reshape(shape), lambda dy: (dy, unbroadcast(dy, shape).reshape(bias.shape))

@@ -8,8 +8,6 @@ from ..arrays import Array, namespace, unbroadcast
 from ..axes import Dims, axes_of
 from ..definition import Function, Result, standard
 from ..softmax import (
-    Dims,
-    axes_of,
     log_count,
     log_softmax,
     logmeanexp,
