@@ -18,8 +18,9 @@ from .linear import linear
 
 def rectify(x: Array) -> Result:
     """relu inside a layer, where the kink is not at a value of the layer's input."""
-    slope = above(x)
-    return namespace(x).maximum(x, 0), lambda dy: (dy * slope,)
+    xp = namespace(x)
+    slope = xp.where(xp.isnan(x), x, above(x))  # NaN is on neither side, and frameworks differ on it
+    return xp.maximum(x, 0), lambda dy: (dy * slope,)
 
 
 def _blend(z: Array, old: Array, new: Array) -> Result:
