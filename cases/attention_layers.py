@@ -122,7 +122,7 @@ def additive_attention(d: Draw) -> None:
     together(d, {"key_mask": (batch, keys)}, "keep" if boolean else "penalty", HALF)
 
 
-@declare(constant=MASKS, logits=MASKS, undefined=blind_rows)
+@declare(constant=MASKS, logits=MASKS, undefined=blind_rows, composite=True)
 def multi_head_attention(d: Draw) -> None:
     heads = d.option("num_heads", (1, 2, 2, 3, 4), required=True)
     kv_heads = seldom(d, "num_kv_heads", [n for n in range(1, heads) if heads % n == 0]) or heads
@@ -149,7 +149,9 @@ def multi_head_attention(d: Draw) -> None:
     seldom(d, "sliding_window", (2, 1, 3, None, None))
 
 
-@declare(constant=("attn_mask",), logits=("attn_mask",), undefined=blind_heads, spelled_out=default_scale)
+@declare(
+    constant=("attn_mask",), logits=("attn_mask",), undefined=blind_heads, spelled_out=default_scale, composite=True
+)
 def grouped_query_attention(d: Draw) -> None:
     shape = d.shape("query", (4,), longest=(33, 3, 513, 67), least=(1, 1, 1), later=1)
     d.require(len(shape) == 4, "query must be (batch, heads, positions, features)")
@@ -209,11 +211,13 @@ def other_order(options: Options) -> list[Convention]:
     return each("norm_first", not options["norm_first"])
 
 
-@declare(constant=MASKS, logits=MASKS, undefined=blind_positions, conventions=other_order)
+@declare(constant=MASKS, logits=MASKS, undefined=blind_positions, conventions=other_order, composite=True)
 def transformer_encoder_layer(d: Draw) -> None:
     transformer(d, decoder=False)
 
 
-@declare(constant=DECODER_MASKS, logits=DECODER_MASKS, undefined=blind_positions, conventions=other_order)
+@declare(
+    constant=DECODER_MASKS, logits=DECODER_MASKS, undefined=blind_positions, conventions=other_order, composite=True
+)
 def transformer_decoder_layer(d: Draw) -> None:
     transformer(d, decoder=True)

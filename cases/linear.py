@@ -47,7 +47,7 @@ def linear(d: Draw) -> None:
     _dense(d)
 
 
-@declare()
+@declare(composite=True)
 def lora_linear(d: Draw) -> None:
     shape, outputs = _dense(d, later=2)
     rank = d.size("lora_a", 0, longest=300, empty=False)

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from layerdiff.reference.axes import axes_of
+from layerdiff.reference.axes import Dims
 
 from .catalogue import declare, each
 from .draw import Draw, Shape
 from .normalization import EPSILONS, other_epsilons, seldom
+
+
+def reduced_axes(d: Draw, shape: Shape) -> list[int]:
+    """Draw `dim`, and give the axes that it names."""
+    rank = len(shape)
+    several: list[Dims] = [(0, -1), (-2, -1), (0, *range(2, rank))] if rank >= 2 else []
+    dim = d.option("dim", (-1, 0, rank // 2, *several, None))
+    dims = range(rank) if dim is None else (dim,) if isinstance(dim, int) else dim
+    d.require(rank and all(-rank <= axis < rank for axis in dims), f"x has no dim {dim}")
+    return [axis % rank for axis in dims]
 
 
 def squashed(shape: Shape, axes: list[int]) -> Shape:
@@ -16,7 +26,7 @@ def squashed(shape: Shape, axes: list[int]) -> Shape:
 @declare(outputs=("mean", "variance"), conventions=lambda options: each("correction", 0, 1))
 def moments(d: Draw) -> None:
     shape = d.shape("x", range(1, 5))
-    d.tensor("x", shape, axis=axes_of(d, shape)[-1])
+    d.tensor("x", shape, axis=reduced_axes(d, shape)[-1])
     d.option("correction", (1,))
     d.option("keepdim", (True,))
 
@@ -24,7 +34,7 @@ def moments(d: Draw) -> None:
 @declare(outputs=("mean", "variance"))
 def weighted_moments(d: Draw) -> None:
     shape = d.shape("x", range(1, 5))
-    d.tensor("x", shape, axis=axes_of(d, shape)[-1])
+    d.tensor("x", shape, axis=reduced_axes(d, shape)[-1])
     d.option("keepdim", (True,))
     weights = d.choice("the weights' shape", (shape, shape, shape[-1:], squashed(shape, [len(shape) - 1])))
     d.tensor("weight", d.pins.shapes.get("weight", weights), "share")
@@ -33,7 +43,7 @@ def weighted_moments(d: Draw) -> None:
 @declare(constant=("mask",), conventions=other_epsilons)
 def standardize(d: Draw) -> None:
     shape = d.shape("x", range(1, 5))
-    axes = axes_of(d, shape)
+    axes = reduced_axes(d, shape)
     d.option("eps", EPSILONS)
     d.tensor("x", shape, axis=axes[-1])
     if seldom(d, "mean"):
