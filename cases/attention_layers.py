@@ -31,7 +31,8 @@ def wanted(d: Draw, names: Sequence[str], odds: Sequence[bool]) -> list[str]:
         odds = OFTEN
     elif d.pins.shapes:
         return given
-    return allowed if allowed and d.choice(f"{names[0]} is given", odds) else given
+    drawn = bool(allowed) and d.choice(f"{names[0]} is given", odds)
+    return allowed if drawn else given
 
 
 def together(d: Draw, shapes: Mapping[str, Shape], role: Role, odds: Sequence[bool] = OFTEN) -> None:
@@ -87,14 +88,14 @@ def blind_rows(tensors: Tensors, options: Options) -> dict[Item, Values]:
     """One head with no answer leaves its query with none."""
     if "bias_kv" in tensors or options.get("add_zero_attn"):
         return {}
-    blind = _blind(tensors["query"], tensors["key"], tensors, options).any(axis=1)
+    blind = np.asarray(_blind(tensors["query"], tensors["key"], tensors, options).any(axis=1))
     return {0: blind, "query": blind}
 
 
 def blind_heads(tensors: Tensors, options: Options) -> dict[Item, Values]:
     blind = _blind(tensors["query"], tensors["key"], tensors, options)
     if "out_proj_weight" in tensors or "q_proj_weight" in tensors:
-        blind = blind.any(axis=1, keepdims=True)
+        blind = np.asarray(blind.any(axis=1, keepdims=True))
     return {0: blind, "query": blind}
 
 
@@ -103,7 +104,7 @@ def blind_positions(tensors: Tensors, options: Options) -> dict[Item, Values]:
     blind = _blind(tensors["x"], tensors["x"], tensors, options)
     if "memory" in tensors:
         blind = blind | _blind(tensors["x"], tensors["memory"], tensors, options, "memory_")
-    return {0: blind.any(axis=1)}
+    return {0: np.asarray(blind.any(axis=1))}
 
 
 @declare(constant=("query_mask", "key_mask"), logits=("key_mask",), undefined=blind_rows)

@@ -39,7 +39,8 @@ def _attention(parts: Parts, given: Arguments, prefix: str, x: Array) -> Result:
     require_shape(packed, given[packed], (3 * width, width))
     require_shape(out, given[out], (width, width))
     names = ("in_proj_bias", "out_proj_bias", "attn_mask", "key_mask")
-    weights = (*xp.split(given[packed], 3), given[out])
+    q, k, v = xp.split(given[packed], 3)
+    weights = (q, k, v, given[out])
     others = {name: given[prefix + name] for name in (*names, "is_causal")}
     y, attention_back = attend_by_heads(parts.attention, x, source, source, *weights, given["num_heads"], **others)
 

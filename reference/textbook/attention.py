@@ -31,9 +31,11 @@ def _attention(normalize: Function, dropout_p: float = 0.0, **arguments: Any) ->
     return attend(normalize, **arguments)
 
 
-_PLAIN = [partial(_attention, softmax) for softmax in (softmax_through_shift, softmax_from_log_sum_exp)]
+_PLAIN: list[Function] = [partial(_attention, softmax) for softmax in (softmax_through_shift, softmax_from_log_sum_exp)]
 
-for _algorithm in (flash_attention, *_PLAIN):
+_ALGORITHMS: list[Function] = [flash_attention, *_PLAIN]
+
+for _algorithm in _ALGORITHMS:
     standard(scaled_dot_product_attention)(_algorithm)
     standard(multi_head_attention)(partial(attend_by_heads, _algorithm))
     standard(grouped_query_attention)(partial(attend_by_groups, _algorithm))

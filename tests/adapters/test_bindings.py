@@ -73,6 +73,9 @@ def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
             return
         assert not found or is_confirmed(adapter, op, api, dtype), [fault for case in found for fault in case][:2]
     assert found, "the route takes none of the cases that are drawn"
+    # A defect that shows in both dtypes must not leave the binding unguarded.
+    more = (faults(worker(adapter), [judge], api, 1) for judge in plain(op, "float32"))
+    assert any(all(m.stage != "forward" for m, _ in case) for cases in more for case in cases), "it is never right"
 
 
 def test_a_confirmed_defect_names_its_routes_and_versions():

@@ -3,12 +3,15 @@
 import ast
 import inspect
 import pkgutil
+import re
 
 import pytest
 
 from layerdiff.adapters.registry import find_route, routes
 from layerdiff.cases.catalogue import OPS
 from layerdiff.reference.definition import REQUIRED
+
+SYNONYMS = {"'euclidean'": 2}
 
 
 def handed_on(route):
@@ -20,10 +23,12 @@ def handed_on(route):
 
 
 def their_defaults(api):
-    function = pkgutil.resolve_name(api.replace("tf.", "tensorflow:", 1).replace("flax.nnx.", "flax.nnx:"))
+    function = pkgutil.resolve_name(
+        re.sub(r"^(flax\.nnx|torch|jax|keras)\.", r"\1:", re.sub(r"^tf\.", "tensorflow:", api))
+    )
     try:
         parameters = inspect.signature(function.__init__ if inspect.isclass(function) else function).parameters
-    except ValueError:  # compiled code
+    except (ValueError, TypeError):  # compiled code, or a name such as Array.at
         return {}
     return {name: p.default for name, p in parameters.items() if p.default is not REQUIRED}
 
@@ -40,7 +45,7 @@ def test_a_default_that_differs_is_declared_and_one_that_is_declared_is_true(tar
             # None stands for a value that is worked out later, which a mark gives in words.
             if keyword in theirs and theirs[keyword] is not None and said is not REQUIRED:
                 compared += 1
-                if said != theirs[keyword]:
+                if said != SYNONYMS.get(repr(theirs[keyword]), theirs[keyword]):
                     wrong.append(f"{route.op}, {route.api}: {option} is {theirs[keyword]!r}, not {said!r}")
     assert wrong == []
     assert compared >= 15

@@ -30,7 +30,8 @@ def torch_parameters(torch, name):
     if inspect.isfunction(function) and "args" not in inspect.signature(function).parameters:
         return parameters(function)
     # Built-in and dispatching functions show Python no signature, but their operator has a schema.
-    arguments = getattr(torch.ops.aten, function.__name__).default._schema.arguments
+    operator = getattr(torch.ops.aten, function.__name__)
+    arguments = getattr(operator, "default" if "default" in operator.overloads() else "input")._schema.arguments
     return [(a.name, from_schema(a.default_value) if a.has_default_value() else REQUIRED) for a in arguments]
 
 

@@ -1,0 +1,65 @@
+"""What the judge allows at inner kinks and ties, for indices and for composites, and what it still refuses."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.cases.case import Case, TensorSpec
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.recipes import literal
+from layerdiff.judge import Judge
+
+
+def symptoms(case, **gradients):
+    judge = Judge(OPS[case.op], case)
+    want = judge.expectation.want | gradients
+    tensors = {item: Tensor(np.array(values, np.float32), "float32") for item, values in want.items()}
+    return {m.symptom for m in judge.verdict(Observation(outputs=(tensors.pop(0),), gradients=tensors)).mismatches}
+
+
+def test_any_subgradient_is_right_at_a_kink_inside_a_formula(make_case):
+    case = make_case("l1_loss", x=[0.0, 1.0], target=[0.0, 0.5], options={"reduction": "sum"})
+    assert not any(symptoms(case, x=[slope, 1]) for slope in (-1, 0, 0.3, 1))
+    assert symptoms(case, x=[1.1, 1]) == symptoms(case, x=[0, 0.9]) == {"number"}
+
+
+def test_each_tied_maximum_inside_a_formula_may_take_the_gradient_and_no_other_element(make_case):
+    case = make_case("maxout", x=[0.0, 0.0, 0.0, -1.0], options={"pieces": 4})
+    assert not any(symptoms(case, x=split) for split in ([1, 0, 0, 0], [0, 1, 0, 0], [0, 0.5, 0.5, 0]))
+    assert symptoms(case, x=[0, 0, 0, 1]) == {"number"}
+
+
+@pytest.mark.parametrize(
+    ("index", "dtype", "want"), [(300, "int32", set()), (299, "int64", {"number"}), (300, "float32", {"dtype"})]
+)
+def test_an_index_is_exact_whatever_the_precision(index, dtype, want):
+    x = TensorSpec((301,), "bfloat16", literal(np.arange(301) == 300))
+    judge = Judge(OPS["top_k"], Case("top_k", {"x": x}, {"k": 1}, (), ()))
+    outputs = (Tensor(np.ones(1, np.float32), "bfloat16"), Tensor(np.array([index], dtype), dtype))
+    assert {m.symptom for m in judge.verdict(Observation(outputs=outputs)).mismatches} == want
+
+
+def test_a_composite_whose_inner_layer_overflows_is_not_ordinary(make_case):
+    def ordinary(size):
+        tensors = {"x": [size], "weight": [[1.0]], "lora_a": [[100.0]], "lora_b": [[0.001]]}
+        case = make_case("lora_linear", "float16", gradients=False, **tensors)
+        return Judge(OPS[case.op], case).expectation.ordinary
+
+    assert (ordinary(600.0), ordinary(700.0)) == (True, False)
+
+
+def test_a_position_that_rounding_loses_has_no_answer(make_case):
+    def free(dtype):
+        options = {"padding_mode": "reflection"}
+        case = make_case("grid_sample", dtype, x=np.ones((1, 1, 2, 50)), grid=[[[[30.0, 0.0]]]], options=options)
+        return Judge(OPS[case.op], case).expectation.answers[0].free.all()
+
+    assert (free("float32"), free("bfloat16")) == (False, True)
+
+
+def test_shrinking_may_not_leave_a_domain(make_case):
+    case = make_case("binary_cross_entropy", x=[0.5], target=[1.0])
+    outside = replace(case, tensors={**case.tensors, "x": replace(case.tensors["x"], recipe=literal(np.array([1.5])))})
+    assert (OPS[case.op].admits(case), OPS[case.op].admits(outside)) == (True, False)
