@@ -28,11 +28,14 @@ def broadcast_weight(d: Draw, name: str, shape: Shape, *, always: bool = False) 
 
 
 def certain_misses(tensors: Tensors, options: Options) -> dict[Item, Values]:
-    """At a probability of 0 for a class that has a share, the slope is infinite, or flat by a floor on the loss."""
+    """At a probability of 0 for a class that has a share, the slope is infinite, or flat by a floor on the loss.
+
+    Frameworks put that floor in different places. The widest is torch's, which keeps x(1 - x) above 1e-12 in the slope.
+    """
     if options["eps"] or options.get("from_logits"):
         return {}
     x, target, smooth = tensors["x"], tensors["target"], options["label_smoothing"] > 0
-    return {"x": ((x == 0) | (x == 1)) & ((x != target) | smooth)}
+    return {"x": (x * (1 - x) < 1e-12) & ((x != target) | smooth)}
 
 
 def other_clippings(options: Options) -> list[Convention]:

@@ -18,7 +18,12 @@ from .reduction import other_reductions, reduction
 CLASSES = 3  # few, so that a small batch has pairs of both kinds
 
 
-@declare(constant=("target",), domains={"target": SIGNS}, conventions=other_reductions)
+@declare(
+    constant=("target",),
+    domains={"target": SIGNS},
+    conventions=other_reductions,
+    also_right=lambda options: [{"eps": float(np.float32(options["eps"]))}],  # a guard's last digits mean nothing
+)
 def cosine_embedding_loss(d: Draw) -> None:
     shape = d.shape("x", (2, 2, 1))
     d.option("margin", (0.3, 0.5, -0.5))

@@ -41,6 +41,10 @@ class Bounds:
         bound = self._floors[item]
         if trials:
             bound = np.maximum(bound, self._spread(tier, trials)[item])
+        if tier == "textbook":
+            # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
+            subnormal = np.abs(self.expectation.want[item]) < self.precision.tiny
+            bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
         with np.errstate(over="ignore"):

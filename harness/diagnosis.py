@@ -129,7 +129,9 @@ class _Probes:
             return Diagnosis("stability", "overflow" if self.overflowing() else "NaN or inf", f"right in {wider}")
         if self.masked():
             return Diagnosis("stability", "masking", "masked logits spoil elements that have an answer")
-        return Diagnosis("stability", "overflow" if self.overflowing() else "NaN or inf")
+        # What float64 does not cure is an overflow only if exp overflows there too.
+        possible = not self.mismatch.major or self.judge.expectation.sizes.max() > np.log(PRECISIONS["float64"].largest)
+        return Diagnosis("stability", "overflow" if possible and self.overflowing() else "NaN or inf")
 
     def masked(self) -> bool:
         masks = (x for name, x in self.judge.expectation.tensors.items() if name in self.judge.op.logits)
@@ -165,7 +167,7 @@ class _Probes:
 
     def single_precision(self, tame: bool) -> bool:
         """A float32 step shows on any values, where cancellation needs awkward ones."""
-        return not tame and self.mismatch.excess > 100 and self.as_good_as_float32()
+        return not tame and self.as_good_as_float32()
 
     def right_on(self, case: Case) -> bool:
         """Whether a case with the same values comes out right, by this case's bounds."""

@@ -89,13 +89,19 @@ def got_and_want(case: Case, mismatch: Mismatch) -> str:
     return f"{text} ± {mismatch.allowed:.1e}" if math.isfinite(got) and math.isfinite(want) else text
 
 
+def _elementwise(judge: Judge, item: Item) -> bool:
+    """Whether the item's element belongs to the same element of x. glu's does not, nor that of prelu's weight."""
+    e = judge.expectation
+    return item in (0, "x") and e.want[0].shape == e.stored["x"].shape
+
+
 def _place(judge: Judge, mismatch: Mismatch) -> str:
     if mismatch.item is None:
         return ", in the backward pass" if mismatch.stage == "gradient" else ""
     name = item_name(judge.op, mismatch.item)
     if isinstance(mismatch.got, str):
         return f", {name}"
-    if judge.op.family == "activation" and judge.expectation.stored["x"].ndim == len(mismatch.index):
+    if judge.op.family == "activation" and _elementwise(judge, mismatch.item):
         x = judge.expectation.stored["x"][mismatch.index].item()
         return f" at x = {number(x, judge.case.tensors['x'].dtype).removesuffix('.0')}"
     element = f"{name}{list(mismatch.index) if mismatch.index else ''}"

@@ -63,3 +63,19 @@ def test_shrinking_may_not_leave_a_domain(make_case):
     case = make_case("binary_cross_entropy", x=[0.5], target=[1.0])
     outside = replace(case, tensors={**case.tensors, "x": replace(case.tensors["x"], recipe=literal(np.array([1.5])))})
     assert (OPS[case.op].admits(case), OPS[case.op].admits(outside)) == (True, False)
+
+
+def test_a_subnormal_result_that_is_off_is_never_major(make_case):
+    def majors(got):
+        judge = Judge(OPS["leaky_relu"], make_case("leaky_relu", "float16", x=[-1e-4], gradients=False))
+        verdict = judge.verdict(Observation(outputs=(Tensor(np.array([got], np.float16), "float16"),)))
+        return [m.major for m in verdict.mismatches]
+
+    assert (majors(-2e-5), majors(-2e-4)) == ([False], [True])
+
+
+def test_the_slope_of_a_cross_entropy_may_have_a_floor_only_next_to_certainty(make_case):
+    def wrong(x, slope):
+        return symptoms(make_case("binary_cross_entropy", x=[x], target=[1.0]), x=[slope])
+
+    assert (wrong(1e-14, -1e12), wrong(1e-10, -1e9)) == (set(), {"number"})
