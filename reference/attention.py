@@ -54,11 +54,12 @@ def attend(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
-    rebuild: Callable[[Array], Array] | None = None,
+    rebuild: Callable[[Array, Array], Array] | None = None,
 ) -> Result:
     """Attention with `normalize` as its softmax.
 
-    With `rebuild`, the backward pass is a fused kernel's: it makes the weights anew from the logits.
+    With `rebuild`, the backward pass is a fused kernel's: it computes the logits again, and `rebuild` makes the
+    weights from the forward pass's logits and those.
     """
     require(query.ndim == key.ndim == value.ndim >= 2 + enable_gqa, "query, key and value must have one rank")
     require(key.shape[-1] == query.shape[-1], "query and key must have the same last axis")
@@ -69,12 +70,17 @@ def attend(
     leading = [t.shape[:-2] for t in (query, keys, values)]
     require(broadcast(*leading) is not None, f"the batch and head axes of query, key and value differ: {leading}")
 
-    logits = query @ transposed(keys) * scale
-    if attn_mask is not None:
+    def score() -> Array:
+        logits = query @ transposed(keys) * scale
+        if attn_mask is None:
+            return logits
         fits = broadcast(attn_mask.shape, logits.shape) == logits.shape
         require(fits, f"attn_mask has shape {attn_mask.shape}, which does not broadcast to {logits.shape}")
-        logits = logits if attn_mask.dtype == bool else logits + attn_mask
-    y, weigh_back = _weigh(normalize, logits, visible_keys(query, key, attn_mask, is_causal), values, rebuild)
+        return logits if attn_mask.dtype == bool else logits + attn_mask
+
+    logits, visible = score(), visible_keys(query, key, attn_mask, is_causal)
+    anew = rebuild and (lambda saved: rebuild(saved, namespace(query).where(visible, score(), saved)))
+    y, weigh_back = _weigh(normalize, logits, visible, values, anew)
 
     def pullback(dy: Array) -> tuple[Array, ...]:
         dlogits, dvalues = weigh_back(dy)

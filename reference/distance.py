@@ -6,7 +6,7 @@ import math
 
 from .arrays import Array, broadcast, namespace, scatter_add, unbroadcast
 from .axes import Dims, axes_of
-from .definition import Result, op, require, require_shape
+from .definition import Function, Result, op, require, require_shape
 from .normalization import mean_over
 from .normalization_vectors import at_least, p_norm, to_unit
 
@@ -20,9 +20,9 @@ def _together(x: Array, x2: Array) -> Result:
     return pair, lambda dpair: (unbroadcast(dpair[0], x.shape), unbroadcast(dpair[1], x2.shape))
 
 
-def cosine(a: Array, b: Array, axis: int, eps: float, add_eps: bool = False) -> Result:
+def cosine(a: Array, b: Array, axis: int, eps: float, add_eps: bool = False, normalize: Function = to_unit) -> Result:
     """The inner product of the two unit vectors, keeping the axis."""
-    (unit_a, a_back), (unit_b, b_back) = to_unit(a, axis, eps, add_eps), to_unit(b, axis, eps, add_eps)
+    (unit_a, a_back), (unit_b, b_back) = normalize(a, axis, eps, add_eps), normalize(b, axis, eps, add_eps)
     return (unit_a * unit_b).sum(axis=axis, keepdims=True), lambda dy: (*a_back(dy * unit_b), *b_back(dy * unit_a))
 
 
@@ -39,13 +39,18 @@ def _joint_cosine(a: Array, b: Array, axis: int, eps: float) -> Result:
     return y, pullback
 
 
+def similarity_by(normalize: Function, x: Array, x2: Array, dim: int, eps: float, joint_eps: bool) -> Result:
+    """cosine_similarity with `normalize` in place of `to_unit`."""
+    (a, b), together_back = _together(x, x2)
+    (axis,) = axes_of(a, dim)
+    y, cosine_back = _joint_cosine(a, b, axis, eps) if joint_eps else cosine(a, b, axis, eps, normalize=normalize)
+    return y.squeeze(axis), lambda dy: together_back(cosine_back(dy.reshape(y.shape)))
+
+
 @op
 def cosine_similarity(x: Array, x2: Array, dim: int = 1, eps: float = 1e-8, joint_eps: bool = False) -> Result:
     """x·x₂ / (max(‖x‖, eps) max(‖x₂‖, eps)) along dim, or with `joint_eps` x·x₂ / max(‖x‖‖x₂‖, eps)."""
-    (a, b), together_back = _together(x, x2)
-    (axis,) = axes_of(a, dim)
-    y, cosine_back = _joint_cosine(a, b, axis, eps) if joint_eps else cosine(a, b, axis, eps)
-    return y.squeeze(axis), lambda dy: together_back(cosine_back(dy.reshape(y.shape)))
+    return similarity_by(to_unit, x, x2, dim, eps, joint_eps)
 
 
 @op

@@ -7,7 +7,7 @@ import math
 from .arrays import Array, namespace
 from .axes import axes_of
 from .branches import above, sign, winner
-from .definition import Result, op, require, require_shape
+from .definition import Function, Result, op, require, require_shape
 
 
 def p_norm(x: Array, p: float, axis: int, added: float = 0.0) -> Result:
@@ -65,13 +65,12 @@ def _as_rows(x: Array, dim: int | None) -> Result:
     return matrix, lambda rows: (xp.moveaxis(rows.reshape(moved.shape), 0, axis),)
 
 
-@op
-def weight_norm(x: Array, gain: Array | None = None, dim: int | None = 0, eps: float = 0.0) -> Result:
-    """gain · x / √(‖x‖² + eps), with one norm and one gain for each slice along dim, or for all of x if dim is None."""
+def normalize_weight(normalize: Function, x: Array, gain: Array | None, dim: int | None, eps: float) -> Result:
+    """weight_norm with `normalize` in place of `to_unit`."""
     rows, from_rows = _as_rows(x, dim)
     gains = () if dim is None else (len(rows),)
     require_shape("gain", gain, gains)
-    unit, unit_back = to_unit(rows, 1, eps, add_eps=True)
+    unit, unit_back = normalize(rows, 1, eps, add_eps=True)
     scale = 1 if gain is None else gain.reshape(len(rows), 1)
 
     def pullback(dy: Array) -> tuple[Array, Array]:
@@ -79,6 +78,12 @@ def weight_norm(x: Array, gain: Array | None = None, dim: int | None = 0, eps: f
         return *from_rows(*unit_back(drows * scale)), (drows * unit).sum(axis=1).reshape(gains)
 
     return from_rows(unit * scale)[0], pullback
+
+
+@op
+def weight_norm(x: Array, gain: Array | None = None, dim: int | None = 0, eps: float = 0.0) -> Result:
+    """gain · x / √(‖x‖² + eps), with one norm and one gain for each slice along dim, or for all of x if dim is None."""
+    return normalize_weight(to_unit, x, gain, dim, eps)
 
 
 @op

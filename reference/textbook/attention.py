@@ -17,12 +17,12 @@ from .softmax import log_sum_exp, softmax_by_shift, softmax_from_log_sum_exp, so
 
 
 def flash_attention(dropout_p: float = 0.0, **arguments: Any) -> Result:
-    """The backward pass rebuilds p from the saved logsumexp, and takes Σpg from the output."""
+    """The backward pass rebuilds p from new logits and the saved logsumexp, and takes Σpg from the output."""
 
-    def rebuild(logits: Array) -> Array:
+    def rebuild(logits: Array, again: Array) -> Array:
         xp = namespace(logits)
         # The exponent is at most 0 but for rounding. The cap keeps a wild error finite, and so counted.
-        return xp.exp(xp.minimum(logits - log_sum_exp(logits, -1), 30))
+        return xp.exp(xp.minimum(again - log_sum_exp(logits, -1), 30))
 
     return attend(softmax_by_shift, **arguments, rebuild=rebuild)
 

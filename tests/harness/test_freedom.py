@@ -6,10 +6,27 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.adapters.registry import load_bindings, load_driver, routes
 from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import literal
 from layerdiff.judge import Judge
+from layerdiff.replay import load_case
+
+SOUND = {
+    "flash attention with large logits": (
+        "ld1-multi_head_attention-lVPbCsIwDP2XPcfRJm03_ZUiRVAQQafinsb-3S5t1W1SNuhjz0nOJelT8BssAhGgGVOPh25rWQU1Vmnwb6P"
+        "0HkRJfqblxCIN5Vi0FBmWEPkiHl2b_zzwE9rA-XD3Z3NxyWqLJidUlOh5qKYoaw6mDNZDlRJBymokyapiaNO-Vu08hIMaGfu9JbCDh-wHl86"
+        "GdnIplCQZ3RPR_dSU2IgQaApkauLUl6namYRP-xYUzSeLvE9T7Lri1l7d-XQ4-nPFvn8Dnx78bw"
+    ),
+    "a subnormal step in the backward pass": (
+        "ld1-weight_norm-Q1ZkqmMUi2QtspHGBgZ6BjpGYNIQg0QWR1YJJkFOiVZKB4Y60Bxc5hvomZvFglTCXKkD0QF3LIbbwCEM8ytQKl_JqhoS"
+        "jaCArq0FAAz-vho"
+    ),
+    "a guard constant in float32": (
+        "ld1-cosine_embedding_loss-Q1eEZBXYDzrRuuapugbmIAOjga4vKC0xwqkUanE0LKp0ovEog7oI6pzYWgCsS_bX"
+    ),
+}
 
 
 def symptoms(case, **gradients):
@@ -79,3 +96,15 @@ def test_the_slope_of_a_cross_entropy_may_have_a_floor_only_next_to_certainty(ma
         return symptoms(make_case("binary_cross_entropy", x=[x], target=[1.0]), x=[slope])
 
     assert (wrong(1e-14, -1e12), wrong(1e-10, -1e9)) == (set(), {"number"})
+
+
+@pytest.mark.parametrize("case_id", SOUND.values(), ids=SOUND)
+def test_a_sound_kernel_of_torch_that_loses_what_its_algorithm_does(case_id):
+    pytest.importorskip("torch")
+    judge = load_case(case_id)
+    api = routes("torch")[judge.op.name][0]
+    seen = load_driver("torch", "eager").observe(
+        load_bindings("torch")[judge.op.name, api], judge.expectation.call(api)
+    )
+    assert seen.status == "ok"
+    assert [m for m in judge.verdict(seen).mismatches if m.major] == []
