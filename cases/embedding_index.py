@@ -58,7 +58,7 @@ def scatter_undefined(tensors: Tensors, options: Options) -> dict[Item, Values]:
         empty[index] = False
         return {0: empty}
     subnormal = np.maximum(np.abs(y), np.abs(base)) < PRECISIONS["float16"].tiny
-    return {"x": ((y == base) | subnormal)[index]}
+    return {"x": ((y == base) | subnormal)[index], "base": subnormal}  # flushing may tie subnormals
 
 
 @declare(ties=scatter_ties, undefined=scatter_undefined, conventions=lambda _: each("reduce", "sum", "mean"))

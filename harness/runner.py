@@ -15,7 +15,6 @@ from .cases.dtypes import DTYPES
 from .hunt import Ledger, Result, hunt
 from .plan import Job, jobs, rounds
 from .reports.run import Run, TargetRecord
-from .reports.text import counted
 from .scope import Scope
 from .targets import Target, started
 
@@ -78,7 +77,7 @@ def run(
         interrupted=interrupted,
         problems=tuple(work.problems),
         budget=scope.budget,
-        notes=(*scope.notes, *_left_out(scope, [op.name for op in ops], {name for name, _ in order}, interrupted)),
+        notes=tuple(scope.left_out(ops, dtypes, None if interrupted else work.done)),
     )
 
 
@@ -87,14 +86,6 @@ def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
     if budget is None:
         return math.inf, math.inf
     return clock + budget - min(0.1 * budget, 20), clock + budget - min(0.02 * budget, 5)
-
-
-def _left_out(scope: Scope, offered: Sequence[str], reached: set[str], interrupted: bool) -> Iterator[str]:
-    if unoffered := [op.name for op in scope.ops if op.name not in offered]:
-        which = ", ".join(unoffered) if len(unoffered) <= 8 else counted(len(unoffered), "op")
-        yield f"No target of this run has {which}. `layerdiff list ops` shows which adapters do."
-    if scope.budget and not interrupted and len(reached) < len(offered):
-        yield f"The budget ran out after {len(reached)} of {len(offered)} ops. Raise it, or choose some with --op."
 
 
 @dataclass
@@ -108,6 +99,7 @@ class _Work:
     ledgers: dict[tuple[str, str], list[Ledger]] = field(default_factory=dict)
     results: dict[tuple[str, str], Result] = field(default_factory=dict)
     failed: set[tuple[str, str]] = field(default_factory=set)
+    done: list[Job] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def run(self, pool: ThreadPoolExecutor, queue: Iterable[Job], targets: Sequence[Target]) -> Iterator[Job]:
@@ -136,6 +128,7 @@ class _Work:
                 self.failed.add(_place(job))
             else:
                 self.results[_place(job)] = future.result()
+                self.done.append(job)
             ended.append(self.running.pop(future))
         return ended
 

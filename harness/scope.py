@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .cases.catalogue import OPS, Op
 from .defaults import COMMON_OPS, RUN_CASES
 from .errors import UsageError
+from .plan import Job, jobs
+from .reports.text import counted
 from .selection import select_ops
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
@@ -21,6 +24,24 @@ class Scope:
     cases: int = 0  # for each op
     budget: float | None = None  # seconds, in place of that
     notes: tuple[str, ...] = ()
+
+    def left_out(self, offered: Sequence[Op], dtypes: Sequence[str], done: Sequence[Job] | None) -> Iterator[str]:
+        """What the run did not try, and how to reach it. `done` is None if it was interrupted, which says enough."""
+        yield from self.notes
+        names = {op.name for op in offered}
+        if unoffered := [op.name for op in self.ops if op.name not in names]:
+            which = ", ".join(unoffered) if len(unoffered) <= 8 else f"{len(unoffered)} of its ops"
+            yield f"No target of this run has {which}. `layerdiff list ops` shows which adapters do."
+        if not self.budget or done is None:
+            return
+        reached = {(job.op.name, job.dtype) for job in done}
+        planned = [job for op in offered for job in jobs(op, dtypes, len(dtypes), 0)]
+        untried = Counter(job.dtype for job in planned if (job.op.name, job.dtype) not in reached)
+        gaps = [f"{dtype} on {counted(count, 'op')}" for dtype, count in untried.items()]
+        if shallow := names - {job.op.name for job in done if not job.glance}:
+            gaps.append(f"long, empty, mixed and integer input on {counted(len(shallow), 'op')}")
+        if gaps:
+            yield f"The budget ran out before it had tried: {'; '.join(gaps)}. Raise it, or narrow the run with --op."
 
 
 def scope(patterns: Sequence[str], cases: int | None, budget: str | None) -> Scope:

@@ -78,9 +78,11 @@ def attend(
         require(fits, f"attn_mask has shape {attn_mask.shape}, which does not broadcast to {logits.shape}")
         return logits if attn_mask.dtype == bool else logits + attn_mask
 
+    def anew(saved: Array) -> Array:
+        return rebuild and rebuild(saved, namespace(query).where(visible, score(), saved))
+
     logits, visible = score(), visible_keys(query, key, attn_mask, is_causal)
-    anew = rebuild and (lambda saved: rebuild(saved, namespace(query).where(visible, score(), saved)))
-    y, weigh_back = _weigh(normalize, logits, visible, values, anew)
+    y, weigh_back = _weigh(normalize, logits, visible, values, anew if rebuild else None)
 
     def pullback(dy: Array) -> tuple[Array, ...]:
         dlogits, dvalues = weigh_back(dy)

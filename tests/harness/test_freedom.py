@@ -82,6 +82,15 @@ def test_shrinking_may_not_leave_a_domain(make_case):
     assert (OPS[case.op].admits(case), OPS[case.op].admits(outside)) == (True, False)
 
 
+def test_subnormals_may_be_flushed_into_a_tie_with_the_base_of_a_scatter(make_case):
+    def wrong(size):
+        tensors = {"x": [-size], "index": TensorSpec((1,), "int64", literal(np.zeros(1))), "base": [size]}
+        case = make_case("scatter", options={"size": 1, "reduce": "max"}, **tensors)
+        return symptoms(case, x=[0.5], base=[0.5])
+
+    assert (wrong(9e-39), wrong(1.0)) == (set(), {"number"})
+
+
 def test_a_subnormal_result_that_is_off_is_never_major(make_case):
     def majors(got):
         judge = Judge(OPS["leaky_relu"], make_case("leaky_relu", "float16", x=[-1e-4], gradients=False))

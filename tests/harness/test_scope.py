@@ -43,6 +43,14 @@ def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
     assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [12, 25, 50]
 
 
+def test_a_budget_says_what_it_did_not_reach():
+    asked, dtypes = scope(("relu", "tanh"), None, "1m"), ["float32", "float16"]
+    planned = list(itertools.islice(rounds(asked.ops, dtypes, 0), 8))
+    (note,) = asked.left_out(asked.ops, dtypes, planned[:3])
+    assert "float16 on 1 op; long, empty, mixed and integer input on 2 ops" in note
+    assert list(asked.left_out(asked.ops, dtypes, planned)) == []
+
+
 def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():
     torch = pytest.importorskip("torch")
     driver, calls = load_driver("torch", "eager"), []
