@@ -24,7 +24,7 @@ FRAMEWORKS = {
     "flax": {"jax"},
     "optax": {"jax"},
     "tensorflow": {"tensorflow"},
-    "keras": {"tensorflow", "keras"},
+    "keras": {"keras"},
     "mlx": {"mlx"},
 }
 
