@@ -104,8 +104,8 @@ class _Probes:
         if self.precision.name != "float64" and (wider := self.right_in()):
             return self.rounding(f"right in {wider}")
         tame = all(other.explained_by("textbook", seen, item) for other, seen in self.tame_trials())
-        if self.precision.name == "float64" and self.single_precision(tame):
-            return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
+        if self.precision.name == "float64" and not tame and (slight := self.slight_loss()):
+            return slight
         if convention := _convention(self.subject, judge, self.seen, self.mismatch):
             return Diagnosis("value", "convention", convention=convention)
         if tame and self.precision.name == "float64" and self.as_good_as_float32():
@@ -165,9 +165,22 @@ class _Probes:
     def as_good_as_float32(self) -> bool:
         return Judge(self.judge.op, self.case, PRECISIONS["float32"]).explained_by("textbook", self.seen, self.item)
 
-    def single_precision(self, tame: bool) -> bool:
-        """A float32 step shows on any values, where cancellation needs awkward ones."""
-        return not tame and self.as_good_as_float32()
+    def slight_loss(self) -> Diagnosis | None:
+        """For float64 that is off on values of unit size too, but by no more than float32 would be.
+
+        A case that is barely past its bound says little, so then those values decide.
+        """
+        if not self.as_good_as_float32():
+            return None
+        excess = self.mismatch.excess
+        if excess <= 100:
+            verdicts = (judge.verdict(seen, care="quick") for judge, seen in self.tame_trials())
+            excess = max([excess, *(m.excess for v in verdicts for m in v.mismatches if m.symptom == "number")])
+            if excess > PRECISIONS["float32"].eps / self.precision.eps:
+                return None
+        if excess > 100:
+            return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
+        return Diagnosis("stability", "cancellation", "only the last digits are lost")
 
     def right_on(self, case: Case) -> bool:
         """Whether a case with the same values comes out right, by this case's bounds."""

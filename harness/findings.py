@@ -145,7 +145,8 @@ def _shown(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None
 def _witness(subject: Subject, shown: _Shown, others: Sequence[Subject]) -> Witness:
     (judge, mismatch, diagnosis), shared = shown, False
     with suppress(Closed):
-        shared = _consensus(judge, mismatch, others)
+        # A target that is right in a wider dtype has borne the reference out.
+        shared = not diagnosis.evidence.startswith("right in") and _consensus(judge, mismatch, others)
     text = message(subject.api, judge, mismatch, diagnosis) + (f"; {CONSENSUS}" if shared else "")
     inputs = inputs_text(judge, cotangents=mismatch.stage == "gradient")
     case = ids.encode(judge.case)
