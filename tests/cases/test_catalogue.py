@@ -102,7 +102,7 @@ def test_inputs_parameters_and_cotangents_each_get_every_layout(corpus):
     cases = [case for name in OPS for case in corpus(name, "small")]
     inputs = [first(case) for case in cases]
     parameters = [spec for case in cases for spec in list(case.tensors.values())[1:]]
-    for specs in (inputs, parameters, [case.cotangents[0] for case in cases]):
+    for specs in (inputs, parameters, [dy for case in cases for dy in case.cotangents if dy]):
         assert {spec.layout for spec in specs} == set(LAYOUTS)
     for spec in inputs:
         if spec.layout == "broadcast":  # memory with a stride of 0 holds one row

@@ -23,7 +23,7 @@ torch = pytest.importorskip("torch")
 def test_the_cause_of_a_slight_error(make_case, error, x, cause):
     driver = load_driver("torch", "eager")
     record = TargetRecord("torch", "torch", "cpu", "eager")
-    subject = Subject(record, "f", lambda call: driver.observe(lambda x: torch.tanh(x) * (1 + error(x)), call))
-    judge = Judge(OPS["tanh"], make_case("tanh", "float64", x=[x], gradients=False))
+    subject = Subject(record, "f", lambda call: driver.observe(lambda x: torch.relu(x) * (1 + error(x)), call))
+    judge = Judge(OPS["relu"], make_case("relu", "float64", x=[x], gradients=False))
     (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
     assert diagnose(subject, judge, mismatch).cause == cause
