@@ -206,7 +206,7 @@ class _Probes:
     def tame_trials(self) -> Iterator[tuple[Judge, Observation]]:
         """The same call on values of unit size."""
         for seed in range(1 if self.case.size > 200 else 4):  # enough elements to have met every branch
-            judge = Judge(self.judge.op, _redrawn(self.judge, 1, seed))
+            judge = Judge(self.judge.op, _redrawn(self.judge, (-1) ** seed, seed))
             yield judge, self.subject.observe(judge)
 
 
