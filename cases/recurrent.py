@@ -37,24 +37,26 @@ def lstm_state(d: Draw, shape: Shape) -> None:
             d.tensor(name, shape)
 
 
-@declare(outputs=("y", "h"))
+@declare(outputs=("y", "h"), composite=True)
 def rnn(d: Draw) -> None:
     d.optional("h0", weights(d, 1, "bias"), "data")
     d.option("nonlinearity", ("relu",))
 
 
-@declare(outputs=("y", "h", "c"))
+@declare(outputs=("y", "h", "c"), composite=True)
 def lstm(d: Draw) -> None:
     lstm_state(d, weights(d, 4, "bias"))
 
 
-@declare(outputs=("y", "h"), conventions=lambda options: each("reset_after", not options["reset_after"]))
+@declare(
+    outputs=("y", "h"), conventions=lambda options: each("reset_after", not options["reset_after"]), composite=True
+)
 def gru(d: Draw) -> None:
     d.optional("h0", weights(d, 3, "bias_ih", "bias_hh"), "data")
     d.option("reset_after", (False, True))
 
 
-@declare(outputs=("y", "h"))
+@declare(outputs=("y", "h"), composite=True)
 def bidirectional_rnn(d: Draw) -> None:
     batch, hidden = weights(d, 1, "bias", "bias_reverse")
     for name in ("weight_ih", "weight_hh"):
@@ -64,28 +66,28 @@ def bidirectional_rnn(d: Draw) -> None:
     d.option("merge", ("sum", "mean", "product", "concat"))
 
 
-@declare()
+@declare(composite=True)
 def rnn_cell(d: Draw) -> None:
     d.optional("h0", weights(d, 1, "bias", cell=True), "data")
     d.option("nonlinearity", ("relu",))
 
 
-@declare(outputs=("h", "c"))
+@declare(outputs=("h", "c"), composite=True)
 def lstm_cell(d: Draw) -> None:
     lstm_state(d, weights(d, 4, "bias", cell=True))
 
 
-@declare()
+@declare(composite=True)
 def gru_cell(d: Draw) -> None:
     d.optional("h0", weights(d, 3, "bias_ih", "bias_hh", cell=True), "data")
 
 
-@declare()
+@declare(composite=True)
 def gru_reset_before_cell(d: Draw) -> None:
     d.optional("h0", weights(d, 3, "bias", cell=True), "data")
 
 
-@declare(outputs=("y", "h", "c"))
+@declare(outputs=("y", "h", "c"), composite=True)
 def conv_lstm(d: Draw) -> None:
     rank = len(d.pins.shapes["x"]) - 3 if "x" in d.pins.shapes else _spatial_rank(d)
     d.require(1 <= rank <= 3, "x must be (batch, time, channels) and 1 to 3 spatial axes")
