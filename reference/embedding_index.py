@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from .arrays import Array, Indices, namespace, scatter_add
+from .axes import axes_of
 from .branches import winner
 from .definition import Result, op, require, require_shape
-
-
-def _axis(x: Array, dim: int) -> int:
-    require(-x.ndim <= dim < x.ndim, f"dim {dim} is out of range for {x.ndim} axes")
-    return int(dim % x.ndim)
 
 
 def _require_within(index: Indices, size: int) -> None:
@@ -35,7 +31,7 @@ def segment_max(terms: Array, segment: Indices, size: int) -> Result:
 @op
 def gather(x: Array, index: Indices, dim: int = 0) -> Result:
     """The slices of x along dim that index names. The axes of index take the place of that axis."""
-    xp, axis = namespace(x), _axis(x, dim)
+    xp, (axis,) = namespace(x), axes_of(x, dim)
     _require_within(index, x.shape[axis])
 
     def pullback(dy: Array) -> tuple[Array, None]:
@@ -78,7 +74,7 @@ def top_k(x: Array, k: int, dim: int = -1, largest: bool = True) -> Result:
 
     NaN is larger than any number, and equal elements keep their order.
     """
-    xp, axis = namespace(x), _axis(x, dim)
+    xp, (axis,) = namespace(x), axes_of(x, dim)
     length = x.shape[axis]
     require(0 <= k <= length, f"k must be from 0 to {length}, not {k}")
     if largest:  # sorting -x instead would put NaN last

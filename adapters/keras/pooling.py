@@ -6,15 +6,7 @@ import keras
 
 from ..binding import binding, require
 from ..windows import Size, padding_name, pool_padding, sizes
-
-
-def channels_last(x: Any, rank: int) -> Any:
-    return keras.ops.transpose(x if x.ndim == rank + 2 else x[None], (0, *range(2, rank + 2), 1))
-
-
-def channels_first(y: Any, ndim: int) -> Any:
-    batch = keras.ops.transpose(y, (0, y.ndim - 1, *range(1, y.ndim - 1)))
-    return batch if ndim == y.ndim else batch[0]
+from .layout import channels_first, channels_last
 
 
 @binding("max_pool1d", api="keras.ops.max_pool", note="channels are last")

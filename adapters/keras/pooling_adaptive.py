@@ -7,7 +7,7 @@ import keras
 from ..binding import binding, require
 from ..windows import Size, sizes
 from .layers import layer_dtype
-from .pooling import channels_first, channels_last
+from .layout import channels_first, channels_last
 
 
 @binding("adaptive_avg_pool1d", api="keras.layers.AdaptiveAveragePooling1D", note="channels are last")

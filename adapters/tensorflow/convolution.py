@@ -12,17 +12,7 @@ from ..windows import (
     sizes,
     window_spans,
 )
-
-
-def channels_last(x: Any, rank: int) -> Any:
-    """With a batch axis, if x has none."""
-    return tf.transpose(x if x.ndim == rank + 2 else x[None], (0, *range(2, rank + 2), 1))
-
-
-def channels_first(y: Any, ndim: int) -> Any:
-    """Without the batch axis, if `ndim` has no room for it."""
-    batch = tf.transpose(y, (0, y.ndim - 1, *range(1, y.ndim - 1)))
-    return batch if y.ndim == ndim else batch[0]
+from .layout import channels_first, channels_last
 
 
 @binding("conv1d", api="tf.nn.conv1d", note="channels last; the kernel is (*size, in, out)")

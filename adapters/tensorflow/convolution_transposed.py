@@ -13,7 +13,7 @@ from ..windows import (
     sizes,
     window_spans,
 )
-from .convolution import channels_first, channels_last
+from .layout import channels_first, channels_last
 
 
 def conv_transpose(

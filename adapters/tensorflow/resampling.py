@@ -7,28 +7,25 @@ import tensorflow as tf
 from ..binding import binding, require
 from ..resampling import Factor, cubic_kernel, new_size, placement
 from ..windows import Size, sizes
-
-
-def channels_last(x: Any) -> Any:
-    return tf.transpose(x, (0, *range(2, x.ndim), 1))
-
-
-def channels_first(x: Any) -> Any:
-    return tf.transpose(x, (0, x.ndim - 1, *range(1, x.ndim - 1)))
+from .layout import channels_first, channels_last
 
 
 def resize(x: Any, size: tuple[int, ...], method: str, antialias: bool) -> Any:
     require(x.ndim == 4, "it takes only images")
     require(method == "nearest" or x.dtype in (tf.float32, tf.int32), "the result is documented to be float32")
-    return channels_first(tf.image.resize(channels_last(x), size, method=method, antialias=antialias))
+    return channels_first(
+        tf.image.resize(channels_last(x, x.ndim - 2), size, method=method, antialias=antialias), x.ndim
+    )
 
 
 def resize_v1(x: Any, size: tuple[int, ...], method: str, where: str) -> Any:
     require(x.ndim == 4, "it takes only images")
     require(where in ("corners", "asymmetric"), "it aligns the first elements, or the corners")
     require(method == "nearest" or x.dtype in (tf.float32, tf.int32), "the result is documented to be float32")
-    images = channels_last(x)
-    return channels_first(tf.compat.v1.image.resize(images, size, method=method, align_corners=where == "corners"))
+    images = channels_last(x, x.ndim - 2)
+    return channels_first(
+        tf.compat.v1.image.resize(images, size, method=method, align_corners=where == "corners"), x.ndim
+    )
 
 
 @binding("resize_nearest", api="tf.image.resize", defaults={"mode": "nearest-exact"}, partial=True)
@@ -177,17 +174,21 @@ def resize_area(x: Any, *, size: Size | None, scale_factor: Factor | None, fract
 def pixel_shuffle(x: Any, *, upscale_factor: int, blocks_first: bool) -> Any:
     require(blocks_first, "the channels of one pixel are neighbours")
     require(x.ndim == 4 and upscale_factor >= 2, "it takes a batch of images, and blocks of at least 2")
-    return channels_first(tf.nn.depth_to_space(channels_last(x), block_size=upscale_factor, data_format="NHWC"))
+    return channels_first(
+        tf.nn.depth_to_space(channels_last(x, x.ndim - 2), block_size=upscale_factor, data_format="NHWC"), x.ndim
+    )
 
 
 @binding("pixel_unshuffle", api="tf.nn.space_to_depth", defaults={"blocks_first": True})
 def pixel_unshuffle(x: Any, *, downscale_factor: int, blocks_first: bool) -> Any:
     require(blocks_first, "the channels of one pixel are neighbours")
     require(x.ndim == 4 and downscale_factor >= 2, "it takes a batch of images, and blocks of at least 2")
-    return channels_first(tf.nn.space_to_depth(channels_last(x), block_size=downscale_factor, data_format="NHWC"))
+    return channels_first(
+        tf.nn.space_to_depth(channels_last(x, x.ndim - 2), block_size=downscale_factor, data_format="NHWC"), x.ndim
+    )
 
 
 @binding("space_to_batch", api="tf.nn.space_to_batch", note="the spatial axes come straight after the batch")
 def space_to_batch(x: Any, *, block_shape: Size, paddings: tuple[tuple[int, int], ...] | None) -> Any:
     blocks, pads = sizes(block_shape, x.ndim - 2), paddings or ((0, 0),) * (x.ndim - 2)
-    return channels_first(tf.nn.space_to_batch(channels_last(x), block_shape=blocks, paddings=pads))
+    return channels_first(tf.nn.space_to_batch(channels_last(x, x.ndim - 2), block_shape=blocks, paddings=pads), x.ndim)
