@@ -1,9 +1,7 @@
 """Every binding computes its op: it agrees with the reference in float64, confirmed upstream defects aside."""
 
 import itertools
-import tomllib
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import pytest
 
@@ -13,21 +11,6 @@ from layerdiff.cases.catalogue import OPS
 from layerdiff.wording import inputs_text
 
 CASES = {"eager": 4, "compiled": 1}
-CONFIRMED = [
-    defect
-    for path in sorted(Path(__file__).with_name("confirmed").glob("*.toml"))
-    for defect in tomllib.loads(path.read_text("utf-8"))["defect"]
-]
-
-
-def is_confirmed(adapter, op, api, dtype):
-    return any(
-        adapter in defect["adapters"]
-        and dtype in defect.get("dtypes", ["float64"])
-        and fnmatchcase(op, defect["op"])
-        and fnmatchcase(api, defect["api"])
-        for defect in CONFIRMED
-    )
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +48,7 @@ def faults(worker, judges, api, count):
         for api in apis
     ],
 )
-def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
+def test_a_binding_agrees_with_the_reference(worker, plain, is_confirmed, adapter, op, api):
     count = CASES[ADAPTERS[adapter].modes[0]]
     for dtype in ("float64", "float32"):
         found = faults(worker(adapter), plain(op, dtype), api, count)
@@ -78,8 +61,8 @@ def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
     assert any(all(m.stage != "forward" for m, _ in case) for cases in more for case in cases), "it is never right"
 
 
-def test_a_confirmed_defect_names_its_routes_and_versions():
-    for defect in CONFIRMED:
+def test_a_confirmed_defect_names_its_routes_and_versions(confirmed):
+    for defect in confirmed:
         assert defect.keys() - {"dtypes"} == {"op", "api", "adapters", "what", "versions"}, defect
         for adapter in defect["adapters"]:
             apis = [api for op, apis in routes(adapter).items() if fnmatchcase(op, defect["op"]) for api in apis]

@@ -42,12 +42,13 @@ def assert_reproduces(target, call, observation, item, mode=None):
 
 
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
-def test_every_route_has_a_script(target, plain, adapter, op, api):
+def test_every_route_has_a_script(target, plain, is_confirmed, adapter, op, api):
     observed = ((judge, target(adapter).observe(judge.expectation.call(api))) for judge in plain(op, "float32"))
     judge, observation = next((judge, seen) for judge, seen in observed if seen.outputs)
     call = judge.expectation.call(api)
-    # A faulty backward pass may not even repeat, as when it gives uninitialised memory.
-    faulty = [m for m in judge.verdict(observation, care="quick").mismatches if m.stage == "gradient" and m.major]
+    # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.
+    mismatches = judge.verdict(observation, care="quick").mismatches
+    faulty = is_confirmed(adapter, op, api, "float32") or any(m.stage == "gradient" and m.major for m in mismatches)
     gradients = [name for name, dx in observation.gradients.items() if dx and not faulty]
     assert_reproduces(target(adapter), call, observation, gradients[-1] if gradients else 0)
 
