@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy.typing as npt
 
-Stage = Literal["forward", "gradient"]
+Stage = Literal["forward", "gradient", "jvp", "second_order"]
 Status = Literal["ok", "unsupported", "raised", "crashed", "hung"]
 
 
@@ -23,7 +23,18 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Call:
-    """One forward pass and, if `differentiate` names any tensors, one backward pass."""
+    """One forward pass and, if `differentiate` names any tensors, one backward pass or a higher derivative.
+
+    With g the gradients for the cotangents, and t a tangent for each differentiated tensor, `derivative` asks for:
+      "jvp": the outputs' derivative along t, in place of the backward pass. There are no cotangents.
+      "forward_over_reverse": the derivative of g along t.
+      "reverse_over_reverse": the gradients of Σ g·t, which is the same Hessian-vector product.
+
+    A `placement` that the target does not have counts as "first":
+      "first", "other": every tensor is on the first device, or on the last.
+      "sharded", "sharded_last": each is split over two devices along its first, or last, axis of even length. One that
+      has no such axis is on both.
+    """
 
     op: str
     api: str
@@ -31,11 +42,53 @@ class Call:
     options: Mapping[str, Any]
     differentiate: tuple[str, ...] = ()
     cotangents: tuple[Tensor | None, ...] = ()  # one per output; None leaves that output out of the backward pass
+    derivative: str = ""
+    tangents: Mapping[str, Tensor] = field(default_factory=dict)
+    placement: str = "first"
+    compute: str = ""  # mixed precision: the 16-bit dtype that autocast, a policy or a layer's `dtype` is set to
+    infer: bool = False  # whether to ask, after the real call, what the framework infers without running
+
+    @property
+    def stage(self) -> Stage:
+        """The last that the call reaches."""
+        if self.derivative:
+            return "jvp" if self.derivative == "jvp" else "second_order"
+        return "gradient" if self.differentiate else "forward"
+
+
+@dataclass(frozen=True)
+class Type:
+    """A tensor as a framework infers it. None stands for a length, or a rank, that it does not know."""
+
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    weak: bool = False
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What one probe says of a call. After a failure in the backward pass, `outputs` is still filled."""
+
+    probe: str  # in the framework's words, such as "jax.eval_shape"
+    status: Status = "ok"  # "unsupported" if the framework says that it cannot know, as when a shape depends on values
+    stage: Stage = "forward"
+    message: str = ""
+    outputs: tuple[Type, ...] = ()
+    gradients: Mapping[str, Type] = field(default_factory=dict)  # those that the probe gives
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    """A result that came back on other devices than its inputs'."""
+
+    item: int | str  # an output's index, or the tensor whose gradient it is
+    got: str
+    want: str
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What happened. After a failure in the backward pass, `outputs` still holds the forward pass's results."""
+    """What happened. After a failure in a later stage, the results of the earlier ones are still there."""
 
     status: Status = "ok"
     stage: Stage = "forward"  # where it stopped, unless the status is "ok"
@@ -43,3 +96,19 @@ class Observation:
     outputs: tuple[Tensor, ...] = ()
     gradients: Mapping[str, Tensor | None] = field(default_factory=dict)  # None: the framework gave no gradient
     changed: tuple[str, ...] = ()  # the inputs that the call wrote to
+    refused: bool = False  # whether "unsupported" is the framework's word, and not the binding's
+    tangents: tuple[Tensor | None, ...] | None = None  # of a jvp, for each output
+    second: Mapping[str, Tensor | None] | None = None  # of a second derivative, for each differentiated tensor
+    caveat: str = ""  # why the function's author cannot be taken to have promised this higher derivative
+    inferences: tuple[Inference, ...] = ()
+    retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
+    misplaced: tuple[Misplaced, ...] = ()
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """A worker's first message."""
+
+    versions: Mapping[str, str] = field(default_factory=dict)
+    devices: tuple[str, ...] = ()
+    problem: str = ""  # what the machine lacks, if the worker cannot serve

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from .binding import Function, Unsupported
-from .call import Call, Observation
+from .call import Call, Inference, Observation
 from .failure import describe
 
 # How a written-to cotangent is named in `Observation.changed`.
@@ -26,8 +26,15 @@ class NotTensors(TypeError):
         self.returned = returned
 
 
+class Unavailable(Exception):
+    """The machine lacks what a target needs, such as a device or a compiler. The message says what it has."""
+
+
 class Driver(Protocol):
-    """Runs functions in one framework and mode, and leaves the framework's global state as it found it."""
+    """Runs functions in one framework, mode and kind of device, and leaves the framework's global state as it was.
+
+    It is made as `Driver(mode, device)`, which raises Unavailable if the machine cannot do that.
+    """
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         """Call `function(*tensors, **options)` and, if the call asks for it, its backward pass.
@@ -39,12 +46,21 @@ class Driver(Protocol):
     def versions(self) -> dict[str, str]:
         """The version of each of the framework's packages that is in use."""
 
+    def devices(self) -> tuple[str, ...]:
+        """The devices that it places tensors on, the first one first."""
+
     def preserved(self) -> AbstractContextManager[None]:
         """Restore the framework's global random generators on the way out."""
 
 
-def attempt(run: Callable[[Call], Observation], call: Call, refusals: Sequence[str] = ()) -> Observation:
-    """`run(call)`, with an exception turned into an observation. `refusals` are regular expressions."""
+def attempt(
+    run: Callable[[Call], Observation], call: Call, refusals: Sequence[str] = (), underived: Sequence[str] = ()
+) -> Observation:
+    """`run(call)`, with an exception turned into an observation of the first stage that fails.
+
+    The patterns are regular expressions. `refusals` mean "no kernel for this dtype", and `underived` mean "this
+    function has no such higher derivative".
+    """
     try:
         return run(call)
     except (NotTensors, bdb.BdbQuit):
@@ -52,17 +68,37 @@ def attempt(run: Callable[[Call], Observation], call: Call, refusals: Sequence[s
     except Unsupported as error:
         return Observation("unsupported", message=str(error))
     except Exception as error:
-        message = describe(error)
-        refused = any(re.search(pattern, f"{type(error).__name__}: {error}") for pattern in refusals)
-    if not call.differentiate:
-        return Observation("unsupported" if refused else "raised", message=message)
-    forward = attempt(run, forward_only(call), refusals)
-    return replace(forward, status="raised", stage="gradient", message=message) if forward.status == "ok" else forward
+        message, text = describe(error), f"{type(error).__name__}: {error}"
+    if call.derivative and any(re.search(pattern, text) for pattern in underived):
+        return Observation("unsupported", call.stage, message, refused=True)
+    if call.stage == "forward":
+        refused = any(re.search(pattern, text) for pattern in refusals)
+        return Observation("unsupported" if refused else "raised", message=message, refused=refused)
+    seen = attempt(run, one_stage_less(call), refusals)
+    return replace(seen, status="raised", stage=call.stage, message=message) if seen.status == "ok" else seen
+
+
+def one_stage_less(call: Call) -> Call:
+    return replace(call, derivative="", tangents={}) if call.stage == "second_order" else forward_only(call)
 
 
 def forward_only(call: Call) -> Call:
-    """The same call without its backward pass."""
-    return replace(call, differentiate=(), cotangents=())
+    """The same call without any derivative."""
+    return replace(call, differentiate=(), cotangents=(), derivative="", tangents={})
+
+
+def infer(probe: str, run: Callable[[Call], Inference], call: Call, unknowable: Sequence[str] = ()) -> Inference:
+    """Like `attempt`, for a probe. The patterns mean "this cannot be known without the values"."""
+    try:
+        return run(call)
+    except bdb.BdbQuit:
+        raise
+    except Exception as error:
+        message, text = describe(error), f"{type(error).__name__}: {error}"
+        excused = isinstance(error, Unsupported) or any(re.search(pattern, text) for pattern in unknowable)
+    seen = infer(probe, run, forward_only(call), unknowable) if call.differentiate else Inference(probe)
+    failed = replace(seen, status="unsupported" if excused else "raised", stage=call.stage, message=message)
+    return failed if seen.status == "ok" else seen
 
 
 def as_outputs(result: Any, is_tensor: Callable[[Any], bool]) -> tuple[Any, ...]:

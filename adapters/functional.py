@@ -23,8 +23,8 @@ class Backend(ABC):
     refusals: Sequence[str] = ()  # regular expressions for the exceptions that mean "no kernel for this dtype"
     gradients = True  # False for an engine that only runs the forward pass
 
-    def __init__(self, mode: str = "eager") -> None:
-        self.mode = mode
+    def __init__(self, mode: str = "eager", device: str = "cpu") -> None:
+        self.mode, self.device = mode, device
 
     @abstractmethod
     def tensor(self, values: npt.NDArray[Any], dtype: str) -> Any:
@@ -44,6 +44,9 @@ class Backend(ABC):
     def versions(self) -> dict[str, str]:
         """The version of each of the framework's packages."""
         return {}
+
+    def devices(self) -> tuple[str, ...]:
+        return ("cpu",)
 
     def preserved(self) -> AbstractContextManager[None]:
         """Restore the framework's global random generators on the way out."""

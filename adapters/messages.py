@@ -9,17 +9,18 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import IO, Any
 
 import numpy as np
 
-from .call import Call, Observation, Tensor
+from .call import Call, Greeting, Inference, Misplaced, Observation, Tensor, Type
 
 VERSION = 1
 
-Message = Call | Observation | dict[str, str]  # a worker's first message holds its framework's versions
+Message = Call | Observation | Greeting
 
+_RECORDS = {kind.__name__: kind for kind in (Call, Observation, Greeting, Inference, Type, Misplaced)}
 _LENGTH = struct.Struct("<I")
 _LONGEST_HEADER = 1 << 24
 
@@ -31,12 +32,7 @@ class ProtocolError(Exception):
 def send(stream: IO[bytes], message: Message) -> None:
     """Write one message, and flush."""
     blobs: list[bytes] = []
-    if isinstance(message, dict):
-        kind, body = "versions", message
-    else:
-        kind = "call" if isinstance(message, Call) else "observation"
-        body = {field.name: getattr(message, field.name) for field in fields(message)}
-    header = {"version": VERSION, "kind": kind, "body": _pack(body, blobs), "sizes": [len(blob) for blob in blobs]}
+    header = {"version": VERSION, "body": _pack(message, blobs), "sizes": [len(blob) for blob in blobs]}
     text = json.dumps(header).encode()
     stream.write(b"".join([_LENGTH.pack(len(text)), text, *blobs]))
     stream.flush()
@@ -51,8 +47,9 @@ def receive(stream: IO[bytes]) -> Message:
         header = json.loads(_read(stream, length))
         if header["version"] != VERSION:
             raise ProtocolError(f"got a message of version {header['version']}, want version {VERSION}")
-        body = _unpack(header["body"], [_read(stream, size) for size in header["sizes"]])
-        message: Message = {"versions": dict, "call": Call, "observation": Observation}[header["kind"]](**body)
+        message = _unpack(header["body"], [_read(stream, size) for size in header["sizes"]])
+        if not isinstance(message, Message):
+            raise TypeError(f"it holds a {type(message).__name__}")
     except (ValueError, LookupError, TypeError) as error:
         raise ProtocolError(f"a damaged message: {error}") from error
     return message
@@ -77,6 +74,11 @@ def _pack(value: Any, blobs: list[bytes]) -> Any:
             "dtype": value.dtype,
             "layout": value.layout,
         }
+    if is_dataclass(value):
+        return {
+            "$record": type(value).__name__,
+            **{f.name: _pack(getattr(value, f.name), blobs) for f in fields(value)},
+        }
     if isinstance(value, Mapping):
         return {key: _pack(item, blobs) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -89,7 +91,8 @@ def _unpack(value: Any, blobs: Sequence[bytes]) -> Any:
         values = np.frombuffer(blobs[value["$blob"]], value["storage"]).reshape(value["shape"]).copy()
         return Tensor(values, value["dtype"], value["layout"])
     if isinstance(value, dict):
-        return {key: _unpack(item, blobs) for key, item in value.items()}
+        entries = {key: _unpack(item, blobs) for key, item in value.items()}
+        return _RECORDS[entries.pop("$record")](**entries) if "$record" in entries else entries
     if isinstance(value, list):
         return tuple(_unpack(item, blobs) for item in value)
     return value

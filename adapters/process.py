@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .call import Call, Observation, Status
-from .driver import forward_only
+from .call import Call, Greeting, Inference, Observation, Status
+from .driver import one_stage_less
 from .failure import scrub
 from .messages import Message, ProtocolError, receive, send
 from .registry import ADAPTERS
@@ -115,12 +115,13 @@ class _Process:
 
 
 class Worker:
-    """One adapter in one mode, in a process of its own. Safe to share between threads."""
+    """One adapter in one mode on one kind of device, in a process of its own. Safe to share between threads."""
 
     def __init__(
         self,
         adapter: str,
         mode: str,
+        device: str = "cpu",
         *,
         python: str | None = None,
         env: Mapping[str, str] | None = None,
@@ -129,13 +130,13 @@ class Worker:
         """`env` adds to this process's environment; `timeout` is the seconds that one call may take."""
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.
         program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[adapter].plugin else [str(_WORKER)]
-        self._command = [python or sys.executable, *program, adapter, mode]
+        self._command = [python or sys.executable, *program, adapter, mode, device]
         self._env = dict(env or {})
         self._timeout = timeout
         self._turn = threading.Lock()  # held for a whole exchange
         self._closed = False
         self._process: _Process | None = None
-        self._versions: dict[str, str] = {}
+        self._greeting = Greeting()
 
     @property
     def pid(self) -> int | None:
@@ -143,22 +144,16 @@ class Worker:
         process = self._process
         return None if process is None else process.pid
 
-    def start(self) -> dict[str, str]:
-        """Start the process unless it runs already, and return its framework's versions."""
+    def start(self) -> Greeting:
+        """Start the process unless it runs already."""
         with self._turn:
             self._start()
-            return dict(self._versions)
+            return self._greeting
 
     def observe(self, call: Call) -> Observation:
         """Run one call. Raises StartError if the process cannot be started, and Closed after `close`."""
         with self._turn:
-            observation = self._observe(call)
-            if observation.status in ("crashed", "hung") and call.differentiate:
-                with suppress(StartError):  # the next call will say so; this one has a finding to report
-                    forward = self._observe(forward_only(call))
-                    if forward.status == "ok":
-                        return replace(observation, stage="gradient", outputs=forward.outputs, changed=forward.changed)
-            return observation
+            return self._located(call)
 
     def close(self) -> None:
         """Kill the process at once, for good. A call that is waiting in another thread raises Closed."""
@@ -174,6 +169,22 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _located(self, call: Call) -> Observation:
+        """A dead process cannot say how far it came, so the earlier stages are run alone."""
+        lost = self._observe(call)
+        if lost.status not in ("crashed", "hung") or (call.stage == "forward" and not call.infer):
+            return lost
+        with suppress(StartError):  # the next call will say so; this one has a finding to report
+            less = self._located(replace(call, infer=False) if call.infer else one_stage_less(call))
+            if call.infer and less.status not in ("crashed", "hung"):
+                return replace(less, inferences=(Inference("inference", lost.status, message=lost.message),))
+            return (
+                replace(less, status=lost.status, stage=call.stage, message=lost.message)
+                if less.status == "ok"
+                else less
+            )
+        return lost
+
     def _start(self) -> None:
         if self._closed:
             raise Closed
@@ -184,11 +195,14 @@ class Worker:
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:
-            versions = self._exchange(None, START_TIMEOUT)
+            greeting = self._exchange(None, START_TIMEOUT)
         except _Lost as lost:
             raise StartError(f"{lost.reason}\n{lost.log}".strip()) from None
-        assert isinstance(versions, dict)
-        self._versions = versions
+        assert isinstance(greeting, Greeting)
+        if greeting.problem:
+            self._release()
+            raise StartError(greeting.problem)
+        self._greeting = greeting
 
     def _observe(self, call: Call) -> Observation:
         self._start()

@@ -57,20 +57,28 @@ def _keras_on(backend: Adapter) -> Adapter:
     )
 
 
-_TORCH = Adapter("torch", modules=("torch",), requirements=("torch",), modes=("eager",))
+_TORCH = Adapter(
+    "torch",
+    modules=("torch",),
+    requirements=("torch",),
+    modes=("eager", "compiled"),
+    devices=("cpu", "cuda", "mps"),
+)
 _JAX = Adapter(
     "jax",
     modules=("jax", "flax", "optax"),
     requirements=("jax", "flax", "optax"),
     modes=("compiled", "eager"),
+    devices=("cpu", "cuda"),
     check_mode="auto",
-    environment={"JAX_PLATFORMS": "cpu", "PJRT_NPROC": "1"},
+    environment={"PJRT_NPROC": "1"},
 )
 _TENSORFLOW = Adapter(
     "tensorflow",
     modules=("tensorflow", "keras"),
     requirements=("tensorflow", "keras"),
-    modes=("eager",),
+    modes=("eager", "compiled"),
+    devices=("cpu", "cuda"),
     environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
     folders=("tensorflow", "keras"),
 )
@@ -79,6 +87,7 @@ _MLX = Adapter(
     modules=("mlx.core",),
     requirements=("mlx[cpu]",),
     modes=("eager",),
+    devices=("cpu", "cuda", "mps"),
     environment={"MLX_DISABLE_COMPILE": "1"},  # or mlx.nn runs a C++ compiler for each activation and dtype
 )
 
@@ -101,6 +110,13 @@ ADAPTERS: dict[str, Adapter] = {
     adapter.name: adapter for adapter in (_TORCH, _JAX, _TENSORFLOW, *map(_keras_on, (_TENSORFLOW, _JAX, _TORCH)), _MLX)
 }
 ADAPTERS |= {name: adapter for name, adapter in _plugins().items() if name not in ADAPTERS}
+# Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.
+KERNEL_SETS: dict[str, tuple[str, Mapping[str, str]]] = {
+    "torch-no-onednn": ("torch", {"LAYERDIFF_ONEDNN": "0"}),
+    "torch-no-simd": ("torch", {"ATEN_CPU_CAPABILITY": "default"}),
+    "tensorflow-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "1"}),
+    "tensorflow-no-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "0"}),
+}
 USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 
 
@@ -140,14 +156,14 @@ def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
     }
 
 
-def load_driver(adapter: str, mode: str) -> Driver:
+def load_driver(adapter: str, mode: str, device: str = "cpu") -> Driver:
     """A new driver. It imports the framework itself, but none of the libraries that only bindings need."""
     module = importlib.import_module(ADAPTERS[adapter].plugin or f".{ADAPTERS[adapter].engine}.driver", __package__)
     if not hasattr(module, "Driver"):
         raise BrokenAdapter(f"{module.__name__} must define Driver, a subclass of layerdiff.backend.Backend")
     if mode not in (modes := getattr(module, "MODES", ADAPTERS[adapter].modes)):
         raise ValueError(f"{adapter} has no mode {mode!r}; it has {', '.join(modes)}")
-    driver: Driver = module.Driver(mode)
+    driver: Driver = module.Driver(mode) if ADAPTERS[adapter].plugin else module.Driver(mode, device)
     return driver
 
 

@@ -4,27 +4,49 @@ from __future__ import annotations
 
 import importlib
 import re
+from dataclasses import dataclass
 
 from .call import Call, Stage
 from .excerpt import excerpt
 from .registry import ADAPTERS, find_route
 from .specialize import literal
 
+RETRACE = "a second call"
 
-def call_source(adapter: str, mode: str, call: Call, stage: Stage, item: int | str) -> tuple[list[str], str]:
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a script is to show.
+
+    Its body leaves `got`, a float64 array, and `got_dtype` for `item` at `stage`. The item is an output's index for the
+    stages forward and jvp, and a differentiated tensor's name for the other two. On a device other than the first
+    CPU it also leaves `got_place`, in the words of `Misplaced`.
+
+    With a `probe`, the body runs nothing and leaves `got_dtype`, `got_shape` and `got_weak` as that probe infers them.
+    With the probe RETRACE, it makes the call twice and leaves `retraced`, which is true if the second call traced.
+    """
+
+    stage: Stage
+    item: int | str
+    mode: str = "eager"
+    device: str = "cpu"
+    probe: str = ""
+
+
+def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], str]:
     """The import lines and the body of a script that makes the call.
 
-    Before the body, each present tensor must be a NumPy array under its own name (bfloat16 as float32), and for the
-    gradient stage so must the cotangents, as `dy0`, `dy1` and so on. The body leaves `got`, a float64 array, and
-    `got_dtype` for `item`: an output's index, or the name of the tensor whose gradient is wanted.
+    Before the body, each present tensor must be a NumPy array under its own name (bfloat16 as float32). So must the
+    cotangents, as `dy0`, `dy1` and so on, if the stage needs them, and the tangents, as `t_x`, `t_weight` and so on.
     """
-    if isinstance(item, str) and (stage != "gradient" or item not in call.differentiate):
+    stage, item = wanted.stage, wanted.item
+    if isinstance(item, str) and (stage in ("forward", "jvp") or item not in call.differentiate):
         raise ValueError(f"the {stage} stage of this call gives no gradient for {item}")
     if ADAPTERS[adapter].plugin:
         return _through_plugin(adapter, call, stage, item)
     binding = excerpt(adapter, call)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", __package__)
-    body = "\n\n".join([*binding.helpers, "\n".join(dialect.lines(mode, call, stage, item, binding))]) + "\n"
+    body = "\n\n".join([*binding.helpers, "\n".join(dialect.lines(call, wanted, binding))]) + "\n"
     imports = {line for name, line in dialect.IMPORTS.items() if re.search(rf"\b{name}[.(]", body)}
     lines = sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line))
     if ADAPTERS[adapter].driver:  # Keras reads its settings when it is imported

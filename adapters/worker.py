@@ -1,4 +1,4 @@
-"""One target's process: `python worker.py ADAPTER MODE` answers calls on stdin with observations on stdout.
+"""One target's process: `python worker.py ADAPTER MODE DEVICE` answers calls on stdin with observations on stdout.
 
 It is started by its path, and needs only this folder, NumPy and the framework. The environment must be set before
 those two are imported, so this folder's modules are imported late.
@@ -24,20 +24,30 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    "CUDA_VISIBLE_DEVICES": "",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+}
+# Two host devices stand in for two accelerators. A GPU may be shared with other workers, so none takes all its memory.
+DEVICE_ENVIRONMENT = {
+    "cpu": {
+        "CUDA_VISIBLE_DEVICES": "",
+        "JAX_PLATFORMS": "cpu",
+        "JAX_NUM_CPU_DEVICES": "2",
+        "LAYERDIFF_CPU_DEVICES": "2",
+    },
+    "cuda": {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"},
+    "mps": {},
 }
 
 
-def main(adapter: str, mode: str) -> None:
+def main(adapter: str, mode: str, device: str) -> None:
     """Serve until stdin closes or the parent dies."""
     from .registry import ADAPTERS
 
     calls, answers = _take_channel()
     threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
-    os.environ.update({**ENVIRONMENT, **ADAPTERS[adapter].environment})
+    os.environ.update({**ENVIRONMENT, **ADAPTERS[adapter].environment, **DEVICE_ENVIRONMENT[device]})
     try:
-        _serve(adapter, mode, calls, answers)
+        _serve(adapter, mode, device, calls, answers)
     except (EOFError, BrokenPipeError):
         os._exit(0)
     except BaseException:
@@ -46,20 +56,25 @@ def main(adapter: str, mode: str) -> None:
         os._exit(1)  # a framework's own shutdown is slow, and can hang
 
 
-def _serve(adapter: str, mode: str, calls: IO[bytes], answers: IO[bytes]) -> None:
-    from .call import Call, Observation
+def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[bytes]) -> None:
+    from .call import Call, Greeting, Observation
+    from .chain import bound
+    from .driver import Unavailable
     from .messages import ProtocolError, receive, send
     from .registry import load_bindings, load_driver
 
-    driver = load_driver(adapter, mode)
+    try:
+        driver = load_driver(adapter, mode, device)
+    except Unavailable as error:
+        return send(answers, Greeting(problem=str(error)))
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
-    send(answers, driver.versions())
+    send(answers, Greeting(driver.versions(), driver.devices()))
     while True:
         call = receive(calls)
         if not isinstance(call, Call):
             raise ProtocolError("a worker takes only calls")
-        if function := bindings.get((call.op, call.api)):
+        if function := bound(bindings, call):
             send(answers, driver.observe(function, call, refusals=True))
         else:
             send(answers, Observation("unsupported", message=f"{adapter} has no binding of {call.op} to {call.api}"))

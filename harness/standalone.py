@@ -10,7 +10,7 @@ import numpy as np
 
 from . import plugins
 from .adapters.registry import ADAPTERS
-from .adapters.script import call_source
+from .adapters.script import Wanted, call_source
 from .cases import ids
 from .cases.catalogue import Item
 from .cases.source import number_source, tensor_source
@@ -31,7 +31,7 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     stage = mismatch.stage if mismatch else "forward"
     item = 0 if mismatch is None or mismatch.item is None else mismatch.item
     call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
-    imports, body = call_source(target.adapter, target.mode, call, stage, item)
+    imports, body = call_source(target.adapter, call, Wanted(stage, item, target.mode, target.device))
     inputs = [line for name, spec in judge.case.tensors.items() for line in tensor_source(name, spec, e.stored[name])]
     for index, (spec, dy) in enumerate(zip(judge.case.cotangents, e.stored_cotangents, strict=True)):
         if spec and dy and stage == "gradient":

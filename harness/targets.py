@@ -94,7 +94,7 @@ def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[li
             targets = []
             for record, worker, start in zip(records, workers, starts, strict=True):
                 try:
-                    targets.append(Target(replace(record, versions=start.result()), worker))
+                    targets.append(Target(replace(record, versions=start.result().versions), worker))
                 except StartError as error:
                     problems.append(f"{record.name} did not start: {error}")
             yield targets

@@ -38,6 +38,7 @@ class Driver:
     """See `layerdiff.adapters.driver.Driver`. jax gives zeros, not None, for an input that no output depends on."""
 
     mode: str
+    device: str = "cpu"
     _programs: OrderedDict[Hashable, Function | Exception] = field(default_factory=OrderedDict, repr=False)
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
@@ -46,6 +47,9 @@ class Driver:
         needed = any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())
         with _enable_x64(needed or jax.config.jax_enable_x64):
             return attempt(partial(self._run, function), call)
+
+    def devices(self) -> tuple[str, ...]:
+        return (self.device,)
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("jax", "jaxlib", "flax", "optax", "keras")

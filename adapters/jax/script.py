@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..call import Call, Stage
+from ..call import Call
 from ..excerpt import Excerpt
+from ..script import Wanted
 
 IMPORTS = {"jax": "import jax", "jnp": "import jax.numpy as jnp", "itemgetter": "from operator import itemgetter"}
 
 
-def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt) -> Iterator[str]:
+def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
+    stage, item = wanted.stage, wanted.item
     dtypes = {name: tensor.dtype for name, tensor in call.tensors.items() if tensor is not None}
     x64 = "float64" in dtypes.values()
     if x64:
@@ -22,7 +24,7 @@ def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt
     yield f"\ndef f({inputs}):"
     yield from (f"    {line}" for line in binding.lines)
     yield f"    return {outputs}\n"
-    run = "{}" if mode == "eager" else "jax.jit({})"
+    run = "{}" if wanted.mode == "eager" else "jax.jit({})"
     if stage == "gradient":
         primals = [name for name in call.differentiate if "float" in dtypes.get(name, "")]
         yield from _gradient(call, list(dtypes), primals, run)

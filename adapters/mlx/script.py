@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..call import Call, Stage
+from ..call import Call
 from ..excerpt import Excerpt
+from ..script import Wanted
 
 IMPORTS = {"mx": "import mlx.core as mx"}
 
 
-def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt) -> Iterator[str]:
+def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
+    stage, item = wanted.stage, wanted.item
     yield "mx.set_default_device(mx.cpu)"
     yield "mx.disable_compile()"
     for name, tensor in call.tensors.items():

@@ -31,9 +31,13 @@ class Driver:
     """See `layerdiff.adapters.driver.Driver`."""
 
     mode: str
+    device: str = "cpu"
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         return attempt(partial(_run, function), call, REFUSALS if refusals else ())
+
+    def devices(self) -> tuple[str, ...]:
+        return (self.device,)
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("tensorflow", "keras")

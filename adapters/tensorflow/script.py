@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..call import Call, Stage
+from ..call import Call
 from ..excerpt import Excerpt
+from ..script import Wanted
 
 IMPORTS = {"tf": "import tensorflow as tf"}
 
 
-def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt) -> Iterator[str]:
+def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
+    stage, item = wanted.stage, wanted.item
     present = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
     for name, tensor in present.items():
         yield f"{name} = tf.constant({name}, tf.{tensor.dtype})"

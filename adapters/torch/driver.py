@@ -25,10 +25,14 @@ class Driver:
     """See `layerdiff.adapters.driver.Driver`."""
 
     mode: str
+    device: str = "cpu"
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         with torch.inference_mode(False), torch.enable_grad():
             return attempt(partial(_run, function), call, REFUSALS if refusals else ())
+
+    def devices(self) -> tuple[str, ...]:
+        return (self.device,)
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("torch", "keras")

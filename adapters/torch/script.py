@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..call import Call, Stage, Tensor
+from ..call import Call, Tensor
 from ..excerpt import Excerpt
+from ..script import Wanted
 
 IMPORTS = {"torch": "import torch"}
 
 
-def lines(mode: str, call: Call, stage: Stage, item: int | str, binding: Excerpt) -> Iterator[str]:
+def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
+    stage, item = wanted.stage, wanted.item
     for name, tensor in call.tensors.items():
         if tensor is not None:
             # In the forward stage too: torch may choose another kernel when a gradient is required.

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from layerdiff.adapters.call import Call, Observation, Tensor
+from layerdiff.adapters.call import Call, Greeting, Inference, Observation, Tensor, Type
 from layerdiff.adapters.messages import ProtocolError, receive, send
 
 X = Tensor(np.arange(6, dtype=np.float32).reshape(2, 3).T, "bfloat16", "sliced")
@@ -22,7 +22,13 @@ def encoded(message):
 
 
 @pytest.mark.parametrize(
-    "message", [CALL, Observation("raised", "gradient", "π", (X,), {"x": SCALAR, "w": None}, ("x",)), {"torch": "2"}]
+    "message",
+    [
+        CALL,
+        Observation("raised", "gradient", "π", (X,), {"x": SCALAR, "w": None}, ("x",)),
+        Observation(tangents=(None, X), inferences=(Inference("meta", outputs=(Type("float16", (2, None)),)),)),
+        Greeting({"torch": "2"}, ("cpu",)),
+    ],
 )
 def test_a_message_comes_back_the_same(message):
     assert repr(receive(io.BytesIO(encoded(message)))) == repr(message)

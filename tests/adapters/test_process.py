@@ -41,7 +41,7 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
     (tmp_path / f"{adapter.engine}.py").write_text("raise ImportError('the working directory is on the path')")
     monkeypatch.chdir(tmp_path)
     with Worker(adapter.name, adapter.modes[0], env={"KERAS_BACKEND": "none"}) as worker:
-        assert {module.partition(".")[0] for module in adapter.modules} <= set(worker.start())
+        assert {module.partition(".")[0] for module in adapter.modules} <= set(worker.start().versions)
         seen = worker.observe(replace(RELU, api=routes(adapter.name)["relu"][0]))
         assert seen.gradients["x"].values.tolist() == [0, 2]
         assert worker.observe(replace(RELU, api="unknown")).status == "unsupported"

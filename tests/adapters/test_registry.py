@@ -14,7 +14,7 @@ from layerdiff.adapters import call, process, registry, script
 for name, adapter in registry.ADAPTERS.items():
     registry.installed(adapter)
     relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
-    script.call_source(name, adapter.modes[0], relu, "forward", 0)
+    script.call_source(name, relu, script.Wanted("forward", 0, adapter.modes[0]))
 print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "ml_dtypes"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.registry import ADAPTERS, find_route, routes
-from layerdiff.adapters.script import call_source
+from layerdiff.adapters.script import Wanted, call_source
 from layerdiff.adapters.specialize import stored_names
 
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
@@ -23,7 +23,7 @@ ROUTES = [
 
 
 def script(adapter, mode, call, stage, item):
-    imports, body = call_source(adapter, mode, call, stage, item)
+    imports, body = call_source(adapter, call, Wanted(stage, item, mode))
     tensors = dict(call.tensors)
     if stage == "gradient":
         tensors |= {f"dy{i}": dy for i, dy in enumerate(call.cotangents)}
@@ -90,7 +90,7 @@ def test_a_float64_jax_script_stands_alone(target):
 
 def test_options_are_filled_in(target):
     call = target("torch").call("leaky_relu", "float64", options={"negative_slope": [0.25]})
-    assert "y = F.leaky_relu(x, negative_slope=0.25)\n" in call_source("torch", "eager", call, "forward", 0)[1]
+    assert "y = F.leaky_relu(x, negative_slope=0.25)\n" in call_source("torch", call, Wanted("forward", 0))[1]
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)
