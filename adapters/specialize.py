@@ -29,6 +29,7 @@ def specialize(function: ast.FunctionDef, call: Call, helpers: Mapping[str, Any]
     """The statements that `function` runs for `call`, without `require`. `helpers` may be called ahead of time."""
     local = stored_names([function])
     known = {"math": math, **{name: f for name, f in helpers.items() if name not in local}, **call.options}
+    known["compute_dtype"] = lambda: call.compute or None
     for name, tensor in call.tensors.items():
         known[name] = tensor and _StandIn(
             name, tensor.values.shape, tensor.values.ndim, SimpleNamespace(name=tensor.dtype)

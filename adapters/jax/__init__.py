@@ -1,5 +1,5 @@
 """jax, with flax and optax.
 
 A flax layer gets its parameters from initialisers that return our tensors: gradients flow through them, and no
-random numbers are compiled. Its compute dtype stays None, so that flax promotes as it does for its users.
+random numbers are compiled. Its `dtype` is None, so that flax promotes, unless the call asks for mixed precision.
 """

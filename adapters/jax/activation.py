@@ -7,6 +7,7 @@ import jax
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 @binding("relu", api="jax.nn.relu")
@@ -74,7 +75,7 @@ def relu6(x: Any) -> Any:
 @binding("prelu", api="flax.nnx.PReLU", note="one slope for all channels, which starts at 0.01")
 def prelu(x: Any, weight: Any) -> Any:
     require(math.prod(weight.shape) == 1, "there is only one slope")
-    return nnx.PReLU(weight.reshape(()), param_dtype=weight.dtype)(x)
+    return nnx.PReLU(weight.reshape(()), dtype=compute_dtype(), param_dtype=weight.dtype)(x)
 
 
 @binding("celu", api="jax.nn.celu")

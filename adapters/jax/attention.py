@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 def attend(function: Any, query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -> Any:
@@ -47,7 +48,7 @@ def scaled_dot_product_attention_in_flax(
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
     require(scale is None, "there is no scale")
-    return attend(nnx.dot_product_attention, query, key, value, attn_mask, is_causal=is_causal)
+    return attend(nnx.dot_product_attention, query, key, value, attn_mask, is_causal=is_causal, dtype=compute_dtype())
 
 
 @binding(
@@ -124,6 +125,7 @@ def multi_head_attention(
         out_features=out_proj_weight.shape[0],
         num_kv_heads=num_kv_heads,
         in_kv_features=key.shape[2],
+        dtype=compute_dtype(),
         param_dtype=q_proj_weight.dtype,
         kernel_init=lambda *_: kernels.pop(0),
         bias_init=nnx.initializers.zeros if in_proj_bias is None else lambda *_: biases.pop(0),

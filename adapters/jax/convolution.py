@@ -12,6 +12,7 @@ from ..windows import (
     pair,
     sizes,
 )
+from .precision import compute_dtype
 
 
 def flax_layer(kind: Any, channels: tuple[int, int], weight: Any, bias: Any, **options: Any) -> Any:
@@ -27,7 +28,9 @@ def flax_layer(kind: Any, channels: tuple[int, int], weight: Any, bias: Any, **o
     )
 
 
-def flax_conv(x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+def flax_conv(
+    x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str, dilation: Size, groups: int, dtype: str | None
+) -> Any:
     rank = weight.ndim - 2
     layer = flax_layer(
         nnx.Conv,
@@ -37,6 +40,7 @@ def flax_conv(x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str,
         strides=stride,
         padding=padding.upper() if isinstance(padding, str) else padding,
         kernel_dilation=dilation,
+        dtype=dtype,
         feature_group_count=groups,
     )
     return jnp.moveaxis(layer(jnp.moveaxis(x, -rank - 1, -1)), -1, -rank - 1)
@@ -63,7 +67,7 @@ def lax_conv(x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str, 
     note="channels last; the kernel is (*size, in / groups, out)",
 )
 def conv1d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
-    return flax_conv(x, weight, bias, stride, padding, dilation, groups)
+    return flax_conv(x, weight, bias, stride, padding, dilation, groups, compute_dtype())
 
 
 @binding("conv1d", api="jax.lax.conv_general_dilated")
@@ -80,7 +84,7 @@ def lax_conv1d(
     note="channels last; the kernel is (*size, in / groups, out)",
 )
 def conv2d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
-    return flax_conv(x, weight, bias, stride, padding, dilation, groups)
+    return flax_conv(x, weight, bias, stride, padding, dilation, groups, compute_dtype())
 
 
 @binding("conv2d", api="jax.lax.conv_general_dilated")
@@ -97,7 +101,7 @@ def lax_conv2d(
     note="channels last; the kernel is (*size, in / groups, out)",
 )
 def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
-    return flax_conv(x, weight, bias, stride, padding, dilation, groups)
+    return flax_conv(x, weight, bias, stride, padding, dilation, groups, compute_dtype())
 
 
 @binding("conv3d", api="jax.lax.conv_general_dilated")
@@ -114,7 +118,7 @@ def lax_conv3d(
     note="channels last; the kernel is (*size, 1, out)",
 )
 def depthwise_conv(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size) -> Any:
-    return flax_conv(x, weight, bias, stride, padding, dilation, groups=x.shape[1 - weight.ndim])
+    return flax_conv(x, weight, bias, stride, padding, dilation, groups=x.shape[1 - weight.ndim], dtype=compute_dtype())
 
 
 @binding("unfold", api="jax.lax.conv_general_dilated_patches", note="the windows keep their two axes")

@@ -14,9 +14,12 @@ from ..windows import (
     transposed_padding,
 )
 from .convolution import flax_layer
+from .precision import compute_dtype
 
 
-def flax_transposed(x: Any, weight: Any, bias: Any, stride: Size, pads: Padding | str, dilation: Size) -> Any:
+def flax_transposed(
+    x: Any, weight: Any, bias: Any, stride: Size, pads: Padding | str, dilation: Size, dtype: str | None
+) -> Any:
     layer = flax_layer(
         nnx.ConvTranspose,
         weight.shape[:2],
@@ -25,6 +28,7 @@ def flax_transposed(x: Any, weight: Any, bias: Any, stride: Size, pads: Padding 
         strides=stride,
         padding=pads,
         kernel_dilation=dilation,
+        dtype=dtype,
         transpose_kernel=True,
     )
     return jnp.moveaxis(layer(jnp.moveaxis(x, 1 - weight.ndim, -1)), -1, 1 - weight.ndim)
@@ -64,7 +68,7 @@ def conv_transpose1d(
 ) -> Any:
     require(groups == 1, "there are no groups")
     pads = transposed_padding(weight.shape[2:], stride, padding, output_padding, dilation)
-    return flax_transposed(x, weight, bias, stride, pads, dilation)
+    return flax_transposed(x, weight, bias, stride, pads, dilation, compute_dtype())
 
 
 @binding(
@@ -107,7 +111,7 @@ def conv_transpose2d(
 ) -> Any:
     require(groups == 1, "there are no groups")
     pads = transposed_padding(weight.shape[2:], stride, padding, output_padding, dilation)
-    return flax_transposed(x, weight, bias, stride, pads, dilation)
+    return flax_transposed(x, weight, bias, stride, pads, dilation, compute_dtype())
 
 
 @binding(
@@ -150,7 +154,7 @@ def conv_transpose3d(
 ) -> Any:
     require(groups == 1, "there are no groups")
     pads = transposed_padding(weight.shape[2:], stride, padding, output_padding, dilation)
-    return flax_transposed(x, weight, bias, stride, pads, dilation)
+    return flax_transposed(x, weight, bias, stride, pads, dilation, compute_dtype())
 
 
 @binding(

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import bdb
 from collections import OrderedDict
-from collections.abc import Hashable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import jax
 import jax.experimental
-import jax.numpy as jnp
-import numpy as np
 
 from ..binding import Function
-from ..call import Call, Observation, Tensor
-from ..driver import as_outputs, attempt, fits, loaded_versions
+from ..call import Call, Inference, Observation, Tensor
+from ..driver import attempt, infer, loaded_versions
+from .inference import PROBE, eval_shape, forward_equations, retraced
+from .passes import UNDERIVED, Results, passes_of
+from .precision import computing_in
+from .tensors import find_devices, from_jax, misplaced, name_of, to_jax
 
 MODES = ("compiled", "eager", "auto")
 CACHE_SIZE = 128  # a compiled program holds about a megabyte
@@ -33,23 +35,52 @@ UNTRACEABLE = (
 _enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
 
 
-@dataclass(frozen=True)
+class _Program:
+    """The passes of one signature. Compiling is most of a run's time, so a failure is kept too."""
+
+    def __init__(self, passes: Function) -> None:
+        self.passes, self.jitted = passes, jax.jit(passes)
+        self.takes_compute: bool | None = None
+        self._compiled: Function | Exception | None = None
+
+    def compiled(self, arguments: Sequence[Any], *, or_eager: bool) -> Function:
+        if self._compiled is None:
+            try:
+                self._compiled = self.jitted.lower(*arguments).compile()
+            except bdb.BdbQuit:
+                raise
+            except Exception as error:
+                self._compiled = self.passes if or_eager and isinstance(error, UNTRACEABLE) else error
+        if isinstance(self._compiled, Exception):
+            raise self._compiled.with_traceback(None)
+        return self._compiled
+
+
 class Driver:
     """See `layerdiff.adapters.driver.Driver`. jax gives zeros, not None, for an input that no output depends on."""
 
-    mode: str
-    device: str = "cpu"
-    _programs: OrderedDict[Hashable, Function | Exception] = field(default_factory=OrderedDict, repr=False)
+    def __init__(self, mode: str, device: str = "cpu") -> None:
+        self.mode, self.device = mode, device
+        self._devices = find_devices(device)
+        self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        # XLA has kernels for every dtype, so there are no refusals.
-        # A caller who has x64 on keeps it: without it, a stray float64 would be narrowed and go unseen.
-        needed = any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())
-        with _enable_x64(needed or jax.config.jax_enable_x64):
-            return attempt(partial(self._run, function), call)
+        call = call if len(self._devices) > 1 else replace(call, placement="first")
+        with self._settings(call):
+            if call.compute and not self._takes_compute(function, call):
+                return Observation("unsupported", message="it has no dtype to compute in")
+            # XLA has kernels for every dtype, so there are no refusals.
+            seen = attempt(partial(self._run, function), call, underived=UNDERIVED)
+            if not call.infer or call.derivative or seen.status == "unsupported":
+                return seen
+            return replace(
+                seen,
+                inferences=(infer(PROBE, partial(self._infer, function), call),),
+                retraced="" if refusals else retraced(function, call, self._arguments(call)),
+            )
 
     def devices(self) -> tuple[str, ...]:
-        return (self.device,)
+        return tuple(map(name_of, self._devices))
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("jax", "jaxlib", "flax", "optax", "keras")
@@ -57,84 +88,80 @@ class Driver:
     def preserved(self) -> AbstractContextManager[None]:
         return nullcontext()  # jax has no global generator
 
+    @contextmanager
+    def _settings(self, call: Call) -> Iterator[None]:
+        needed = any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())
+        with (
+            # A caller who has x64 on keeps it: without it, a stray float64 would be narrowed and go unseen.
+            _enable_x64(needed or jax.config.jax_enable_x64),
+            jax.default_device(self._devices[0]),
+            nullcontext() if self.device == "cpu" else jax.default_matmul_precision("highest"),  # not TF32
+            computing_in(call.compute),
+        ):
+            yield
+
+    def _takes_compute(self, function: Function, call: Call) -> bool:
+        """Whether the function asks for the compute dtype when it is traced, even if it then fails."""
+        program = self._program(function, call)
+        if program.takes_compute is None:
+            with computing_in(call.compute) as setting:
+                next(forward_equations(function, call, self._arguments(call)), None)
+            program.takes_compute = setting.read
+        return program.takes_compute
+
     def _run(self, function: Function, call: Call) -> Observation:
-        arguments = [
-            [tensor and _to_jax(tensor) for tensor in group] for group in (call.tensors.values(), call.cotangents)
-        ]
-        outputs, gradients = self._program(function, call, arguments)(*arguments)
-        return Observation(
-            outputs=tuple(map(_from_jax, outputs)),
-            gradients={
-                name: _from_jax(gradients[name]) if name in gradients else None
-                for name in (() if gradients is None else call.differentiate)
-            },
+        program, arguments = self._program(function, call), self._arguments(call)
+        if self.mode == "eager" or jax.config.jax_disable_jit:
+            return _observation(call, arguments, program.passes(*arguments))
+        if self.mode == "auto" and call.placement != "first":
+            # jit hides a tensor that is tied to one device. The values still come from jit, as on the first device.
+            seen = _observation(call, arguments, program.passes(*arguments))
+            if seen.misplaced:
+                return seen
+        return _observation(call, arguments, program.compiled(arguments, or_eager=self.mode == "auto")(*arguments))
+
+    def _infer(self, function: Function, call: Call) -> Inference:
+        return eval_shape(self._program(function, call).jitted, self._arguments(call))
+
+    def _arguments(self, call: Call) -> tuple[list[Any], list[Any], dict[str, Any]]:
+        put = partial(to_jax, placement=call.placement, devices=self._devices)
+        return (
+            [x and put(x) for x in call.tensors.values()],
+            [dy and put(dy) for dy in call.cotangents],
+            {name: put(t) for name, t in call.tangents.items()},
         )
 
-    def _program(self, function: Function, call: Call, arguments: list[list[Any]]) -> Function:
-        """Both passes as one function. Compiling is most of a run's time, so its failures are cached too."""
-        passes = _passes(function, call)
-        if self.mode == "eager" or jax.config.jax_disable_jit:
-            return passes
+    def _program(self, function: Function, call: Call) -> _Program:
         key = (function, _signature(call), jax.config.jax_enable_x64)
         if key not in self._programs:
-            try:
-                self._programs[key] = jax.jit(passes).lower(*arguments).compile()
-            except bdb.BdbQuit:
-                raise
-            except Exception as error:
-                self._programs[key] = passes if self.mode == "auto" and isinstance(error, UNTRACEABLE) else error
+            self._programs[key] = _Program(passes_of(function, call))
             if len(self._programs) > CACHE_SIZE:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)
-        program = self._programs[key]
-        if isinstance(program, Exception):
-            raise program.with_traceback(None)
-        return program
+        return self._programs[key]
 
 
-def _passes(function: Function, call: Call) -> Function:
-    """(inputs, cotangents) -> (outputs, gradients). As constants, cotangents would set off XLA's constant folding."""
-    names, options, differentiate = tuple(call.tensors), dict(call.options), call.differentiate
+def _observation(call: Call, arguments: Sequence[Any], results: Results) -> Observation:
+    def named(arrays: Mapping[str, Any]) -> dict[str, Tensor | None]:
+        return {name: from_jax(arrays[name]) if name in arrays else None for name in call.differentiate}
 
-    def passes(inputs: list[Any], cotangents: list[Any]) -> tuple[Any, dict[str, Any] | None]:
-        tensors = dict(zip(names, inputs, strict=True))
-
-        def forward(primals: dict[str, Any]) -> tuple[dict[int, Any], tuple[Any, ...]]:
-            outputs = as_outputs(function(*(tensors | primals).values(), **options), lambda y: isinstance(y, jax.Array))
-            # An output with no cotangent is left out: a zero times an infinite derivative would be NaN.
-            pairs = zip(outputs, cotangents, strict=True) if fits(outputs, cotangents) else ()
-            return {i: y for i, (y, dy) in enumerate(pairs) if dy is not None and _is_float(y)}, outputs
-
-        if not differentiate:
-            return forward({})[1], None
-        primals = {
-            name: tensors[name] for name in differentiate if tensors[name] is not None and _is_float(tensors[name])
-        }
-        pulled, pullback, outputs = jax.vjp(forward, primals, has_aux=True)
-        if not fits(outputs, cotangents):
-            return outputs, None
-        return outputs, pullback({i: cotangents[i].astype(y.dtype) for i, y in pulled.items()})[0] if pulled else {}
-
-    return passes
+    outputs, gradients, tangents, second = results
+    home = jax.tree.leaves(arguments)[0].devices()
+    groups: list[Any] = [dict(enumerate(outputs)), gradients, tangents, second]
+    return Observation(
+        outputs=tuple(map(from_jax, outputs)),
+        gradients={} if gradients is None else named(gradients),
+        tangents=None
+        if tangents is None
+        else tuple(from_jax(tangents[i]) if i in tangents else None for i in range(len(outputs))),
+        second=None if second is None else named(second),
+        misplaced=tuple(dict.fromkeys(stray for group in groups for stray in misplaced(group or {}, home))),
+    )
 
 
 def _signature(call: Call) -> Hashable:
-    tensors = (*call.tensors.values(), *call.cotangents)
+    tensors = (*call.tensors.values(), *call.cotangents, *call.tangents.values())
     types = tuple(tensor and (tensor.values.shape, tensor.dtype) for tensor in tensors)
-    return tuple(call.tensors), types, repr(dict(call.options)), call.differentiate  # repr tells 1 from 1.0
-
-
-def _is_float(x: Any) -> bool:
-    return bool(jnp.issubdtype(x.dtype, jnp.floating))
-
-
-def _to_jax(tensor: Tensor) -> Any:
-    # Converted by NumPy, since jax would compile a program for each shape. Without x64, int64 indices become int32.
-    dtype = jax.dtypes.canonicalize_dtype(jnp.dtype(getattr(jnp, tensor.dtype)))
-    return jax.device_put(np.array(tensor.values, dtype, order="C"))
-
-
-def _from_jax(x: Any) -> Tensor:
-    values = np.array(x)
-    unknown_to_numpy = _is_float(x) and not np.issubdtype(values.dtype, np.floating)
-    return Tensor(values.astype(np.float32) if unknown_to_numpy else values, values.dtype.name)
+    options = repr(dict(call.options))  # repr tells 1 from 1.0
+    names = (tuple(call.tensors), call.differentiate, tuple(call.tangents))
+    return names, types, options, call.derivative, call.placement, call.compute

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 @binding("embedding", api="flax.nnx.Embed")
@@ -15,7 +16,13 @@ def embedding(
 ) -> Any:
     require(padding_idx is None and not scale_grad_by_freq, "there is no padding_idx or scale_grad_by_freq")
     require(max_norm is None, "there is no max_norm")
-    layer = nnx.Embed(*weight.shape, param_dtype=weight.dtype, embedding_init=lambda *_: weight, rngs=nnx.Rngs(0))
+    layer = nnx.Embed(
+        *weight.shape,
+        dtype=compute_dtype(),
+        param_dtype=weight.dtype,
+        embedding_init=lambda *_: weight,
+        rngs=nnx.Rngs(0),
+    )
     return layer(x)
 
 

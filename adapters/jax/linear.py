@@ -6,6 +6,7 @@ import jax
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 @binding("linear", api="flax.nnx.Linear", note="the kernel is (in, out)")
@@ -14,6 +15,7 @@ def linear(x: Any, weight: Any, bias: Any) -> Any:
         weight.shape[1],
         weight.shape[0],
         use_bias=bias is not None,
+        dtype=compute_dtype(),
         param_dtype=weight.dtype,
         kernel_init=lambda *_: weight.T,
         bias_init=lambda *_: bias,
@@ -30,7 +32,9 @@ def lora_linear(x: Any, weight: Any, lora_a: Any, lora_b: Any, bias: Any, *, sca
         weight.shape[0],
         lora_rank=lora_a.shape[0],
         use_bias=bias is not None,
+        dtype=compute_dtype(),
         param_dtype=weight.dtype,
+        lora_dtype=compute_dtype(),
         lora_param_dtype=lora_a.dtype,
         kernel_init=lambda *_: weight.T,
         bias_init=lambda *_: bias,
@@ -48,6 +52,7 @@ def einsum_dense(x: Any, weight: Any, bias: Any, *, equation: str, bias_axes: st
         equation,
         weight.shape,
         None if bias is None else bias.shape,
+        dtype=compute_dtype(),
         param_dtype=weight.dtype,
         kernel_init=lambda *_: weight,
         bias_init=lambda *_: bias,

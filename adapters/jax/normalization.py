@@ -6,6 +6,7 @@ from typing import Any
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 @binding(
@@ -37,6 +38,7 @@ def batch_norm(
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     layer.mean, layer.var = nnx.BatchStat(running_mean), nnx.BatchStat(running_var)
@@ -57,6 +59,7 @@ def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, .
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     return layer(x)
@@ -73,6 +76,7 @@ def rms_norm(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, e
         feature_axes=axes,
         use_scale=weight is not None,
         scale_init=lambda *_: weight,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     return layer(x)

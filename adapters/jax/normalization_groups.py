@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 @binding("group_norm", api="flax.nnx.GroupNorm", defaults={"num_groups": 32, "eps": 1e-6}, note="channels are last")
@@ -19,6 +20,7 @@ def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float, i
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     return jnp.moveaxis(layer(jnp.moveaxis(x, 1, -1)), -1, 1)
@@ -45,6 +47,7 @@ def instance_norm(
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     return layer(x), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)

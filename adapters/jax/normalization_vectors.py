@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
 def holder(kernel: Any) -> Any:
@@ -23,6 +24,7 @@ def weight_norm(x: Any, gain: Any, *, dim: int | None, eps: float) -> Any:
         epsilon=eps,
         use_scale=gain is not None,
         scale_init=lambda *_: gain,
+        dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     layer(x)
@@ -50,7 +52,9 @@ def spectral_norm(
     require(v is None and training and not u_first, "it keeps no v, and always iterates from u")
     require(add_eps, "eps is added to the squared norm")
     kernel = jnp.moveaxis(x, dim, -1)
-    layer = nnx.SpectralNorm(holder(kernel), n_steps=n_power_iterations, epsilon=eps, rngs=nnx.Rngs(0))
+    layer = nnx.SpectralNorm(
+        holder(kernel), n_steps=n_power_iterations, epsilon=eps, dtype=compute_dtype(), rngs=nnx.Rngs(0)
+    )
     layer.batch_stats["kernel", "u"] = nnx.BatchStat(u[None])
     layer(x, update_stats=True)
     y = jnp.moveaxis(layer.layer_instance.kernel[...], -1, dim)

@@ -6,13 +6,14 @@ import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
+from .precision import compute_dtype
 
 
-def make_cell(kind: Any, weight_ih: Any, weight_hh: Any, bias: Any, **options: Any) -> Any:
+def make_cell(kind: Any, weight_ih: Any, weight_hh: Any, bias: Any, dtype: str | None, **options: Any) -> Any:
     return kind(
         weight_ih.shape[1],
         weight_hh.shape[1],
-        dtype=None,
+        dtype=dtype,
         param_dtype=weight_ih.dtype,
         kernel_init=lambda *_: weight_ih.T,
         recurrent_kernel_init=lambda *_: weight_hh.T,
@@ -22,8 +23,8 @@ def make_cell(kind: Any, weight_ih: Any, weight_hh: Any, bias: Any, **options: A
     )
 
 
-def simple_cell(weight_ih: Any, weight_hh: Any, bias: Any, nonlinearity: str) -> Any:
-    return make_cell(nnx.SimpleCell, weight_ih, weight_hh, bias, activation_fn=getattr(nnx, nonlinearity))
+def simple_cell(weight_ih: Any, weight_hh: Any, bias: Any, nonlinearity: str, dtype: str | None) -> Any:
+    return make_cell(nnx.SimpleCell, weight_ih, weight_hh, bias, dtype, activation_fn=getattr(nnx, nonlinearity))
 
 
 def step(cell: Any, state: Any, x: Any) -> Any:
@@ -32,13 +33,14 @@ def step(cell: Any, state: Any, x: Any) -> Any:
 
 @binding("rnn", api="flax.nnx.RNN", note="with SimpleCell, which computes in float32 unless its dtype is set")
 def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
-    h, y = nnx.RNN(simple_cell(weight_ih, weight_hh, bias, nonlinearity), return_carry=True)(x, initial_carry=h0)
+    cell = simple_cell(weight_ih, weight_hh, bias, nonlinearity, compute_dtype())
+    h, y = nnx.RNN(cell, return_carry=True)(x, initial_carry=h0)
     return y, h
 
 
 @binding("lstm", api="flax.nnx.RNN", note="with OptimizedLSTMCell; the state is (c, h)")
 def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
-    cell = make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias)
+    cell = make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias, compute_dtype())
     (c, h), y = nnx.RNN(cell, return_carry=True)(x, initial_carry=None if h0 is None else (c0, h0))
     return y, h, c
 
@@ -47,7 +49,8 @@ def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) ->
 def gru(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any, *, reset_after: bool) -> Any:
     require(reset_after, "the reset gate comes after the product")
     require(bias_hh is None, "only the input has a bias")
-    h, y = nnx.RNN(make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih), return_carry=True)(x, initial_carry=h0)
+    cell = make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih, compute_dtype())
+    h, y = nnx.RNN(cell, return_carry=True)(x, initial_carry=h0)
     return y, h
 
 
@@ -66,8 +69,8 @@ def bidirectional_rnn(
     merge: str,
 ) -> Any:
     require(merge == "concat", "any other merge is the caller's own function")
-    forwards = nnx.RNN(simple_cell(weight_ih, weight_hh, bias, nonlinearity))
-    backwards = nnx.RNN(simple_cell(weight_ih_reverse, weight_hh_reverse, bias_reverse, nonlinearity))
+    forwards = nnx.RNN(simple_cell(weight_ih, weight_hh, bias, nonlinearity, compute_dtype()))
+    backwards = nnx.RNN(simple_cell(weight_ih_reverse, weight_hh_reverse, bias_reverse, nonlinearity, compute_dtype()))
     layer = nnx.Bidirectional(forwards, backwards, return_carry=True)
     states, y = layer(x, initial_carry=None if h0 is None else (h0[0], h0[1]))
     return y, jnp.stack(states)
@@ -75,7 +78,7 @@ def bidirectional_rnn(
 
 @binding("rnn_cell", api="flax.nnx.SimpleCell", note="it computes in float32 unless its dtype is set")
 def rnn_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
-    return step(simple_cell(weight_ih, weight_hh, bias, nonlinearity), h0, x)
+    return step(simple_cell(weight_ih, weight_hh, bias, nonlinearity, compute_dtype()), h0, x)
 
 
 @binding("lstm_cell", api="flax.nnx.LSTMCell", note="each gate has kernels of its own; the state is (c, h)")
@@ -86,6 +89,7 @@ def lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: An
     cell = nnx.LSTMCell(
         x.shape[1],
         weight_hh.shape[1],
+        dtype=compute_dtype(),
         param_dtype=weight_ih.dtype,
         kernel_init=lambda *_: kernels.pop(0),
         recurrent_kernel_init=lambda *_: recurrent_kernels.pop(0),
@@ -98,11 +102,12 @@ def lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: An
 
 @binding("lstm_cell", api="flax.nnx.OptimizedLSTMCell", note="the state is (c, h)")
 def optimized_lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
-    c, h = step(make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias), None if h0 is None else (c0, h0), x)
+    cell = make_cell(nnx.OptimizedLSTMCell, weight_ih, weight_hh, bias, compute_dtype())
+    c, h = step(cell, None if h0 is None else (c0, h0), x)
     return h, c
 
 
 @binding("gru_cell", api="flax.nnx.GRUCell", note="there is no bias_hh, though the documented formula has b_hn")
 def gru_cell(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any) -> Any:
     require(bias_hh is None, "only the input has a bias")
-    return step(make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih), h0, x)
+    return step(make_cell(nnx.GRUCell, weight_ih, weight_hh, bias_ih, compute_dtype()), h0, x)
