@@ -2,114 +2,101 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
-from ..binding import Function
-from ..call import Call, Observation, Tensor
-from ..driver import COTANGENT, as_outputs, attempt, fits, loaded_versions
-from .returned_dtypes import returned_dtypes
+from ..binding import Function, Unsupported
+from ..call import Call, Observation
+from ..driver import attempt, loaded_versions
+from .inference import inferences
+from .machine import devices_of, kernels
+from .passes import run
 
-MODES = ("eager",)
-REFUSALS = (r"not implemented for '\w+'",)
+MODES = ("eager", "compiled")
+REFUSALS = (r"not implemented for '\w+'", r"not currently (implemented|supported) (for|on) the MPS")
+UNDERIVED = (
+    r"forward AD with \S+ that does not support it",
+    r"[Dd]erivative for .* is not implemented",
+    r"implement the jvp function",
+    r"does not currently support double backward|compiled with non-empty donated buffers",
+    r"no autograd formula was registered",
+    r"out=\.\.\. arguments don't support automatic differentiation|because it is an out= function",
+    r"^Opaque: |marked with @once_differentiable",
+)
+# How a backward pass that was written for first derivatives alone fails when autograd records it.
+UNRECORDABLE = (
+    r"Can't call numpy\(\) on Tensor that requires grad|Can't export tensors that require gradient",
+    r"modified by an inplace operation|requires grad is being used in an in-place operation",
+)
 
 
-@dataclass(frozen=True)
 class Driver:
     """See `layerdiff.adapters.driver.Driver`."""
 
-    mode: str
-    device: str = "cpu"
+    def __init__(self, mode: str, device: str = "cpu") -> None:
+        self.mode, self.device = mode, device
+        self._devices = devices_of(device)
+        self._programs = None
+        if mode == "compiled":
+            from . import compiled  # importing dynamo takes seconds
+
+            compiled.require_compiler(device)
+            self._programs = compiled.Programs()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        with torch.inference_mode(False), torch.enable_grad():
-            return attempt(partial(_run, function), call, REFUSALS if refusals else ())
+        device = torch.device(self._devices[0 if call.placement == "first" else -1])
+        underived = UNDERIVED if refusals else (*UNDERIVED, *UNRECORDABLE)
+        once = partial(attempt, partial(self._run, function, device), call, REFUSALS if refusals else (), underived)
+        with torch.inference_mode(False), torch.enable_grad(), kernels(self.device):
+            seen = once()
+            if not call.infer or call.derivative or seen.status == "unsupported":
+                return seen
+            if seen.status == "ok" and (self._programs or not refusals):
+                seen = replace(seen, retraced=_retraced(once))
+            return replace(seen, inferences=inferences(function, call, device, meta=refusals))
 
     def devices(self) -> tuple[str, ...]:
-        return (self.device,)
+        return self._devices
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("torch", "keras")
 
     @contextmanager
     def preserved(self) -> Iterator[None]:
-        state = torch.get_rng_state()
-        try:
+        with ExitStack() as stack:
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+            if self.device != "cpu":
+                module = getattr(torch, self.device)
+                for index in range(module.device_count()):
+                    stack.callback(module.set_rng_state, module.get_rng_state(index), index)
+            if self._programs:
+                stack.callback(self._programs.release)
             yield
-        finally:
-            torch.set_rng_state(state)
+
+    def _run(self, function: Function, device: Any, call: Call) -> Observation:
+        if self.device == "mps" and any(x and x.dtype == "float64" for x in call.tensors.values()):
+            raise Unsupported("mps has no float64")
+        if self._programs is None:
+            return run(function, call, device, None)
+        from .compiled import settings
+
+        with settings():
+            return run(function, call, device, partial(self._programs.compile, function, call))
 
 
-def _run(function: Function, call: Call) -> Observation:
-    inputs = {name: None if tensor is None else _to_torch(tensor) for name, tensor in call.tensors.items()}
-    watched = [(name, x, _bytes(x)) for name, x in inputs.items() if x is not None]
-    leaves = {
-        name: x.requires_grad_() for name, x, _ in watched if name in call.differentiate and x.is_floating_point()
-    }
-    results = as_outputs(function(*inputs.values(), **call.options), torch.is_tensor)
-    outputs = tuple(map(_from_torch, results))
-    gradients: dict[str, Tensor | None] = {}
-    if call.differentiate and fits(results, [dy and dy.values for dy in call.cotangents]):
-        pairs = [
-            (y, _to_torch(dy, y.dtype))
-            for y, dy in zip(results, call.cotangents, strict=True)
-            if dy and y.requires_grad
-        ]
-        watched += [(COTANGENT, dy, _bytes(dy)) for _, dy in pairs]
-        gradients = dict.fromkeys(call.differentiate)
-        if pairs and leaves:
-            gradients.update(_pull_back(pairs, leaves))
-    changed = dict.fromkeys(name for name, x, before in watched if _bytes(x) != before)
-    return Observation(outputs=outputs, gradients=gradients, changed=tuple(changed))
+def _retraced(again: Callable[[], Observation]) -> str:
+    """Make the call again, unless nothing in this process has been compiled."""
+    if before := _graphs():
+        again()
+    return "torch.compile compiled a new graph" if _graphs() > before else ""
 
 
-def _pull_back(pairs: Sequence[tuple[Any, Any]], leaves: Mapping[str, Any]) -> dict[str, Tensor]:
-    results, cotangents = zip(*pairs, strict=True)
-    with returned_dtypes(results) as returned:
-        gradients = torch.autograd.grad(results, list(leaves.values()), cotangents, allow_unused=True)
-    return {
-        name: _from_torch(gradient.to(returned.get(id(leaf), gradient.dtype)))
-        for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True)
-        if gradient is not None
-    }
-
-
-def _to_torch(tensor: Tensor, dtype: Any = None) -> Any:
-    x = torch.from_numpy(np.array(tensor.values, order="C")).to(dtype or getattr(torch, tensor.dtype), copy=True)
-    return _arrange(x, tensor.layout).detach()
-
-
-def _arrange(x: Any, layout: str) -> Any:
-    """The same values with the layout's strides, where the rank allows it. It may write to `x`."""
-    junk = torch.nan if x.is_floating_point() else 1
-    if layout == "transposed":
-        axes = tuple(reversed(range(x.ndim)))
-        return x.permute(axes).contiguous().permute(axes)
-    if layout == "channels_last" and x.ndim >= 3:
-        return x.movedim(1, -1).contiguous().movedim(-1, 1)
-    if layout == "sliced" and x.ndim >= 1:
-        # A kernel that ignores strides reads the gaps.
-        wide = x.new_full((*x.shape[:-1], 2 * x.shape[-1] + 1), junk)
-        return wide[..., 1::2].copy_(x)
-    if layout == "broadcast" and x.ndim >= 1:
-        # The other rows stay in the storage, as junk: a kernel that ignores strides is wrong, but does not crash.
-        x[1:] = junk
-        return x[:1].expand(x.shape)
-    return x
-
-
-def _from_torch(x: Any) -> Tensor:
-    x = x.detach().to_dense()
-    unknown_to_numpy = x.is_floating_point() and x.dtype not in (torch.float64, torch.float32, torch.float16)
-    values = (x.float() if unknown_to_numpy else x).numpy(force=True)
-    return Tensor(np.array(values, order="C"), str(x.dtype).removeprefix("torch."))
-
-
-def _bytes(x: Any) -> bytes:
-    return _from_torch(x).values.tobytes()
+def _graphs() -> int:
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    return int(dynamo.counters["stats"]["unique_graphs"]) if dynamo else 0

@@ -1,0 +1,152 @@
+"""torch.compile with Inductor: one program for each signature.
+
+Dynamo keeps its programs, and its decisions to give up, on code objects. So each program enters through a code object
+of its own. After a graph break dynamo compiles the function's own code too, which all signatures share: that is wiped
+before the next compilation, or one signature could send the next to eager mode.
+"""
+
+from __future__ import annotations
+
+import sysconfig
+import weakref
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+import torch
+import torch._dynamo
+import torch._functorch.config
+import torch._inductor.config
+from torch._C._dynamo.eval_frame import reset_code
+from torch._dynamo.convert_frame import input_codes
+
+from ..binding import Function, Unsupported
+from ..call import Call
+from ..driver import Unavailable
+
+KEPT = 32
+# What a function does on either side of a part that dynamo leaves to eager mode. It shows nothing about the op.
+PLUMBING = frozenset(
+    {"getitem", "getattr", "clone", "detach", "contiguous", "to", "cat", "stack"}
+    | {"reshape", "view", "expand", "flatten", "squeeze", "unsqueeze", "permute", "transpose", "movedim"}
+    | {"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
+)
+
+
+def require_compiler(kind: str) -> None:
+    """Raise Unavailable unless Inductor can build kernels for this kind of device."""
+    from torch._inductor.cpp_builder import get_cpp_compiler
+    from torch.utils._triton import has_triton
+
+    if kind == "cuda" and not has_triton():
+        raise Unavailable("torch.compile needs Triton for cuda, and this machine has none that works; install triton")
+    if kind != "cpu":
+        return
+    try:
+        get_cpp_compiler()
+    except (RuntimeError, OSError) as error:
+        raise Unavailable(
+            f"torch.compile needs a C++ compiler, and {torch._inductor.config.cpp.cxx[-1]} does not run on this "
+            "machine; install g++ or clang++, or name one in CXX"
+        ) from error
+    folders = (sysconfig.get_path("include"), sysconfig.get_config_var("INCLUDEPY"))
+    if not any(Path(folder, "Python.h").exists() for folder in folders if folder):
+        raise Unavailable("torch.compile needs Python.h, which this machine lacks; install python3-dev or its like")
+
+
+@contextmanager
+def settings() -> Iterator[None]:
+    """Around both passes. Older releases lack some of these."""
+    wanted = {
+        "backward_pass_autocast": "off",  # as it is run
+        "force_non_lazy_backward_lowering": True,  # so that a failure to compile it is kept
+    }
+    limit = 1 << 16
+    with (
+        torch._dynamo.config.patch(suppress_errors=False, cache_size_limit=limit, accumulated_cache_size_limit=limit),
+        torch._functorch.config.patch({k: v for k, v in wanted.items() if hasattr(torch._functorch.config, k)}),
+        torch._inductor.config.patch(compile_threads=1),
+    ):
+        yield
+
+
+class Programs:
+    """The latest signatures' programs."""
+
+    def __init__(self) -> None:
+        self._programs: dict[Hashable, _Program] = {}
+        self._shared: list[weakref.ref[CodeType]] = []  # the code that dynamo first met in our calls
+
+    def compile(self, function: Function, call: Call, traced: Function) -> Function:
+        """The program of this signature. If it is new, it is made of `traced`, which calls `function`."""
+        key = _signature(function, call)
+        program = self._programs.pop(key, None)
+        if program is None:
+            self.release()
+            if len(self._programs) >= KEPT:
+                reset_code(self._programs.pop(next(iter(self._programs))).code)
+            # Duals that cross a graph break lose their tangents.
+            program = _Program(traced, self._shared, whole=call.derivative == "jvp")
+        self._programs[key] = program
+        return program
+
+    def release(self) -> None:
+        """Take our programs off shared code, where they would also use up its owner's recompile limit."""
+        self._programs = {
+            key: program for key, program in self._programs.items() if program.failure or not program.broken
+        }
+        self._shared[:] = [reference for reference in self._shared if reference()]
+        for reference in self._shared:
+            if code := reference():
+                reset_code(code)
+
+
+class _Program:
+    def __init__(self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool) -> None:
+        self.code = traced.__code__.replace()
+        self.broken = False  # whether it has graph breaks
+        self.failure: Exception | None = None
+        self._shared, self._whole = shared, whole
+        self._ops: set[str] = set()
+        entry = FunctionType(self.code, traced.__globals__, closure=traced.__closure__)
+        self._compiled = torch.compile(entry, backend=self._inductor, dynamic=False, fullgraph=whole)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.failure:
+            raise self.failure.with_traceback(None)
+        known, frames = set(input_codes.seen_ids), _frames()
+        try:
+            result = self._compiled(*arguments)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            declined = self._whole and isinstance(error, torch._dynamo.exc.Unsupported)
+            self.failure = Unsupported("torch.compile cannot trace this jvp as one graph") if declined else error
+            raise self.failure from None
+        finally:
+            self.broken |= _frames() > frames + 1
+            met = (reference() for reference in input_codes.seen)
+            self._shared += [
+                weakref.ref(code) for code in met if code and code is not self.code and id(code) not in known
+            ]
+        if not (self._ops - PLUMBING if self.broken else self._ops):
+            raise Unsupported("torch.compile compiled none of it, and ran it in eager mode")
+        return result
+
+    def _inductor(self, graph: Any, inputs: Any) -> Any:
+        for node in graph.graph.nodes:
+            if node.op.startswith("call_") and not getattr(node.meta.get("example_value"), "is_meta", False):
+                self._ops.add(getattr(node.target, "__name__", str(node.target)))
+        return torch._dynamo.lookup_backend("inductor")(graph, inputs)
+
+
+def _frames() -> int:
+    return int(torch._dynamo.utils.counters["frames"]["total"])
+
+
+def _signature(function: Function, call: Call) -> Hashable:
+    """A program keeps its function alive, so the id is not used again."""
+    tensors = tuple(
+        (name, x and (x.values.shape, x.dtype, x.layout)) for name, x in (*call.tensors.items(), *call.tangents.items())
+    )
+    return id(function), tensors, repr(call.options), call.differentiate, call.derivative, call.placement, call.compute

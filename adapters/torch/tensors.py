@@ -1,0 +1,47 @@
+"""Between our tensors and torch's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..call import Tensor
+
+
+def to_torch(tensor: Tensor, device: Any, dtype: Any = None) -> Any:
+    """A new leaf with the tensor's layout."""
+    dtype = dtype or getattr(torch, tensor.dtype)
+    x = torch.from_numpy(np.array(tensor.values, order="C")).to(device, dtype, copy=True)
+    return _arrange(x, tensor.layout).detach()
+
+
+def from_torch(x: Any) -> Tensor:
+    x = x.detach().to_dense()
+    unknown_to_numpy = x.is_floating_point() and x.dtype not in (torch.float64, torch.float32, torch.float16)
+    values = (x.float() if unknown_to_numpy else x).numpy(force=True)
+    return Tensor(np.array(values, order="C"), dtype_name(x))
+
+
+def dtype_name(x: Any) -> str:
+    return str(x.dtype).removeprefix("torch.")
+
+
+def _arrange(x: Any, layout: str) -> Any:
+    """The same values with the layout's strides, where the rank allows it. It may write to `x`."""
+    junk = torch.nan if x.is_floating_point() else 1
+    if layout == "transposed":
+        axes = tuple(reversed(range(x.ndim)))
+        return x.permute(axes).contiguous().permute(axes)
+    if layout == "channels_last" and x.ndim >= 3:
+        return x.movedim(1, -1).contiguous().movedim(-1, 1)
+    if layout == "sliced" and x.ndim >= 1:
+        # A kernel that ignores strides reads the gaps.
+        wide = x.new_full((*x.shape[:-1], 2 * x.shape[-1] + 1), junk)
+        return wide[..., 1::2].copy_(x)
+    if layout == "broadcast" and x.ndim >= 1:
+        # The other rows stay in the storage, as junk: a kernel that ignores strides is wrong, but does not crash.
+        x[1:] = junk
+        return x[:1].expand(x.shape)
+    return x
