@@ -164,6 +164,8 @@ def load_driver(adapter: str, mode: str, device: str = "cpu") -> Driver:
     if mode not in (modes := getattr(module, "MODES", ADAPTERS[adapter].modes)):
         raise ValueError(f"{adapter} has no mode {mode!r}; it has {', '.join(modes)}")
     driver: Driver = module.Driver(mode) if ADAPTERS[adapter].plugin else module.Driver(mode, device)
+    if "keras" in ADAPTERS[adapter].folders:
+        driver = importlib.import_module(".keras.driver", __package__).Driver(driver, ADAPTERS[adapter].engine)
     return driver
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from .layers import call_with, layer_dtype
+from .layers import call_with, holding, layer_dtype
 
 
 @binding("linear", api="keras.layers.Dense", note="the kernel is (in, out)")
@@ -30,8 +30,10 @@ def lora_linear(x: Any, weight: Any, lora_a: Any, lora_b: Any, bias: Any, *, sca
     layer.build(x.shape)
     layer.enable_lora(lora_a.shape[0], lora_alpha=scale * lora_a.shape[0], a_initializer="zeros")
     low_rank = [keras.ops.transpose(lora_a), keras.ops.transpose(lora_b)]
-    trainable = low_rank if bias is None else [bias, *low_rank]  # the kernel itself is frozen
-    return layer.stateless_call(trainable, [keras.ops.transpose(weight)], x)[0]
+    variables = layer.trainable_variables + layer.non_trainable_variables  # the kernel itself is frozen
+    with holding(variables, [bias, *low_rank, keras.ops.transpose(weight)]):
+        y = layer(x)
+    return y  # noqa: RET504 (a binding ends with its only return)
 
 
 def sample_shape(equation: str, x_shape: Any, weight_shape: Any) -> tuple[int, ...]:

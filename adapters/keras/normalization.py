@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from .layers import call_with, layer_dtype
+from .layers import call_with, holding, layer_dtype
 
 
 @binding(
@@ -36,8 +36,9 @@ def batch_norm_layer(
         dtype=layer_dtype(x, running_mean, running_var, weight, bias),
     )
     layer.build(x.shape)
-    parameters = [p for p in (weight, bias) if p is not None]
-    y, (mean, var) = layer.stateless_call(parameters, [running_mean, running_var], x, training=training)
+    with holding(layer.weights, [weight, bias, running_mean, running_var]):
+        y = layer(x, training=training)
+        mean, var = layer.moving_mean.value, layer.moving_variance.value
     return y, mean, var
 
 

@@ -36,6 +36,8 @@ def spectral_norm(
     require(v is None and training and not u_first, "it keeps no v, and iterates from u")
     require(eps == 1e-7 and not add_eps, "the floor of a norm is keras.config.epsilon()")
     dtype = layer_dtype(x, u)
+    require(not dtype.startswith("mixed"), "a policy applies to the layer's call, and not to its weights")
+    require(not keras.backend.is_keras_tensor(x), "weights are never symbolic")
     moved = keras.ops.moveaxis(x, dim, -1)
     inputs = math.prod(moved.shape[:-1])
     dense = keras.layers.Dense(u.shape[0], use_bias=False, kernel_initializer="zeros", dtype=dtype)

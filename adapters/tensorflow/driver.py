@@ -1,43 +1,70 @@
-"""Runs a call in TensorFlow."""
+"""Runs a call in TensorFlow: `eager`, or `compiled`, with all of its passes in one tf.function under XLA."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.ops import stateful_random_ops
 
 from ..binding import Function
-from ..call import Call, Observation, Tensor
-from ..driver import as_outputs, attempt, fits, loaded_versions
+from ..call import Call, Inference, Observation, Tensor
+from ..driver import attempt, infer, loaded_versions
+from .custom_gradients import caveat
+from .passes import Results, arguments, passes
+from .script import PROBE
+from .tensors import find_devices, from_tensorflow, misplaced, on_device, to_tensorflow, type_of
+from .traces import Traces, exact_jvps, traced_by
 
-MODES = ("eager",)
+MODES = ("eager", "compiled")
+NO_XLA_KERNEL = "XLA has no kernel for"
 REFUSALS = (
     r"Could not find device for node",
     r"No OpKernel",
     r"not in (the )?list of allowed values",
     r"^UnimplementedError",
 )
+UNDERIVED = (r"LookupError: .*(gradient registry has no entry|No gradient defined)",)
+# A function that runs eagerly need not be one that can be traced.
+UNTRACEABLE = (
+    r"SymbolicTensor|symbolic `?tf\.Tensor|OperatorNotAllowedInGraphError|only available when eager",
+    r"singleton tf\.Variables|in user code",
+    r"NoneType|None values not supported|partially known|unknown (TensorShape|rank)",
+)
 
 
-@dataclass(frozen=True)
 class Driver:
-    """See `layerdiff.adapters.driver.Driver`."""
+    """See `layerdiff.adapters.driver.Driver`. TensorFlow shards only through DTensor, so "sharded" is "other"."""
 
-    mode: str
-    device: str = "cpu"
+    def __init__(self, mode: str, device: str = "cpu") -> None:
+        self._compiled = mode == "compiled"
+        self._devices = find_devices(device)
+        self._traces = Traces(jit_compile=self._compiled)
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        return attempt(partial(_run, function), call, REFUSALS if refusals else ())
+        if call.compute:
+            return Observation("unsupported", message="only a Keras layer takes a mixed policy")
+        device = self._devices[0 if call.placement == "first" else -1]
+        run, refused = partial(self._run, function, device, refusals), REFUSALS if refusals else ()
+        with on_device(device), exact_jvps() if call.derivative else nullcontext():
+            seen = attempt(run, call, refused, (*UNDERIVED, *refused))
+            if refusals and NO_XLA_KERNEL in seen.message:  # in any pass
+                return replace(seen, status="unsupported", refused=True)
+            if not call.infer or call.derivative or seen.status == "unsupported":
+                return seen
+            if seen.status == "ok" and not refusals:
+                seen = replace(seen, retraced=traced_by(partial(attempt, run, call)))
+            probe = partial(self._infer, function)
+            return replace(seen, inferences=(infer(PROBE, probe, call, refused or UNTRACEABLE),))
 
     def devices(self) -> tuple[str, ...]:
-        return (self.device,)
+        return self._devices
 
     def versions(self) -> dict[str, str]:
         return loaded_versions("tensorflow", "keras")
@@ -61,32 +88,45 @@ class Driver:
             if generator is not None:
                 generator.reset(state)
 
-
-def _run(function: Function, call: Call) -> Observation:
-    inputs = {name: None if x is None else _to_tensorflow(x, x.dtype) for name, x in call.tensors.items()}
-    sources = {name: x for name in call.differentiate if (x := inputs[name]) is not None and x.dtype.is_floating}
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        tape.watch(list(sources.values()))
-        results = as_outputs(
-            function(*inputs.values(), **call.options), lambda y: isinstance(y, tf.Tensor | tf.Variable)
+    def _run(self, function: Function, device: str, binding: bool, call: Call) -> Observation:
+        trace = partial(self._traces.of, function)
+        doubt = caveat(function, call, trace) if call.derivative and not binding else ""
+        tensors = arguments(call, to_tensorflow)
+        results = _launch(trace(call), tensors) if self._compiled else passes(function, call)(*tensors)
+        placed: dict[int | str, Any] = dict(enumerate(results.outputs))
+        placed.update((results.gradients or {}).items())
+        return Observation(
+            outputs=tuple(map(from_tensorflow, results.outputs)),
+            gradients=_named(results.gradients, call) or {},
+            tangents=results.tangents and tuple(map(_optional, results.tangents)),
+            second=_named(results.second, call),
+            caveat=doubt,
+            misplaced=tuple(misplaced(placed, device)),
         )
-    gradients: dict[str, Tensor | None] = {}
-    if call.differentiate and fits(results, [dy and dy.values for dy in call.cotangents]):
-        pairs = [(y, dy) for y, dy in zip(results, call.cotangents, strict=True) if dy and y.dtype.is_floating]
-        gradients = dict.fromkeys(call.differentiate)
-        if pairs and sources:
-            cotangents = [_to_tensorflow(dy, y.dtype) for y, dy in pairs]
-            pulled = tape.gradient([y for y, _ in pairs], sources, output_gradients=cotangents)
-            gradients.update({name: _from_tensorflow(dx) for name, dx in pulled.items() if dx is not None})
-    return Observation(outputs=tuple(map(_from_tensorflow, results)), gradients=gradients)
+
+    def _infer(self, function: Function, call: Call) -> Inference:
+        results = self._traces.of(function, call).structured_outputs
+        gradients = {name: type_of(dx) for name, dx in (results.gradients or {}).items() if dx is not None}
+        return Inference(PROBE, outputs=tuple(map(type_of, results.outputs)), gradients=gradients)
 
 
-def _to_tensorflow(tensor: Tensor, dtype: Any) -> Any:
-    return tf.constant(np.array(tensor.values, tf.as_dtype(dtype).as_numpy_dtype, order="C"))
+def _launch(concrete: Any, tensors: list[list[Any]]) -> Results:
+    """XLA's errors come with a stack and with names that count the traces so far, which are taken out."""
+    try:
+        results: Results = concrete(*tensors)
+    except tf.errors.OpError as error:
+        if missing := re.search(r"Detected unsupported operations.*? on XLA_\w+: (\w+)", error.message, re.DOTALL):
+            message = f"{NO_XLA_KERNEL} {missing[1]} with these dtypes"
+        else:
+            message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", error.message)[0]
+            message = re.sub(r"(__(?:inference|forward)_\w+?)_\d+\b", r"\1", message)
+        raise type(error)(None, None, message) from error
+    return results
 
 
-def _from_tensorflow(x: Any) -> Tensor:
-    x = tf.convert_to_tensor(x)  # sums an IndexedSlices
-    values = np.array(x.numpy())
-    unknown_to_numpy = x.dtype.is_floating and not np.issubdtype(values.dtype, np.floating)
-    return Tensor(values.astype(np.float32) if unknown_to_numpy else values, x.dtype.name)
+def _optional(x: Any) -> Tensor | None:
+    return None if x is None else from_tensorflow(x)
+
+
+def _named(derivatives: Mapping[str, Any] | None, call: Call) -> dict[str, Tensor | None] | None:
+    return None if derivatives is None else {name: _optional(derivatives.get(name)) for name in call.differentiate}

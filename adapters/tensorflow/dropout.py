@@ -11,6 +11,7 @@ from ..binding import binding, require
 def dropout(x: Any, *, p: float, training: bool, seed: int) -> Any:
     require(training, "there is no evaluation mode")
     require(p < 1, "the rate must be below 1")
+    require(tf.__internal__.get_enclosing_xla_context() is None, "XLA ignores the seeds of stateful random ops")
     tf.random.set_seed(seed)
     return tf.nn.dropout(x, rate=p)
 

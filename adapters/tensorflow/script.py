@@ -9,6 +9,7 @@ from ..excerpt import Excerpt
 from ..script import Wanted
 
 IMPORTS = {"tf": "import tensorflow as tf"}
+PROBE = "the concrete function"
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:

@@ -1,0 +1,95 @@
+"""What Keras adds to its back end's driver: mixed policies and symbolic calls. Only a Keras binding imports Keras."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from .. import driver
+from ..binding import Function
+from ..call import Call, Inference, Observation, Type
+from ..chain import JOIN
+from .script import PROBE, builds_layers
+
+# Some of Keras' functions, and some of the bindings' own rearranging, take only a back end's tensors.
+NOT_SYMBOLIC = (r"A KerasTensor (cannot be used|is symbolic)", r"'KerasTensor'|symbolic KerasTensor")
+
+
+@dataclass(frozen=True)
+class Driver:
+    """See `layerdiff.adapters.driver.Driver`."""
+
+    engine: driver.Driver
+    backend: str
+
+    def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
+        only_keras = refusals and all(api.startswith("keras.") for api in call.api.split(JOIN))
+        layered = refusals and builds_layers(call)
+        if call.compute and not (only_keras and layered):
+            return Observation("unsupported", message="only a Keras layer takes a mixed policy")
+        with _policy(call.compute) if call.compute else nullcontext():
+            with _without_variables() if layered and self.backend == "tensorflow" else nullcontext():
+                twin = _twin(function, call.compute) if call.compute else function
+                seen = self.engine.observe(twin, replace(call, compute=""), refusals=refusals)
+            if not (only_keras and call.infer) or call.derivative or seen.status == "unsupported":
+                return seen
+            symbolic = driver.infer(PROBE, partial(_symbolic, function), driver.forward_only(call), NOT_SYMBOLIC)
+        return replace(seen, inferences=(*seen.inferences, symbolic))
+
+    def versions(self) -> dict[str, str]:
+        return self.engine.versions()
+
+    def devices(self) -> tuple[str, ...]:
+        return self.engine.devices()
+
+    def preserved(self) -> AbstractContextManager[None]:
+        return self.engine.preserved()
+
+
+@cache
+def _twin(function: Function, compute: str) -> Function:
+    """Another function for each policy, since a back end's driver keeps compiled programs by the function."""
+    return lambda *tensors, **options: function(*tensors, **options)
+
+
+@contextmanager
+def _policy(compute: str) -> Iterator[None]:
+    import keras
+
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(f"mixed_{compute}")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+@contextmanager
+def _without_variables() -> Iterator[None]:
+    """A binding builds its layer in the call, where tf.function allows no new variable. In this scope there is none."""
+    import keras
+    from keras.src.backend.common import global_state
+
+    # Keras would keep every variable, to make it at the end of some later scope.
+    waiting = global_state.get_global_attribute("uninitialized_variables")
+    global_state.set_global_attribute("uninitialized_variables", [])
+    try:
+        with keras.StatelessScope(initialize_variables=False):
+            yield
+    finally:
+        global_state.set_global_attribute("uninitialized_variables", waiting)
+
+
+def _symbolic(function: Function, call: Call) -> Inference:
+    import keras
+
+    inputs = [x and keras.KerasTensor(x.values.shape, x.dtype) for x in call.tensors.values()]
+    with _without_variables():
+        result: Any = function(*inputs, **call.options)
+    outputs = result if isinstance(result, tuple | list) else [result]
+    return Inference(
+        PROBE, outputs=tuple(Type(keras.backend.standardize_dtype(y.dtype), tuple(y.shape)) for y in outputs)
+    )

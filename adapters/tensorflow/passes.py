@@ -1,0 +1,116 @@
+"""A call's passes as one function of tensors, which runs eagerly, is traced, or is compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from ..binding import Function
+from ..call import Call, Tensor
+from ..driver import as_outputs
+
+Named = dict[str, Any]
+
+
+class Results(NamedTuple):
+    """None stands for a stage that was not reached, and inside one for a derivative that TensorFlow did not give."""
+
+    outputs: tuple[Any, ...]
+    gradients: Named | None = None
+    tangents: tuple[Any, ...] | None = None
+    second: Named | None = None
+
+
+def arguments(call: Call, convert: Callable[[Tensor], Any]) -> list[list[Any]]:
+    """The inputs, cotangents and tangents, as `passes` takes them."""
+    tangents = [call.tangents.get(name) for name in call.differentiate]
+    return [[x and convert(x) for x in group] for group in (call.tensors.values(), call.cotangents, tangents)]
+
+
+def passes(function: Function, call: Call) -> Callable[..., Results]:
+    """It keeps none of the call's values, since a cache may keep it."""
+    bound, names = partial(function, **call.options), tuple(call.tensors)
+    differentiate, derivative = call.differentiate, call.derivative
+
+    def run(inputs: list[Any], cotangents: list[Any], tangents: list[Any]) -> Results:
+        def forward() -> tuple[Any, ...]:
+            outputs = as_outputs(bound(*inputs), lambda y: isinstance(y, tf.Tensor | tf.Variable))
+            return tuple(map(tf.convert_to_tensor, outputs))
+
+        if not differentiate:
+            return Results(forward())
+        tensors = dict(zip(names, inputs, strict=True))
+        sources = {name: x for name in differentiate if (x := tensors[name]) is not None and x.dtype.is_floating}
+        along = {name: t for name, t in zip(differentiate, tangents, strict=True) if name in sources and t is not None}
+        if derivative == "jvp":
+            with _accumulator(sources, along) as accumulator:
+                outputs = forward()
+            return Results(outputs, tangents=tuple(_pushed(accumulator, y) for y in outputs))
+        both = partial(_both_passes, forward, sources, cotangents)
+        return _SECOND[derivative](both, sources, along) if derivative else both()
+
+    return run
+
+
+def _both_passes(forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any]) -> Results:
+    with _tape(sources) as tape:
+        outputs = forward()
+    if len(outputs) != len(cotangents):
+        return Results(outputs)
+    pairs = [(y, dy) for y, dy in zip(outputs, cotangents, strict=True) if dy is not None]
+    if not all(y.shape.is_compatible_with(dy.shape) for y, dy in pairs):  # a trace may know only part of a shape
+        return Results(outputs)
+    return Results(outputs, _pulled(tape, pairs, sources))
+
+
+def _forward_over_reverse(both: Callable[[], Results], sources: Named, along: Named) -> Results:
+    with _accumulator(sources, along) as accumulator:
+        results = both()
+    if results.gradients is None:
+        return results
+    return results._replace(second={name: _pushed(accumulator, dx) for name, dx in results.gradients.items()})
+
+
+def _reverse_over_reverse(both: Callable[[], Results], sources: Named, along: Named) -> Results:
+    with _tape(sources) as tape:
+        results = both()
+    if results.gradients is None:
+        return results
+    pairs = [(dx, along[name]) for name, dx in results.gradients.items() if dx is not None and name in along]
+    return results._replace(second=_pulled(tape, pairs, sources))
+
+
+_SECOND = {"forward_over_reverse": _forward_over_reverse, "reverse_over_reverse": _reverse_over_reverse}
+
+
+def _tape(sources: Named) -> Any:
+    tape = tf.GradientTape(watch_accessed_variables=False)
+    with tape:
+        tape.watch(list(sources.values()))
+    return tape
+
+
+def _pulled(tape: Any, pairs: list[tuple[Any, Any]], sources: Named) -> Named:
+    pairs = [(y, tf.cast(dy, y.dtype)) for y, dy in pairs if y.dtype.is_floating]
+    if not pairs or not sources:
+        return {}
+    pulled = tape.gradient([y for y, _ in pairs], sources, output_gradients=[dy for _, dy in pairs])
+    return {name: _dense(dx) for name, dx in pulled.items()}
+
+
+def _accumulator(sources: Named, along: Mapping[str, Any]) -> Any:
+    primals = [sources[name] for name in along]
+    tangents = [tf.cast(t, x.dtype) for t, x in zip(along.values(), primals, strict=True)]
+    return tf.autodiff.ForwardAccumulator(primals, tangents) if primals else nullcontext()
+
+
+def _pushed(accumulator: Any, y: Any) -> Any:
+    return None if accumulator is None or y is None or not y.dtype.is_floating else _dense(accumulator.jvp(y))
+
+
+def _dense(x: Any) -> Any:
+    return None if x is None else tf.convert_to_tensor(x)  # sums an IndexedSlices
