@@ -12,24 +12,47 @@ IMPORTS = {"mx": "import mlx.core as mx"}
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
-    """See `layerdiff.adapters.script.call_source`."""
-    stage, item = wanted.stage, wanted.item
-    yield "mx.set_default_device(mx.cpu)"
+    """See `layerdiff.adapters.script.call_source`. MLX has no probe."""
+    on_cpu = wanted.device == "cpu"
+    yield f"mx.set_default_device(mx.{'cpu' if on_cpu else 'gpu'})" + ("" if on_cpu else "  # set MLX_ENABLE_TF32=0")
     yield "mx.disable_compile()"
     for name, tensor in call.tensors.items():
         if tensor is not None:
             yield f"{name} = mx.array({name}, mx.{'bool_' if tensor.dtype == 'bool' else tensor.dtype})"
-    if stage == "forward":
+    if wanted.stage == "forward":
         yield from binding.lines
-        result = binding.outputs[int(item)]
+        result = binding.outputs[int(wanted.item)]
     else:
-        primals = ", ".join(call.differentiate)
-        pulled = [i for i, dy in enumerate(call.cotangents) if dy is not None]
-        yield f"\ndef f({primals}):"
-        yield from (f"    {line}" for line in binding.lines)
-        yield f"    return [{', '.join(binding.outputs[i] for i in pulled)}]\n"
-        cotangents = ", ".join(f"dy{i}" for i in pulled)
-        yield f"cotangents = [mx.array(dy, y.dtype) for dy, y in zip([{cotangents}], f({primals}))]"
+        yield from _derivative(call, wanted, binding)
+        result = "result"
+    yield f"got = np.array({result}.astype(mx.float64{'' if on_cpu else ', stream=mx.cpu'}))"
+    yield f'got_dtype = str({result}.dtype).removeprefix("mlx.core.")'
+    if not on_cpu:
+        yield f'got_place = "{wanted.device}"  # all devices share one memory'
+
+
+def _derivative(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
+    stage, item = wanted.stage, wanted.item
+    floats = [name for name in call.differentiate if (x := call.tensors[name]) and "float" in x.dtype]
+    primals = ", ".join(floats)
+    pulled = [int(item)] if stage == "jvp" else [i for i, dy in enumerate(call.cotangents) if dy is not None]
+    yield f"\ndef f({primals}):"
+    yield from (f"    {line}" for line in binding.lines)
+    yield f"    return [{', '.join(binding.outputs[i] for i in pulled)}]\n"
+    if stage != "gradient":
+        yield f"tangents = [{', '.join(f'mx.array(t_{name}, {name}.dtype)' for name in floats)}]"
+    if stage == "jvp":
+        yield f"result = mx.jvp(f, [{primals}], tangents)[1][0]"
+        return
+    cotangents = ", ".join(f"dy{i}" for i in pulled)
+    yield f"cotangents = [mx.array(dy, y.dtype) for dy, y in zip([{cotangents}], f({primals}))]"
+    if stage == "gradient":
         yield f"outputs, gradients = mx.vjp(f, [{primals}], cotangents)"
-        result = f"gradients[{call.differentiate.index(item)}]" if isinstance(item, str) else "outputs[0]"
-    yield f'got, got_dtype = np.array({result}.astype(mx.float64)), str({result}.dtype).removeprefix("mlx.core.")'
+        yield f"result = {f'gradients[{floats.index(item)}]' if isinstance(item, str) else 'outputs[0]'}"
+        return
+    yield "\ndef gradients(*primals):"
+    yield "    return mx.vjp(f, primals, cotangents)[1]\n"
+    outer = "jvp" if call.derivative == "forward_over_reverse" else "vjp"
+    if outer == "vjp":
+        yield f"tangents = [t.astype(g.dtype) for t, g in zip(tangents, gradients({primals}))]"
+    yield f"result = mx.{outer}(gradients, [{primals}], tangents)[1][{floats.index(str(item))}]"
