@@ -15,7 +15,7 @@ def is_boolean(mask: Any) -> bool:
 def attend(query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -> Any:
     require(value.shape == key.shape, "key and value must have one shape")
     bias, mask = (None, attn_mask) if is_boolean(attn_mask) else (attn_mask, None)
-    q, k, v = (keras.ops.transpose(t if t.ndim == 4 else t[None], (0, 2, 1, 3)) for t in (query, key, value))
+    q, k, v = (keras.ops.transpose(t if t.ndim == 4 else t[None, ...], (0, 2, 1, 3)) for t in (query, key, value))
     y = keras.ops.transpose(keras.ops.nn.dot_product_attention(q, k, v, bias=bias, mask=mask, **options), (0, 2, 1, 3))
     return y if query.ndim == 4 else y[0]
 
@@ -66,7 +66,7 @@ def call_projected(
             keras.ops.zeros(size, layer.dtype) if bias is None else bias
             for bias, size in zip(biases, ((q + k + v,), (out,)), strict=True)
         )
-        pairs = zip(parameters, (inner[:q], inner[q : q + k], inner[q + k :], outer), strict=True)
+        pairs = zip(parameters, (*keras.ops.split(inner, [q, q + k]), outer), strict=True)
         parameters = [tensor for pair in pairs for tensor in pair]
     shaped = [
         keras.ops.reshape(ours, own.shape) for ours, own in zip(parameters, layer.trainable_variables, strict=True)

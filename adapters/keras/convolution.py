@@ -161,7 +161,7 @@ def separable_layer(
 @binding("unfold", api="keras.ops.nn.unfold")
 def unfold(x: Any, *, kernel_size: Size, dilation: Size, padding: Size, stride: Size) -> Any:
     y = keras.ops.nn.unfold(
-        x if x.ndim == 4 else x[None], kernel_size, dilation=dilation, padding=padding, stride=stride
+        x if x.ndim == 4 else x[None, ...], kernel_size, dilation=dilation, padding=padding, stride=stride
     )
     return y if x.ndim == 4 else y[0]
 
@@ -192,6 +192,6 @@ def extract_patches(x: Any, *, kernel_size: Size, dilation: Size, padding: Size,
 @binding("fold", api="keras.ops.nn.fold")
 def fold(x: Any, *, output_size: Size, kernel_size: Size, dilation: Size, padding: Size, stride: Size) -> Any:
     y = keras.ops.nn.fold(
-        x if x.ndim == 3 else x[None], output_size, kernel_size, dilation=dilation, padding=padding, stride=stride
+        x if x.ndim == 3 else x[None, ...], output_size, kernel_size, dilation=dilation, padding=padding, stride=stride
     )
     return y if x.ndim == 3 else y[0]

@@ -7,7 +7,7 @@ import keras
 
 def channels_last(x: Any, rank: int) -> Any:
     """With a batch axis, if x has none."""
-    return keras.ops.transpose(x if x.ndim == rank + 2 else x[None], (0, *range(2, rank + 2), 1))
+    return keras.ops.transpose(x if x.ndim == rank + 2 else x[None, ...], (0, *range(2, rank + 2), 1))
 
 
 def channels_first(y: Any, ndim: int) -> Any:

@@ -2,35 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..call import Call
 from ..excerpt import Excerpt
-from ..script import Wanted
+from ..script import RETRACE, Wanted
 
 IMPORTS = {"tf": "import tensorflow as tf"}
 PROBE = "the concrete function"
+KINDS = {"cpu": "CPU", "cuda": "GPU"}
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
-    stage, item = wanted.stage, wanted.item
-    present = {name: tensor for name, tensor in call.tensors.items() if tensor is not None}
-    for name, tensor in present.items():
-        yield f"{name} = tf.constant({name}, tf.{tensor.dtype})"
-    if stage == "forward":
-        yield from binding.lines
+    first = call.placement == "first"
+    if first and wanted.device == "cpu":
+        yield from _call(call, wanted, binding, placed=False)
+        return
+    if wanted.device == "cpu":
+        yield 'cpu = tf.config.list_physical_devices("CPU")[0]'
+        yield "tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)"
     else:
-        sources = [name for name in call.differentiate if name in present and "float" in present[name].dtype]
-        pulled = {f"dy{i}": binding.outputs[i] for i, dy in enumerate(call.cotangents) if dy is not None}
-        yield "with tf.GradientTape() as tape:"
-        yield f"    tape.watch({_group(sources)})"
-        yield from (f"    {line}" for line in binding.lines)
-        yield from (f"{dy} = tf.constant({dy}, {y}.dtype)" for dy, y in pulled.items())
-        arguments = ", ".join(map(_group, (list(pulled.values()), sources, list(pulled))))
-        yield f'{", ".join(f"d{name}" for name in sources)} = tape.gradient({arguments}, unconnected_gradients="zero")'
-    result = f"d{item}" if isinstance(item, str) else binding.outputs[item]
-    yield f"got, got_dtype = np.array(tf.convert_to_tensor({result}).numpy(), np.float64), {result}.dtype.name"
+        yield "tf.config.experimental.enable_tensor_float_32_execution(False)"
+    yield f'with tf.device(tf.config.list_logical_devices("{KINDS[wanted.device]}")[{0 if first else -1}].name):'
+    yield from _indented(_call(call, wanted, binding, placed=True))
+
+
+def _indented(block: Iterable[str]) -> Iterator[str]:
+    return (f"    {line}" if line else "" for line in block)
+
+
+def _call(call: Call, wanted: Wanted, binding: Excerpt, *, placed: bool) -> Iterator[str]:
+    stage, item = wanted.stage, wanted.item
+    given = {name: x.dtype for name, x in call.tensors.items() if x}
+    sources = [name for name in call.differentiate if "float" in given.get(name, "")]
+    if stage in ("gradient", "second_order"):
+        given |= {f"dy{i}": dy.dtype for i, dy in enumerate(call.cotangents) if dy}
+    if stage in ("jvp", "second_order"):
+        given |= {f"t_{name}": given[name] for name in sources}
+    for name, dtype in given.items():
+        constant = f"tf.constant({name}, tf.{dtype})"
+        yield f"{name} = {f'tf.identity({constant})' if placed else constant}"
+    body, derivatives = _passes(call, wanted, binding, sources)
+    if isinstance(item, str):
+        result = f"{'dd' if stage == 'second_order' else 'd'}{item}"
+    else:
+        result = "jvp" if stage == "jvp" else binding.outputs[item]
+    if wanted.mode == "compiled" or wanted.probe:
+        # Every result is returned, or XLA would drop the code behind it.
+        results = list(dict.fromkeys([*binding.outputs, *derivatives]))
+        inputs, outputs = ", ".join(given), ", ".join(results)
+        yield from ("", f"@tf.function({'jit_compile=True, ' * (wanted.mode == 'compiled')}autograph=False)")
+        yield f"def passes({inputs}):"
+        yield from _indented([*body, f"return {outputs}", ""])
+        if wanted.probe == RETRACE:
+            yield from [f"passes({inputs})"] * 2
+            yield "retraced = passes.experimental_get_tracing_count() > 1"
+            return
+        if wanted.probe:
+            yield f"{outputs} = passes.get_concrete_function({inputs}).structured_outputs"
+            yield f"got_dtype, got_weak = {result}.dtype.name, False"
+            yield f"got_shape = None if {result}.shape.rank is None else tuple({result}.shape)"
+            return
+        yield f"{outputs} = passes({inputs})"
+    else:
+        yield from body
+    yield f"got, got_dtype = np.array({result}.numpy(), np.float64), {result}.dtype.name"
+    if placed:
+        yield f'got_place = {result}.device.split("device:")[-1]'
+
+
+def _passes(call: Call, wanted: Wanted, binding: Excerpt, sources: list[str]) -> tuple[list[str], list[str]]:
+    """The lines of the passes, and the names of the derivatives that they leave."""
+    if wanted.stage == "forward":
+        return list(binding.lines), []
+    tangents = [f"t_{name}" for name in sources]
+    accumulator = f"with tf.autodiff.ForwardAccumulator({_group(sources)}, {_group(tangents)}) as accumulator:"
+    if wanted.stage == "jvp":
+        jvp = f'jvp = accumulator.jvp({binding.outputs[int(wanted.item)]}, unconnected_gradients="zero")'
+        return [accumulator, *_indented(binding.lines), jvp], ["jvp"]
+    first, second = [f"d{name}" for name in sources], [f"dd{name}" for name in sources]
+    pulled = {y: f"tf.cast(dy{i}, {y}.dtype)" for i, y in enumerate(binding.outputs) if call.cotangents[i]}
+    body = _taped("tape", binding.lines, sources, pulled, first)
+    if wanted.stage == "gradient":
+        return body, first
+    if call.derivative == "reverse_over_reverse":
+        return _taped("outer", body, sources, dict(zip(first, tangents, strict=True)), second), first + second
+    product = f'{", ".join(second)} = accumulator.jvp({_group(first)}, unconnected_gradients="zero")'
+    return [accumulator, *_indented(body), product], first + second
+
+
+def _taped(tape: str, block: Iterable[str], sources: list[str], pulled: dict[str, str], names: list[str]) -> list[str]:
+    """Run the block under a tape, and leave in `names` the sources' gradients for the cotangents in `pulled`."""
+    arguments = ", ".join(map(_group, (list(pulled), sources, list(pulled.values()))))
+    dense = "tf.convert_to_tensor(gradients)" if len(names) == 1 else "map(tf.convert_to_tensor, gradients)"
+    return [
+        f"with tf.GradientTape() as {tape}:",
+        *_indented([f"{tape}.watch({_group(sources)})", *block]),
+        f'gradients = {tape}.gradient({arguments}, unconnected_gradients="zero")',
+        f"{', '.join(names)} = {dense}",
+    ]
 
 
 def _group(names: list[str]) -> str:

@@ -12,8 +12,7 @@ import tensorflow as tf
 
 from ..call import Misplaced, Tensor, Type
 from ..driver import Unavailable
-
-KINDS = {"cpu": "CPU", "cuda": "GPU"}
+from .script import KINDS
 
 
 def find_devices(kind: str) -> tuple[str, ...]:
