@@ -117,8 +117,9 @@ def embedding_bag(
     y, combine_pullback = _combine(rows[kept], w[kept], bag[kept], bags, mode)
 
     def pullback(dy: Array) -> tuple[None, Array, None, Array]:
-        drows, dw = xp.zeros_like(rows), xp.zeros_like(rows, shape=w.shape)
-        drows[kept], dw[kept] = combine_pullback(dy)
+        of_rows, of_w = combine_pullback(dy)
+        drows, dw = xp.zeros_like(of_rows, shape=rows.shape), xp.zeros_like(of_w, shape=w.shape)
+        drows[kept], dw[kept] = of_rows, of_w
         return None, rows_pullback(drows)[1], None, dw.reshape(x.shape)
 
     return y, pullback

@@ -78,7 +78,7 @@ def overlap(
 
     def pullback(dy: Array) -> tuple[Array, Array, Array]:
         dkept, _ = reduce_back(dy)
-        dscaled = xp.zeros_like(losses)
+        dscaled = xp.zeros_like(dkept, shape=losses.shape)
         dscaled[counted] = dkept.reshape(kept.shape) if reduction == "none" else dkept
         dp, dtarget = measure_back(dscaled * scale)
         dweight = None if weight is None else (dscaled * losses).sum(axis=(0, *range(2, x.ndim)))

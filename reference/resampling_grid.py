@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .arrays import Array, Indices, namespace, scatter_add, transposed
+from .arrays import Array, Indices, bare, namespace, scatter_add, transposed
 from .branches import above
 from .definition import Result, op, require, require_shape
 from .resampling import cubic
@@ -30,7 +30,7 @@ class _Stencil:
 def _beyond(position: Array, mark: Array) -> Array:
     """`above`, for a position that is no more accurate near 0 than near 1."""
     size = abs(mark) + 1
-    return above(namespace(mark).asarray(position) - mark + size, size)
+    return above(bare(position) - mark + size, size)
 
 
 def _cubic_slope(t: Array, a: float) -> Array:
@@ -41,13 +41,13 @@ def _cubic_slope(t: Array, a: float) -> Array:
 def interpolation(position: Array, mode: str) -> tuple[Array, Array, Array]:
     """The taps, weights and slopes on an axis without ends, for positions of shape (..., 1)."""
     xp = namespace(position)
-    floor = xp.floor(xp.asarray(position))
+    floor = bare(xp.floor(position))
     if mode == "nearest":
         return floor + (_beyond(position, floor + 0.5) > 0.5), 1 + 0 * floor, 0 * floor
     if mode == "bicubic":
         taps = floor + xp.arange(-1, 3)
         return taps, cubic(position - taps, CUBIC_COEFFICIENT), _cubic_slope(position - taps, CUBIC_COEFFICIENT)
-    nearest = xp.rint(xp.asarray(position))  # with both of its neighbours, since a kink has a slope on either side
+    nearest = xp.rint(bare(position))  # with both of its neighbours, since a kink has a slope on either side
     t, right = position - nearest, _beyond(position, nearest)
     weight = xp.concatenate([xp.maximum(-t, 0), 1 - abs(t), xp.maximum(t, 0)], axis=-1)
     return nearest + xp.arange(-1, 2), weight, xp.concatenate([right - 1, 1 - 2 * right, right], axis=-1)

@@ -14,8 +14,8 @@ def _split(x: Array, dim: int) -> tuple[Array, Array, Array]:
     """x less its maximum; where the first maximum is; and Σexp over all the other elements."""
     require_dim(x, dim)
     xp = namespace(x)
-    shifted = x - x.max(axis=dim, keepdims=True) if x.size else x
-    top = shifted == 0
+    peak = x.max(axis=dim, keepdims=True) if x.size else x
+    shifted, top = x - peak, (x == peak) & xp.isfinite(peak)
     top = top & (xp.cumsum(top, axis=dim) == 1)
     return shifted, top, xp.where(top, 0, xp.exp(shifted)).sum(axis=dim, keepdims=True)
 

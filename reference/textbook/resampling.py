@@ -10,7 +10,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from ..arrays import Array, Indices, namespace
+from ..arrays import Array, Indices, bare, namespace
 from ..definition import Result, standard
 from ..resampling import (
     Filter,
@@ -31,7 +31,7 @@ SINGLE_EPS = 2.0**-23
 def _error(x: Array, size: Array) -> Array:
     """0 in exact arithmetic. Otherwise one rounding of numbers of this size, as x is rounded or as float32 is."""
     xp = namespace(x)
-    relative = xp.asarray(xp.ones_like(x, shape=size.shape) * 1) - 1
+    relative = bare(xp.ones_like(x, shape=size.shape) * 1) - 1
     return size * xp.clip(relative, -SINGLE_EPS, SINGLE_EPS)
 
 
@@ -62,7 +62,7 @@ def linear_from_a_rounded_fraction(x: Array, antialias: bool, **geometry: Any) -
     xp = namespace(x)
 
     def kernel(t: Array) -> Array:
-        return xp.asarray(triangle(xp.zeros_like(x, shape=t.shape) + t))
+        return bare(triangle(xp.zeros_like(x, shape=t.shape) + t))
 
     return _filtered(x, Filter(kernel, 1, antialias), geometry)
 

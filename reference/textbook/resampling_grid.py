@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, namespace
+from ..arrays import Array, bare, namespace
 from ..definition import standard
 from ..resampling_grid import CUBIC_COEFFICIENT, grid_sample, interpolation, sample
 
@@ -19,7 +19,7 @@ def weights_from_the_fraction(position: Array, mode: str) -> tuple[Array, Array,
     t, inner = abs(position - floor - offsets), (offsets == 0) | (offsets == 1)
     weight = xp.where(inner, ((a + 2) * t - (a + 3)) * t * t + 1, ((a * t - 5 * a) * t + 8 * a) * t - 4 * a)
     slope = xp.where(inner, (3 * (a + 2) * t - 2 * (a + 3)) * t, (3 * a * t - 10 * a) * t + 8 * a)
-    return xp.asarray(floor) + offsets, weight, xp.where(offsets > 0, -slope, slope)
+    return bare(floor) + offsets, weight, xp.where(offsets > 0, -slope, slope)
 
 
 standard(grid_sample)(functools.partial(sample, weights_from_the_fraction))
