@@ -90,7 +90,7 @@ class Dual(Noisy):
             self.rules = source.rules
 
     @property
-    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
+    def dtype(self) -> np.dtype[Any]:
         return np.dtype(np.asarray(self).dtype.char.lower())
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:  # type: ignore[override]
@@ -110,7 +110,7 @@ class Dual(Noisy):
             raise TypeError("a Python float cannot hold a tangent")
         return float(value)
 
-    def __pow__(self, exponent: Any) -> Any:
+    def __pow__(self, exponent: Any) -> Any:  # type: ignore[override]
         return np.power(self, exponent)  # NumPy's own short cuts differ between its releases
 
     def __repr__(self) -> str:
