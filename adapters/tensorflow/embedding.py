@@ -41,7 +41,8 @@ def embedding_bag(
     require(mode != "max", "there is no max")
     ids = bags_of(x, offsets, include_last_offset)
     weights = None if per_sample_weights is None else bags_of(per_sample_weights, offsets, include_last_offset)
-    require(bool(tf.reduce_all(ids.row_lengths() > 0)), "no bag may be empty")
+    require(offsets is None or tf.executing_eagerly(), "no bag may be empty, which a trace cannot tell")
+    require(x.shape[-1] > 0 if offsets is None else bool(tf.reduce_all(ids.row_lengths() > 0)), "no bag may be empty")
     return tf.nn.embedding_lookup_sparse(weight, ids, weights, combiner=mode)
 
 

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -36,7 +37,7 @@ class Traces:
         key = (function, tuple(call.tensors), tuple(map(tuple, specs)), options, asked)
         if key not in self._kept:
             try:
-                self._kept[key] = self._trace(passes(function, call), specs)
+                self._kept[key] = self._trace(function, call, specs)
             except bdb.BdbQuit:
                 raise
             except Exception as error:
@@ -48,11 +49,19 @@ class Traces:
             raise kept.with_traceback(None)
         return kept
 
-    def _trace(self, run: Callable[..., Any], specs: list[list[Any]]) -> Any:
+    def _trace(self, function: Function, call: Call, specs: list[list[Any]]) -> Any:
+        traceable = partial(tf.function, jit_compile=self.jit_compile, autograph=False)
         try:
-            return tf.function(run, jit_compile=self.jit_compile, autograph=False).get_concrete_function(*specs)
+            return traceable(passes(function, call)).get_concrete_function(*specs)
         except tf.errors.OperatorNotAllowedInGraphError:  # AutoGraph is slow, and only such code needs it
-            return tf.function(run, jit_compile=self.jit_compile).get_concrete_function(*specs)
+            return traceable(passes(_with_autograph(function), call)).get_concrete_function(*specs)
+
+
+def _with_autograph(function: Function) -> Any:
+    def plain(*tensors: Any, **options: Any) -> Any:  # to_graph takes no other kind of callable
+        return function(*tensors, **options)
+
+    return tf.autograph.to_graph(plain)
 
 
 @contextmanager
