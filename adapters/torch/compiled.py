@@ -7,6 +7,7 @@ before the next compilation, or one signature could send the next to eager mode.
 
 from __future__ import annotations
 
+import re
 import sysconfig
 import weakref
 from collections.abc import Hashable, Iterator
@@ -21,6 +22,7 @@ import torch._functorch.config
 import torch._inductor.config
 from torch._C._dynamo.eval_frame import reset_code
 from torch._dynamo.convert_frame import input_codes
+from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from ..binding import Function, Unsupported
 from ..call import Call
@@ -33,6 +35,8 @@ PLUMBING = frozenset(
     | {"reshape", "view", "expand", "flatten", "squeeze", "unsqueeze", "permute", "transpose", "movedim"}
     | {"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
 )
+# Dynamo's reasons for a graph break that leaves an operator itself to eager mode.
+LEFT_OUT = re.compile(r"(?i)(dynamic shape|data.dependent) operator")
 
 
 def require_compiler(kind: str) -> None:
@@ -79,8 +83,11 @@ class Programs:
         self._programs: dict[Hashable, _Program] = {}
         self._shared: list[weakref.ref[CodeType]] = []  # the code that dynamo first met in our calls
 
-    def compile(self, function: Function, call: Call, traced: Function) -> Function:
-        """The program of this signature. If it is new, it is made of `traced`, which calls `function`."""
+    def compile(self, function: Function, call: Call, traced: Function, *, strict: bool) -> Function:
+        """The program of this signature. If it is new, it is made of `traced`, which calls `function`.
+
+        With `strict`, it is unsupported if any operator is left to eager mode.
+        """
         key = _signature(function, call)
         program = self._programs.pop(key, None)
         if program is None:
@@ -88,7 +95,7 @@ class Programs:
             if len(self._programs) >= KEPT:
                 reset_code(self._programs.pop(next(iter(self._programs))).code)
             # Duals that cross a graph break lose their tangents.
-            program = _Program(traced, self._shared, whole=call.derivative == "jvp")
+            program = _Program(traced, self._shared, whole=call.derivative == "jvp", strict=strict)
         self._programs[key] = program
         return program
 
@@ -104,11 +111,11 @@ class Programs:
 
 
 class _Program:
-    def __init__(self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool) -> None:
+    def __init__(self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool, strict: bool) -> None:
         self.code = traced.__code__.replace()
-        self.broken = False  # whether it has graph breaks
+        self.broken = True  # until it turns out to be one graph
         self.failure: Exception | None = None
-        self._shared, self._whole = shared, whole
+        self._shared, self._whole, self._strict = shared, whole, strict
         self._ops: set[str] = set()
         entry = FunctionType(self.code, traced.__globals__, closure=traced.__closure__)
         self._compiled = torch.compile(entry, backend=self._inductor, dynamic=False, fullgraph=whole)
@@ -116,7 +123,7 @@ class _Program:
     def __call__(self, *arguments: Any) -> Any:
         if self.failure:
             raise self.failure.with_traceback(None)
-        known, frames = set(input_codes.seen_ids), _frames()
+        known = set(input_codes.seen_ids)
         try:
             result = self._compiled(*arguments)
         except torch._dynamo.exc.TorchDynamoException as error:
@@ -124,24 +131,27 @@ class _Program:
             self.failure = Unsupported("torch.compile cannot trace this jvp as one graph") if declined else error
             raise self.failure from None
         finally:
-            self.broken |= _frames() > frames + 1
             met = (reference() for reference in input_codes.seen)
             self._shared += [
                 weakref.ref(code) for code in met if code and code is not self.code and id(code) not in known
             ]
+        if self.failure:
+            raise self.failure
         if not (self._ops - PLUMBING if self.broken else self._ops):
             raise Unsupported("torch.compile compiled none of it, and ran it in eager mode")
         return result
 
     def _inductor(self, graph: Any, inputs: Any) -> Any:
+        end = graph.compile_subgraph_reason
+        if InstructionTranslator.current_tx().f_code is self.code:
+            self.broken = end.graph_break
+        if self._strict and LEFT_OUT.search(end.reason):
+            self.failure = Unsupported("torch.compile leaves the operator to eager mode, since it depends on values")
         for node in graph.graph.nodes:
-            if node.op.startswith("call_") and not getattr(node.meta.get("example_value"), "is_meta", False):
+            value = node.meta.get("example_value")
+            if node.op.startswith("call_") and value is not None and not getattr(value, "is_meta", False):
                 self._ops.add(getattr(node.target, "__name__", str(node.target)))
         return torch._dynamo.lookup_backend("inductor")(graph, inputs)
-
-
-def _frames() -> int:
-    return int(torch._dynamo.utils.counters["frames"]["total"])
 
 
 def _signature(function: Function, call: Call) -> Hashable:

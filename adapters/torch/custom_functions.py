@@ -22,6 +22,9 @@ def transparent(outputs: Sequence[Any]) -> Iterator[None]:
     A gradient is linear in the cotangents. If autograd knows of no path between them, the backward pass is
     once_differentiable or has left autograd, and a second one would give zeros without a word.
     """
+    # torch refuses this itself, but only if the second pass happens to reach the compiled node.
+    if any(_name(node) == "CompiledFunction" for node in custom_nodes(outputs)):
+        raise Opaque("torch.compile does not support double backward")
     opaque = set()
 
     def watch(node: Any, cotangents: Sequence[Any], results: Sequence[Any]) -> None:

@@ -52,14 +52,17 @@ class Driver:
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         device = torch.device(self._devices[0 if call.placement == "first" else -1])
         underived = UNDERIVED if refusals else (*UNDERIVED, *UNRECORDABLE)
-        once = partial(attempt, partial(self._run, function, device), call, REFUSALS if refusals else (), underived)
+        once = partial(
+            attempt, partial(self._run, function, device, refusals), call, REFUSALS if refusals else (), underived
+        )
         with torch.inference_mode(False), torch.enable_grad(), kernels(self.device):
             seen = once()
             if not call.infer or call.derivative or seen.status == "unsupported":
                 return seen
             if seen.status == "ok" and (self._programs or not refusals):
                 seen = replace(seen, retraced=_retraced(once))
-            return replace(seen, inferences=inferences(function, call, device, meta=refusals))
+            meta = refusals and "keras." not in call.api  # Keras swaps a meta tensor for uninitialised memory
+            return replace(seen, inferences=inferences(function, call, device, meta=meta))
 
     def devices(self) -> tuple[str, ...]:
         return self._devices
@@ -79,7 +82,7 @@ class Driver:
                 stack.callback(self._programs.release)
             yield
 
-    def _run(self, function: Function, device: Any, call: Call) -> Observation:
+    def _run(self, function: Function, device: Any, strict: bool, call: Call) -> Observation:
         if self.device == "mps" and any(x and x.dtype == "float64" for x in call.tensors.values()):
             raise Unsupported("mps has no float64")
         if self._programs is None:
@@ -87,7 +90,7 @@ class Driver:
         from .compiled import settings
 
         with settings():
-            return run(function, call, device, partial(self._programs.compile, function, call))
+            return run(function, call, device, partial(self._programs.compile, function, call, strict=strict))
 
 
 def _retraced(again: Callable[[], Observation]) -> str:

@@ -15,6 +15,12 @@ def holder(like: Any) -> Any:
     return module
 
 
+# Registering makes a new class each time, and torch.compile would compile again for each.
+@torch._disable_dynamo  # type: ignore[untyped-decorator]
+def parametrization(register: Any, like: Any, **options: Any) -> Any:
+    return register(holder(like), **options).parametrizations.weight[0]
+
+
 @binding("lp_normalize", api="torch.nn.functional.normalize")
 def lp_normalize(x: Any, *, p: float, dim: int, eps: float) -> Any:
     return F.normalize(x, p=p, dim=dim, eps=eps)
@@ -29,9 +35,9 @@ def weight_norm(x: Any, gain: Any, *, dim: int | None, eps: float) -> Any:
     require(gain is not None, "there is always a gain")
     require(eps == 0, "there is no eps")
     axis = None if dim is None else dim % x.ndim
-    module = torch.nn.utils.parametrizations.weight_norm(holder(x), dim=axis)
+    layer = parametrization(torch.nn.utils.parametrizations.weight_norm, x, dim=axis)
     shape = () if axis is None else tuple(size if i == axis else 1 for i, size in enumerate(x.shape))
-    return module.parametrizations.weight[0](gain.reshape(shape), x)
+    return layer(gain.reshape(shape), x)
 
 
 @binding(
@@ -54,10 +60,10 @@ def spectral_norm(
 ) -> Any:
     require(v is not None and not add_eps, "it keeps v, and eps is a floor")
     require(u_first or not training, "it updates u first")
-    module = torch.nn.utils.parametrizations.spectral_norm(
-        holder(x), n_power_iterations=n_power_iterations, eps=eps, dim=dim
+    layer = parametrization(
+        torch.nn.utils.parametrizations.spectral_norm, x, n_power_iterations=n_power_iterations, eps=eps, dim=dim
     )
-    layer = module.parametrizations.weight[0].train(training)
+    layer.train(training)
     layer._u, layer._v = u.clone(), v.clone()  # updated in place, by design
     y = layer(x)
     return y, layer._u, layer._v

@@ -2,42 +2,185 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
 
 from ..call import Call, Tensor
 from ..excerpt import Excerpt
-from ..script import Wanted
+from ..script import RETRACE, Wanted
+from .terms import FAKE, META, ONEDNN, fit_for_duals
 
-IMPORTS = {"torch": "import torch"}
+IMPORTS = {
+    "torch": "import torch",
+    "forward_ad": "from torch.autograd import forward_ad",
+    "FakeTensorMode": "from torch._subclasses.fake_tensor import FakeTensorMode",
+}
+GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.script.call_source`."""
-    stage, item = wanted.stage, wanted.item
-    for name, tensor in call.tensors.items():
-        if tensor is not None:
-            # In the forward stage too: torch may choose another kernel when a gradient is required.
-            leaf = ".requires_grad_()" if name in call.differentiate and "float" in tensor.dtype else ""
-            *steps, last = _conversion(name, tensor, f"torch.{tensor.dtype}")
-            yield from (*steps, last + leaf)
-    yield from binding.lines
-    if stage == "gradient":
-        pulled = {f"dy{i}": (binding.outputs[i], dy) for i, dy in enumerate(call.cotangents) if dy is not None}
+    script = _Script(fit_for_duals(call), wanted, binding)
+    yield from script.settings()
+    if wanted.probe == RETRACE:
+        yield from script.retrace()
+    elif wanted.probe:
+        mode = "FakeTensorMode(allow_non_fake_inputs=True)" if wanted.probe == FAKE else ""
+        yield from _within(mode, script.passes())
+        yield f"got_dtype, got_shape, got_weak = {_dtype(script.result)}, tuple({script.result}.shape), False"
+    else:
+        yield from script.passes()
+        result, host = script.result, ".cpu()" if script.device else ""
+        yield f"got, got_dtype = {result}.detach(){host}.double().numpy(), {_dtype(result)}"
+        if script.device or call.placement != "first":
+            yield f"got_place = str({result}.device)"
+
+
+@dataclass(frozen=True)
+class _Script:
+    call: Call
+    wanted: Wanted
+    binding: Excerpt
+
+    @property
+    def hollow(self) -> bool:
+        return self.wanted.probe in (FAKE, META)
+
+    @property
+    def compiled(self) -> bool:
+        return self.wanted.mode == "compiled" and not self.hollow
+
+    @property
+    def device(self) -> str:
+        """As source, or nothing for the CPU."""
+        kind = "meta" if self.wanted.probe == META else self.wanted.device
+        if kind == "cuda" and self.call.placement != "first":
+            return "torch.cuda.device_count() - 1"
+        return "" if kind == "cpu" else f'"{kind}"'
+
+    @property
+    def present(self) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in self.call.tensors.items() if tensor}
+
+    @property
+    def leaves(self) -> list[str]:
+        return [name for name, x in self.present.items() if name in self.call.differentiate and "float" in x.dtype]
+
+    @property
+    def moved(self) -> list[str]:
+        """The tensors that have a tangent."""
+        higher = self.wanted.stage in ("jvp", "second_order")
+        return [name for name in self.leaves if higher and name in self.call.tangents]
+
+    @property
+    def result(self) -> str:
+        stage, item = self.wanted.stage, self.wanted.item
+        if stage in ("jvp", "second_order"):
+            return "tangent" if stage == "jvp" else "second"
+        return f"{item}.grad" if isinstance(item, str) else self.binding.outputs[item]
+
+    def settings(self) -> Iterator[str]:
+        if getattr(self.wanted, "env", {}).get(ONEDNN) == "0":
+            yield "torch.backends.mkldnn.enabled = False"
+        if self.wanted.device == "cuda":
+            yield "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
+        if self.compiled and self.call.compute and self.leaves:
+            yield "from torch._functorch import config"
+            yield 'if hasattr(config, "backward_pass_autocast"):\n    config.backward_pass_autocast = "off"'
+
+    def passes(self) -> Iterator[str]:
+        stage = self.wanted.stage
+        yield from self._inputs()
+        if stage == "jvp":
+            yield from self._jvp()
+        elif stage == "second_order":
+            yield from self._second_order()
+        else:
+            yield from self._function() if self.compiled else ()
+            yield from self._autocast([self._call()] if self.compiled else self.binding.lines)
+        if stage == "gradient":
+            outputs, cotangents = yield from self._cotangents()
+            yield (
+                f"torch.autograd.backward([{outputs}], [{cotangents}])"
+                if "," in outputs
+                else f"{outputs}.backward({cotangents})"
+            )
+
+    def retrace(self) -> Iterator[str]:
+        yield from (*self._inputs(), *self._function(), *self._autocast([self._call()]))
+        yield from (f"graphs = {GRAPHS}", *self._autocast([self._call()]), f"retraced = {GRAPHS} > graphs")
+
+    def _jvp(self) -> Iterator[str]:
+        arguments = ", ".join([*self.present, *(f"t_{name}" for name in self.moved)])
+        unpack = f"return tuple(forward_ad.unpack_dual({self.binding.outputs[int(self.wanted.item)]}))"
+        body = _within("forward_ad.dual_level()", [*self._duals(), *self.binding.lines, unpack])
+        yield from (f"\ndef jvp({arguments}):", *_indented(body), "")
+        function = "torch.compile(jvp, dynamic=False, fullgraph=True)" if self.compiled else "jvp"
+        yield from self._autocast([f"primal, tangent = {function}({arguments})"])
+        yield "tangent = torch.zeros_like(primal) if tangent is None else tangent"
+
+    def _second_order(self) -> Iterator[str]:
+        item = self.wanted.item
+        yield from self._function()
+        if self.call.derivative == "forward_over_reverse":
+            yield from _within("forward_ad.dual_level()", self._forward_over_reverse())
+        else:
+            yield from self._first_order(self.moved)
+            yield f"pairs = zip(gradients, [{', '.join(f't_{name}' for name in self.moved)}])"
+            yield "along = [(g, t) for g, t in pairs if g.requires_grad]"
+            yield "gradients, tangents = [g for g, _ in along], [t for _, t in along]"
+            yield f"second = torch.autograd.grad(gradients, {item}, tangents, allow_unused=True)[0] if along else None"
+        yield f"second = torch.zeros_like({item}) if second is None else second"
+
+    def _forward_over_reverse(self) -> Iterator[str]:
+        yield from (*self._duals(), *self._first_order([str(self.wanted.item)]))
+        yield "second = forward_ad.unpack_dual(gradients[0]).tangent"
+
+    def _first_order(self, names: Iterable[str]) -> Iterator[str]:
+        yield from self._autocast([self._call()])
+        outputs, cotangents = yield from self._cotangents(".requires_grad_()")
+        arguments = f"[{outputs}], [{', '.join(names)}], [{cotangents}]"
+        yield f"gradients = torch.autograd.grad({arguments}, create_graph=True, materialize_grads=True)"
+
+    def _inputs(self) -> Iterator[str]:
+        # In the forward stage too: torch may choose another kernel when a gradient is required.
+        leaves = () if self.compiled and self.wanted.stage == "jvp" else self.leaves
+        for name, tensor in self.present.items():
+            yield from self._conversion(name, tensor, f"torch.{tensor.dtype}", ".requires_grad_()" * (name in leaves))
+        for name in self.moved:
+            yield from self._conversion(f"t_{name}", self.call.tangents[name], f"{name}.dtype")
+
+    def _cotangents(self, suffix: str = "") -> Generator[str, None, tuple[str, str]]:
+        """Returns the names of the outputs that have one, and their own."""
+        pulled = {f"dy{i}": (self.binding.outputs[i], dy) for i, dy in enumerate(self.call.cotangents) if dy}
         for name, (y, dy) in pulled.items():
-            yield from _conversion(name, dy, f"{y}.dtype")
-        outputs, cotangents = ", ".join(y for y, _ in pulled.values()), ", ".join(pulled)
-        yield (
-            f"{outputs}.backward({cotangents})"
-            if len(pulled) == 1
-            else f"torch.autograd.backward([{outputs}], [{cotangents}])"
-        )
-    result = f"{item}.grad" if isinstance(item, str) else binding.outputs[item]
-    yield f'got, got_dtype = {result}.detach().double().numpy(), str({result}.dtype).removeprefix("torch.")'
+            yield from self._conversion(name, dy, f"{y}.dtype", suffix)
+        return ", ".join(y for y, _ in pulled.values()), ", ".join(pulled)
+
+    def _duals(self) -> list[str]:
+        return [f"{name} = forward_ad.make_dual({name}, t_{name})" for name in self.moved]
+
+    def _function(self) -> Iterator[str]:
+        yield "\n" + "@torch.compile(dynamic=False)\n" * self.compiled + f"def f({', '.join(self.present)}):"
+        yield from (*_indented([*self.binding.lines, f"return {', '.join(self.binding.outputs)}"]), "")
+
+    def _call(self) -> str:
+        return f"{', '.join(self.binding.outputs)} = f({', '.join(self.present)})"
+
+    def _autocast(self, body: Iterable[str]) -> list[str]:
+        compute = self.call.compute
+        return _within(compute and f'torch.autocast("{self.wanted.device}", torch.{compute})', body)
+
+    def _conversion(self, name: str, tensor: Tensor, dtype: str, suffix: str = "") -> list[str]:
+        made = f"empty({tensor.values.shape}" if self.hollow else f"tensor({name}"
+        place = self.device and f", device={self.device}"
+        *steps, last = f"{name} = torch.{made}, dtype={dtype}{place})", *_arrangement(name, tensor)
+        return [*steps, last + suffix]
 
 
-def _conversion(name: str, tensor: Tensor, dtype: str) -> Iterator[str]:
+def _arrangement(name: str, tensor: Tensor) -> Iterator[str]:
     shape = tensor.values.shape
-    yield f"{name} = torch.tensor({name}, dtype={dtype})"
     if tensor.layout == "transposed" and len(shape) >= 2:
         axes = tuple(reversed(range(len(shape))))
         yield f"{name} = {name}.permute{axes}.contiguous().permute{axes}"
@@ -48,3 +191,15 @@ def _conversion(name: str, tensor: Tensor, dtype: str) -> Iterator[str]:
         yield f"{name} = {name}.new_full({(*shape[:-1], 2 * shape[-1] + 1)}, {junk})[..., 1::2].copy_({name})"
     elif tensor.layout == "broadcast" and shape:
         yield f"{name} = {name}[:1].expand({shape})"
+
+
+def _within(context: str, body: Iterable[str]) -> list[str]:
+    return [f"with {context}:", *_indented(body)] if context else list(body)
+
+
+def _indented(body: Iterable[str]) -> list[str]:
+    return [textwrap.indent(line, "    ") for line in body]
+
+
+def _dtype(name: str) -> str:
+    return f'str({name}.dtype).removeprefix("torch.")'
