@@ -33,7 +33,9 @@ class Driver:
         with _policy(call.compute) if call.compute else nullcontext():
             with _without_variables() if layered and self.backend == "tensorflow" else nullcontext():
                 twin = _twin(function, call.compute) if call.compute else function
-                seen = self.engine.observe(twin, replace(call, compute=""), refusals=refusals)
+                # Keras reads a tensor on torch's meta device as uninitialised memory, so torch's probes mislead.
+                asked = replace(call, compute="", infer=call.infer and not (only_keras and self.backend == "torch"))
+                seen = self.engine.observe(twin, asked, refusals=refusals)
             if not (only_keras and call.infer) or call.derivative or seen.status == "unsupported":
                 return seen
             symbolic = driver.infer(PROBE, partial(_symbolic, function), driver.forward_only(call), NOT_SYMBOLIC)

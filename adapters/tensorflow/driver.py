@@ -116,7 +116,7 @@ def _launch(concrete: Any, tensors: list[list[Any]]) -> Results:
         results: Results = concrete(*tensors)
     except tf.errors.OpError as error:
         if missing := re.search(r"Detected unsupported operations.*? on XLA_\w+: (\w+)", error.message, re.DOTALL):
-            message = f"{NO_XLA_KERNEL} {missing[1]} with these dtypes"
+            message = f"{NO_XLA_KERNEL} this call of {missing[1]}"
         else:
             message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", error.message)[0]
             message = re.sub(r"(__(?:inference|forward)_\w+?)_\d+\b", r"\1", message)
