@@ -11,7 +11,7 @@ import re
 import sysconfig
 import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -131,6 +131,9 @@ class _Program:
             self.failure = Unsupported("torch.compile cannot trace this jvp as one graph") if declined else error
             raise self.failure from None
         finally:
+            if self._whole and torch.autograd.forward_ad._current_level < 0:
+                with suppress(RuntimeError):  # a graph that raises leaves its level open, and no other can be entered
+                    torch._C._exit_dual_level(0)
             met = (reference() for reference in input_codes.seen)
             self._shared += [
                 weakref.ref(code) for code in met if code and code is not self.code and id(code) not in known

@@ -112,6 +112,11 @@ def test_a_jvp_is_one_graph(driver, graphs):
     assert (len(graphs), driver.observe(broken, call).status) == (1, "unsupported")
 
 
+def test_a_jvp_that_raises_does_not_spoil_the_next(driver, graphs):
+    call, beyond = call_of(derivative="jvp", tangents=call_of().tensors, cotangents=()), torch.tensor([9])
+    assert [driver.observe(f, call).status for f in (lambda x: x[beyond], torch.sin)] == ["raised", "ok"]
+
+
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
 @pytest.mark.parametrize("step", [0, 1])
 def test_a_second_compilation_shows(driver, graphs, mode, step):
