@@ -39,6 +39,10 @@ PLUMBING = frozenset(
 LEFT_OUT = re.compile(r"(?i)(dynamic shape|data.dependent) operator")
 
 
+class CompileError(Exception):
+    """torch.compile failed on a signature."""
+
+
 def require_compiler(kind: str) -> None:
     """Raise Unavailable unless Inductor can build kernels for this kind of device."""
     from torch._inductor.cpp_builder import get_cpp_compiler
@@ -128,7 +132,9 @@ class _Program:
             result = self._compiled(*arguments)
         except torch._dynamo.exc.TorchDynamoException as error:
             declined = self._whole and isinstance(error, torch._dynamo.exc.Unsupported)
-            self.failure = Unsupported("torch.compile cannot trace this jvp as one graph") if declined else error
+            self.failure = (
+                Unsupported("torch.compile cannot trace this jvp as one graph") if declined else _brief(error)
+            )
             raise self.failure from None
         finally:
             if self._whole and torch.autograd.forward_ad._current_level < 0:
@@ -155,6 +161,13 @@ class _Program:
             if node.op.startswith("call_") and value is not None and not getattr(value, "is_meta", False):
                 self._ops.add(getattr(node.target, "__name__", str(node.target)))
         return torch._dynamo.lookup_backend("inductor")(graph, inputs)
+
+
+def _brief(error: Exception) -> Exception:
+    """Dynamo puts the cause between a dump of the arguments and advice."""
+    text = re.split(r"\n\s*(?:Hint:|from user code:|Set TORCH)", str(error))[0]
+    cause = re.search(r"with fake tensors: .*: got (\w+\(.*)", text, re.DOTALL)
+    return CompileError(f"while tracing: {cause[1]}" if cause else f"{type(error).__name__}: {text}")
 
 
 def _signature(function: Function, call: Call) -> Hashable:

@@ -61,8 +61,7 @@ class Driver:
                 return seen
             if seen.status == "ok" and (self._programs or not refusals):
                 seen = replace(seen, retraced=_retraced(once))
-            meta = refusals and "keras." not in call.api  # Keras swaps a meta tensor for uninitialised memory
-            return replace(seen, inferences=inferences(function, call, device, meta=meta))
+            return replace(seen, inferences=inferences(function, call, device, meta=refusals))
 
     def devices(self) -> tuple[str, ...]:
         return self._devices

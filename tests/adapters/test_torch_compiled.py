@@ -85,6 +85,11 @@ def test_a_failure_is_kept(driver, monkeypatch):
     assert (seen[0].status, seen[0], len(tries)) == ("raised", seen[1], 1)
 
 
+def test_a_failure_to_trace_starts_with_its_cause(driver, graphs):
+    seen = driver.observe(lambda x: x @ x, call_of(differentiate=()))
+    assert (seen.status, "FakeTensor" in seen.message, "Hint" in seen.message) == ("raised", False, False)
+
+
 def test_a_binding_can_decline(driver, graphs):
     seen = driver.observe(lambda x: require(x.ndim == 1, "why") or x.sin(), call_of())
     assert (seen.status, seen.message) == ("unsupported", "why")
