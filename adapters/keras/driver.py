@@ -15,7 +15,7 @@ from ..chain import JOIN
 from .script import PROBE, builds_layers
 
 # Some of Keras' functions, and some of the bindings' own rearranging, take only a back end's tensors.
-NOT_SYMBOLIC = (r"A KerasTensor (cannot be used|is symbolic)", r"'KerasTensor'|symbolic KerasTensor")
+NOT_SYMBOLIC = (r"A KerasTensor (cannot be used|is symbolic)", r"'KerasTensor'|Unsupported key type|__jax_array__")
 
 
 @dataclass(frozen=True)
