@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .arrays import Array, Indices, namespace, scatter_add
+from .arrays import Array, Indices, bare, namespace, scatter_add
 from .axes import axes_of
 from .branches import winner
 from .definition import Result, op, require, require_shape
@@ -78,10 +78,10 @@ def top_k(x: Array, k: int, dim: int = -1, largest: bool = True) -> Result:
     length = x.shape[axis]
     require(0 <= k <= length, f"k must be from 0 to {length}, not {k}")
     if largest:  # sorting -x instead would put NaN last
-        order = length - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
+        order = length - 1 - xp.flip(bare(xp.argsort(xp.flip(x, axis), axis, kind="stable")), axis)
     else:
-        order = xp.argsort(x, axis, kind="stable")
-    indices = xp.take(xp.asarray(order), xp.arange(k), axis)
+        order = bare(xp.argsort(x, axis, kind="stable"))
+    indices = xp.take(order, xp.arange(k), axis)
     chosen = list(xp.indices(indices.shape))
     chosen[axis] = indices.copy()
 

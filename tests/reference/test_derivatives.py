@@ -1,5 +1,6 @@
 """On dual numbers, every op and standard algorithm gives its jvp and its Hessian-vector product."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,8 +98,9 @@ def check_transpose(line, centre, got):
 
 def moved_by_noise(line, function, got, reach):
     """The largest change of a tangent in float32's noise, in roundings of the largest absolute tangent."""
-    arithmetic = Arithmetic(SINGLE, 0)
-    results = line.results(function, lambda x, t: dual(noisy(x, arithmetic), t), lambda x: noisy(x, arithmetic))
+    hold = functools.partial(noisy, arithmetic=Arithmetic(SINGLE, 0))
+    line.results(function, lambda x, t: hold(x), hold)  # the same formula must serve noise without tangents
+    results = line.results(function, lambda x, t: dual(hold(x), t), hold)
     moved = {item: tangent_of(result) for item, result in results.items()}
     gaps = [np.nan_to_num(np.abs(moved[item] - got[item])).max(initial=0) for item in got]
     return max(gaps) / (SINGLE.eps * size(reach))
