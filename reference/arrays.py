@@ -18,6 +18,10 @@ def namespace(*arrays: Array) -> Any:
     return cupy if cupy and any(isinstance(x, cupy.ndarray) for x in arrays) else np
 
 
+def on_host(x: Array) -> Array:
+    return x if namespace(x) is np else x.get()
+
+
 def bare(x: Array) -> Array:
     """The numbers alone, so that what is computed from them has neither the judge's noise nor a tangent."""
     return namespace(x).asarray(x).real  # a dual number keeps its tangent in the imaginary part

@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, namespace
+from .arrays import Array, namespace, on_host
 
 P = ParamSpec("P")
 Pullback: TypeAlias = Callable[[Any], tuple[Any, ...]]
@@ -49,7 +49,7 @@ def watching() -> Iterator[list[Array]]:
 
 def _watch(results: tuple[Any, ...]) -> None:
     if (watched := _WATCHED.get()) is not None:
-        watched.extend(result for result in results if result is not None)
+        watched.extend(on_host(result) for result in results if result is not None)
 
 
 def require(condition: object, problem: str) -> None:

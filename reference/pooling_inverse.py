@@ -36,8 +36,8 @@ def places(
 def _unpool(x: Array, indices: Indices, place: Indices, shape: tuple[int, ...]) -> Result:
     require_shape("x", x, indices.shape)
     xp = namespace(x)
-    source = xp.full(math.prod(shape), x.size)  # the element of x that each output copies, or the 0 after the last
-    source[place] = xp.arange(x.size)
+    source = xp.full(math.prod(shape), -1)  # the element of x that each output copies, or the 0 after the last
+    xp.maximum.at(source, place, xp.arange(x.size))  # a GPU would assign to a repeated index in any order
     y = xp.concatenate([x.reshape(-1), xp.zeros(1, x.dtype)])[source]
 
     def pullback(dy: Array) -> tuple[Array, None]:

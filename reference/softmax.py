@@ -101,7 +101,7 @@ def logsumexp(
     for name, tensor in (("weight", weight), ("mask", mask)):
         require(tensor is None or broadcast(tensor.shape, x.shape) == x.shape, f"{name} must broadcast to {x.shape}")
     require(mask is None or mask.dtype.kind == "b", "mask must be boolean")
-    kept = True if mask is None else mask
+    kept = xp.asarray(True if mask is None else mask)
     z = xp.where(kept, x if weight is None else x + xp.log(weight), -xp.inf)
 
     shape = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)

@@ -14,7 +14,7 @@ def unit_by_reciprocal_root(x: Array, axis: int, eps: float, add_eps: bool = Fal
     xp = namespace(x)
     squares = (x * x).sum(axis=axis, keepdims=True)
     root = xp.sqrt(squares + eps if add_eps else squares)
-    free = add_eps or root > eps
+    free = (root > eps) | add_eps
     r = 1 / xp.where(free, root, eps)
 
     def pullback(dy: Array) -> tuple[Array]:

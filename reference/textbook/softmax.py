@@ -87,7 +87,7 @@ def logsumexp_by_shift(x: Array, dim: Dims, keepdim: bool, weight: Array | None,
     xp, axes = namespace(x), axes_of(x, dim)
     w = 1 if weight is None else weight
     kept = x if mask is None else xp.where(mask, x, -xp.inf)
-    counted = xp.where(w != 0, kept, -xp.inf)
+    counted = kept if weight is None else xp.where(weight != 0, kept, -xp.inf)
     top = counted.max(axis=axes, keepdims=True) if x.size else 0
     y = top + xp.log((w * xp.exp(counted - top)).sum(axis=axes, keepdims=True))
 
