@@ -99,7 +99,7 @@ class Observation:
     refused: bool = False  # whether "unsupported" is the framework's word, and not the binding's
     tangents: tuple[Tensor | None, ...] | None = None  # of a jvp, for each output
     second: Mapping[str, Tensor | None] | None = None  # of a second derivative, for each differentiated tensor
-    caveat: str = ""  # why the function's author cannot be taken to have promised this higher derivative
+    caveat: str = ""  # why the function's author cannot be taken to have promised this kind of call
     inferences: tuple[Inference, ...] = ()
     retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
     misplaced: tuple[Misplaced, ...] = ()

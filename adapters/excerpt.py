@@ -7,11 +7,12 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import resampling, windows
 from .call import Call
+from .chain import JOIN, link_calls
 from .registry import find_route
 from .specialize import specialize, stored_names
 
@@ -32,6 +33,8 @@ class Excerpt:
 
 def excerpt(adapter: str, call: Call) -> Excerpt:
     """The binding that runs `call`, read from its file. No framework is imported."""
+    if JOIN in call.op:
+        return _of_chain(adapter, call)
     route = find_route(adapter, call.op, call.api)
     module = _parse(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
@@ -49,6 +52,21 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
     imports, helpers = _needed(module, body)
     lines = [line for statement in body for line in _format(statement)]
     return Excerpt(tuple(imports), tuple(map(_format_helper, helpers)), tuple(lines), tuple(outputs))
+
+
+def _of_chain(adapter: str, call: Call) -> Excerpt:
+    """A function for each link, with its own helpers inside, since two modules may use one name."""
+    imports, lines, steps = dict[str, None](), [], []
+    for number, link in enumerate(link_calls(call), 1):
+        own = {name: tensor for name, tensor in link.tensors.items() if name != "x"}
+        part = excerpt(adapter, link if number == 1 else replace(link, tensors=own))  # a later x's shape is not known
+        names = [name for name, tensor in own.items() if tensor]
+        body = [*"\n".join(part.helpers).splitlines(), *part.lines, f"return {part.outputs[0]}"]
+        lines += [f"def {link.op}_{number}({', '.join(['x', *names])}):", *(f"    {line}" for line in body)]
+        given = ["y" if steps else "x", *(f"{name}_{number}" for name in names)]
+        steps.append(f"y = {link.op}_{number}({', '.join(given)})")
+        imports |= dict.fromkeys(part.imports)
+    return Excerpt(tuple(imports), (), (*lines, *steps), ("y",))
 
 
 def _parse(path: Path) -> list[ast.stmt]:

@@ -19,6 +19,7 @@ from .failure import scrub
 from .messages import Message, ProtocolError, receive, send
 from .registry import ADAPTERS
 
+TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
 
 _WORKER = Path(__file__).with_name("worker.py")
@@ -125,7 +126,7 @@ class Worker:
         *,
         python: str | None = None,
         env: Mapping[str, str] | None = None,
-        timeout: float = 60,
+        timeout: float = TIMEOUT,
     ) -> None:
         """`env` adds to this process's environment; `timeout` is the seconds that one call may take."""
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.

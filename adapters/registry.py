@@ -88,7 +88,8 @@ _MLX = Adapter(
     requirements=("mlx[cpu]",),
     modes=("eager",),
     devices=("cpu", "cuda", "mps"),
-    environment={"MLX_DISABLE_COMPILE": "1"},  # or mlx.nn runs a C++ compiler for each activation and dtype
+    # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.
+    environment={"MLX_DISABLE_COMPILE": "1", "MLX_ENABLE_TF32": "0"},
 )
 
 
@@ -158,6 +159,11 @@ def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
 
 def load_driver(adapter: str, mode: str, device: str = "cpu") -> Driver:
     """A new driver. It imports the framework itself, but none of the libraries that only bindings need."""
+    from .driver import Unavailable
+
+    if device not in ADAPTERS[adapter].devices:
+        has = ", ".join(load_driver(adapter, mode).devices())
+        raise Unavailable(f"the {adapter} adapter does not run on {device}. Its devices here: {has}")
     module = importlib.import_module(ADAPTERS[adapter].plugin or f".{ADAPTERS[adapter].engine}.driver", __package__)
     if not hasattr(module, "Driver"):
         raise BrokenAdapter(f"{module.__name__} must define Driver, a subclass of layerdiff.backend.Backend")

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import importlib
+import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
 from .call import Call, Stage
 from .excerpt import excerpt
-from .registry import ADAPTERS, find_route
-from .specialize import literal
+from .plugin_script import through_plugin
+from .registry import ADAPTERS
 
 RETRACE = "a second call"
 
@@ -31,6 +34,7 @@ class Wanted:
     mode: str = "eager"
     device: str = "cpu"
     probe: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)  # the target's own
 
 
 def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], str]:
@@ -43,41 +47,18 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     if isinstance(item, str) and (stage in ("forward", "jvp") or item not in call.differentiate):
         raise ValueError(f"the {stage} stage of this call gives no gradient for {item}")
     if ADAPTERS[adapter].plugin:
-        return _through_plugin(adapter, call, stage, item)
+        return through_plugin(adapter, call, stage, item)
     binding = excerpt(adapter, call)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", __package__)
-    body = "\n\n".join([*binding.helpers, "\n".join(dialect.lines(call, wanted, binding))]) + "\n"
+    write = dialect.lines
+    if "keras" in ADAPTERS[adapter].folders:
+        keras = importlib.import_module(".keras.script", __package__)
+        write = partial(keras.lines, backend=ADAPTERS[adapter].engine, engine=dialect.lines)
+    body = "\n\n".join([*binding.helpers, "\n".join(write(call, wanted, binding))]) + "\n"
     imports = {line for name, line in dialect.IMPORTS.items() if re.search(rf"\b{name}[.(]", body)}
     lines = sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line))
-    if ADAPTERS[adapter].driver:  # Keras reads its settings when it is imported
-        settings = [(name, value) for name, value in ADAPTERS[adapter].environment.items() if "KERAS" in name]
-        lines = ["import os", *(f'os.environ["{name}"] = "{value}"' for name, value in settings), *lines]
-    return lines, body
-
-
-def _through_plugin(adapter: str, call: Call, stage: Stage, item: int | str) -> tuple[list[str], str]:
-    """Another package's binding may use anything in its module, so the script imports it."""
-    route = find_route(adapter, call.op, call.api)
-    imports = [
-        "import numpy as np",
-        f"from {ADAPTERS[adapter].plugin} import Driver",
-        f"from {route.module} import {route.function} as binding",
-    ]
-    arguments = [name if tensor else "None" for name, tensor in call.tensors.items()]
-    arguments += [f"{name}={literal(value)}" for name, value in call.options.items()]
-    primals = ", ".join(call.differentiate)
-    pulled = [i for i, dy in enumerate(call.cotangents) if dy] if stage == "gradient" else [int(item)]
-    lines = [
-        "driver = Driver()",
-        *(f'{name} = driver.tensor({name}, "{tensor.dtype}")' for name, tensor in call.tensors.items() if tensor),
-        f"\ndef f({primals}):",
-        f"    y = binding({', '.join(arguments)})",
-        f"    return [y[i] for i in {pulled}] if isinstance(y, (tuple, list)) else [y]\n",
-    ]
-    result = f"f({primals})[0]"
-    if stage == "gradient":
-        pairs = f"zip([{', '.join(f'dy{i}' for i in pulled)}], f({primals}))"
-        lines.append(f"cotangents = [driver.tensor(dy, driver.array(y)[1]) for dy, y in {pairs}]")
-        lines.append(f"outputs, gradients = driver.vjp(f, [{primals}], cotangents)")
-        result = f"gradients[{call.differentiate.index(item)}]" if isinstance(item, str) else "outputs[0]"
-    return imports, "\n".join([*lines, f"got, got_dtype = driver.array({result})", "got = got.astype(np.float64)", ""])
+    # A framework reads these when it is imported. Those of our own are for the dialect to spell out.
+    settings = {k: v for k, v in ADAPTERS[adapter].environment.items() if "KERAS" in k and ADAPTERS[adapter].driver}
+    settings |= {name: value for name, value in wanted.env.items() if not name.startswith("LAYERDIFF_")}
+    exports = [f"os.environ[{json.dumps(name)}] = {json.dumps(value)}" for name, value in settings.items()]
+    return [*["import os"] * bool(exports), *exports, *lines], body

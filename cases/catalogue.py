@@ -81,11 +81,20 @@ class Op:
     chance: Callable[[Seen], Reading] | None = None  # for a random layer: reads the draw from its results
     composite: bool = False  # whether it is several layers in a row, whose results a framework stores in the dtype
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
+    gpu: bool = False  # whether the user has asked for its reference on the GPU
+    links: tuple[Op, ...] = ()  # of a chain
 
     def complete(self, options: Options) -> dict[str, Any]:
         """The options with their defaults filled in."""
         defaults = self.definition.options
         return {**{name: value for name, value in defaults.items() if value is not REQUIRED}, **options}
+
+    @property
+    def carried(self) -> dict[int, str]:
+        """The outputs that the next step takes, and as which tensor. A cell's only output is its hidden state."""
+        outputs = ("h",) if self.family == "recurrent" and self.outputs == ("y",) else self.outputs
+        fed = {index: name if name in self.state else f"{name}0" for index, name in enumerate(outputs)}
+        return {index: name for index, name in fed.items() if name in self.definition.tensors}
 
     def writable(self, options: Options) -> tuple[str, ...]:
         return (*self.state, *self.rewrites(self.complete(options)))

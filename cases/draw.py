@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 T = TypeVar("T")
 Shape: TypeAlias = tuple[int, ...]
 Choices: TypeAlias = Mapping[str, int | Shape]
-Regime: TypeAlias = Literal["small", "simd", "long", "empty", "mixed", "integer"]
+Regime: TypeAlias = Literal["small", "simd", "long", "empty", "mixed", "integer", "autocast", "jvp", "second_order"]
 Role: TypeAlias = Literal[
     "data",  # what the layer works on
     "target",  # like data, but of the parameters' dtype when dtypes are mixed
@@ -62,6 +62,11 @@ class Narrowing:
     unbatched: bool = True
     gradients: Collection[str] | None = None  # the tensors whose gradients may be asked for
 
+    @property
+    def pinned(self) -> dict[str, Any]:
+        """The options that have one value."""
+        return {k: v[0] for k, v in self.options.items() if isinstance(v, list) and len(v) == 1}
+
     def allows(self, name: str) -> bool:
         return self.names is None or name in self.names
 
@@ -87,7 +92,7 @@ class Draw:
         replay: Choices,
     ) -> None:
         self.regime, self.narrowing, self.pins = regime, narrowing, pins
-        self._defaults, self._pick, self._replay = defaults, pick, replay
+        self._defaults, self.pick, self.replay = defaults, pick, replay
         self._sizes_until_special = -1
         self.choices: dict[str, int | Shape] = {}
         self.options: dict[str, Any] = dict(pins.options)
@@ -95,8 +100,8 @@ class Draw:
 
     def choice(self, name: str, values: Sequence[T]) -> T:
         """One of the values, the simplest of which comes first."""
-        earlier = self._replay.get(name)
-        index = min(earlier, len(values) - 1) if isinstance(earlier, int) else self._pick(name, len(values))
+        earlier = self.replay.get(name)
+        index = min(earlier, len(values) - 1) if isinstance(earlier, int) else self.pick(name, len(values))
         self.choices[name] = index
         return values[index]
 
@@ -130,7 +135,7 @@ class Draw:
         """
         if name in self.pins.shapes:
             return self.pins.shapes[name]
-        earlier = self._replay.get(name)
+        earlier = self.replay.get(name)
         if isinstance(earlier, tuple):
             if len(earlier) not in ranks:
                 raise Discard
@@ -147,7 +152,7 @@ class Draw:
         if name in self.pins.shapes:
             return self.pinned(name, axis)
         label = f"{name} axis {axis}"
-        earlier = self._replay.get(label)
+        earlier = self.replay.get(label)
         if isinstance(earlier, tuple):
             size = earlier[0]
         else:
@@ -181,35 +186,35 @@ class Draw:
     def _new_shape(self, ranks: Sequence[int], longest: int | Sequence[int], least: Sequence[int], later: int) -> Shape:
         if self.regime in ("simd", "long", "empty"):
             ranks = [rank for rank in ranks if rank] or ranks
-        rank = ranks[self._pick("rank", len(ranks))]
+        rank = ranks[self.pick("rank", len(ranks))]
         limits = [longest] * rank if isinstance(longest, int) else _aligned(longest, rank, longest[0])
         floors = _aligned(least, rank, 0)
         sizes = [self._ordinary(f"axis {axis - rank}", limits[axis]) for axis in range(rank)]
         if rank + later:
             # The last axis is the usual one for vector instructions and reductions, so it gets two chances.
             places = [*range(rank + later), max(rank - 1, 0)]
-            special = places[self._pick(f"special axis of {len(places)}", len(places))]
+            special = places[self.pick(f"special axis of {len(places)}", len(places))]
             self._sizes_until_special = special - rank if special >= rank else -1
             if special < rank:
                 sizes[special] = self._special(limits[special], empty=not floors[special])
-            if self.regime == "simd" and rank and self._pick("second special axis", 3) == 2:
-                second = self._pick(f"second special axis of {rank}", rank)
+            if self.regime == "simd" and rank and self.pick("second special axis", 3) == 2:
+                second = self.pick(f"second special axis of {rank}", rank)
                 sizes[second] = self._special(min(limits[second], 33), empty=False)
         return tuple(sizes)
 
     def _ordinary(self, label: str, longest: int) -> int:
         sizes = (1, 2, 1, 3) if self.regime == "long" else SMALL
-        return min(sizes[self._pick(label, len(sizes))], longest)
+        return min(sizes[self.pick(label, len(sizes))], longest)
 
     def _special(self, longest: int, empty: bool) -> int:
         if self.regime == "empty":
             self.require(empty)
             return 0
-        pool = {"simd": SIMD, "long": LONG, "mixed": SMALL + SIMD[:5]}.get(self.regime, SMALL)
+        pool = {"small": SMALL, "integer": SMALL, "simd": SIMD, "long": LONG}.get(self.regime, SMALL + SIMD[:5])
         sizes = [size for size in pool if size <= longest] or [longest]
-        if self.regime == "long" and self._pick("the longest", 4) == 3:  # it shows most of what shorter ones would
+        if self.regime == "long" and self.pick("the longest", 4) == 3:  # it shows most of what shorter ones would
             return sizes[-1]
-        return sizes[self._pick(f"length of {len(sizes)}", len(sizes))]
+        return sizes[self.pick(f"length of {len(sizes)}", len(sizes))]
 
 
 def _aligned(values: Sequence[int], rank: int, filler: int) -> list[int]:

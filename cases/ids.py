@@ -1,4 +1,7 @@
-"""Case ids. An id holds the whole case: `ld1-<op>-<base64url(deflate(JSON) + checksum)>`."""
+"""Case ids. An id holds the whole case: `ld1-<op>-<base64url(deflate(JSON) + checksum)>`.
+
+The ops of a chain are joined by dots, which unlike `>` a shell leaves alone.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ import zlib
 from dataclasses import astuple, fields
 from typing import Any
 
-from .case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
+from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, SECOND_ORDER, Case, TensorSpec
 from .dtypes import DTYPES
 from .recipes import KINDS, Recipe
 
@@ -24,7 +27,7 @@ _WORDS = (
     b'"broadcast""sliced""binades""integers""uniform""pick"-Infinity,NaN,null,"int64","bool","bias",["weight",'
     b'"bfloat16","float16","float64",["normal",[0,1],"float32",["literal",[1.0]]],{"t":[["x",[1],"d":["x"],"c":[[[1,1],'
 )
-_PATTERN = re.compile(r"(?i:ld)(\d{1,4})-(\w+)-([\w-]+)", re.ASCII)
+_PATTERN = re.compile(r"(?i:ld)(\d{1,4})-([\w.]+)-([\w-]+)", re.ASCII)
 _RECIPE_DEFAULTS = tuple(field.default for field in fields(Recipe))
 
 
@@ -38,12 +41,19 @@ def encode(case: Case) -> str:
         "d": case.differentiate,
         "c": [spec and _spec_to_list(spec) for spec in case.cotangents],
     }
-    if case.options:
-        content["o"] = dict(case.options)
+    rarer = {
+        "o": dict(case.options),
+        "h": case.derivative,
+        "v": [[name, *_spec_to_list(spec)] for name, spec in case.tangents.items()],
+        "p": case.placement != FIRST and case.placement,
+        "m": case.compute,
+    }
+    content |= {key: value for key, value in rarer.items() if value}
+    op = case.op.replace(">", ".")
     packer = zlib.compressobj(9, wbits=-15, zdict=_WORDS)
     packed = packer.compress(json.dumps(content, separators=(",", ":")).encode()) + packer.flush()
-    body = base64.urlsafe_b64encode(packed + _checksum(case.op, packed)).decode().rstrip("=")
-    return f"ld{VERSION}-{case.op}-{body}"
+    body = base64.urlsafe_b64encode(packed + _checksum(op, packed)).decode().rstrip("=")
+    return f"ld{VERSION}-{op}-{body}"
 
 
 def decode(case_id: str) -> Case:
@@ -62,15 +72,22 @@ def decode(case_id: str) -> Case:
         raise CaseIdError("the case id is damaged (its checksum is wrong): was all of it copied?")
     try:
         content = json.loads(zlib.decompressobj(-15, zdict=_WORDS).decompress(packed, _MAX_TEXT))
-        if unknown := content.keys() - set("tdco"):
+        if unknown := content.keys() - set("tdcohvpm"):
             raise ValueError(f"unknown parts {sorted(unknown)}; a later layerdiff may read them")
         case = Case(
-            op,
+            op.replace(".", ">"),
             {str(name): _spec_from_list(*rest) for name, *rest in content["t"]},
             {name: frozen(value) for name, value in content.get("o", {}).items()},
             tuple(content["d"]),
             tuple(None if spec is None else _spec_from_list(*spec) for spec in content["c"]),
+            content.get("h", ""),
+            {str(name): _spec_from_list(*rest) for name, *rest in content.get("v", ())},
+            content.get("p", FIRST),
+            content.get("m", ""),
         )
+        known = case.derivative in ("", JVP, *SECOND_ORDER) and case.compute in ("", "bfloat16", "float16")
+        if not known or case.placement not in PLACEMENTS:
+            raise ValueError("its derivative, placement or compute dtype is unknown; a later layerdiff may read it")
         if not case.tensors or not set(case.differentiate) <= set(case.tensors) or case.size > MAX_ELEMENTS:
             raise ValueError("its tensors are missing or too large")
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, zlib.error) as error:

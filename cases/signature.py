@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .case import coarsest
+from .case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, coarsest
 from .catalogue import Domains, Op
 from .draw import MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
 from .recipes import fill
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
+# Most signatures keep to the first device: that a fault is not the placement's takes a compilation to find out.
+PLACED = (*[FIRST] * 8, *PLACEMENTS)
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,13 @@ class Signature:
     cotangents: tuple[Shape | None, ...]
     pins: Pins
     choices: Choices
+    derivative: str = ""
+    placement: str = FIRST
+    compute: str = ""
 
     @property
     def precision(self) -> Precision:
-        return coarsest({dtype for dtype in self.dtypes.values() if dtype in PRECISIONS})
+        return coarsest({dtype for dtype in (*self.dtypes.values(), self.compute) if dtype in PRECISIONS})
 
     @property
     def domains(self) -> Domains:
@@ -56,6 +62,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     """Run the op's declaration. The cotangents are left to `outline`, which is dearer."""
     op = request.op
     d = Draw(op.definition.options, request.regime, request.narrowing, pins, pick, replay)
+    higher = request.regime in ("jvp", "second_order")
+    if higher:  # under other options the pullback is not the derivative, so forward mode has no one right answer
+        d.options = {k: v for k, v in op.derivative_under.items() if request.narrowing.allows(k)} | d.options
     try:
         op.declaration(d)
     except ValueError as error:  # a pinned option that the op cannot take
@@ -70,28 +79,45 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     differentiate = d.choice("gradients", subsets) if len(names) > 1 else tuple(names)
     defaults = op.definition.options
     options = {name: value for name, value in d.options.items() if not _same(value, defaults[name])}
-    return Signature(request, slots, dtypes, options, differentiate, (), pins, d.choices)
+    derivative = compute = ""
+    if higher:
+        d.require(differentiate and op.certified and not op.draws(options), "it has no derivative to compare")
+        d.require(op.derivative_under.items() <= op.complete(options).items(), "its pullback is not its derivative")
+        derivative = JVP if request.regime == "jvp" else d.choice("the second derivative", SECOND_ORDER)
+    if request.regime == "autocast":
+        narrow = [dtype for dtype in (request.dtype, *request.partners) if PRECISIONS[dtype].narrow]
+        d.require(narrow and not op.discrete, "mixed precision needs a 16-bit dtype")
+        compute = d.choice("the compute dtype", narrow)
+    placement = d.choice("placement", PLACED)
+    return Signature(
+        request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute
+    )
 
 
 def outline(signature: Signature) -> Signature:
     """Add the cotangents' shapes, by running the reference. That also proves the signature valid."""
     op = signature.request.op
-    kinds = {"index": int, "keep": bool}
-    tensors: dict[str, Any] = {
-        slot.name: np.full(slot.shape, slot.role != "index", kinds.get(slot.role, float)) for slot in signature.slots
-    }
-    try:
-        for name, domain in signature.domains.items():
-            tensors[name] = fill(domain.tame, tensors[name].shape).astype(tensors[name].dtype)
-        y, _ = op.definition.function(**tensors, **signature.options)
-    except ValueError as error:
-        raise Discard(str(error)) from None
-    outputs = y if isinstance(y, tuple) else (y,)
-    if max(map(np.size, outputs)) > MAX_WORK and not signature.pins.shapes:
+    outputs = output_shapes(op, signature.slots, signature.options)
+    if max(map(math.prod, outputs)) > MAX_WORK and not signature.pins.shapes:
         raise Discard("the case is too large")
     inert = [op.outputs.index(name) for name in (*op.state, *op.positions)]
-    shapes = (None if i in inert or op.discrete else np.shape(y) for i, y in enumerate(outputs))
-    return replace(signature, cotangents=tuple(shapes))
+    shapes = (None if i in inert or op.discrete else shape for i, shape in enumerate(outputs))
+    return replace(signature, cotangents=() if signature.derivative == JVP else tuple(shapes))
+
+
+def output_shapes(op: Op, slots: Sequence[Slot], options: Mapping[str, Any]) -> list[Shape]:
+    """Raises Discard if the reference refuses these tensors and options."""
+    kinds = {"index": int, "keep": bool}
+    tensors: dict[str, Any] = {
+        slot.name: np.full(slot.shape, slot.role != "index", kinds.get(slot.role, float)) for slot in slots
+    }
+    try:
+        for name, domain in op.domains_of({slot.name: slot.shape for slot in slots}, options).items():
+            tensors[name] = fill(domain.tame, tensors[name].shape).astype(tensors[name].dtype)
+        y, _ = op.definition.function(**tensors, **options)
+    except ValueError as error:
+        raise Discard(str(error)) from None
+    return [np.shape(part) for part in (y if isinstance(y, tuple) else (y,))]
 
 
 def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str]:
@@ -103,6 +129,8 @@ def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str
     elif request.regime == "mixed":
         d.require(any(slot.role in PARAMETERS for slot in slots), "the op has no parameters")
         parameter = d.choice("the parameters' dtype", request.partners)
+    elif request.regime == "autocast":
+        parameter = "float32"
     fixed = {"index": "int64", "keep": "bool"}
     dtypes = {slot.name: fixed.get(slot.role, parameter if slot.role in PARAMETERS else data) for slot in slots}
     if request.regime == "integer":

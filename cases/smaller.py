@@ -92,7 +92,8 @@ def refitted(case: Case, signature: Signature, focus: Mapping[Shape, Shape]) -> 
 
         tensors = {name: fit(case.tensors.get(name), new, name) for name, new in fresh.tensors.items()}
         cotangents = tuple(new and fit(old, new) for old, new in zip(case.cotangents, fresh.cotangents, strict=True))
-        yield replace(fresh, tensors=tensors, cotangents=cotangents)
+        tangents = {name: fit(case.tangents.get(name), new) for name, new in fresh.tangents.items()}
+        yield replace(fresh, tensors=tensors, cotangents=cotangents, tangents=tangents)
 
 
 def plainer(spec: TensorSpec) -> Iterator[TensorSpec]:

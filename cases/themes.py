@@ -145,7 +145,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     random = Random(seed)
     first = signature.slots[0]
     themes = LONG_THEMES if signature.request.regime == "long" else THEMES
-    if first.name in op.logits:
+    if first.name in op.logits or op.ties:  # -inf also masks an element from a maximum
         themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
     theme = themes[turn % len(themes)]
     setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
@@ -175,7 +175,22 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         None if shape is None else spec(shape, signature.precision.name, _cotangent(theme, random))
         for shape in signature.cotangents
     ]
-    return Case(op.name, tensors, signature.options, signature.differentiate, tuple(cotangents))
+    tangents = {
+        name: spec(tensors[name].shape, tensors[name].dtype, _cotangent(theme, random))
+        for name in signature.differentiate
+        if signature.derivative
+    }
+    return Case(
+        op.name,
+        tensors,
+        signature.options,
+        signature.differentiate,
+        tuple(cotangents),
+        signature.derivative,
+        tangents,
+        signature.placement,
+        signature.compute,
+    )
 
 
 def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: Setting) -> Recipe:

@@ -45,6 +45,8 @@ class Bounds:
             # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
             subnormal = np.abs(self.expectation.want[item]) < self.precision.tiny
             bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
+        if tier == "textbook" and self.expectation.case.derivative:
+            bound = np.fmax(bound, self.precision.eps * self._paths[item])
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
         with np.errstate(over="ignore"):
@@ -55,6 +57,16 @@ class Bounds:
         """Long double is slow, and trials need it only for its range: float64's own roundings are just more noise."""
         extreme = self.precision.name == "float64" and not (self.expectation.sizes < 1e30).all()
         return np.longdouble if extreme else np.float64
+
+    @cached_property
+    def _paths(self) -> Results:
+        """Σ|term| of a higher derivative, with the chain rule multiplied out. A framework may add them in any order."""
+        e, sums = self.expectation, Results()
+        with np.errstate(all="ignore"):
+            for algorithm in (None, *e.op.standard):
+                found = e.evaluate(e.tensors, algorithm=algorithm, absolute=True)
+                _widen(sums, {item: np.where(np.isfinite(total), total, 0) for item, total in found.items()})
+        return sums
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
@@ -109,7 +121,8 @@ class Bounds:
 
         tensors = {**e.tensors, **{name: disturbed(x, e.still.get(name)) for name, x in e.floats.items()}}
         cotangents = [None if dy is None else disturbed(dy) for dy in e.cotangents]
-        results = e.evaluate(tensors, cotangents, algorithm=algorithm)
+        tangents = {name: disturbed(t) for name, t in e.tangents.items()}
+        results = e.evaluate(tensors, cotangents, algorithm=algorithm, tangents=tangents)
         self.peak = max(self.peak, arithmetic.peak)
         self.work += arithmetic.work
         deviations = {}

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import importlib.util
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from . import defaults, differences
+from .adapters.registry import ADAPTERS
+from .cases.case import JVP, SECOND_ORDER
 from .cases.catalogue import Op
 from .cases.draw import Narrowing
 from .cases.dtypes import FLOATS
 from .errors import NothingChecked, UsageError
-from .hunt import Ledger, Result, conclude, hunt
+from .hunt import hunt
 from .judge import Judge
 from .kernel import Kernel
+from .ledger import Ledger, Result, conclude
+from .leniency import AXES, axes, graded
 from .narrowing import known_options, narrow, prove_possible
-from .outcome import CheckResult
+from .outcome import CheckResult, summary
 from .own_reference import OwnReference
 from .parameters import Fit, expected, fit, label
 from .plan import jobs
 from .reference.definition import REQUIRED
 from .replay import checked, load_case
-from .selection import find_op, select_dtypes
-from .targets import find_adapter, require_installed
+from .selection import find_op, on_device, select_dtypes
+from .targets import parse_target, require_installed
 
 ENOUGH = 12  # major failures in one dtype; more would only cost time
 
@@ -44,25 +47,39 @@ def check(
     case: str | None = None,
     reference: Callable[..., Any] | None = None,
     fail_fast: bool = False,
+    require: Iterable[str] | str = (),
+    skip: Iterable[str] | str = (),
+    reference_device: str = "cpu",
 ) -> CheckResult:
     """Fuzz `function`, forward and backward, against the reference of `op`.
 
     The function gets the op's required tensors by position, and by keyword the optional tensors and options that it
     names. An optional tensor is None only if the function's default for it is None.
 
-    framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package.
+    framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package. As in a target, a device or a
+        mode may follow: "torch:cuda", "torch:compiled".
     dtypes: by default the four float dtypes. "int32" adds integer input.
-    seed, cases: the same two give the same findings. By default 0 and 400 or 600, or what pytest's options say.
+    seed, cases: the same two give the same findings. By default 0 and 500 or 750, or what pytest's options say.
     options: for each option a value, or a list or Hypothesis strategy of values.
     shapes: the first tensor's shape or {tensor: shape}, or a list or strategy of those.
     gradients: False to check the forward pass alone, or the names of the tensors that have a gradient.
     case: a case id, to run that one case.
     reference: a NumPy function that gives y or (y, pullback). With it, `op` may be any name.
     fail_fast: skip the remaining dtypes once one has a major finding.
+    require, skip: of "inference", "jvp", "second_order" and "autocast", those that the function must support in full,
+        and those not to try. For the rest only a plainly wrong answer is major.
+    reference_device: "cuda" lets CuPy compute the reference of large cases.
 
     Raises TypeError if the function does not fit the op, and ValueError for other bad input or if no case could run.
     """
-    adapter = find_adapter(str(getattr(framework, "__name__", framework)), "framework")
+    named = str(getattr(framework, "__name__", framework))
+    target = parse_target(named, "framework")
+    adapter = ADAPTERS[target.adapter]
+    if target.env:
+        raise UsageError(
+            f"{named} needs a process of its own; set {', '.join(target.env)} for yours, and name its adapter"
+        )
+    required, skipped = axes(require, skip)
     if importlib.util.find_spec(adapter.modules[0]) is None:  # a user's function needs none of the other packages
         require_installed(adapter)
     if options is not None and not isinstance(options, Mapping):
@@ -73,7 +90,7 @@ def check(
         raise TypeError(f"case must be a case id, such as finding.case, not {case!r}")
     options = dict(options or {})
     own = None if reference is None else OwnReference(op, reference, options)
-    record = own.op if own else find_op(str(op))
+    record = own.op if own else on_device([find_op(str(op))], reference_device)[0]
     known_options(options, record)
     replayed = None if case is None else load_case(case, record)
     given = {*options, *(replayed.case.options if replayed else ())}
@@ -85,11 +102,14 @@ def check(
     narrowing = narrow(record, fitted, options, shapes, gradients)
     if own:
         narrowing = _shared_with(own.fit, narrowing)
-    kernel = Kernel(fitted, record, adapter)
+    mode = target.mode if target.mode in named.lower() else adapter.check_mode or target.mode
+    kernel = Kernel(fitted, record, target, mode, required, skipped)
+    # Only torch has mixed precision that acts on a function from outside.
+    skipped |= {"autocast"} if adapter.engine != "torch" else set()
     seed = defaults.check_settings.seed if seed is None else _whole("seed", seed)
     with kernel.preserved():
         if replayed:
-            if pins := {k: v for k, v in _pinned(narrowing).items() if replayed.expectation.options[k] != v}:
+            if pins := {k: v for k, v in narrowing.pinned.items() if replayed.expectation.options[k] != v}:
                 notes.append(f"options changed the case: {pins}")
                 replayed = checked(record, replace(replayed.case, options={**replayed.case.options, **pins}))
             narrowing = _of_case(replayed, fitted)
@@ -99,16 +119,23 @@ def check(
             prove_possible(record, narrowing)
             results = []
             for job in planned:
-                results.append(hunt(job, [Ledger(kernel.subject)], enough=ENOUGH))
-                if fail_fast and any(finding.severity == "major" for finding in results[-1].findings):
+                results.append(hunt(replace(job, skipped=skipped), [Ledger(kernel.subject)], enough=ENOUGH))
+                found = graded(results[-1].findings, required, kernel.inferred, adapter.engine)
+                if fail_fast and any(finding.severity == "major" for finding in found):
                     break
+    findings = graded((f for r in results for f in r.findings), required, kernel.inferred, adapter.engine)
+    seen = {name for result in results for name in result.varied}
+    ran = (kernel.inferred, JVP in seen, bool(seen & {*SECOND_ORDER}), bool(seen & {"bfloat16", "float16"}))
+    tried = tuple(axis for axis, has_run in zip(AXES, ran, strict=True) if has_run)
+    if not replayed and not any(f.severity == "major" for f in findings) and (lacking := required.difference(tried)):
+        raise NothingChecked(f"{min(lacking)!r} is required, but no such case of {record.name} could be checked")
     notes += _misfits(fitted, record, results)
     if kernel.stateless:
         notes.append(f"the new {' and '.join(record.state)} were not returned, and so not checked")
     if own and own.differenced and gradients:
         notes.append(f"the reference has no pullback, so {differences.MOST} elements of each gradient were checked")
-    call = _call(function, record, adapter.name, reference)
-    return _summary(record, seed, narrowing, results, notes, call)
+    call = _call(function, record, named.lower() if ":" in named else adapter.name, reference, required)
+    return summary(record, seed, narrowing, results, findings, tried, notes, call)
 
 
 def assert_matches(function: Callable[..., Any], op: str | None = None, *, framework: str, **more: Any) -> CheckResult:
@@ -165,10 +192,6 @@ def _of_case(judge: Judge, fitted: Fit) -> Narrowing:
     return Narrowing(names=present, present=present, options={name: [value] for name, value in case.options.items()})
 
 
-def _pinned(narrowing: Narrowing) -> dict[str, Any]:
-    return {k: v[0] for k, v in narrowing.options.items() if isinstance(v, list) and len(v) == 1}
-
-
 def _misfits(fitted: Fit, op: Op, results: Sequence[Result]) -> list[str]:
     """Exceptions that come from how the function was called. Raises TypeError if no call fitted at all."""
     raised = [str(f.got) for r in results for f in r.findings if f.kind == "error" and f.stage == "forward"]
@@ -184,45 +207,14 @@ def _misfits(fitted: Fit, op: Op, results: Sequence[Result]) -> list[str]:
 
 def _replay(judge: Judge, kernel: Kernel) -> Result:
     ledger = Ledger(kernel.subject)
-    ledger.examine(judge, None, repeat=True)
+    ledger.examine(judge, None, repeat=True, probe=True)
     return conclude(judge.op, [ledger])
 
 
-def _call(function: object, op: Op, framework: str, reference: object) -> str:
+def _call(function: object, op: Op, framework: str, reference: object, required: Iterable[str]) -> str:
     def name(value: object) -> str:
         return label(value) if label(value).replace(".", "").isidentifier() else "..."
 
     own = "" if reference is None else f"reference={name(reference)}, "
+    own += f"require={sorted(required)}, " * bool(required)
     return f'layerdiff.check({name(function)}, "{op.name}", framework="{framework}", {own}'
-
-
-def _summary(
-    op: Op, seed: int, narrowing: Narrowing, results: Sequence[Result], notes: list[str], replay: str
-) -> CheckResult:
-    tallies = [tally for result in results for tally in result.tallies]
-    findings = sorted((f for result in results for f in result.findings), key=lambda f: (f.severity, f.stage))
-    counts: Counter[str] = Counter()
-    for tally in tallies:
-        counts.update({name: getattr(tally, name) for name in ("agreed", "failed", "inconclusive", "unsupported")})
-        if not tally.judged:
-            notes.append(f"no {tally.dtype} case could run: {'; '.join(tally.reasons)}")
-    if not counts["agreed"] and not any(f.severity == "major" or f.kind != "error" for f in findings):
-        reasons = [f.message for f in findings] + notes + [result.discarded for result in results]
-        reasons += ["rounding could explain any result of them"] * bool(counts["inconclusive"])
-        raise NothingChecked(f"no case of {op.name} could be checked: {next(filter(None, reasons), 'none was made')}")
-    pinned = _pinned(narrowing)
-    optional = {name: None for name, needed in op.definition.tensors.items() if not needed} | op.definition.options
-    optional = {name: default for name, default in optional.items() if name not in pinned and not name.startswith("_")}
-    seen = {name for result in results for name in result.varied}
-    return CheckResult(
-        op.name,
-        seed,
-        findings,
-        **counts,
-        dtypes=tuple(dict.fromkeys(tally.dtype for tally in tallies if tally.judged)),
-        drawn=tuple(name for name in optional if name in seen),
-        pinned=pinned,
-        defaults={name: default for name, default in optional.items() if name not in seen},
-        notes=tuple(notes),
-        _replay=replay,
-    )

@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .defaults import RUN_CASES, RUN_JOBS
-from .errors import UsageError, unknown
+from .errors import Missing, UsageError, unknown
 from .reports.text import printable
 
 if TYPE_CHECKING:
@@ -36,13 +37,20 @@ class Severity(StrEnum):
     minor = "minor"
 
 
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
 Targets = Annotated[
     list[str] | None,
     typer.Option(
         "--target", metavar="T", help="ADAPTER[:DEVICE][:MODE]; may repeat. Default: torch, jax and tensorflow."
     ),
 ]
-Ops = Annotated[list[str] | None, typer.Option("--op", metavar="NAME", help="An op, a glob or a family; may repeat.")]
+Ops = Annotated[
+    list[str] | None, typer.Option("--op", metavar="NAME", help="An op, a glob, a family, 'a>b' or chain; may repeat.")
+]
 
 
 def _version(asked: bool) -> None:
@@ -81,6 +89,9 @@ def run(
     fail_on: Annotated[
         Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 if a finding is this severe.")
     ] = None,
+    reference_device: Annotated[
+        Device, typer.Option(case_sensitive=False, help="With cuda, CuPy computes the reference of large cases.")
+    ] = Device.cpu,
 ) -> None:
     """Fuzz the frameworks, table the mismatches and write a report.
 
@@ -94,14 +105,15 @@ def run(
     from .progress import progress_bar
     from .reports import folder, terminal
     from .scope import scope
-    from .selection import select_dtypes
+    from .selection import on_device, select_dtypes
     from .targets import select_targets
 
     asked, dtypes, records = (
-        scope(op or (), cases, budget),
+        scope(op or (), cases, budget, seed),
         select_dtypes(dtype or SPELLINGS),
         select_targets(target or ()),
     )
+    asked = replace(asked, ops=on_device(asked.ops, reference_device))
     home = folder.claim(out, seed)
     try:
         with progress_bar() as progress:
@@ -196,6 +208,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="layerdiff-") as scratch:
             os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = scratch  # or it leaves a folder in the user's own
             app(prog_name="layerdiff")
+    except Missing as error:
+        _complain(error)
+        sys.exit(INCOMPLETE)
     except (UsageError, FolderError) as error:
         _complain(error)
         sys.exit(BAD_INPUT)

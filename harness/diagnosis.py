@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from .cases.case import CONTIGUOUS, Case, TensorSpec
 from .cases.catalogue import OPS, Convention, Item
 from .cases.dtypes import INTEGER, PRECISIONS, round_to
 from .cases.recipes import Recipe, literal
-from .judge import Judge, Mismatch, difference, results
+from .judge import Judge
 from .reference.definition import REQUIRED
 from .subject import Subject
+from .verdict import Mismatch
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,19 @@ PLAIN = {
     "missing": Diagnosis("value", "missing gradient"),
     "rate": Diagnosis("value", "wrong rate", "by chance less than once in 1e12"),
     "digits": Diagnosis("stability", "cancellation", "within what the textbook formula loses"),
+    "inferred": Diagnosis("stability", "wrongly inferred"),
+    "uninferred": Diagnosis("stability", "cannot be inferred", "the real call works"),
+    "unknown": Diagnosis("stability", "shape not inferred"),
+    "overinferred": Diagnosis("stability", "wrongly inferred"),
+    "weak": Diagnosis("stability", "weak type", "it takes the dtype of whatever it meets next"),
+    "retraced": Diagnosis("stability", "retracing"),
+    "state": Diagnosis("stability", "state changes dtype", "the next step gets other types"),
+    "misplaced": Diagnosis("error", "wrong device"),
+    # The cause of these is what sets the subject apart from its twin.
+    "refuses": Diagnosis("error", ""),
+    "accepts": Diagnosis("error", ""),
+    "unlike": Diagnosis("dtype", ""),
+    "disagrees": Diagnosis("value", "", "the reference agrees with the compiled result"),
 }
 
 
@@ -51,6 +66,8 @@ SOFT = ("overflow", "cancellation", "wrong in this dtype", "wrong for some value
 
 def unprobed(mismatch: Mismatch) -> Diagnosis:
     """What can be said without running anything."""
+    if mismatch.symptom in PLAIN and not PLAIN[mismatch.symptom].cause:
+        return replace(PLAIN[mismatch.symptom], cause=mismatch.source)
     kind = "stability" if mismatch.symptom == "non-finite" else "value"
     return PLAIN.get(mismatch.symptom, Diagnosis(kind, "not diagnosed"))
 
@@ -59,18 +76,24 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom == "shape":
         seen = subject.observe(judge)
         return replace(PLAIN["shape"], convention=_convention(subject, judge, seen, mismatch))
+    if mismatch.symptom == "raised" and judge.case.compute and _works(subject, judge, compute=""):
+        return Diagnosis("error", "mixed precision", "it works without")
     if mismatch.symptom == "raised" and not judge.uniform:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
-    if mismatch.symptom == "raised" and not all(spec.size for spec in judge.case.specs):
+    if mismatch.symptom == "raised" and judge.case.empty:
         return Diagnosis("error", "empty input")
     if mismatch.symptom == "digits" and abs(float(mismatch.want)) < 1e3 * judge.case.precision.tiny:
         return Diagnosis("stability", "cancellation", "or underflow; within what the textbook formula loses")
     if mismatch.symptom in PLAIN:
-        return PLAIN[mismatch.symptom]
+        return unprobed(mismatch)
     if judge.op.draws(judge.case.options):  # a probe would meet another draw
         return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None
     return _Probes(subject, judge, mismatch, mismatch.item).diagnosis()
+
+
+def _works(subject: Subject, judge: Judge, **changes: Any) -> bool:
+    return subject.observe(Judge(judge.op, replace(judge.case, **changes))).status == "ok"
 
 
 def _of_a_draw(judge: Judge, mismatch: Mismatch) -> Diagnosis:
@@ -91,7 +114,7 @@ class _Probes:
 
     def diagnosis(self) -> Diagnosis:
         judge, item = self.judge, self.item
-        if judge.explained_by("textbook", self.seen, item) or difference(self.seen, self.subject.observe(judge)):
+        if judge.explained_by("textbook", self.seen, item) or judge.difference(self.seen, self.subject.observe(judge)):
             return Diagnosis("stability", "not repeatable", "the same call gives different results")
         if any(spec.layout != CONTIGUOUS for spec in self.case.specs) and self.right_on(self.case.map(_contiguous)):
             return Diagnosis("stability", "memory layout", "right on contiguous tensors")
@@ -160,7 +183,7 @@ class _Probes:
         answer = self.judge.expectation.answers[self.item]
         choice = answer.high[self.mismatch.index] - answer.low[self.mismatch.index]
         wide = choice > max(self.mismatch.allowed, abs(float(self.mismatch.got) - float(self.mismatch.want)) / 1000)
-        return self.mismatch.symptom == "total" or (self.mismatch.stage == "gradient" and bool(wide))
+        return self.mismatch.symptom == "total" or (self.mismatch.stage != "forward" and bool(wide))
 
     def as_good_as_float32(self) -> bool:
         return Judge(self.judge.op, self.case, PRECISIONS["float32"]).explained_by("textbook", self.seen, self.item)
@@ -190,12 +213,13 @@ class _Probes:
         """The narrowest wider dtype in which the same values come out right."""
         fits_single = self.precision.name == "float16" or (self.precision.narrow and self.judge.expectation.ordinary)
         wider = ["float32"] * fits_single + ["float64"] * (self.precision.name != "float64")
-        return next((dtype for dtype in wider if self.right_on(self.case.map(partial(_widened, dtype)))), None)
+        case = replace(self.case, compute="")
+        return next((dtype for dtype in wider if self.right_on(case.map(partial(_widened, dtype)))), None)
 
     def plainly_wrong(self) -> bool:
         """Whether on values of unit size many elements are wrong, or one by far. Cancellation hits a few, mildly."""
         for judge, seen in self.tame_trials():
-            got, answer = results(seen).get(self.item), judge.expectation.answers[self.item]
+            got, answer = judge.results(seen).get(self.item), judge.expectation.answers[self.item]
             if got is not None and got.values.shape == answer.want.shape:
                 error = answer.distance(got.values, self.precision)
                 wrong = error > judge.bounds.at(self.item, "textbook", 4)
@@ -224,7 +248,10 @@ def _redrawn(judge: Judge, scale: float, seed: int) -> Case:
         )
 
     tensors = {name: plain(spec, name) for name, spec in case.tensors.items()}
-    return replace(case, tensors=tensors, cotangents=tuple(spec and plain(spec) for spec in case.cotangents))
+    cotangents = tuple(spec and plain(spec) for spec in case.cotangents)
+    return replace(
+        case, tensors=tensors, cotangents=cotangents, tangents={k: plain(t) for k, t in case.tangents.items()}
+    )
 
 
 def _convention(subject: Subject, judge: Judge, seen: Observation, mismatch: Mismatch) -> str | None:

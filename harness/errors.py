@@ -10,6 +10,10 @@ class UsageError(ValueError):
     """Bad input. The message names the cause."""
 
 
+class Missing(UsageError):
+    """The machine lacks what was asked for, such as a device. The message says what it has."""
+
+
 class NothingChecked(UsageError, AssertionError):
     """No case could run. That is bad input and a failed check at once."""
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .diagnosis import PLAIN
-from .judge import Judge, Mismatch
+from .judge import Judge
 from .shrink import CLEARLY, Failure
+from .verdict import Mismatch
 
 DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that are probed
 
@@ -59,7 +60,7 @@ class Evidence:
 def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
     detail: Hashable = None
     if mismatch.symptom == "raised":
-        detail = (str(mismatch.got).partition(":")[0], judge.uniform, all(spec.size for spec in judge.case.specs))
+        detail = (str(mismatch.got).partition(":")[0], judge.uniform, judge.case.empty, bool(judge.case.compute))
     elif mismatch.symptom not in PLAIN:
         got, want = float(mismatch.got), float(mismatch.want)
         finite = bool(np.isfinite(judge.expectation.sizes).all())

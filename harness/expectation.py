@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from .adapters.call import Call, Tensor
-from .cases.case import CONTIGUOUS, Case
+from .adapters.call import Call, Stage, Tensor
+from .cases.case import CONTIGUOUS, JVP, Case
 from .cases.catalogue import Item, Op, Options, Tensors
-from .cases.dtypes import PRECISIONS, Precision, Values
+from .cases.dtypes import PRECISIONS, Precision, Values, round_to
+from .duals import dual, tangent_of
+from .gpu import on_gpu
 from .noise import plain
 from .reference.branches import GENEROUS, WAYS, Lean, leaning
 from .reference.definition import Function, watching
 
 ORDINARY = 1e4  # the largest size of an ordinary input
 MASK = -0.99e9  # a logit at or below this, which is -1e9 in any dtype, is masked
+LARGE = 20_000  # elements in a case that is worth the way to a GPU
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
 
 Results = dict[Item, Values]
@@ -52,7 +55,10 @@ class Answer:
 
 
 class Expectation:
-    """Raises ValueError if the case is not valid for the op."""
+    """Raises ValueError if the case is not valid for the op.
+
+    Of a case with a higher derivative, the results are that derivative's: the outputs' tangents, or the gradients'.
+    """
 
     def __init__(self, op: Op, case: Case, precision: Precision | None = None, noise: Values | None = None) -> None:
         self.op, self.case = op, case
@@ -68,6 +74,8 @@ class Expectation:
             self._undefined[item] = self._undefined.get(item, False) | lost
         self.stored_cotangents = [self._cotangent(index) for index in range(len(case.cotangents))]
         self.cotangents = [None if dy is None else dy.values.astype(wide) for dy in self.stored_cotangents]
+        self.stored_tangents = {name: spec.values() for name, spec in case.tangents.items()}
+        self.tangents = {name: t.astype(wide) for name, t in self.stored_tangents.items()}
         self.still: dict[str, Values] = {}  # input elements that noise must leave where they are
         with np.errstate(all="ignore"):
             with leaning(Lean(None)) as lean:
@@ -80,7 +88,15 @@ class Expectation:
             name: Tensor(self.stored[name], spec.dtype, spec.layout) if (spec := self.case.tensors.get(name)) else None
             for name in self.op.definition.tensors
         }
-        return Call(self.op.name, api, tensors, self.options, self.case.differentiate, tuple(self.stored_cotangents))
+        case = self.case
+        tangents = {name: Tensor(self.stored_tangents[name], t.dtype, t.layout) for name, t in case.tangents.items()}
+        passes = (case.differentiate, tuple(self.stored_cotangents), case.derivative, tangents)
+        return Call(self.op.name, api, tensors, self.options, *passes, placement=case.placement, compute=case.compute)
+
+    def stage(self, item: Item) -> Stage:
+        if self.case.derivative:
+            return "jvp" if self.case.derivative == JVP else "second_order"
+        return "gradient" if isinstance(item, str) else "forward"
 
     def evaluate(
         self,
@@ -88,21 +104,49 @@ class Expectation:
         cotangents: list[Any] | None = None,
         options: Options | None = None,
         algorithm: Function | None = None,
+        tangents: Tensors | None = None,
+        absolute: bool = False,
     ) -> Results:
         """The outputs by position and the gradients by name, by the reference or by a standard algorithm."""
-        names = self.op.definition.tensors
-        if algorithm is None:
-            y, pullback = self.op.definition.function(**tensors, **{**self._draw, **(options or self.options)})
-        else:
+        if not self.case.derivative:
+            results = self._passes(tensors, cotangents, options, algorithm)
+            return {item: np.asarray(plain(values)) for item, values in results.items()}
+        duals = {name: dual(tensors[name], t, absolute=absolute) for name, t in (tangents or self.tangents).items()}
+        results = self._passes({**tensors, **duals}, cotangents, options, algorithm)
+        if self.case.derivative != JVP:
+            return {item: tangent_of(dx) for item, dx in results.items() if isinstance(item, str)}
+        inert = [self.op.outputs.index(name) for name in (*self.op.state, *self.op.positions)]
+        return {item: tangent_of(y) for item, y in results.items() if item not in inert}
+
+    def _passes(
+        self, tensors: Tensors, cotangents: list[Any] | None, options: Options | None, algorithm: Function | None
+    ) -> dict[Item, Any]:
+        names, function = self.op.definition.tensors, self.op.definition.function
+        if algorithm is not None:
             y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.options, **self._draw)
+        else:
+            function = on_gpu(function) if self._suits_gpu(tensors) else function
+            y, pullback = function(**tensors, **{**self._draw, **(options or self.options)})
         results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
-        if self.case.differentiate:
+        if self.case.differentiate and self.case.derivative != JVP:
             dy = self.cotangents if cotangents is None else cotangents
             if algorithm:  # unlike an op, it does not take None for zero
-                dy = [np.zeros_like(plain(results[i])) if part is None else part for i, part in enumerate(dy)]
+                dy = [np.zeros(np.shape(results[i])) if part is None else part for i, part in enumerate(dy)]
             gradients = dict(zip(names, pullback(tuple(dy) if isinstance(y, tuple) else dy[0]), strict=False))
             results |= {name: gradients[name] for name in self.case.differentiate if gradients[name] is not None}
-        return {item: np.asarray(plain(values)) for item, values in results.items()}
+        return results
+
+    def _suits_gpu(self, tensors: Tensors) -> bool:
+        """CuPy has no long double, and noise and dual numbers are NumPy arrays of their own kinds."""
+        if not self.op.gpu or self.case.size < LARGE or self._draw:
+            return False
+        return all(type(x) is np.ndarray and x.dtype != np.longdouble for x in tensors.values())
+
+    @cached_property
+    def _first_order(self) -> Results:
+        """What a higher derivative is the derivative of."""
+        with np.errstate(all="ignore"):
+            return {item: np.asarray(x) for item, x in self._passes(self.tensors, None, None, None).items()}
 
     @cached_property
     def floats(self) -> Mapping[str, Values]:
@@ -112,7 +156,9 @@ class Expectation:
     def sizes(self) -> Values:
         """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
         arrays = [np.where(x <= MASK, 0, x) if name in self.op.logits else x for name, x in self.floats.items()]
-        return np.array([np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents) if x is not None])
+        return np.array(
+            [np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None]
+        )
 
     @cached_property
     def overflows(self) -> bool:
@@ -120,14 +166,14 @@ class Expectation:
         inner: list[Values] = []
         if self.op.composite:
             with watching() as inner, np.errstate(all="ignore"):
-                self.evaluate(self.tensors)
-        results = map(np.asarray, (*self.want.values(), *inner))
+                self._passes(self.tensors, None, None, None)
+        below = self._first_order.values() if self.case.derivative else ()
+        results = map(np.asarray, (*self.want.values(), *below, *inner))
         return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
 
     @property
     def ordinary(self) -> bool:
-        filled = all(spec.size for spec in self.case.specs)
-        return filled and bool((self.sizes <= ORDINARY).all()) and not self.overflows
+        return not self.case.empty and bool((self.sizes <= ORDINARY).all()) and not self.overflows
 
     @property
     def beyond_reference(self) -> bool:
@@ -146,13 +192,14 @@ class Expectation:
 
     def _answers(self) -> dict[Item, Answer]:
         others = [self.evaluate(self.tensors, options={**self.options, **o}) for o in self.op.also_right(self.options)]
-        others += self._beside_kinks() + self._other_branches()
+        branches = self._other_branches()
+        others += self._beside_kinks() + branches
+        if self.case.derivative:
+            return self._higher_answers(others, bool(branches))
         reached = self._reached_by_nan()
         answers = {}
         for item, want in self.want.items():
-            low = high = want
-            for other in others:
-                low, high = np.fmin(low, other[item]), np.fmax(high, other[item])
+            low, high = _span(item, want, others)
             free, nan = np.isnan(want), np.zeros(want.shape, bool)
             if reached and isinstance(item, int):
                 nan = free & reached[item]
@@ -164,9 +211,38 @@ class Expectation:
             x = self.tensors["x"]
             self.still["x"] = np.ones(x.shape, bool)  # selecting is exact: a near tie is no tie
             if "x" in answers:
-                flushed = np.where(np.abs(x) < self.precision.tiny, 0, x)
-                ties = self.op.ties({**self.tensors, "x": flushed}, self.options, np.asarray(self.cotangents[0]))
+                ties = self.op.ties(self._as_compared(), self.options, np.asarray(self.cotangents[0]))
                 answers["x"] = replace(answers["x"], low=ties.low, high=ties.high, groups=ties.groups)
+        return answers
+
+    def _as_compared(self) -> Tensors:
+        """The tensors with x as a selection may see it: flushed, and under mixed precision rounded."""
+        x = self.tensors["x"]
+        x = round_to(x, self.case.compute).astype(x.dtype) if self.case.compute else x
+        return {**self.tensors, "x": np.where(np.abs(x) < self.precision.tiny, 0, x)}
+
+    def _higher_answers(self, others: list[Results], on_a_branch: bool) -> dict[Item, Answer]:
+        """Dual numbers give the derivative on the tangent's side of a kink, so the other side is tried too.
+
+        Between the two is right for the jvp of an activation or a selection. Elsewhere a kink leaves no answer.
+        """
+        places = [self.tensors]
+        if self.op.ties:
+            self.still["x"] = np.ones(self.tensors["x"].shape, bool)
+            places.append(self._as_compared())
+            others.append(self.evaluate(places[-1]))
+        backwards = {name: -t for name, t in self.tangents.items()}
+        others += [{k: -v for k, v in self.evaluate(place, tangents=backwards).items()} for place in places]
+        spans = self.case.derivative == JVP and bool(self.op.ties or self.op.kinks_of(self.options))
+        spoilt = on_a_branch or any(isinstance(k, str) and np.any(lost) for k, lost in self._undefined.items())
+        reached, answers = self._reached_by_nan(), {}
+        for item, want in self.want.items():
+            low, high = _span(item, want, others)
+            free = ~np.isfinite(want + self._first_order[item]) | self._undefined.get(item, False) | spoilt
+            free |= reached.get(item, False) | (not spans) & ~(high - low <= 1e-9 * np.abs(want))
+            for other in others:
+                free |= np.isnan(other[item])
+            answers[item] = Answer(want, low, high, np.asarray(free), np.zeros(want.shape, bool))
         return answers
 
     def _beside_kinks(self) -> list[Results]:
@@ -211,6 +287,13 @@ class Expectation:
         return {
             item: (above[item] != below[item])
             | (above[item] != inside[item])
-            | (isinstance(item, str) & (above[item] != want))
+            | ((self.stage(item) != "forward") & (above[item] != want))
             for item, want in self.want.items()
         }
+
+
+def _span(item: Item, want: Values, others: list[Results]) -> tuple[Values, Values]:
+    low = high = want
+    for other in others:
+        low, high = np.fmin(low, other[item]), np.fmax(high, other[item])
+    return low, high

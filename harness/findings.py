@@ -8,18 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from .adapters.process import Closed
-from .adapters.registry import ADAPTERS
 from .cases import ids
 from .cases.catalogue import Op
+from .contrast import contrasted, is_consensus
 from .diagnosis import FORMULA, SOFT, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
-from .judge import Care, Judge, Mismatch, results
+from .judge import Care, Judge
 from .reports.finding import Finding, Witness, finding_id
 from .shrink import Failure, shrink
 from .subject import Subject
+from .verdict import Mismatch
 from .wording import inputs_text, message
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
@@ -55,27 +54,30 @@ class Reported:
 
     groups: defaultdict[_Place, list[tuple[int, Witness]]] = field(default_factory=lambda: defaultdict(list))
     settled: dict[Hashable, _Place] = field(default_factory=dict)  # by dtype and symptom
+    causes: set[tuple[_Place, str]] = field(default_factory=set)  # as first diagnosed
 
 
 def findings(
     op: Op, subject: Subject, evidence: Evidence, reported: Reported, subjects: Sequence[Subject], judged: int
 ) -> list[Finding]:
     """All that is reported once this evidence has been added."""
-    others = [other for other in subjects if _engine(other) != _engine(subject) and other.api != subject.api]
     groups, settled = reported.groups, reported.settled
 
     def report(buckets: Iterable[tuple[Sequence[Failure], int]]) -> None:
         for cause in sorted(_causes(op, subject, buckets), key=lambda cause: not cause.place.major):
             place, mismatch = cause.place, cause.failure.mismatch
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
-            majors = [witness.cause for _, witness in groups.get(cause.place._replace(major=True), ())]
-            if mismatch.symptom == "digits" or cause.diagnosis.cause not in majors:
+            if (
+                mismatch.symptom == "digits"
+                or (place._replace(major=True), cause.diagnosis.cause) not in reported.causes
+            ):
                 common = cause.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
                 if (shown := _shown(op, subject, cause, care)) is None:
                     continue
                 place = cause.place._replace(kind=shown.diagnosis.kind)
-                groups[place].append((cause.count, _witness(subject, shown, others)))
+                reported.causes.add((place, shown.diagnosis.cause))
+                groups[place].append((cause.count, _witness(subject, shown, subjects)))
             settled.setdefault((place.dtype, mismatch.key), place)
 
     report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
@@ -84,11 +86,6 @@ def findings(
     evidence.close(settled)
     repeats = {place: sum(evidence.repeats[key] for key in settled if settled[key] == place) for place in groups}
     return [_finding(op, subject, place, group, repeats[place]) for place, group in groups.items()]
-
-
-def _engine(subject: Subject) -> str:
-    """Keras on torch is no second opinion on torch."""
-    return ADAPTERS[subject.target.adapter].engine
 
 
 def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]], repeats: int) -> Finding:
@@ -146,9 +143,10 @@ def _witness(subject: Subject, shown: _Shown, others: Sequence[Subject]) -> Witn
     (judge, mismatch, diagnosis), shared = shown, False
     with suppress(Closed):
         # A target that is right in a wider dtype has borne the reference out.
-        shared = not diagnosis.evidence.startswith("right in") and _consensus(judge, mismatch, others)
+        shared = not diagnosis.evidence.startswith("right in") and is_consensus(subject, judge, mismatch, others)
+        diagnosis = contrasted(subject, judge, mismatch, diagnosis, others)
     text = message(subject.api, judge, mismatch, diagnosis) + (f"; {CONSENSUS}" if shared else "")
-    inputs = inputs_text(judge, cotangents=mismatch.stage == "gradient")
+    inputs = inputs_text(judge, cotangents=mismatch.stage != "forward")
     case = ids.encode(judge.case)
     return Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention)
 
@@ -172,25 +170,5 @@ def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | N
 
 def _confirmed(judge: Judge, failure: Failure, diagnosis: Diagnosis, care: Care) -> _Shown | None:
     """Judges what was seen then. A new call might come out right, if the fault comes and goes."""
-    mismatch = judge.verdict(*failure.observations, care=care).like(failure.mismatch)
+    mismatch = failure.seen.verdict(judge, care).like(failure.mismatch)
     return None if mismatch is None else _Shown(judge, mismatch, diagnosis)
-
-
-def _consensus(judge: Judge, mismatch: Mismatch, others: Sequence[Subject]) -> bool:
-    """Whether at least two other frameworks take the case, and every one gives this same wrong number."""
-    if mismatch.symptom not in ("number", "special") or mismatch.item is None or judge.op.draws(judge.case.options):
-        return False
-    if len(set(map(_engine, others))) < 2:
-        return False
-    agreeing = set()
-    for other in sorted(others, key=lambda subject: subject.compiles):
-        seen = other.observe(judge)
-        if seen.status != "ok":
-            continue
-        tensor = results(seen).get(mismatch.item)
-        if tensor is None or tensor.values.shape != judge.expectation.want[mismatch.item].shape:
-            return False
-        if not np.isclose(float(tensor.values[mismatch.index]), float(mismatch.got), 0, mismatch.allowed, True):
-            return False
-        agreeing.add(_engine(other))
-    return len(agreeing) >= 2

@@ -1,78 +1,29 @@
-"""Do one job: draw its cases, run them on every subject, and judge."""
+"""Do one job: draw its cases, and run them on every subject."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from .adapters.process import Closed
-from .cases.catalogue import Op
+from .cases.case import Case
 from .cases.draw import Discard
 from .cases.dtypes import INTEGER
+from .cases.features import features, most_varied, types
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
 from .cases.themes import dress
-from .evidence import Evidence
-from .findings import Reported, findings
-from .judge import Judge, Verdict
-from .plan import DRAWS, Job, draws
-from .reports.finding import Finding
-from .reports.run import Tally
-from .shrink import Failure
-from .subject import Subject
+from .judge import Judge
+from .ledger import Ledger, Result, conclude
+from .plan import CORNERS, DRAWS, Job, draws
 
 PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
 REPEAT_EVERY = 8
+PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
+SLOW_DRAWS = 64  # at least, for each signature of a slow subject: beside its compilation they cost little
 MAX_DEATHS = 3  # each costs a restart, so a subject that keeps crashing or hanging leaves the job
-MAX_REASONS = 6
-
-
-@dataclass(frozen=True)
-class Result:
-    tallies: tuple[Tally, ...]
-    findings: tuple[Finding, ...]
-    discarded: str = ""  # why a signature was invalid, for when all of them were
-    varied: frozenset[str] = frozenset()  # the tensors that some judged case had, and the options that one set
-
-
-@dataclass(eq=False)
-class Ledger:
-    """What one subject has shown so far, in one job or in several on the same op and dtype."""
-
-    subject: Subject
-    outcomes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    reasons: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
-    evidence: Evidence = field(default_factory=Evidence)
-    reported: Reported = field(default_factory=Reported)
-    varied: set[str] = field(default_factory=set)
-    owed: int = 0  # cases still to judge, of the regimes so far
-    majors: int = 0
-    deaths: int = 0
-
-    def examine(self, judge: Judge, signature: Signature | None, repeat: bool) -> Verdict:
-        observations = self.subject.observations(judge, repeat)
-        verdict = judge.verdict(*observations, care="quick")
-        confirm = any(self.evidence.is_new(judge, mismatch) for mismatch in verdict.mismatches)
-        if confirm:
-            # A fluke that passed for a major failure would make room for more of its like, and end the search early.
-            rare = sum(counts.total() for counts in self.outcomes.values()) > 3
-            major = any(mismatch.major for mismatch in verdict.mismatches)
-            verdict = judge.verdict(*observations, care="thorough" if major and rare else "firm")
-        dtype = judge.op.dtype(judge.case)
-        self.outcomes[dtype][verdict.outcome] += 1
-        if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
-            self.reasons[dtype][verdict.reason] = None
-        for mismatch in verdict.mismatches:
-            self.evidence.add(judge, Failure(judge.case, signature, mismatch, observations), confirm)
-            self.deaths += mismatch.symptom in ("crashed", "hung")
-        self.majors += any(mismatch.major for mismatch in verdict.mismatches)
-        if verdict.outcome != "unsupported":
-            self.owed -= 1
-            self.varied.update(judge.case.tensors, judge.case.options)
-        return verdict
 
 
 def hunt(job: Job, ledgers: Sequence[Ledger], *, enough: int | None = None, until: float = math.inf) -> Result:
@@ -94,31 +45,6 @@ def hunt(job: Job, ledgers: Sequence[Ledger], *, enough: int | None = None, unti
     return conclude(job.op, search.ledgers, search.discarded)
 
 
-def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
-    subjects = [ledger.subject for ledger in ledgers]
-    found: list[Finding] = []
-    for ledger in ledgers:
-        judged = sum(counts.total() - counts["unsupported"] for counts in ledger.outcomes.values())
-        own = findings(op, ledger.subject, ledger.evidence, ledger.reported, subjects, judged)
-        found += own
-        for dtype in ledger.outcomes.keys() - {finding.dtype for finding in own}:  # every failure was refuted
-            ledger.outcomes[dtype]["inconclusive"] += ledger.outcomes[dtype].pop("failed", 0)
-    tallies = [
-        Tally(
-            ledger.subject.target.name,
-            ledger.subject.api,
-            op.name,
-            op.family,
-            dtype,
-            **counts,
-            reasons=tuple(ledger.reasons[dtype]),
-        )
-        for ledger in ledgers
-        for dtype, counts in ledger.outcomes.items()
-    ]
-    return Result(tuple(tallies), tuple(found), discarded, frozenset(n for ledger in ledgers for n in ledger.varied))
-
-
 @dataclass
 class _Search:
     job: Job
@@ -128,47 +54,72 @@ class _Search:
     discarded: str = ""
 
     def regime(self, request: Request) -> None:
-        """All subjects read one stream of signatures, each until it has had its cases."""
-        plans = {}
+        """The subjects share one stream of signatures. A slow one picks the most varied of it for itself."""
+        majors = [ledger.majors for ledger in self.ledgers]
+        self.read(request, [ledger for ledger in self.ledgers if not ledger.subject.slow], choosy=False)
         for ledger in self.ledgers:
-            if quota := self.job.quotas(ledger.subject.compiles).get(request.regime):
-                ledger.owed += quota
+            if ledger.subject.slow:
+                self.read(request, [ledger], choosy=True)
+        if request.regime in CORNERS and request.dtype != INTEGER:  # corners must not end the search
+            for ledger, before in zip(self.ledgers, majors, strict=True):
+                ledger.majors = before
+
+    def read(self, request: Request, ledgers: Sequence[Ledger], choosy: bool) -> None:
+        """Each subject reads until it has had its cases."""
+        plans = {}
+        for ledger in ledgers:
+            if quota := self.job.quotas(ledger.subject).get(request.regime):
+                ledger.owed = max(ledger.owed, 0) + quota
                 plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
-        patience = dict.fromkeys(plans, PATIENCE if request.regime in ("small", "simd", "long") else PATIENCE // 4)
+        most = PATIENCE // (1 if request.regime in ("small", "simd", "long") else 4) // (4 if choosy else 1)
+        patience = dict.fromkeys(plans, most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
-        signatures = enumerate(stream(request, self.job.seed))
+        signatures, number = stream(request, self.job.seed), 0
         while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x)]:
-            number, signature = next(signatures)
+            signature = most_varied(signatures, waiting[0].met) if choosy else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
                 took = []
             else:
-                turn = start + number * DRAWS[False]
-                took = self.signature(signature, turn, [(ledger, plans[ledger][-1]) for ledger in waiting])
+                least = SLOW_DRAWS * (choosy and request.regime not in ("empty", "long"))
+                wanted = [(ledger, max(plans[ledger][-1], least)) for ledger in waiting]
+                took = self.signature(signature, start + number * DRAWS[False], wanted, number % PROBE_EVERY == 7)
+                waiting[0].met |= features(signature) if choosy else set()
+            number += 1
             for ledger in waiting:
                 if ledger in took:
                     plans[ledger].pop()
-                    patience[ledger] = PATIENCE
+                    patience[ledger] = most
                 else:
                     patience[ledger] -= 1
-        if request.regime in ("integer", "mixed") and request.dtype != INTEGER:  # corners must not end the search
-            for ledger in self.ledgers:
-                ledger.majors = 0
 
-    def signature(self, signature: Signature, turn: int, wanted: list[tuple[Ledger, int]]) -> list[Ledger]:
+    def signature(self, signature: Signature, turn: int, wanted: list[tuple[Ledger, int]], probe: bool) -> list[Ledger]:
         """Run each subject's number of cases, and return the subjects that support the signature."""
-        took = []
+        took, first, op = [], None, self.job.op
         for draw in range(max(count for _, count in wanted)):
             wanted = [(ledger, count) for ledger, count in wanted if draw < count and self.active(ledger)]
             if not wanted:
                 break
-            judge = Judge(self.job.op, dress(signature, turn + draw, stable_seed(turn, draw)))
+            case = dress(signature, turn + draw, stable_seed(turn, draw))
+            first = first or case
+            judge = Judge(op, _laid_out_like(first, case) if wanted[0][0].subject.slow else case)
             for ledger, count in list(wanted):
-                if ledger.examine(judge, signature, (turn + draw) % REPEAT_EVERY == 0).outcome == "unsupported":
+                whole = ledger.subject.fused or not op.links  # or these probes would only repeat those of the links
+                repeat = whole and (turn + draw) % REPEAT_EVERY == 0
+                probed = whole and not (draw or case.derivative) and (probe or types(signature) not in ledger.met)
+                verdict = ledger.examine(judge, signature, repeat=repeat, probe=probed)
+                if probed and verdict.outcome != "unsupported":
+                    ledger.met.add(types(signature))
+                if verdict.outcome == "unsupported" or any(m.symptom == "refuses" for m in verdict.mismatches):
                     wanted.remove((ledger, count))
-                else:
+                if verdict.outcome != "unsupported":
                     took += [ledger] * (draw == 0)
         return took
 
     def active(self, ledger: Ledger) -> bool:
         return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough and time.monotonic() < self.until
+
+
+def _laid_out_like(first: Case, case: Case) -> Case:
+    layouts = iter([spec.layout for spec in first.specs])
+    return case.map(lambda spec: replace(spec, layout=next(layouts)))

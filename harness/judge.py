@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,25 +14,7 @@ from .cases.chance import Reading
 from .cases.dtypes import INTEGER, PRECISIONS, Precision, Values
 from .expectation import Expectation
 from .randomness import read_draw, unlikely_event
-
-Outcome: TypeAlias = Literal["agreed", "failed", "inconclusive", "unsupported"]
-Symptom: TypeAlias = Literal[
-    "raised",
-    "crashed",
-    "hung",
-    "changed",  # an input was written to
-    "unrepeatable",
-    "dtype",
-    "truncated",  # integer input gave integers, where the answer has fractions
-    "shape",
-    "missing",  # no gradient, where the true one is not zero
-    "non-finite",  # NaN or inf, where the answer is a number
-    "special",  # the answer is NaN or inf, and the result is something else
-    "number",  # beyond both bounds
-    "total",  # tied elements' gradients do not add up
-    "rate",  # a random layer's draws do not follow their law
-    "digits",  # lost by a standard algorithm, though a careful one keeps them
-]
+from .verdict import Mismatch, Symptom, Verdict
 
 AGREEING: tuple[tuple[Tier, int], ...] = (
     ("problem", 0),
@@ -54,33 +35,6 @@ CLEAR: dict[Care, dict[int, float]] = {
 }
 
 
-@dataclass(frozen=True)
-class Mismatch:
-    symptom: Symptom
-    stage: Stage
-    major: bool
-    got: float | str
-    want: float | str
-    item: Item | None = None
-    index: tuple[int, ...] = ()
-    allowed: float = 0.0
-    excess: float = np.inf  # the error over what is allowed
-
-    @property
-    def key(self) -> tuple[Symptom, Stage, bool]:
-        return self.symptom, self.stage, self.major
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
-    mismatches: tuple[Mismatch, ...] = ()
-    reason: str = ""  # why it is unsupported
-
-    def like(self, other: Mismatch) -> Mismatch | None:
-        return next((mismatch for mismatch in self.mismatches if mismatch.key == other.key), None)
-
-
 class Judge:
     """Judges any number of observations of one case. Raises ValueError if the case is not valid."""
 
@@ -89,18 +43,48 @@ class Judge:
         self.expectation = Expectation(op, case, precision, noise)
         self.bounds = Bounds(self.expectation)
         self.integer = op.dtype(case) == INTEGER and not op.discrete
-        self.uniform = len(case.floats) <= 1 and not self.integer
+        self.uniform = len(case.given_floats) <= 1 and not self.integer  # if not, a framework may refuse it
 
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
         """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
         if self.op.draws(self.case.options):
             return self._random_verdict(first, care)
         verdict = self._verdict(first, care)
-        differing = None if again is None else difference(first, again)
+        differing = None if again is None else self.difference(first, again)
         if again is None or (differing is None and again.status == "ok"):
             return verdict
         found = [*self._verdict(again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]
         return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
+
+    def refusal(self, observation: Observation) -> bool:
+        """Whether the framework declines the case, as it may for want of a kernel, or for mixed dtypes or integers."""
+        raised = observation.status == "raised" and not self.uniform
+        return observation.stage == "forward" and (observation.refused or raised)
+
+    def results(self, observation: Observation) -> dict[Item, Tensor | None]:
+        """What is judged of an observation: the outputs by position, and the gradients by name."""
+        if self.case.derivative:
+            higher = {**dict(enumerate(observation.tangents or ())), **(observation.second or {})}
+            return {item: tensor for item, tensor in higher.items() if item in self.expectation.want}
+        items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
+        if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
+            # Shrinking drops the backward pass.
+            items.update({name: dx for name, dx in observation.gradients.items() if name in self.case.differentiate})
+        return items
+
+    def difference(self, first: Observation, second: Observation) -> Mismatch | None:
+        """Where two observations of the same call differ, in any bit but a NaN's."""
+        again = self.results(second)
+        for item, tensor in self.results(first).items():
+            other = again.get(item)
+            if tensor and other and tensor.values.shape == other.values.shape:
+                a, b = tensor.values, other.values
+                differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
+                if differs.any():
+                    index = tuple(int(i) for i in np.unravel_index(np.argmax(differs), a.shape))
+                    stage = self.expectation.stage(item)
+                    return Mismatch("unrepeatable", stage, False, float(b[index]), float(a[index]), item, index)
+        return None
 
     def given(self, observation: Observation) -> Judge:
         """The judge of this one observation: for a random layer, of the draw that it shows."""
@@ -122,19 +106,19 @@ class Judge:
     def _verdict(self, observation: Observation, care: Care) -> Verdict:
         if observation.status == "unsupported":
             return Verdict("unsupported", reason=observation.message)
-        if observation.status == "raised" and observation.stage == "forward" and not self.uniform:
+        if self.refusal(observation):
             return Verdict("unsupported", reason="refuses integer input" if self.integer else "refuses mixed dtypes")
+        if self.case.derivative and observation.status != "ok" and observation.stage in ("forward", "gradient"):
+            return Verdict("inconclusive")  # that is for the cases of those stages to find
         mismatches = []
         if observation.status != "ok":
             mismatches.append(self._mismatch(observation.status, observation.stage, observation.message, "a result"))
-        for name in observation.changed:
+        for name in () if self.case.derivative else observation.changed:
             if name not in self.op.writable(self.case.options):
                 stage: Stage = "forward" if name in self.case.tensors else "gradient"
                 mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
         informative = []
-        for item, tensor in results(observation).items():
-            if isinstance(item, str) and item not in self.case.differentiate:  # shrinking drops the backward pass
-                continue
+        for item, tensor in self.results(observation).items():
             found = self._form(item, tensor)
             mismatches += found
             if item in self.expectation.answers and not any(mismatch.symptom == "shape" for mismatch in found):
@@ -149,7 +133,7 @@ class Judge:
 
     def explained_by(self, tier: Tier, observation: Observation, item: Item) -> bool:
         """Whether this item's values are within a tier's bound."""
-        tensor = results(observation).get(item)
+        tensor = self.results(observation).get(item)
         answer = self.expectation.answers[item]
         if tensor is None or tensor.values.shape != answer.want.shape:
             return False
@@ -168,7 +152,7 @@ class Judge:
         if tensor is None:
             return []
         found = []
-        stage = _stage(item)
+        stage = self.expectation.stage(item)
         own = self.case.tensors[item].dtype if isinstance(item, str) else self.op.dtype(self.case)
         if item in {self.op.outputs.index(name) for name in self.op.positions}:
             if "int" not in tensor.dtype:
@@ -177,7 +161,8 @@ class Judge:
             if tensor.dtype not in self.case.floats:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, own, item))
             elif isinstance(item, str):
-                found.append(Mismatch("dtype", stage, False, tensor.dtype, own, item))
+                major = bool(self.case.compute) and self.expectation.ordinary  # an optimiser gets it
+                found.append(Mismatch("dtype", stage, major, tensor.dtype, own, item))
         shape = self.case.tensors[item].shape if isinstance(item, str) else self.expectation.want[item].shape
         if tensor.values.shape != shape:
             found.append(self._mismatch("shape", stage, f"shape {tensor.values.shape}", f"shape {shape}", item))
@@ -213,7 +198,9 @@ class Judge:
                 return None, self._tells(item, "textbook", trials)
             return self._element("digits", item, got, careful, "careful", careful_trials), True
         if tensor is None:
-            return self._mismatch("missing", "gradient", "no gradient", "a gradient", item), True
+            stage = self.expectation.stage(item)
+            noun = "gradient" if stage == "gradient" else "derivative"
+            return self._mismatch("missing", stage, f"no {noun}", f"a {noun}", item), True
         if self.integer and tensor.dtype not in PRECISIONS:
             return self._mismatch("truncated", "forward", tensor.dtype, "a float dtype, or a refusal", item), True
         return self._element("number", item, got, excess, "textbook", trials), True
@@ -265,7 +252,7 @@ class Judge:
         with np.errstate(over="ignore"):
             return Mismatch(
                 symptom,
-                _stage(item),
+                self.expectation.stage(item),
                 major,
                 float(value),
                 float(want),
@@ -274,29 +261,3 @@ class Judge:
                 float(allowed),
                 float(excess[index]),
             )
-
-
-def results(observation: Observation) -> dict[Item, Tensor | None]:
-    """The outputs by position and the gradients by name."""
-    items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
-    if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
-        items.update(observation.gradients.items())
-    return items
-
-
-def difference(first: Observation, second: Observation) -> Mismatch | None:
-    """Where two observations of the same call differ, in any bit but a NaN's."""
-    again = results(second)
-    for item, tensor in results(first).items():
-        other = again.get(item)
-        if tensor and other and tensor.values.shape == other.values.shape:
-            a, b = tensor.values, other.values
-            differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
-            if differs.any():
-                index = tuple(int(i) for i in np.unravel_index(np.argmax(differs), a.shape))
-                return Mismatch("unrepeatable", _stage(item), False, float(b[index]), float(a[index]), item, index)
-    return None
-
-
-def _stage(item: Item) -> Stage:
-    return "gradient" if isinstance(item, str) else "forward"

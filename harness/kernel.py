@@ -3,32 +3,49 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .adapters.call import Call, Observation
-from .adapters.driver import NotTensors
-from .adapters.registry import Adapter, load_driver
+from .adapters.driver import Driver, NotTensors, Unavailable
+from .adapters.registry import load_driver
 from .cases.catalogue import Op
+from .errors import Missing
 from .parameters import Fit, expected, label
 from .reports.run import TargetRecord
 from .reports.text import counted
 from .subject import Subject
+from .targets import baselines, twin
 
 
 class Kernel:
-    def __init__(self, fitted: Fit, op: Op, adapter: Adapter) -> None:
-        self.fit, self.op = fitted, op
-        self.driver = load_driver(adapter.name, adapter.check_mode or adapter.modes[0])
+    def __init__(
+        self, fitted: Fit, op: Op, target: TargetRecord, mode: str, required: Collection[str], skipped: Collection[str]
+    ) -> None:
+        """`mode` is the driver's. See `leniency` for the axes that may be required or skipped."""
+        self.fit, self.op, self._required, self._skipped = fitted, op, required, skipped
+        try:
+            self.driver = load_driver(target.adapter, mode, target.device)
+        except Unavailable as error:
+            raise Missing(str(error)) from None
         self.stateless = False  # whether it has returned no state, and not updated any in place
+        self.inferred = False  # whether a probe has ever followed it
         self._omits_state = False
         self._outputs = len(op.outputs)
-        target = TargetRecord(adapter.name, adapter.name, adapter.devices[0], adapter.modes[0], self.driver.versions())
-        self.subject = Subject(target, label(fitted.function), self._observe)
+        twins = []
+        for cause, other in baselines(target).items():
+            driver = load_driver(other.adapter, "eager" if cause == "mode" else mode, other.device)
+            # A user's function may tell a tracer from an array, so eager jax is worth its cost on a few more cases.
+            plainer = twin(cause, other, partial(self._observe, driver))
+            twins.append(replace(plainer, compared="mixed") if plainer.compared == "refused" else plainer)
+        record = replace(target, versions=self.driver.versions(), devices=self.driver.devices())
+        run = partial(self._observe, self.driver)
+        self.subject = Subject(record, label(fitted.function), run, tuple(twins), fused=True)
 
     @contextmanager
     def preserved(self) -> Iterator[None]:
@@ -41,10 +58,19 @@ class Kernel:
             random.setstate(python)
             np.random.set_state(numpy)
 
-    def _observe(self, call: Call) -> Observation:
+    def _observe(self, driver: Driver, call: Call) -> Observation:
+        seen = self._run(driver, replace(call, infer=call.infer and "inference" not in self._skipped))
+        self.inferred |= any(inference.outputs for inference in seen.inferences)
+        axis = "autocast" if call.compute else call.stage
+        if axis not in self._required:
+            return replace(seen, caveat="autocast was not required") if call.compute else seen
+        lacking = seen.status == "unsupported" and seen.stage == axis
+        return replace(seen, caveat="", status="raised" if lacking else seen.status)
+
+    def _run(self, driver: Driver, call: Call) -> Observation:
         self._outputs = len(call.cotangents) or self._outputs  # only a case knows how many a user's reference has
         try:
-            seen = self.driver.observe(self._call, call)
+            seen = driver.observe(self._call, call)
         except NotTensors as error:
             outputs = ", ".join(self.op.outputs) or "what the reference returns"
             raise TypeError(

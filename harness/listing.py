@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from . import plugins
-from .adapters.registry import ADAPTERS, Adapter, find_route, installed, routes, unbound_apis
+from .adapters.registry import ADAPTERS, KERNEL_SETS, Adapter, find_route, installed, routes, unbound_apis
 from .adapters.routes import Route
 from .cases.catalogue import Op
 from .errors import UsageError
@@ -48,22 +48,24 @@ def ops(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
 
 
 def targets(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
+    named = [(adapter.name, adapter, device) for adapter in adapters for device in adapter.devices]
+    named += [(name, ADAPTERS[base], "cpu") for name, (base, _) in KERNEL_SETS.items() if ADAPTERS[base] in adapters]
     rows: Rows = [
         {
-            "target": parse_target(f"{adapter.name}:{device}:{mode}").name,
+            "target": parse_target(f"{name}:{device}:{mode}").name,
             "adapter": adapter.name,
             "device": device,
             "mode": mode,
             "installed": installed(adapter),
             "install": "" if installed(adapter) else install_command([adapter]),
         }
-        for adapter in adapters
-        for device in adapter.devices
+        for name, adapter, device in named
         for mode in adapter.modes
     ]
     names = [name for name in rows[0] if any(row[name] != "" for row in rows)]
     shown = [row | {"installed": "yes" if row["installed"] else "no"} for row in rows]
-    return rows, _columns([names, *([row[name] for name in names] for row in shown)])
+    note = "A run finds out whether a device is there. If not, it lists those that are."
+    return rows, [*_columns([names, *([row[name] for name in names] for row in shown)]), "", note]
 
 
 def conventions(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:

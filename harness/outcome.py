@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .cases.catalogue import Op
+from .cases.draw import Narrowing
+from .errors import NothingChecked
+from .ledger import Result
 from .reports.finding import Finding, Witness
 from .reports.message import describe
 from .reports.text import counted, printable
@@ -30,6 +35,7 @@ class CheckResult:
     defaults: Mapping[str, Any]  # optional tensors and options that were left at their defaults
     notes: tuple[str, ...]  # what else may not be as the caller meant
     _replay: str = field(default="", compare=False)  # the call that replays a case, up to its `case=`
+    axes: tuple[str, ...] = ()  # of "inference", "jvp", "second_order" and "autocast", those that could be checked
 
     @property
     def cases(self) -> int:
@@ -64,9 +70,51 @@ class CheckResult:
         parts = {
             "Cases": [f"{getattr(self, name):,} {name}" for name in counts],
             "Dtypes": list(self.dtypes),
+            "Also tried": list(self.axes),
             "Drawn": list(self.drawn),
             "Pinned": [f"{name}={value!r}" for name, value in self.pinned.items()],
             "Left at the default": [f"{name}={value!r}" for name, value in self.defaults.items()],
         }
         lines = [f"{title}: {', '.join(items)}" for title, items in parts.items() if items]
         return lines + [f"Note: {note}" for note in self.notes]
+
+
+def summary(
+    op: Op,
+    seed: int,
+    narrowing: Narrowing,
+    results: Sequence[Result],
+    found: Sequence[Finding],
+    axes: tuple[str, ...],
+    notes: list[str],
+    replay: str,
+) -> CheckResult:
+    """Raises NothingChecked if no case came to anything."""
+    tallies = [tally for result in results for tally in result.tallies]
+    findings = sorted(found, key=lambda f: (f.severity, f.stage))
+    counts: Counter[str] = Counter()
+    for tally in tallies:
+        counts.update({name: getattr(tally, name) for name in ("agreed", "failed", "inconclusive", "unsupported")})
+        if not tally.judged:
+            notes.append(f"no {tally.dtype} case could run: {'; '.join(tally.reasons)}")
+    if not counts["agreed"] and not any(f.severity == "major" or f.kind != "error" for f in findings):
+        reasons = [f.message for f in findings] + notes + [result.discarded for result in results]
+        reasons += ["rounding could explain any result of them"] * bool(counts["inconclusive"])
+        raise NothingChecked(f"no case of {op.name} could be checked: {next(filter(None, reasons), 'none was made')}")
+    pinned = narrowing.pinned
+    optional = {name: None for name, needed in op.definition.tensors.items() if not needed} | op.definition.options
+    optional = {name: default for name, default in optional.items() if name not in pinned and not name.startswith("_")}
+    seen = {name for result in results for name in result.varied}
+    return CheckResult(
+        op.name,
+        seed,
+        findings,
+        **counts,
+        dtypes=tuple(dict.fromkeys(tally.dtype for tally in tallies if tally.judged)),
+        drawn=tuple(name for name in optional if name in seen),
+        pinned=pinned,
+        defaults={name: default for name, default in optional.items() if name not in seen},
+        notes=tuple(notes),
+        axes=axes,
+        _replay=replay,
+    )

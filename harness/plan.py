@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .cases.catalogue import Op
@@ -12,10 +12,23 @@ from .cases.draw import Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
 from .cases.signature import Request
 from .cases.strategies import stable_seed
+from .subject import Subject
 
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
 # and comes before the dearer two: a plain fault is then met, confirmed and shrunk on cheap cases.
-SHARES: dict[Regime, float] = {"integer": 0.12, "mixed": 0.1, "empty": 0.06, "small": 0, "simd": 0.3, "long": 0.16}
+SHARES: dict[Regime, float] = {
+    "integer": 0.096,
+    "mixed": 0.08,
+    "autocast": 0.04,
+    "empty": 0.048,
+    "small": 0,
+    "jvp": 0.07,
+    "second_order": 0.09,
+    "simd": 0.24,
+    "long": 0.128,
+}
+CORNERS = ("integer", "mixed", "autocast", "jvp", "second_order")
+NOT_IN_CHAINS = ("integer", "jvp", "second_order", "long")
 PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype of input
     "float64": ("float32",),
     "float32": ("float64", "bfloat16", "float16"),
@@ -43,23 +56,32 @@ class Job:
     integers: bool  # whether it takes integer input too
     empties: bool  # and empty input
     glance: bool = False  # whether it keeps to one regime, and so to one compilation
+    skipped: Collection[str] = ()  # regimes that the user does not want
 
     def requests(self) -> list[Request]:
         return [Request(self.op, self.dtype, regime, self.narrowing, self.partners) for regime in SHARES]
 
-    def quotas(self, compiles: bool) -> dict[Regime, int]:
+    def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:
             return {"integer": self.cases}
+        narrow = PRECISIONS[self.dtype].narrow
         if self.glance:
-            return {"simd" if PRECISIONS[self.dtype].narrow else "small": self.cases}
-        skipped = {"integer": not self.integers, "mixed": not self.partners, "empty": not self.empties}
+            return {"simd" if narrow else "small": self.cases}
+        wanted = {
+            "integer": self.integers,
+            "mixed": bool(self.partners),
+            "autocast": bool(self.partners) and self.dtype != "float64",
+            "empty": self.empties,
+        }
         rest: Regime = "small"
-        if compiles and self.cases < SHORT:  # each regime costs a compilation, so the dtypes share them out
-            narrow = PRECISIONS[self.dtype].narrow
-            skipped["long"] = not narrow
-            skipped["mixed"] |= self.dtype in ("float64", "float16")
+        if subject.compiles and self.cases < SHORT:  # each regime costs a compilation, so the dtypes share them out
+            wanted["long"] = narrow
+            wanted["mixed"] &= self.dtype in ("float32", "bfloat16") or subject.slow
+            wanted["autocast"] &= self.dtype == "float16"
+            wanted["jvp"], wanted["second_order"] = self.dtype == "float32", self.dtype == "float64"
             rest = "simd" if narrow or self.op.family == "activation" else rest
-        quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if not skipped.get(regime)}
+        wanted |= dict.fromkeys((*self.skipped, *NOT_IN_CHAINS * bool(self.op.links)), False)
+        quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if wanted.get(regime, True)}
         quotas[rest] += self.cases - sum(quotas.values())
         return {regime: quota for regime, quota in quotas.items() if quota}
 
@@ -70,7 +92,7 @@ def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrow
         wanted = INTEGER in dtypes or "float32" in dtypes
         return [Job(op, "float32", cases, seed, narrowing or Narrowing(), (), False, True)] * wanted
     joined = INTEGER in dtypes and "float32" in dtypes
-    own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (joined and dtype == INTEGER)]
+    own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (dtype == INTEGER and (joined or op.links))]
     planned = []
     for index, dtype in enumerate(own):
         share = cases // len(own) + (index < cases % len(own))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .adapters.call import Call, Observation
+from .adapters.chain import JOIN, link_calls
 from .adapters.registry import Adapter, BrokenAdapter, find_route, routes
 from .adapters.routes import Route
 from .cases.catalogue import OPS
@@ -59,17 +60,28 @@ def _takes(route: Route, option: str) -> bool:
 
 
 def as_taken(adapter: Adapter, call: Call) -> Call:
-    """The call without the tensors and options that its binding does not name."""
+    """The call without the tensors and options that its bindings do not name."""
     if not adapter.plugin:
         return call
-    route = find_route(adapter.name, call.op, call.api)
-    tensors = dict(list(call.tensors.items())[: _tensor_count(route)])
-    return replace(call, tensors=tensors, options={k: v for k, v in call.options.items() if _takes(route, k)})
+    unnamed = _unnamed(adapter, call)
+    tensors = {name: tensor for name, tensor in call.tensors.items() if name not in unnamed}
+    return replace(call, tensors=tensors, options={k: v for k, v in call.options.items() if k not in unnamed})
 
 
 def observe(adapter: Adapter, run: Callable[[Call], Observation], call: Call) -> Observation:
-    """A case that uses what the binding does not name is unsupported."""
-    taken, defaults = as_taken(adapter, call), OPS[call.op].definition.options
-    lacking = [name for name, tensor in call.tensors.items() if tensor and name not in taken.tensors]
-    lacking += [name for name, value in call.options.items() if name not in taken.options and value != defaults[name]]
-    return Observation("unsupported", message=f"the binding takes no {lacking[0]}") if lacking else run(taken)
+    """A case that uses what a binding does not name is unsupported."""
+    given = {**call.tensors, **call.options}
+    if lacking := [name for name, default in _unnamed(adapter, call).items() if given[name] != default]:
+        return Observation("unsupported", message=f"the binding takes no {lacking[0]}")
+    return run(as_taken(adapter, call))
+
+
+def _unnamed(adapter: Adapter, call: Call) -> dict[str, object]:
+    """With the value that each has when it is left out."""
+    links, unnamed = link_calls(call) if JOIN in call.op else [call], dict[str, object]()
+    for number, link in enumerate(links, 1):
+        route, defaults = find_route(adapter.name, link.op, link.api), OPS[link.op].definition.options
+        own = dict.fromkeys(list(link.tensors)[_tensor_count(route) :])
+        own |= {name: defaults[name] for name in link.options if not _takes(route, name)}
+        unnamed |= {name if len(links) == 1 else f"{name}_{number}": value for name, value in own.items()}
+    return unnamed

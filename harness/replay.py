@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from .cases import ids
-from .cases.case import Case
+from .cases.case import JVP, Case
 from .cases.catalogue import OPS, Op
+from .cases.chain import JOIN
 from .cases.dtypes import PRECISIONS
 from .errors import UsageError, unknown
 from .judge import Judge
+from .selection import find_op
 
 _NOT_OURS = "A case of your own reference replays with layerdiff.check(..., case=...); a newer op needs an upgrade."
 
@@ -17,9 +19,9 @@ def load_case(case_id: str, op: Op | None = None) -> Judge:
         case = ids.decode(case_id)
     except ids.CaseIdError as error:
         raise UsageError(str(error)) from None
-    if op is None and case.op not in OPS:
+    if op is None and JOIN not in case.op and case.op not in OPS:
         raise unknown("op", case.op, OPS, _NOT_OURS)
-    op = op or OPS[case.op]
+    op = op or find_op(case.op)
     if case.op != op.name:
         raise UsageError(f"this is a case of {case.op}, not of {op.name}")
     return checked(op, case)
@@ -39,7 +41,12 @@ def _validate(op: Op, case: Case) -> None:
         raise ValueError(f"the op has no {', '.join(sorted(strangers))}; a later layerdiff may")
     if missing := [name for name, required in definition.tensors.items() if required and name not in case.tensors]:
         raise ValueError(f"it lacks {', '.join(missing)}")
-    if case.differentiate and not any(case.cotangents):
+    shapes = {name: case.tensors[name].shape for name in case.differentiate if case.derivative}
+    if shapes != {name: t.shape for name, t in case.tangents.items()} or (case.derivative and not shapes):
+        raise ValueError("its tangents do not fit its tensors")
+    if case.derivative and not op.certified:
+        raise ValueError("a reference of your own gives no higher derivatives")
+    if case.differentiate and not any(case.cotangents) and case.derivative != JVP:
         raise ValueError("it asks for gradients, and has no cotangent")
     if any(case.tensors[name].dtype not in PRECISIONS for name in case.differentiate):
         raise ValueError("it asks for the gradient of integers")

@@ -8,14 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from .adapters.call import Observation, Tensor
+from .cases import ids
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
+from .contrast import contrasted
 from .diagnosis import diagnose
+from .examination import Examination
 from .expectation import Answer
-from .judge import Judge, Mismatch, Verdict, results
+from .judge import Judge
+from .reports.message import repro_command
 from .reports.text import one_line
 from .subject import Subject
-from .wording import inputs_text, item_name, message, number, true_value
+from .verdict import Mismatch, Verdict
+from .wording import inputs_text, message, number, result_name, true_value
 
 SHOWN = 6  # elements of each result
 
@@ -33,6 +38,7 @@ class Attempt:
     observation: Observation
     verdict: Verdict
     faults: tuple[Fault, ...]
+    links: tuple[str, ...] = ()  # of a chain, the cases of the links that fail alone
 
     @property
     def label(self) -> str:
@@ -42,13 +48,14 @@ class Attempt:
 def attempts(judge: Judge, subjects: Sequence[Subject]) -> list[Attempt]:
     done = []
     for subject in subjects:
-        observations = subject.observations(judge, repeat=True)
-        verdict = judge.verdict(*observations)
+        seen = Examination(subject, judge, repeat=True, probe=True)
+        verdict = seen.verdict(judge)
         faults = []
         for mismatch in sorted(verdict.mismatches, key=lambda m: not m.major):
-            diagnosis = diagnose(subject, judge, mismatch)
+            diagnosis = contrasted(subject, judge, mismatch, diagnose(subject, judge, mismatch))
             faults.append(Fault(mismatch, diagnosis.kind, message(subject.api, judge, mismatch, diagnosis)))
-        done.append(Attempt(subject, observations[0], verdict, tuple(faults)))
+        blamed = tuple(ids.encode(case) for case in seen.steps.culprits.values()) if seen.steps else ()
+        done.append(Attempt(subject, seen.first, verdict, tuple(faults), blamed))
     return done
 
 
@@ -72,10 +79,10 @@ def _result(judge: Judge, item: Item, done: Sequence[Attempt]) -> Iterator[str]:
         return [label, "", *("any" if answer.free[i] else true_value(answer.want[i], dtype) for i in indices)]
 
     random = judge.op.draws(judge.case.options)
-    rows = [[f"{item_name(judge.op, item)}, shape {list(shape)}", "", *(str(list(i)) if i else "" for i in indices)]]
+    rows = [[f"{result_name(judge, item)}, shape {list(shape)}", "", *(str(list(i)) if i else "" for i in indices)]]
     rows += [] if random else [reference("  reference", answer)]
     for attempt in done:
-        if tensor := results(attempt.observation).get(item):
+        if tensor := judge.results(attempt.observation).get(item):
             cells = _cells(tensor, answer.want, indices)
             rows.append([f"  {attempt.label}", tensor.dtype, *cells, *["<- differs"] * bool(wrong[attempt.label])])
             if random:
@@ -95,12 +102,19 @@ def _cells(tensor: Tensor, want: Values, indices: Sequence[tuple[int, ...]]) -> 
 def _verdict(judge: Judge, attempt: Attempt) -> Iterator[str]:
     words = {
         "agreed": "agrees",
-        "inconclusive": "inconclusive: here rounding alone could explain a result of zeros",
+        "inconclusive": "inconclusive: " + _why_inconclusive(judge),
         "unsupported": f"unsupported: {one_line(attempt.verdict.reason)}",
         "failed": "fails",
     }
     yield f"{attempt.label}: {words[attempt.verdict.outcome]}"
+    yield from (f"  one link fails alone: {repro_command(case, attempt.subject.target.name)}" for case in attempt.links)
     for fault in attempt.faults:
         severity = "major" if fault.mismatch.major else "minor"
         yield f"  {fault.kind}  {severity}  {judge.op.dtype(judge.case)}  {fault.mismatch.stage}"
         yield f"    {one_line(fault.message)}"
+
+
+def _why_inconclusive(judge: Judge) -> str:
+    also = ", or the single links explain what differs" * bool(judge.op.links)
+    also += ", or an earlier stage fails" * bool(judge.case.derivative)
+    return f"here rounding alone could explain a result of zeros{also}"

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from .adapters.registry import routes
 from .cases.dtypes import DTYPES
-from .hunt import Ledger, Result, hunt
+from .hunt import hunt
+from .ledger import Ledger, Result
 from .plan import Job, jobs, rounds
+from .reports.finding import merged
 from .reports.run import Run, TargetRecord
 from .scope import Scope
-from .targets import Target, started
+from .targets import Target, apis, started
 
 Progress = Callable[[int, int, str, str], None]  # done, total, their unit, and what is going on
 
@@ -34,12 +35,12 @@ def run(
     """`clock` is the monotonic time at which the budget began. Ctrl-C ends the run early, with what was found."""
     began = datetime.now(UTC)
     names = [op.name for op in scope.ops]
-    lacks = {record.name: tuple(sorted(set(names) - routes(record.adapter).keys())) for record in records}
+    lacks = {record.name: tuple(sorted(op for op in names if not apis(record.adapter, op))) for record in records}
     ops = [op for op in scope.ops if any(op.name not in lacking for lacking in lacks.values())]
     # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
     counted_jobs = [job for op in ops for job in jobs(op, dtypes, scope.cases, seed)]
     counted_jobs.sort(key=lambda job: -len(job.op.definition.tensors))
-    work = _Work(threads, *_deadlines(clock, scope.budget))
+    work = _Work(frozenset(names), threads, *_deadlines(clock, scope.budget))
     targets: list[Target] = []
     interrupted = False
 
@@ -73,7 +74,7 @@ def run(
         ops=tuple(names),
         dtypes=tuple(dtypes),
         tallies=tuple(tally for result in results for tally in result.tallies),
-        findings=tuple(finding for result in results for finding in result.findings),
+        findings=tuple(merged(finding for result in results for finding in result.findings)),
         interrupted=interrupted,
         problems=tuple(work.problems),
         budget=scope.budget,
@@ -92,6 +93,7 @@ def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
 class _Work:
     """The jobs in flight, and for each op and dtype what its jobs have shown."""
 
+    ops: frozenset[str]
     threads: int
     until: float
     end: float
@@ -111,7 +113,8 @@ class _Work:
             if time.monotonic() >= self.until or (key in self.failed and self.failed == self.ledgers.keys()):
                 break
             if key not in self.ledgers:
-                self.ledgers[key] = [Ledger(subject) for target in targets for subject in target.subjects(job.op.name)]
+                subjects = (subject for target in targets for subject in target.subjects(job.op.name))
+                self.ledgers[key] = [Ledger(subject, self.ops) for subject in subjects]
             if not self.ledgers[key]:  # the target that has the op did not start
                 self.failed.add(key)
             if key not in self.failed:

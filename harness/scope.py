@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .cases.catalogue import OPS, Op
-from .defaults import COMMON_OPS, RUN_CASES
+from .cases.chain import FAMILY, drawn_chains
+from .defaults import CHAINS, COMMON_OPS, RUN_CASES
 from .errors import UsageError
 from .plan import Job, jobs
 from .reports.text import counted
@@ -39,24 +40,38 @@ class Scope:
         untried = Counter(job.dtype for job in planned if (job.op.name, job.dtype) not in reached)
         gaps = [f"{dtype} on {counted(count, 'op')}" for dtype, count in untried.items()]
         if shallow := names - {job.op.name for job in done if not job.glance}:
-            gaps.append(f"long, empty, mixed and integer input on {counted(len(shallow), 'op')}")
+            gaps.append(
+                f"long, empty, mixed and integer input, and higher derivatives, on {counted(len(shallow), 'op')}"
+            )
         if gaps:
             yield f"The budget ran out before it had tried: {'; '.join(gaps)}. Raise it, or narrow the run with --op."
 
 
-def scope(patterns: Sequence[str], cases: int | None, budget: str | None) -> Scope:
+def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: int = 0) -> Scope:
     if cases is not None and budget is not None:
         raise UsageError("give --cases or --budget, not both: the first repeats exactly, and the second keeps the time")
     if budget is not None:
-        return Scope(select_ops(patterns), budget=seconds(budget))
+        return Scope(_with_chains(patterns, seed), budget=seconds(budget))
     if patterns or cases is not None:
-        return Scope(select_ops(patterns), cases or RUN_CASES)
+        return Scope(_with_chains(patterns, seed), cases or RUN_CASES)
     note = (
         f"This was a quick look at the {len(COMMON_OPS)} most common ops, and left out the other "
-        f"{len(OPS) - len(COMMON_OPS)}. To go deeper: --budget 10m covers every op, --op NAME chooses some, and "
-        "--target adds Keras or MLX. `layerdiff list ops` shows them all."
+        f"{len(OPS) - len(COMMON_OPS)} and chains of ops. To go deeper: --budget 10m covers every op, --op NAME chooses "
+        "some, and --target adds compiled modes, devices, Keras or MLX. `layerdiff list ops` shows them all."
     )
     return Scope(select_ops(COMMON_OPS), RUN_CASES, notes=(note,))
+
+
+def _with_chains(patterns: Sequence[str], seed: int) -> list[Op]:
+    """The word `chain` adds chains drawn from the other ops, or alone from the common ones. No pattern means all."""
+    named = [pattern for pattern in patterns if pattern.strip().lower().removeprefix("family:") != FAMILY]
+    ops = select_ops(named) if named or not patterns else []
+    if patterns and len(named) == len(patterns):
+        return ops
+    chains = drawn_chains(ops or select_ops(COMMON_OPS), CHAINS, seed)
+    if not chains:
+        raise UsageError("no chain can be made of these ops: add some that take and give a float tensor of one shape")
+    return list({op.name: op for op in (*ops, *chains)}.values())
 
 
 def seconds(text: str) -> float:

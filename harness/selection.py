@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from .cases.catalogue import OPS, Op
+from .cases.chain import JOIN, LENGTHS, chain, why_unchainable
 from .cases.dtypes import SPELLINGS
-from .errors import unknown
+from .errors import UsageError, unknown
+from .gpu import require_gpu
 
 _HINT = "`layerdiff list ops` shows them all."
 
 
 def find_op(name: str) -> Op:
-    if (key := name.strip().lower()) not in OPS:
-        raise unknown("op", name, OPS, _HINT)
-    return OPS[key]
+    """An op, or a chain such as `selu>max_pool2d`."""
+    keys = tuple(part.strip().lower() for part in name.split(JOIN))
+    for key in keys:
+        if key not in OPS:
+            raise unknown("op", key if len(keys) > 1 else name, OPS, _HINT)
+        if len(keys) > 1 and (reason := why_unchainable(OPS[key])):
+            raise UsageError(f"{key} cannot be part of a chain, since it {reason}")
+    if len(keys) > max(LENGTHS):
+        raise UsageError(f"a chain has at most {max(LENGTHS)} ops, and this has {len(keys)}")
+    return chain(keys)
 
 
-def select_ops(patterns: Iterable[str]) -> list[Op]:
-    """Names, globs and families, in the catalogue's order. An op's name wins over a family's. None means all."""
+def select_ops(patterns: Sequence[str]) -> list[Op]:
+    """Names, globs, families and chains, in the catalogue's order. An op's name wins over a family's. None means all."""
     families = dict.fromkeys(op.family for op in OPS.values())
     chosen: set[str] = set()
-    for pattern in patterns:
+    chains = {op.name: op for op in (find_op(pattern) for pattern in patterns if JOIN in pattern)}
+    for pattern in (pattern for pattern in patterns if JOIN not in pattern):
         key = pattern.strip().lower()
         family = key.removeprefix("family:")
         names = fnmatch.filter(OPS, key) or [op.name for op in OPS.values() if op.family == family]
@@ -31,7 +42,7 @@ def select_ops(patterns: Iterable[str]) -> list[Op]:
         if not names:
             raise unknown("op", pattern, [*OPS, *families], _HINT)
         chosen.update(names)
-    return [op for op in OPS.values() if op.name in chosen or not chosen]
+    return [op for op in OPS.values() if op.name in chosen or not patterns] + list(chains.values())
 
 
 def select_dtypes(given: Iterable[object]) -> list[str]:
@@ -45,3 +56,12 @@ def select_dtypes(given: Iterable[object]) -> list[str]:
             raise unknown("dtype", text, SPELLINGS)
         chosen.add(spellings[key])
     return [name for name in SPELLINGS if name in chosen]
+
+
+def on_device(ops: Sequence[Op], device: str) -> list[Op]:
+    """The ops, with their reference on the CPU or on the GPU."""
+    if device not in ("cpu", "cuda"):
+        raise unknown("device for the reference", device, ("cpu", "cuda"))
+    if device == "cuda":
+        require_gpu()
+    return [replace(op, gpu=device == "cuda") for op in ops]

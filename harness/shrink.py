@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .adapters.call import Observation
-from .cases.case import Case, TensorSpec
+from .cases.case import CONTIGUOUS, FIRST, Case, TensorSpec
 from .cases.catalogue import Op
 from .cases.draw import Discard
 from .cases.signature import Signature
 from .cases.smaller import plainer, refitted, smaller_choices, tidied
-from .judge import Judge, Mismatch
+from .examination import Examination
+from .judge import Judge
 from .subject import Subject
+from .verdict import Mismatch
 
 CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
 WORK = {True: 40_000, False: 3_000}  # for a major and a minor finding, in the unit of `Bounds.work`
 CALL = 150  # the work of one small case, apart from its trials
+PROBE = 1_000  # and of asking what a framework infers
 LARGE = 2_000  # elements
 COMPILATIONS = {True: 6, False: 1}  # for a major and a minor finding
 RESTARTS = 4  # of a worker, for a case that kills it
@@ -28,7 +30,7 @@ class Failure:
     case: Case
     signature: Signature | None  # None for a case that came from an id
     mismatch: Mismatch
-    observations: Sequence[Observation]
+    seen: Examination
 
 
 def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
@@ -36,6 +38,7 @@ def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
     if failure.signature is None or failure.mismatch.symptom == "hung":
         return [failure]
     shrinker = _Shrinker(subject, op, failure)
+    shrinker.to_first_device()
     shrinker.simplify_values(layouts_only=True)
     while shrinker.shrink_signature():
         pass
@@ -75,21 +78,29 @@ class _Shrinker:
             judge = Judge(self.op, self.trimmed(case))
         except ValueError:
             return False
-        observations = self.subject.observations(judge, wanted.symptom == "unrepeatable")
-        verdict = judge.verdict(*observations, care="quick")
+        seen = Examination.seeking(self.subject, judge, wanted)
+        verdict = seen.verdict(judge, "quick")
+        self.work -= PROBE * seen.probe + CALL * 2 * len(self.op.links) * bool(seen.steps)
         if any(mismatch.symptom in ("crashed", "hung") for mismatch in verdict.mismatches):
             self.work -= WORK[wanted.major] / RESTARTS
         self.work -= judge.bounds.work
         found = verdict.like(wanted)
         if found is None or found.excess < self.excess:
             return False
-        self.history.append(Failure(case, signature, found, observations))
+        self.history.append(Failure(case, signature, found, seen))
         return True
+
+    def to_first_device(self) -> None:
+        case, signature = self.best.case, self.best.signature
+        if signature and case.placement != FIRST:
+            first = replace(signature, placement=FIRST, choices={**signature.choices, "placement": 0})
+            self.accepts(replace(case, placement=FIRST), first)
 
     def shrink_signature(self) -> bool:
         """Take one step to a smaller signature, if there is one."""
         case, mismatch = self.best.case, self.best.mismatch
         shapes = [spec.shape for spec in (*case.cotangents, case.tensors.get(str(mismatch.item))) if spec]
+        shapes = shapes or [case.specs[0].shape]
         focus = {shapes[-1 if isinstance(mismatch.item, str) else 0]: mismatch.index} if mismatch.index else {}
         focus = {shape: index for shape, index in focus.items() if len(shape) == len(index)}
         for signature in self.smaller_signatures():
@@ -124,12 +135,19 @@ class _Shrinker:
 
     def simplify_values(self, layouts_only: bool = False) -> None:
         count = len(self.trimmed(self.best.case).specs)
+        if self.subject.slow and layouts_only:  # each layout is a compilation, so all go at once
+            plain = self.best.case.map(lambda spec: replace(spec, layout=CONTIGUOUS))
+            if plain != self.best.case:
+                self.accepts(plain, self.best.signature)
+            return
         for position in reversed(range(count)):  # cotangents and parameters first: they matter least
             for spec in plainer(self.best.case.specs[position]):
                 current = self.best.case.specs[position]
                 relaid = spec.recipe is current.recipe
                 if self.work <= 0 or (layouts_only and not relaid):
                     break
+                if relaid and self.subject.slow:
+                    continue
                 spec = spec if relaid else replace(spec, layout=current.layout)
                 if self.accepts(_with(self.best.case, current, spec), self.best.signature) and not relaid:
                     break
@@ -141,7 +159,8 @@ def _with(case: Case, old: TensorSpec, new: TensorSpec) -> Case:
 
 def _describe(signature: Signature | None) -> str:
     assert signature is not None
-    return repr((signature.slots, signature.dtypes, signature.options, signature.differentiate))
+    ways = (signature.derivative, signature.placement, signature.compute)
+    return repr((signature.slots, signature.dtypes, signature.options, signature.differentiate, ways))
 
 
 def _weight(signature: Signature) -> int:

@@ -5,21 +5,25 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from . import plugins
 from .adapters.registry import ADAPTERS
-from .adapters.script import Wanted, call_source
+from .adapters.script import RETRACE, Wanted, call_source
 from .cases import ids
+from .cases.case import FIRST
 from .cases.catalogue import Item
 from .cases.source import number_source, tensor_source
-from .judge import Judge, Mismatch
+from .judge import Judge
 from .randomness import read_draw, unlikely_event
 from .reports.message import repro_command
 from .reports.text import one_line
 from .reproduce import Attempt
-from .wording import item_name
+from .subject import WHERE
+from .verdict import Mismatch
+from .wording import result_name
 
 
 def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
@@ -28,14 +32,17 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     judge = judge.given(attempt.observation)
     target, e = attempt.subject.target, judge.expectation
     mismatch = attempt.faults[0].mismatch if attempt.faults else None
-    stage = mismatch.stage if mismatch else "forward"
-    item = 0 if mismatch is None or mismatch.item is None else mismatch.item
+    stage = mismatch.stage if mismatch else e.stage(next(iter(e.want)))
+    item = _item(judge, stage, mismatch)
     call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
-    imports, body = call_source(target.adapter, call, Wanted(stage, item, target.mode, target.device))
+    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), target.env)
+    imports, body = call_source(target.adapter, call, wanted)
     inputs = [line for name, spec in judge.case.tensors.items() for line in tensor_source(name, spec, e.stored[name])]
     for index, (spec, dy) in enumerate(zip(judge.case.cotangents, e.stored_cotangents, strict=True)):
-        if spec and dy and stage == "gradient":
+        if spec and dy and stage != "forward":
             inputs += tensor_source(f"dy{index}", spec, dy.values)
+    for name, spec in judge.case.tangents.items():
+        inputs += tensor_source(f"t_{name}", spec, e.stored_tangents[name])
     versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
     about = [
         attempt.faults[0].message if attempt.faults else f"{attempt.subject.api} does not fail this case",
@@ -45,9 +52,42 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     head = ["\n".join(imports), "\n".join(f"# {one_line(line)}" for line in about)]
     if mismatch and mismatch.symptom == "rate":
         program = ["\n".join([*inputs, "given = x.astype(float)"]), body.strip("\n"), _rate(judge, attempt)]
+    elif mismatch and mismatch.symptom in ("accepts", "unlike", "disagrees"):
+        twin = next(twin for twin in attempt.subject.twins(judge.case) if twin.cause == mismatch.source)
+        plainer = replace(wanted, mode=twin.target.mode, device=twin.target.device)
+        placed = replace(call, placement=FIRST) if twin.cause == "placement" else call
+        more, other = call_source(target.adapter, placed, plainer)
+        head[0] = "\n".join(dict.fromkeys([*imports, *more]))
+        program = _both_ways(judge, mismatch, inputs, body, other)
     else:
         program = _program(judge, mismatch, item, "\n".join(inputs), body.strip("\n"))
     return "\n\n".join([*head, *program]) + "\n"
+
+
+def _item(judge: Judge, stage: str, mismatch: Mismatch | None) -> Item:
+    if mismatch and mismatch.item is not None:
+        return mismatch.item
+    return judge.case.differentiate[0] if stage in ("gradient", "second_order") else 0
+
+
+def _probe(mismatch: Mismatch | None) -> str:
+    if mismatch and mismatch.symptom in ("inferred", "uninferred", "unknown", "overinferred", "weak"):
+        return mismatch.source
+    return RETRACE if mismatch and mismatch.symptom == "retraced" else ""
+
+
+def _both_ways(judge: Judge, mismatch: Mismatch, inputs: Sequence[str], *bodies: str) -> list[str]:
+    """The call as the target makes it and as its twin does. A set of kernels cannot change within one process."""
+    result = f"float(got{list(mismatch.index) or '[()]'})" if mismatch.symptom == "disagrees" else "got_dtype"
+    functions = [
+        f"def {name}():\n" + textwrap.indent("\n".join([*inputs, body.strip("\n"), f"return {result}"]), "    ")
+        for name, body in zip(("here", "there"), bodies, strict=True)
+    ]
+    outcome = "def outcome(run):\n    try:\n        return run()\n    except Exception as error:\n"
+    outcome += '        print(repr(error))\n        return "an exception"'
+    test = f"abs(got - other) <= {2 * mismatch.allowed:.3g}" if mismatch.symptom == "disagrees" else "got == other"
+    lines = ["got, other = outcome(here), outcome(there)", f'print("got", got, "and {WHERE[mismatch.source]}", other)']
+    return [*functions, outcome, "\n".join([*lines, f"assert {test}"])]
 
 
 def _rate(judge: Judge, attempt: Attempt) -> str:
@@ -65,16 +105,31 @@ def _rate(judge: Judge, attempt: Attempt) -> str:
 
 
 def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, body: str) -> list[str]:
-    name = item_name(judge.op, item)
+    name = result_name(judge, item)
     if mismatch is None:
         want = judge.expectation.want[item]
         if not want.size or judge.expectation.answers[item].free.all():
             return [inputs, body, _equal(name, "got.shape", want.shape)]
         return [inputs, body, _element(judge, item, _largest(judge, item), None)]
     match mismatch.symptom:
-        case "raised" | "crashed" | "hung":
+        case "raised" | "crashed" | "hung" | "uninferred" | "refuses":
             return [inputs, body, 'print("no error")']
-        case "dtype":
+        case "inferred" | "unknown":
+            inferred = 'inferred = f"{got_dtype}{got_shape if got_shape is None else list(got_shape)}"'
+            return [inputs, body, f"{inferred}\n{_equal(name, 'inferred', mismatch.want)}"]
+        case "overinferred":
+            return [
+                inputs,
+                body,
+                'assert False, f"inferred {got_dtype}{got_shape} for a call that raises when it runs"',
+            ]
+        case "weak":
+            return [inputs, body, _equal(f"whether {name} is weakly typed", "got_weak", False)]
+        case "retraced":
+            return [inputs, body, _equal("traced again", "retraced", False)]
+        case "misplaced":
+            return [inputs, body, _equal(name, "got_place", mismatch.want)]
+        case "dtype" | "state":
             return [inputs, body, _equal(name, "got_dtype", mismatch.want)]
         case "truncated":
             return [inputs, body, f'print("{name}: got", got_dtype, got, "want floats")\nassert "float" in got_dtype']
@@ -105,7 +160,7 @@ def _largest(judge: Judge, item: Item) -> tuple[int, ...]:
 
 
 def _element(judge: Judge, item: Item, index: tuple[int, ...], mismatch: Mismatch | None) -> str:
-    answer, name = judge.expectation.answers[item], item_name(judge.op, item)
+    answer, name = judge.expectation.answers[item], result_name(judge, item)
     with np.errstate(over="ignore"):
         want, low, high = (float(values[index]) for values in (answer.want, answer.low, answer.high))
         allowed = mismatch.allowed if mismatch else float(judge.bounds.at(item, "textbook", 8)[index])

@@ -2,29 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from .adapters.call import Call, Observation
+from .adapters.chain import JOIN
+from .adapters.registry import ADAPTERS
+from .cases.case import FIRST, Case
 from .judge import Judge
 from .reports.run import TargetRecord
+
+Run = Callable[[Call], Observation]
+WHERE = {
+    "mode": "in eager mode",
+    "device": "on the CPU",
+    "kernels": "with the default kernels",
+    "placement": "on the first device",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Twin:
+    """The same function, run in a plainer way."""
+
+    cause: str  # what differs, as in WHERE
+    target: TargetRecord
+    run: Run
+    # What it is compared on, by what it costs: every case, or some with mixed dtypes, or only those that are refused.
+    compared: Literal["all", "mixed", "refused"] = "mixed"
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     target: TargetRecord
     api: str
-    run: Callable[[Call], Observation]
+    run: Run
+    baselines: tuple[Twin, ...] = ()
+    fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
 
     @property
     def compiles(self) -> bool:
         """Whether a new signature costs far more than new values."""
         return self.target.mode == "compiled"
 
-    def observe(self, judge: Judge) -> Observation:
-        return self.run(judge.expectation.call(self.api))
+    @property
+    def slow(self) -> bool:
+        return compiles_slowly(self.target)
 
-    def observations(self, judge: Judge, repeat: bool) -> list[Observation]:
-        """One observation or, to see whether a call that works gives the same bits again, two."""
-        first = self.observe(judge)
-        return [first, self.observe(judge)] if repeat and first.status == "ok" else [first]
+    def observe(self, judge: Judge, infer: bool = False) -> Observation:
+        return self.run(replace(judge.expectation.call(self.api), infer=infer and not judge.case.derivative))
+
+    def twins(self, case: Case) -> tuple[Twin, ...]:
+        if case.placement == FIRST or len(self.target.devices) < 2:
+            return self.baselines
+        placed = Twin("placement", self.target, lambda call: self.run(replace(call, placement=FIRST)))
+        return placed, *self.baselines
+
+    def part(self, numbers: Sequence[int]) -> Subject:
+        """Of a chain, these links alone."""
+        return replace(self, api=JOIN.join(self.api.split(JOIN)[number - 1] for number in numbers))
+
+
+def compiles_slowly(target: TargetRecord) -> bool:
+    """Whether a new signature, or a new layout, costs seconds of a C++ compiler."""
+    return target.mode == "compiled" and ADAPTERS[target.adapter].engine == "torch"

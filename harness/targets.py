@@ -11,28 +11,56 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from . import plugins
-from .adapters.process import StartError, Worker
-from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
+from .adapters.chain import JOIN
+from .adapters.process import TIMEOUT, StartError, Worker
+from .adapters.registry import ADAPTERS, KERNEL_SETS, USUAL, Adapter, installed, routes
 from .errors import UsageError, unknown
 from .reports.run import TargetRecord
-from .subject import Subject
+from .subject import Run, Subject, Twin, compiles_slowly
 
 ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 DEVICES = ("cpu", "cuda", "mps")
 MODES = ("eager", "compiled")
+COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler on a busy machine
 
 
 @dataclass(frozen=True)
 class Target:
     record: TargetRecord
     worker: Worker
+    baselines: tuple[tuple[str, TargetRecord, Worker], ...] = ()  # by what sets them apart. They start when needed.
 
     def subjects(self, op: str) -> list[Subject]:
         adapter, run = ADAPTERS[self.record.adapter], self.worker.observe
+        twins = tuple(twin(cause, record, worker.observe) for cause, record, worker in self.baselines)
         return [
-            Subject(self.record, api, partial(plugins.observe, adapter, run) if adapter.plugin else run)
-            for api in routes(adapter.name).get(op, ())
+            Subject(self.record, api, partial(plugins.observe, adapter, run) if adapter.plugin else run, twins)
+            for api in apis(adapter.name, op)
         ]
+
+
+def apis(adapter: str, op: str) -> tuple[str, ...]:
+    """The routes to an op. A chain takes the first of each link."""
+    links = [routes(adapter).get(name, ()) for name in op.split(JOIN)]
+    return links[0] if len(links) == 1 else (JOIN.join(own[0] for own in links),) if all(links) else ()
+
+
+def baselines(record: TargetRecord) -> dict[str, TargetRecord]:
+    """The targets that are plainer in one respect."""
+    name = record.name.partition(":")[0]
+    plainer = {
+        "mode": f"{name}:{record.device}:eager",
+        "device": f"{name}:cpu:{record.mode}",
+        "kernels": f"{record.adapter}:{record.device}:{record.mode}",
+    }
+    return {cause: other for cause, text in plainer.items() if (other := parse_target(text)).name != record.name}
+
+
+def twin(cause: str, record: TargetRecord, run: Run) -> Twin:
+    if cause != "mode":
+        return Twin(cause, record, run)
+    # Eager jax compiles each step of each shape. Its rules for dtypes act while it traces, as they do under jit.
+    return Twin(cause, record, run, "refused" if ADAPTERS[record.adapter].engine == "jax" else "all")
 
 
 def find_adapter(name: str, what: str = "target") -> Adapter:
@@ -52,9 +80,13 @@ def require_installed(adapter: Adapter) -> None:
         raise UsageError(f"{adapter.name} is not installed. Install it with:\n  {install_command([adapter])}")
 
 
-def parse_target(text: str) -> TargetRecord:
+def parse_target(text: str, what: str = "target") -> TargetRecord:
+    """Whether the device is there is for the framework to say."""
     name, *parts = text.strip().lower().split(":")
-    adapter = find_adapter(name)
+    base, env = KERNEL_SETS.get(name, (name, {}))
+    if ALIASES.get(base, base) not in ADAPTERS:
+        raise unknown(what, name, [*ADAPTERS, *KERNEL_SETS])
+    adapter = find_adapter(base)
     for part in parts:
         if part not in DEVICES + MODES:
             raise unknown("device or mode", part, DEVICES + MODES)
@@ -62,11 +94,12 @@ def parse_target(text: str) -> TargetRecord:
     if len(devices) > 1 or len(modes) > 1:
         raise UsageError(f"a target is ADAPTER[:DEVICE][:MODE], with one of each, not {text!r}")
     device, mode = (devices or adapter.devices)[0], (modes or adapter.modes)[0]
-    for what, value, offered in (("device", device, adapter.devices), ("mode", mode, adapter.modes)):
-        if value not in offered:
-            raise UsageError(f"the {adapter.name} adapter has no {what} {value!r}; it has {', '.join(offered)}")
+    if mode not in adapter.modes:
+        raise UsageError(f"the {adapter.name} adapter has no mode {mode!r}; it has {', '.join(adapter.modes)}")
+    if env and device != "cpu":
+        raise UsageError(f"{name} is a set of CPU kernels, so its device is cpu")
     unusual = [part for part in (device, mode) if part not in (adapter.devices[0], adapter.modes[0])]
-    return TargetRecord(":".join([adapter.name, *unusual]), adapter.name, device, mode)
+    return TargetRecord(":".join([name if env else adapter.name, *unusual]), adapter.name, device, mode, env=env)
 
 
 def select_targets(names: Sequence[str]) -> list[TargetRecord]:
@@ -87,17 +120,27 @@ def select_targets(names: Sequence[str]) -> list[TargetRecord]:
 @contextmanager
 def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[list[Target]]:
     """The targets that start. Those that do not are added to `problems`. No process outlives the block."""
-    workers = [Worker(record.adapter, record.mode) for record in records]
-    with ThreadPoolExecutor(len(workers)) as pool:
+    workers: dict[str, Worker] = {}
+
+    def worker(record: TargetRecord) -> Worker:
+        timeout = COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT
+        new = Worker(record.adapter, record.mode, record.device, env=record.env, timeout=timeout)
+        return workers.setdefault(record.name, new)
+
+    with ThreadPoolExecutor(len(records)) as pool:
         try:
-            starts = [pool.submit(worker.start) for worker in workers]
+            starts = [pool.submit(worker(record).start) for record in records]
             targets = []
-            for record, worker, start in zip(records, workers, starts, strict=True):
+            for record, start in zip(records, starts, strict=True):
                 try:
-                    targets.append(Target(replace(record, versions=start.result().versions), worker))
+                    greeting = start.result()
                 except StartError as error:
                     problems.append(f"{record.name} did not start: {error}")
+                    continue
+                plainer = tuple((cause, other, worker(other)) for cause, other in baselines(record).items())
+                known = replace(record, versions=greeting.versions, devices=greeting.devices)
+                targets.append(Target(known, worker(record), plainer))
             yield targets
         finally:
-            for worker in workers:
-                worker.close()
+            for one in workers.values():
+                one.close()

@@ -4,12 +4,32 @@ from __future__ import annotations
 
 import math
 
-from .cases.case import CONTIGUOUS, Case, TensorSpec
+from .cases.case import CONTIGUOUS, FIRST, JVP, Case, TensorSpec
 from .cases.catalogue import Item, Op
 from .cases.dtypes import PRECISIONS, Values
 from .cases.smaller import READABLE, shortest
 from .diagnosis import Diagnosis
-from .judge import Judge, Mismatch
+from .judge import Judge
+from .subject import WHERE
+from .verdict import Mismatch
+
+_SENTENCES = {
+    "inferred": "inferred as {got} by {source}, but runs as {want}",
+    "unknown": "inferred as {got} by {source}, and runs as {want}",
+    "uninferred": "under {source}, {got}",
+    "overinferred": "inferred as {got} by {source}, but the real call raises {want}",
+    "retraced": "the same call again traced {got}",
+    "state": "went in as {want} and came out as {got}",
+    "misplaced": "came back on {got}, with its inputs on {want}",
+    "refuses": "raises {got}, but {source} gives {want}",
+    "accepts": "gives {got}, but {source} raises {want}",
+    "unlike": "got {got}, but {want} {source}",
+}
+_STAGES = {
+    "gradient": ", in the backward pass",
+    "jvp": ", in forward mode",
+    "second_order": ", in the second derivative",
+}
 
 
 def number(value: float, dtype: str) -> str:
@@ -34,6 +54,11 @@ def item_name(op: Op, item: Item) -> str:
         return f"d{item}"
     name = op.outputs[item] if item < len(op.outputs) else f"y{item or ''}"
     return f"new {name}" if name in op.state else name
+
+
+def result_name(judge: Judge, item: Item) -> str:
+    name = item_name(judge.op, item)
+    return f"tangent of {name}" if judge.case.derivative else name
 
 
 def tensor_text(spec: TensorSpec, values: Values) -> str:
@@ -65,8 +90,15 @@ def inputs_text(judge: Judge, cotangents: bool = True) -> str:
     for index, (spec, dy) in enumerate(zip(case.cotangents, e.stored_cotangents, strict=True)):
         if spec and dy and cotangents and case.differentiate:
             lines.append(f"d{item_name(judge.op, index)} = {tensor_text(spec, dy.values)}")
+    lines += [f"tangent of {name} = {tensor_text(t, e.stored_tangents[name])}" for name, t in case.tangents.items()]
     if case.options:
         lines.append(", ".join(f"{name}={value!r}" for name, value in case.options.items()))
+    ways = [
+        case.derivative.replace("_", " ") if case.derivative != JVP else "",
+        case.compute and f"mixed precision in {case.compute}",
+        "" if case.placement == FIRST else f"placement: {case.placement}",
+    ]
+    lines += filter(None, ["; ".join(filter(None, ways))])
     return "\n".join(lines)
 
 
@@ -80,6 +112,12 @@ def got_and_want(case: Case, mismatch: Mismatch) -> str:
     got, want, dtype = mismatch.got, mismatch.want, case.precision.name
     if mismatch.symptom in ("raised", "crashed", "hung", "changed"):
         return str(got)
+    if mismatch.symptom in _SENTENCES:
+        return _SENTENCES[mismatch.symptom].format(
+            got=got, want=want, source=WHERE.get(mismatch.source, mismatch.source)
+        )
+    if mismatch.symptom == "disagrees":
+        return f"got {true_value(float(got), dtype)}, but {true_value(float(want), dtype)} in eager mode"
     if isinstance(got, str) or isinstance(want, str):
         return f"got {got}, want {want}"
     if mismatch.symptom == "unrepeatable":
@@ -97,8 +135,8 @@ def _elementwise(judge: Judge, item: Item) -> bool:
 
 def _place(judge: Judge, mismatch: Mismatch) -> str:
     if mismatch.item is None:
-        return ", in the backward pass" if mismatch.stage == "gradient" else ""
-    name = item_name(judge.op, mismatch.item)
+        return _STAGES.get(mismatch.stage, "")
+    name = result_name(judge, mismatch.item)
     if isinstance(mismatch.got, str):
         return f", {name}"
     if judge.op.family == "activation" and _elementwise(judge, mismatch.item):

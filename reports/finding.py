@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 KINDS = ("dtype", "value", "stability", "error")
 SEVERITIES = ("major", "minor")
@@ -52,3 +53,22 @@ def finding_id(
     """The target's name is left out so that releases compare, and the cause so that better diagnosis keeps ids."""
     key = "\n".join((adapter, device, mode, api, op, dtype, stage, kind, severity))
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each target and id, with the first witness of each cause."""
+    found: dict[tuple[str, str], Finding] = {}
+    for finding in findings:
+        if (first := found.setdefault((finding.target, finding.id), finding)) is not finding:
+            known = {witness.cause for witness in first.causes}
+            causes = (*first.causes, *(witness for witness in finding.causes if witness.cause not in known))
+            found[finding.target, finding.id] = replace(first, count=first.count + finding.count, causes=causes)
+    return list(found.values())
+
+
+def regraded(finding: Finding, witness: Witness, kind: str, severity: str) -> Finding:
+    """The finding of this witness alone, with the id that this kind and severity give it."""
+    where = {name: getattr(finding, name) for name in ("adapter", "device", "mode", "api", "op", "dtype", "stage")}
+    shown = {name: getattr(witness, name) for name in ("cause", "case", "got", "want", "message")}
+    identity = finding_id(**where, kind=kind, severity=severity)
+    return replace(finding, id=identity, kind=kind, severity=severity, causes=(witness,), **shown)

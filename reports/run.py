@@ -16,6 +16,8 @@ class TargetRecord:
     mode: str
     versions: Mapping[str, str] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()  # the run's ops that it has no binding of
+    devices: tuple[str, ...] = ()  # those that cases were placed on
+    env: Mapping[str, str] = field(default_factory=dict)  # what the target itself sets, such as its kernels
 
 
 @dataclass(frozen=True)

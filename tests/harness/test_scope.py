@@ -9,7 +9,8 @@ from layerdiff.adapters.registry import load_driver
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.dtypes import SPELLINGS
 from layerdiff.errors import UsageError
-from layerdiff.hunt import Ledger, hunt
+from layerdiff.hunt import hunt
+from layerdiff.ledger import Ledger
 from layerdiff.plan import rounds
 from layerdiff.reports.run import TargetRecord
 from layerdiff.scope import scope, seconds

@@ -1,0 +1,43 @@
+"""What a signature exercises, so that a target that can afford only a few gets the most varied."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator, Set
+
+from .draw import Discard
+from .signature import Signature
+
+CANDIDATES = 24
+
+
+def types(signature: Signature) -> Hashable:
+    """All that a rule of inference is most likely to branch on: ranks, dtypes and empty axes."""
+    tensors = tuple((tuple(map(bool, slot.shape)), signature.dtypes[slot.name]) for slot in signature.slots[:2])
+    return tensors, signature.compute
+
+
+def features(signature: Signature) -> set[Hashable]:
+    """Each option's value, tensor, dtype and way in which an axis changes its length; and each pair of those."""
+    first, output = signature.slots[0].shape, next(iter(signature.cotangents), None) or ()
+    lengths = {_change(before, after) for before, after in zip(first[::-1][:3], output[::-1], strict=False)}
+    singles = [
+        *(f"{name}={value!r}" for name, value in signature.options.items()),
+        *(f"{name} in {dtype}" for name, dtype in signature.dtypes.items()),
+        f"rank {len(first)}",
+        f"gradients of {signature.differentiate}",
+        "axes " + ", ".join(sorted(lengths)),
+    ]
+    return {*singles, *itertools.combinations(singles, 2)}
+
+
+def most_varied(signatures: Iterator[Signature | Discard], met: Set[Hashable]) -> Signature | Discard:
+    """Of the next few, the one with the most features that have not been met."""
+    drawn = list(itertools.islice(signatures, CANDIDATES))
+    return max(drawn, key=lambda one: len(features(one) - met) if isinstance(one, Signature) else -1)
+
+
+def _change(before: int, after: int) -> str:
+    if after <= before:
+        return "shrinks" if after < before else "stays" if before > 1 else "stays 1"
+    return "grows" if not before or after % before else "multiplies"

@@ -1,0 +1,76 @@
+"""One case on one subject: its observations, and the further ones that its verdict turns out to need."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .adapters.call import Observation
+from .judge import Care, Judge
+from .parity import disparities
+from .stepwise import Steps, stepwise
+from .subject import Subject, Twin
+from .type_stability import instabilities
+from .verdict import Mismatch, Verdict
+
+PROBED = ("inferred", "uninferred", "unknown", "overinferred", "weak", "retraced", "refuses", "accepts", "unlike")
+
+
+class Examination:
+    """It keeps all that it saw, so that a closer look judges the same calls: a fault may come and go.
+
+    `repeat` makes a call that works twice. `probe` also asks what the framework infers, and compares the twins.
+    """
+
+    def __init__(self, subject: Subject, judge: Judge, *, repeat: bool = False, probe: bool = False) -> None:
+        self.subject, self.probe = subject, probe
+        self.first = subject.observe(judge, infer=probe)
+        self.again = subject.observe(judge) if repeat and self.first.status == "ok" else None
+        self.steps: Steps | None = None  # of a chain that has failed
+        self.twins: dict[str, Observation] = {}
+
+    @classmethod
+    def seeking(cls, subject: Subject, judge: Judge, wanted: Mismatch) -> Examination:
+        """With just the probes that this mismatch needs."""
+        return cls(subject, judge, repeat=wanted.symptom == "unrepeatable", probe=wanted.symptom in PROBED)
+
+    def verdict(self, judge: Judge, care: Care = "thorough") -> Verdict:
+        verdict = judge.verdict(self.first, self.again, care=care)
+        if judge.op.links and not self.subject.fused:
+            return self._of_chain(judge, verdict)
+        found = list(instabilities(judge, self.first))
+        if judge.case.derivative:
+            verdict, found = self._higher(judge, verdict), [m for m in found if m.symptom == "misplaced"]
+        for twin in self.subject.twins(judge.case):
+            if not judge.case.derivative and self._compares(judge, twin):
+                found += disparities(judge, self.first, twin, self.on(twin, judge), care)
+        verdict = verdict.plus(found)
+        if self.first.caveat:
+            return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))
+        return verdict
+
+    def on(self, twin: Twin, judge: Judge) -> Observation:
+        if twin.cause not in self.twins:
+            self.twins[twin.cause] = twin.run(judge.expectation.call(self.subject.api))
+        return self.twins[twin.cause]
+
+    def _compares(self, judge: Judge, twin: Twin) -> bool:
+        if judge.refusal(self.first):
+            return True
+        mixed = self.probe and (not judge.uniform or bool(judge.case.compute))
+        return bool(self.first.outputs) and (twin.compared == "all" or (twin.compared == "mixed" and mixed))
+
+    def _higher(self, judge: Judge, verdict: Verdict) -> Verdict:
+        """The derivative of a result that is wrong already is no further finding."""
+        if verdict.mismatches and self.first.status == "ok":
+            below = Judge(judge.op, judge.case.first_order()).verdict(self.first, care="quick")
+            if any(mismatch.symptom != "digits" for mismatch in below.mismatches):
+                return Verdict("inconclusive")
+        return verdict
+
+    def _of_chain(self, judge: Judge, verdict: Verdict) -> Verdict:
+        """Only what no single link explains."""
+        if not verdict.mismatches:
+            return verdict
+        steps = self.steps = self.steps or stepwise(self.subject, judge)
+        own = tuple(mismatch for mismatch in verdict.mismatches if not steps.explain(judge, self.first, mismatch))
+        return Verdict("failed", own) if own else Verdict("inconclusive")
