@@ -56,7 +56,7 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
 
 def _of_chain(adapter: str, call: Call) -> Excerpt:
     """A function for each link, with its own helpers inside, since two modules may use one name."""
-    imports, lines, steps = dict[str, None](), [], []
+    imports, lines, steps = dict[str, None](), list[str](), list[str]()
     for number, link in enumerate(link_calls(call), 1):
         own = {name: tensor for name, tensor in link.tensors.items() if name != "x"}
         part = excerpt(adapter, link if number == 1 else replace(link, tensors=own))  # a later x's shape is not known

@@ -64,7 +64,7 @@ class Bounds:
         e, sums = self.expectation, Results()
         with np.errstate(all="ignore"):
             for algorithm in (None, *e.op.standard):
-                found = e.evaluate(e.tensors, algorithm=algorithm, absolute=True)
+                found = e.evaluate(e.tensors, algorithm=algorithm, absolute=True, textbook=True)
                 _widen(sums, {item: np.where(np.isfinite(total), total, 0) for item, total in found.items()})
         return sums
 
@@ -105,6 +105,7 @@ class Bounds:
         if tier in ("problem", "careful"):
             return (None,)
         repeated = tier == "textbook" and trial < 8 and self.precision.name != "float16"  # the careful tier has it
+        repeated &= not self.expectation.case.derivative  # but not with the textbook's rules of differentiation
         return self.expectation.op.standard + (() if repeated else (None,))
 
     def _deviation(self, tier: Tier, trial: int, algorithm: Function | None) -> Results:
@@ -122,7 +123,9 @@ class Bounds:
         tensors = {**e.tensors, **{name: disturbed(x, e.still.get(name)) for name, x in e.floats.items()}}
         cotangents = [None if dy is None else disturbed(dy) for dy in e.cotangents]
         tangents = {name: disturbed(t) for name, t in e.tangents.items()}
-        results = e.evaluate(tensors, cotangents, algorithm=algorithm, tangents=tangents)
+        results = e.evaluate(
+            tensors, cotangents, algorithm=algorithm, tangents=tangents, textbook=tier in ("textbook", "narrow")
+        )
         self.peak = max(self.peak, arithmetic.peak)
         self.work += arithmetic.work
         deviations = {}

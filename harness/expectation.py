@@ -105,13 +105,16 @@ class Expectation:
         options: Options | None = None,
         algorithm: Function | None = None,
         tangents: Tensors | None = None,
-        absolute: bool = False,
+        **rules: bool,
     ) -> Results:
-        """The outputs by position and the gradients by name, by the reference or by a standard algorithm."""
+        """The outputs by position and the gradients by name, by the reference or by a standard algorithm.
+
+        `rules` are those of `duals.dual`.
+        """
         if not self.case.derivative:
             results = self._passes(tensors, cotangents, options, algorithm)
             return {item: np.asarray(plain(values)) for item, values in results.items()}
-        duals = {name: dual(tensors[name], t, absolute=absolute) for name, t in (tangents or self.tangents).items()}
+        duals = {name: dual(tensors[name], t, **rules) for name, t in (tangents or self.tangents).items()}
         results = self._passes({**tensors, **duals}, cotangents, options, algorithm)
         if self.case.derivative != JVP:
             return {item: tangent_of(dx) for item, dx in results.items() if isinstance(item, str)}
@@ -143,8 +146,10 @@ class Expectation:
         return all(type(x) is np.ndarray and x.dtype != np.longdouble for x in tensors.values())
 
     @cached_property
-    def _first_order(self) -> Results:
-        """What a higher derivative is the derivative of."""
+    def first_order(self) -> Results:
+        """The outputs and gradients, of which a higher derivative is the derivative."""
+        if not self.case.derivative:
+            return self.want
         with np.errstate(all="ignore"):
             return {item: np.asarray(x) for item, x in self._passes(self.tensors, None, None, None).items()}
 
@@ -167,7 +172,7 @@ class Expectation:
         if self.op.composite:
             with watching() as inner, np.errstate(all="ignore"):
                 self._passes(self.tensors, None, None, None)
-        below = self._first_order.values() if self.case.derivative else ()
+        below = self.first_order.values() if self.case.derivative else ()
         results = map(np.asarray, (*self.want.values(), *below, *inner))
         return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
 
@@ -226,19 +231,19 @@ class Expectation:
 
         Between the two is right for the jvp of an activation or a selection. Elsewhere a kink leaves no answer.
         """
-        places = [self.tensors]
+        places: list[Tensors] = [self.tensors]
         if self.op.ties:
             self.still["x"] = np.ones(self.tensors["x"].shape, bool)
             places.append(self._as_compared())
             others.append(self.evaluate(places[-1]))
-        backwards = {name: -t for name, t in self.tangents.items()}
+        backwards = {name: np.negative(t) for name, t in self.tangents.items()}
         others += [{k: -v for k, v in self.evaluate(place, tangents=backwards).items()} for place in places]
         spans = self.case.derivative == JVP and bool(self.op.ties or self.op.kinks_of(self.options))
         spoilt = on_a_branch or any(isinstance(k, str) and np.any(lost) for k, lost in self._undefined.items())
         reached, answers = self._reached_by_nan(), {}
         for item, want in self.want.items():
             low, high = _span(item, want, others)
-            free = ~np.isfinite(want + self._first_order[item]) | self._undefined.get(item, False) | spoilt
+            free = ~np.isfinite(want + self.first_order[item]) | self._undefined.get(item, False) | spoilt
             free |= reached.get(item, False) | (not spans) & ~(high - low <= 1e-9 * np.abs(want))
             for other in others:
                 free |= np.isnan(other[item])

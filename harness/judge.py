@@ -64,8 +64,9 @@ class Judge:
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:
         """What is judged of an observation: the outputs by position, and the gradients by name."""
         if self.case.derivative:
-            higher = {**dict(enumerate(observation.tangents or ())), **(observation.second or {})}
-            return {item: tensor for item, tensor in higher.items() if item in self.expectation.want}
+            higher: list[tuple[Item, Tensor | None]] = [*enumerate(observation.tangents or ())]
+            higher += (observation.second or {}).items()
+            return {item: tensor for item, tensor in higher if item in self.expectation.want}
         items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
         if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
             # Shrinking drops the backward pass.

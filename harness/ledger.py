@@ -110,9 +110,16 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
         found += own
         for dtype in ledger.outcomes.keys() - {finding.dtype for finding in own}:  # every failure was refuted
             ledger.outcomes[dtype]["inconclusive"] += ledger.outcomes[dtype].pop("failed", 0)
-        where = (subject.target.name, subject.api, part.name, part.family)
         tallies += [
-            Tally(*where, dtype, **counts, reasons=tuple(ledger.reasons[dtype]))
+            Tally(
+                subject.target.name,
+                subject.api,
+                part.name,
+                part.family,
+                dtype,
+                **counts,
+                reasons=tuple(ledger.reasons[dtype]),
+            )
             for dtype, counts in ledger.outcomes.items()
         ]
     return Result(tuple(tallies), tuple(found), discarded, frozenset(n for ledger in ledgers for n in ledger.varied))

@@ -56,8 +56,9 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
         return Scope(_with_chains(patterns, seed), cases or RUN_CASES)
     note = (
         f"This was a quick look at the {len(COMMON_OPS)} most common ops, and left out the other "
-        f"{len(OPS) - len(COMMON_OPS)} and chains of ops. To go deeper: --budget 10m covers every op, --op NAME chooses "
-        "some, and --target adds compiled modes, devices, Keras or MLX. `layerdiff list ops` shows them all."
+        f"{len(OPS) - len(COMMON_OPS)} and chains of ops. To go deeper: --budget 10m covers every op, "
+        "--op NAME chooses some, and --target adds compiled modes, devices, Keras or MLX. "
+        "`layerdiff list ops` shows them all."
     )
     return Scope(select_ops(COMMON_OPS), RUN_CASES, notes=(note,))
 

@@ -29,7 +29,7 @@ def find_op(name: str) -> Op:
 
 
 def select_ops(patterns: Sequence[str]) -> list[Op]:
-    """Names, globs, families and chains, in the catalogue's order. An op's name wins over a family's. None means all."""
+    """Names, globs and families in the catalogue's order, then chains. An op wins over a family. None means all."""
     families = dict.fromkeys(op.family for op in OPS.values())
     chosen: set[str] = set()
     chains = {op.name: op for op in (find_op(pattern) for pattern in patterns if JOIN in pattern)}

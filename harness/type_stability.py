@@ -41,7 +41,8 @@ def _inferred(judge: Judge, observation: Observation, inference: Inference, majo
     ran = observation.status == "ok" or (observation.stage, inference.stage) == ("gradient", "forward")
     if ran and inference.status not in ("ok", "unsupported"):
         yield Mismatch("uninferred", inference.stage, major, inference.message, "a result", source=probe)
-    types: dict[Item, Type] = {**dict(enumerate(inference.outputs)), **inference.gradients}
+    types: dict[Item, Type] = dict(enumerate(inference.outputs))
+    types.update(inference.gradients.items())
     for item, tensor in judge.results(observation).items():
         if tensor is not None and item in types:
             yield from _compared(item, types[item], tensor, judge.expectation.stage(item), probe, major)

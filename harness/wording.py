@@ -130,7 +130,7 @@ def got_and_want(case: Case, mismatch: Mismatch) -> str:
 def _elementwise(judge: Judge, item: Item) -> bool:
     """Whether the item's element belongs to the same element of x. glu's does not, nor that of prelu's weight."""
     e = judge.expectation
-    return item in (0, "x") and e.want[0].shape == e.stored["x"].shape
+    return item in (0, "x") and e.first_order[0].shape == e.stored["x"].shape
 
 
 def _place(judge: Judge, mismatch: Mismatch) -> str:
