@@ -171,7 +171,7 @@ class Expectation:
         inner: list[Values] = []
         if self.op.composite:
             with watching() as inner, np.errstate(all="ignore"):
-                self._passes(self.tensors, None, None, None)
+                self._passes(self.tensors, None, None, self.op.definition.function)  # so that it stays on the CPU
         below = self.first_order.values() if self.case.derivative else ()
         results = map(np.asarray, (*self.want.values(), *below, *inner))
         return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
