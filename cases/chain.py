@@ -78,7 +78,7 @@ def chain(names: tuple[str, ...]) -> Op:
 
 
 def drawn_chains(ops: Sequence[Op], count: int, seed: int) -> list[Op]:
-    """Chains of these ops whose shapes can fit. Families are drawn first, so that the large ones do not crowd."""
+    """Chains of these ops whose shapes can fit. A family weighs less than its size, or activations would crowd."""
     families: dict[str, list[str]] = {}
     for op in ops:
         if not op.links and not why_unchainable(op):
@@ -88,8 +88,9 @@ def drawn_chains(ops: Sequence[Op], count: int, seed: int) -> list[Op]:
     for _ in range(20 * count * bool(inner)):
         if len(found) == count:
             break
-        pools = [*random.choices(inner, k=LENGTHS[len(found) % len(LENGTHS)] - 1), random.choice([*families.values()])]
-        candidate = chain(tuple(map(random.choice, pools)))
+        pools = [inner] * (LENGTHS[len(found) % len(LENGTHS)] - 1) + [list(families.values())]
+        picked = (random.choices(pool, [math.sqrt(len(names)) for names in pool])[0] for pool in pools)
+        candidate = chain(tuple(map(random.choice, picked)))
         signatures = itertools.islice(stream(Request(candidate, "float32"), seed), 24)
         if sum(isinstance(signature, Signature) for signature in signatures) >= FITTING:
             found[candidate.name] = candidate

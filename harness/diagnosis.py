@@ -82,6 +82,8 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
     if mismatch.symptom == "raised" and judge.case.empty:
         return Diagnosis("error", "empty input")
+    if mismatch.symptom == "digits" and not np.isfinite(float(mismatch.got)):
+        return Diagnosis("stability", "NaN or inf", "the textbook formula may break down here too")
     if mismatch.symptom == "digits" and abs(float(mismatch.want)) < 1e3 * judge.case.precision.tiny:
         return Diagnosis("stability", "cancellation", "or underflow; within what the textbook formula loses")
     if mismatch.symptom in PLAIN:

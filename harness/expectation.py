@@ -128,7 +128,7 @@ class Expectation:
         if algorithm is not None:
             y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.options, **self._draw)
         else:
-            function = on_gpu(function) if self._suits_gpu(tensors) else function
+            function = on_gpu(function) if self.op.gpu and self.case.size >= LARGE else function
             y, pullback = function(**tensors, **{**self._draw, **(options or self.options)})
         results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
         if self.case.differentiate and self.case.derivative != JVP:
@@ -138,12 +138,6 @@ class Expectation:
             gradients = dict(zip(names, pullback(tuple(dy) if isinstance(y, tuple) else dy[0]), strict=False))
             results |= {name: gradients[name] for name in self.case.differentiate if gradients[name] is not None}
         return results
-
-    def _suits_gpu(self, tensors: Tensors) -> bool:
-        """CuPy has no long double, and noise and dual numbers are NumPy arrays of their own kinds."""
-        if not self.op.gpu or self.case.size < LARGE or self._draw:
-            return False
-        return all(type(x) is np.ndarray and x.dtype != np.longdouble for x in tensors.values())
 
     @cached_property
     def first_order(self) -> Results:

@@ -8,13 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .errors import UsageError
+from .errors import Missing
 from .reference.arrays import on_host
 from .reference.definition import Function, Result
-
-
-class NoGpu(UsageError):
-    """The reference cannot run on a GPU here."""
 
 
 def require_gpu() -> Any:
@@ -23,13 +19,13 @@ def require_gpu() -> Any:
         cupy = importlib.import_module("cupy")
     except ImportError as error:
         problem = "is not installed" if error.name == "cupy" else f"cannot be imported ({str(error).strip()})"
-        raise NoGpu(f"a GPU reference needs CuPy, which {problem}; run: pip install 'layerdiff[cupy]'") from error
+        raise Missing(f"a GPU reference needs CuPy, which {problem}; run: pip install 'layerdiff[cupy]'") from error
     try:
         devices, reason = cupy.cuda.runtime.getDeviceCount(), ""
     except RuntimeError as error:
         devices, reason = 0, f" ({error})"
     if not devices:
-        raise NoGpu(f"a GPU reference needs a CUDA device, but only the CPU is there{reason}")
+        raise Missing(f"a GPU reference needs a CUDA device, but only the CPU is there{reason}")
     return cupy
 
 

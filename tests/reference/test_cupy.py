@@ -13,7 +13,8 @@ import pytest
 from layerdiff import reference
 from layerdiff.cases.dtypes import PRECISIONS
 from layerdiff.duals import dual, tangent_of
-from layerdiff.gpu import NoGpu, on_gpu, require_gpu
+from layerdiff.errors import Missing
+from layerdiff.gpu import on_gpu, require_gpu
 from layerdiff.noise import Arithmetic, Noisy, noisy
 from layerdiff.reference.arrays import namespace
 from layerdiff.reference.branches import WAYS, Lean, leaning
@@ -72,7 +73,7 @@ def test_an_op_runs_on_the_stand_in(op, samples, strict):
 def gpu():
     try:
         require_gpu()
-    except NoGpu as error:
+    except Missing as error:
         pytest.skip(str(error))
 
 
@@ -156,7 +157,7 @@ def test_what_cupy_cannot_hold_stays_on_the_cpu(strict):
 
 def test_a_missing_cupy_is_named_with_the_cure(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(NoGpu, match=r"CuPy, which is not installed; run: pip install 'layerdiff\[cupy\]'"):
+    with pytest.raises(Missing, match=r"CuPy, which is not installed; run: pip install 'layerdiff\[cupy\]'"):
         require_gpu()
 
 
@@ -167,5 +168,5 @@ def no_driver():
 @pytest.mark.parametrize("count", [lambda: 0, no_driver])
 def test_a_missing_device_is_named(monkeypatch, count):
     monkeypatch.setattr(cupy.cuda.runtime, "getDeviceCount", count)
-    with pytest.raises(NoGpu, match="only the CPU is there"):
+    with pytest.raises(Missing, match="only the CPU is there"):
         on_gpu(reference.relu)
