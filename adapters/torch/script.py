@@ -81,7 +81,7 @@ class _Script:
         return f"{item}.grad" if isinstance(item, str) else self.binding.outputs[item]
 
     def settings(self) -> Iterator[str]:
-        if getattr(self.wanted, "env", {}).get(ONEDNN) == "0":
+        if self.wanted.env.get(ONEDNN) == "0":
             yield "torch.backends.mkldnn.enabled = False"
         if self.wanted.device == "cuda":
             yield "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
