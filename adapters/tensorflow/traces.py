@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import tensorflow as tf
@@ -95,6 +96,7 @@ def traced_by(run: Callable[[], Any]) -> str:
         if str(getattr(function, "__module__", "")).partition(".")[0] not in ("tensorflow", "keras"):
             names.append(f"the tf.function {getattr(function, '__name__', type(function).__name__)}")
 
-    with replaced(polymorphic_function._frequent_tracing_detector_manager, "called_with_tracing", note):
+    detector = SimpleNamespace(called_with_tracing=note, called_without_tracing=lambda key: None)
+    with replaced(polymorphic_function, "_frequent_tracing_detector_manager", detector):
         run()
     return ", ".join(dict.fromkeys(names))
