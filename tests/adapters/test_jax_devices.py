@@ -90,8 +90,9 @@ def test_a_function_that_is_tied_to_the_first_device_shows():
 
 
 def test_an_absent_device_names_those_that_are_there():
-    with pytest.raises(Unavailable, match=r"no mps device here; it has cpu:0"):
-        load_driver("jax", "compiled", "mps")
+    driver = type(load_driver("jax", "compiled"))
+    with pytest.raises(Unavailable, match=r"no abacus device here; it has cpu:0"):
+        driver("compiled", "abacus")
 
 
 def test_a_gpu_multiplies_in_full_precision():
