@@ -8,7 +8,7 @@ from ..call import Call
 from ..excerpt import Excerpt
 from ..script import RETRACE, Wanted
 
-IMPORTS = {"tf": "import tensorflow as tf"}
+IMPORTS = {"tf": "import tensorflow as tf", "suppress": "from contextlib import suppress"}
 PROBE = "the concrete function"
 KINDS = {"cpu": "CPU", "cuda": "GPU"}
 
@@ -21,7 +21,8 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         return
     if wanted.device == "cpu":
         yield 'cpu = tf.config.list_physical_devices("CPU")[0]'
-        yield "tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)"
+        yield "with suppress(RuntimeError):  # the CPU can be split only before the first op"
+        yield "    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)"
     else:
         yield "tf.config.experimental.enable_tensor_float_32_execution(False)"
     yield f'with tf.device(tf.config.list_logical_devices("{KINDS[wanted.device]}")[{0 if first else -1}].name):'
