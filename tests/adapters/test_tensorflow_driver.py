@@ -173,7 +173,7 @@ def test_mixed_precision_needs_a_keras_layer():
 
 
 def test_an_absent_device_is_named():
-    with pytest.raises(Unavailable, match="mps.*CPU:0"):
+    with pytest.raises(Unavailable, match=r"mps.*CPU:0"):
         load_driver("tensorflow", "eager", "mps")
 
 
