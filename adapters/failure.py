@@ -13,6 +13,7 @@ _NOISE = [
         (r"^[IWEF]\d{4} [\d:. ]+|^\d{4}-\d\d-\d\d [\d:.]+ [IWEF] ", ""),  # the time and thread of a log line
         (r"\{\{(function_node|node) [^}]*\}\}", ""),
         (r"(?<![\w.)\]])(/[\w.+@~-]+)+/(?=[\w.+@~-]+\.\w)", ""),  # the folders of a file's path
+        (r"\b[a-z0-9]{40,}\.", ""),  # the hash in the name of a generated kernel
         (r"\b0x[0-9a-fA-F]{6,}", "0x"),
     )
 ]

@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -76,9 +75,7 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom == "shape":
         seen = subject.observe(judge)
         return replace(PLAIN["shape"], convention=_convention(subject, judge, seen, mismatch))
-    if mismatch.symptom == "raised" and judge.case.compute and _works(subject, judge, compute=""):
-        return Diagnosis("error", "mixed precision", "it works without")
-    if mismatch.symptom == "raised" and not judge.uniform:
+    if mismatch.symptom == "raised" and not judge.uniform and not judge.case.compute:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
     if mismatch.symptom == "raised" and judge.case.empty:
         return Diagnosis("error", "empty input")
@@ -92,10 +89,6 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None
     return _Probes(subject, judge, mismatch, mismatch.item).diagnosis()
-
-
-def _works(subject: Subject, judge: Judge, **changes: Any) -> bool:
-    return subject.observe(Judge(judge.op, replace(judge.case, **changes))).status == "ok"
 
 
 def _of_a_draw(judge: Judge, mismatch: Mismatch) -> Diagnosis:

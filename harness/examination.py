@@ -55,7 +55,7 @@ class Examination:
 
     def _compares(self, judge: Judge, twin: Twin) -> bool:
         if judge.refusal(self.first):
-            return True
+            return self.probe or twin.compared == "all"
         mixed = self.probe and (not judge.uniform or bool(judge.case.compute))
         return bool(self.first.outputs) and (twin.compared == "all" or (twin.compared == "mixed" and mixed))
 

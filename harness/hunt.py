@@ -108,8 +108,6 @@ class _Search:
                 repeat = whole and (turn + draw) % REPEAT_EVERY == 0
                 probed = whole and not (draw or case.derivative) and (probe or types(signature) not in ledger.met)
                 verdict = ledger.examine(judge, signature, repeat=repeat, probe=probed)
-                if probed and verdict.outcome != "unsupported":
-                    ledger.met.add(types(signature))
                 if verdict.outcome == "unsupported" or any(m.symptom == "refuses" for m in verdict.mismatches):
                     wanted.remove((ledger, count))
                 if verdict.outcome != "unsupported":

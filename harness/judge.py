@@ -241,6 +241,8 @@ class Judge:
         worst = np.argmax(numbers if numbers.max() > 1 else excess)
         index = tuple(int(i) for i in np.unravel_index(worst, got.shape))
         value, want, allowed = got[index], answer.want[index], bound[index]
+        if answer.groups is None and answer.low[index] < answer.high[index] and np.isfinite(value):
+            want = np.clip(value, answer.low[index], answer.high[index])  # of the right answers, the nearest
         if symptom == "number":
             if not np.isfinite(want):
                 symptom = "special"

@@ -60,6 +60,9 @@ class Kernel:
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
         seen = self._run(driver, replace(call, infer=call.infer and "inference" not in self._skipped))
+        # That a probe takes what the framework's own ops refuse is no fault of the function. That it gives up may be.
+        probes = (replace(p, status="raised") if p.status == "unsupported" else p for p in seen.inferences)
+        seen = replace(seen, inferences=tuple(probes) if seen.outputs else ())
         self.inferred |= any(inference.outputs for inference in seen.inferences)
         axis = "autocast" if call.compute else call.stage
         if axis not in self._required:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from .cases.catalogue import OPS, Op
 from .cases.chain import signature_of_part
+from .cases.features import types
 from .cases.signature import Signature
 from .evidence import Evidence
 from .examination import Examination
@@ -60,6 +61,8 @@ class Ledger:
             major = any(mismatch.major for mismatch in verdict.mismatches)
             verdict = seen.verdict(judge, "thorough" if major and rare else "firm")
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
+        if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
+            self.met.add(types(signature))
         self.deaths += seen.first.status in ("crashed", "hung")
         if verdict.outcome != "unsupported":
             self.owed -= 1

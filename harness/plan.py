@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .adapters.registry import ADAPTERS
 from .cases.catalogue import Op
 from .cases.draw import Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
@@ -56,6 +57,7 @@ class Job:
     integers: bool  # whether it takes integer input too
     empties: bool  # and empty input
     glance: bool = False  # whether it keeps to one regime, and so to one compilation
+    quick: bool = False  # whether it is part of a first look
     skipped: Collection[str] = ()  # regimes that the user does not want
 
     def requests(self) -> list[Request]:
@@ -80,6 +82,9 @@ class Job:
             wanted["autocast"] &= self.dtype == "float16"
             wanted["jvp"], wanted["second_order"] = self.dtype == "float32", self.dtype == "float64"
             rest = "simd" if narrow or self.op.family == "activation" else rest
+        wanted["second_order"] = wanted.get("second_order", True) and not subject.slow  # Inductor has none
+        if self.quick and ADAPTERS[subject.target.adapter].engine != "torch":  # the others trace each such signature
+            wanted |= dict.fromkeys(("autocast", "jvp", "second_order"), False)
         wanted |= dict.fromkeys((*self.skipped, *NOT_IN_CHAINS * bool(self.op.links)), False)
         quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if wanted.get(regime, True)}
         quotas[rest] += self.cases - sum(quotas.values())

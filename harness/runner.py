@@ -38,7 +38,7 @@ def run(
     lacks = {record.name: tuple(sorted(op for op in names if not apis(record.adapter, op))) for record in records}
     ops = [op for op in scope.ops if any(op.name not in lacking for lacking in lacks.values())]
     # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
-    counted_jobs = [job for op in ops for job in jobs(op, dtypes, scope.cases, seed)]
+    counted_jobs = [replace(job, quick=scope.quick) for op in ops for job in jobs(op, dtypes, scope.cases, seed)]
     counted_jobs.sort(key=lambda job: -len(job.op.definition.tensors))
     work = _Work(frozenset(names), threads, *_deadlines(clock, scope.budget))
     targets: list[Target] = []

@@ -25,6 +25,7 @@ class Scope:
     cases: int = 0  # for each op
     budget: float | None = None  # seconds, in place of that
     notes: tuple[str, ...] = ()
+    quick: bool = False
 
     def left_out(self, offered: Sequence[Op], dtypes: Sequence[str], done: Sequence[Job] | None) -> Iterator[str]:
         """What the run did not try, and how to reach it. `done` is None if it was interrupted, which says enough."""
@@ -56,11 +57,11 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
         return Scope(_with_chains(patterns, seed), cases or RUN_CASES)
     note = (
         f"This was a quick look at the {len(COMMON_OPS)} most common ops, and left out the other "
-        f"{len(OPS) - len(COMMON_OPS)} and chains of ops. To go deeper: --budget 10m covers every op, "
-        "--op NAME chooses some, and --target adds compiled modes, devices, Keras or MLX. "
-        "`layerdiff list ops` shows them all."
+        f"{len(OPS) - len(COMMON_OPS)}, chains of ops, and beyond torch also mixed precision and higher derivatives. "
+        "To go deeper: --budget 10m covers every op, --op NAME chooses some, and --target adds compiled modes, "
+        "devices, Keras or MLX."
     )
-    return Scope(select_ops(COMMON_OPS), RUN_CASES, notes=(note,))
+    return Scope(select_ops(COMMON_OPS), RUN_CASES, notes=(note,), quick=True)
 
 
 def _with_chains(patterns: Sequence[str], seed: int) -> list[Op]:

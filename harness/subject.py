@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from .adapters.call import Call, Observation
 from .adapters.chain import JOIN
@@ -14,11 +14,14 @@ from .judge import Judge
 from .reports.run import TargetRecord
 
 Run = Callable[[Call], Observation]
+# What a twin is compared on, by what it costs: every case, or some with mixed dtypes, or only some that are refused.
+Compared = Literal["all", "mixed", "refused"]
 WHERE = {
     "mode": "in eager mode",
     "device": "on the CPU",
     "kernels": "with the default kernels",
     "placement": "on the first device",
+    "mixed precision": "without mixed precision",
 }
 
 
@@ -29,8 +32,7 @@ class Twin:
     cause: str  # what differs, as in WHERE
     target: TargetRecord
     run: Run
-    # What it is compared on, by what it costs: every case, or some with mixed dtypes, or only those that are refused.
-    compared: Literal["all", "mixed", "refused"] = "mixed"
+    compared: Compared = "mixed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,14 @@ class Subject:
         return self.run(replace(judge.expectation.call(self.api), infer=infer and not judge.case.derivative))
 
     def twins(self, case: Case) -> tuple[Twin, ...]:
-        if case.placement == FIRST or len(self.target.devices) < 2:
-            return self.baselines
-        placed = Twin("placement", self.target, lambda call: self.run(replace(call, placement=FIRST)))
-        return placed, *self.baselines
+        def without(cause: str, compared: Compared, **changes: Any) -> Twin:
+            return Twin(cause, self.target, lambda call: self.run(replace(call, **changes)), compared)
+
+        placed = case.placement != FIRST and len(self.target.devices) > 1
+        own = [without("placement", "mixed", placement=FIRST)] * placed + [
+            without("mixed precision", "refused", compute="")
+        ] * bool(case.compute)
+        return *own, *self.baselines
 
     def part(self, numbers: Sequence[int]) -> Subject:
         """Of a chain, these links alone."""

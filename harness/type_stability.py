@@ -45,7 +45,11 @@ def _inferred(judge: Judge, observation: Observation, inference: Inference, majo
     types.update(inference.gradients.items())
     for item, tensor in judge.results(observation).items():
         if tensor is not None and item in types:
-            yield from _compared(item, types[item], tensor, judge.expectation.stage(item), probe, major)
+            stage = judge.expectation.stage(item)
+            yield from _compared(item, types[item], tensor, stage, probe, major)
+            if types[item].weak:  # with integers and Python numbers alone, that is jax's rule
+                weak = f"a weakly typed {tensor.dtype}"
+                yield Mismatch("weak", stage, major and not judge.integer, weak, tensor.dtype, item, source=probe)
 
 
 def _compared(item: Item, inferred: Type, real: Tensor, stage: Stage, probe: str, major: bool) -> Iterator[Mismatch]:
@@ -57,5 +61,3 @@ def _compared(item: Item, inferred: Type, real: Tensor, stage: Stage, probe: str
         yield Mismatch("inferred", stage, major, got, want, item, source=probe)
     elif inferred.shape != shape:
         yield Mismatch("unknown", stage, False, got, want, item, source=probe)
-    if inferred.weak:
-        yield Mismatch("weak", stage, major, f"a weakly typed {real.dtype}", real.dtype, item, source=probe)

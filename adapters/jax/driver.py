@@ -71,7 +71,7 @@ class Driver:
                 return Observation("unsupported", message="it has no dtype to compute in")
             # XLA has kernels for every dtype, so there are no refusals.
             seen = attempt(partial(self._run, function), call, underived=UNDERIVED)
-            if not call.infer or call.derivative or seen.status == "unsupported":
+            if not call.infer or call.derivative or seen.status == "unsupported" or jax.config.jax_disable_jit:
                 return seen
             return replace(
                 seen,

@@ -48,9 +48,16 @@ def elu_by_exp(x: Array, alpha: float) -> Result:
     return y, lambda dy: (xp.where(x > 0, dy, dy * (y + alpha)),)
 
 
-@standard(activation.selu)
-def selu_by_exp(x: Array, alpha: float, scale: float) -> Result:
-    y, pullback = elu_by_exp(x, alpha)
+@standard(activation.elu)
+def elu_by_expm1(x: Array, alpha: float) -> Result:
+    """Its second derivative comes from the saved result too."""
+    xp = namespace(x)
+    rise = xp.expm1(xp.minimum(x, 0))
+    return xp.where(x > 0, x, alpha * rise), lambda dy: (xp.where(x > 0, dy, dy * alpha * (rise + 1)),)
+
+
+def _selu(elu: Function, x: Array, alpha: float, scale: float) -> Result:
+    y, pullback = elu(x, alpha)
     return scale * y, lambda dy: pullback(scale * dy)
 
 
@@ -58,8 +65,9 @@ def selu_by_exp(x: Array, alpha: float, scale: float) -> Result:
 def celu_by_exp(x: Array, alpha: float) -> Result:
     """The pullback follows the chain rule step by step, so dy · α may underflow."""
     xp = namespace(x)
-    rise = xp.exp(xp.minimum(x, 0) / alpha) - 1
-    return xp.where(x > 0, x, alpha * rise), lambda dy: (xp.where(x > 0, dy, dy * alpha * (rise + 1) / alpha),)
+    z = xp.minimum(x, 0) / alpha
+    y = xp.where(x > 0, x, alpha * (xp.exp(z) - 1))
+    return y, lambda dy: (xp.where(x > 0, dy, dy * alpha * (xp.expm1(z) + 1) / alpha),)
 
 
 @standard(activation_piecewise.hard_swish)
@@ -152,6 +160,9 @@ def log_cosh_by_softplus(x: Array) -> Result:
     soft, pullback = softplus_by_log(-2 * x, 1, math.inf)
     return x + soft - math.log(2), lambda dy: (dy - 2 * pullback(dy)[0],)
 
+
+for _elu in (elu_by_exp, elu_by_expm1):
+    standard(activation.selu)(functools.partial(_selu, _elu))
 
 for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
     standard(activation.silu)(functools.partial(_silu, _sigmoid))

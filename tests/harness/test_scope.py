@@ -34,7 +34,7 @@ def test_only_a_bare_run_leaves_ops_out_and_it_says_so():
     quick = scope((), None, None)
     assert f"left out the other {len(OPS) - len(quick.ops)}" in quick.notes[0]
     for whole in (scope((), 10, None), scope((), None, "1m"), scope(("*",), None, None)):
-        assert (len(whole.ops), whole.notes) == (len(OPS), ())
+        assert (sum(not op.links for op in whole.ops), whole.notes) == (len(OPS), ())
 
 
 def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
@@ -48,7 +48,7 @@ def test_a_budget_says_what_it_did_not_reach():
     asked, dtypes = scope(("relu", "tanh"), None, "1m"), ["float32", "float16"]
     planned = list(itertools.islice(rounds(asked.ops, dtypes, 0), 8))
     (note,) = asked.left_out(asked.ops, dtypes, planned[:3])
-    assert "float16 on 1 op; long, empty, mixed and integer input on 2 ops" in note
+    assert "float16 on 1 op; long, empty, mixed and integer input, and higher derivatives, on 2 ops" in note
     assert list(asked.left_out(asked.ops, dtypes, planned)) == []
 
 
