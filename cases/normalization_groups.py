@@ -37,7 +37,8 @@ def instance_norm(d: Draw) -> None:
     d.tensor("x", shape)
     named = [name for name in STATISTICS if d.narrowing.allows(name)]
     insisted = [name for name in named if name in d.narrowing.present or name in d.pins.shapes]
-    if named and seldom(d, (insisted or named)[0]):  # they come together
+    needed = d.options.get("use_input_stats") is False
+    if named and (needed or seldom(d, (insisted or named)[0])):  # they come together
         if d.option("use_input_stats", (False,) if len(named) == 2 else ()):
             d.option("momentum", (0.3, 0.5, 1.0, 0.0))
         for name in named:

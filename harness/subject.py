@@ -59,10 +59,11 @@ class Subject:
         def without(cause: str, compared: Compared, **changes: Any) -> Twin:
             return Twin(cause, self.target, lambda call: self.run(replace(call, **changes)), compared)
 
-        placed = case.placement != FIRST and len(self.target.devices) > 1
-        own = [without("placement", "mixed", placement=FIRST)] * placed + [
-            without("mixed precision", "refused", compute="")
-        ] * bool(case.compute)
+        own = []
+        if case.placement != FIRST and len(self.target.devices) > 1:
+            own.append(without("placement", "mixed", placement=FIRST))
+        if case.compute:
+            own.append(without("mixed precision", "refused", compute=""))
         return *own, *self.baselines
 
     def part(self, numbers: Sequence[int]) -> Subject:
