@@ -20,6 +20,7 @@ class Domain:
     tame: Recipe  # plain values, well inside it
     draw: Callable[[Random, Precision, Shape], Recipe]  # any of its values, the awkward ones included
     holds: Callable[[Values, Precision], bool]  # shrinking must stay inside
+    sparse: Recipe | None = None  # values with many zeros, as labels have where their logits are masked
 
 
 def between(low: float, high: float) -> Callable[[Values, Precision], bool]:
@@ -74,7 +75,8 @@ def distributions(axis: int, *, zeros: bool = True) -> Domain:
         inside = (values >= 0 if zeros else values > 0).all()
         return bool(inside and (not values.size or (np.abs(values.sum(axis, np.longdouble) - 1) <= slack).all()))
 
-    return Domain(Recipe("uniform", (0.5, 1), total=axis), draw, holds)
+    one_hot = Recipe("pick", (0,), total=axis) if zeros else None
+    return Domain(Recipe("uniform", (0.5, 1), total=axis), draw, holds, one_hot)
 
 
 BINARY = among(0, 1)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Set
+from collections.abc import Hashable
 
-from .draw import Discard
 from .signature import Signature
-
-CANDIDATES = 24
 
 
 def types(signature: Signature) -> Hashable:
@@ -29,12 +26,6 @@ def features(signature: Signature) -> set[Hashable]:
         "axes " + ", ".join(sorted(lengths)),
     ]
     return {*singles, *itertools.combinations(singles, 2)}
-
-
-def most_varied(signatures: Iterator[Signature | Discard], met: Set[Hashable]) -> Signature | Discard:
-    """Of the next few, the one with the most features that have not been met."""
-    drawn = list(itertools.islice(signatures, CANDIDATES))
-    return max(drawn, key=lambda one: len(features(one) - met) if isinstance(one, Signature) else -1)
 
 
 def _change(before: int, after: int) -> str:

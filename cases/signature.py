@@ -76,6 +76,7 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
         names = [name for name in names if name in request.narrowing.gradients]
     # Kernels take other paths when only some gradients are wanted.
     subsets = [tuple(names)] * (3 * len(names) or 1) + [(name,) for name in names]
+    subsets += [tuple(names[:1])] * 3 * len(names) * higher  # as for a gradient penalty
     differentiate = d.choice("gradients", subsets) if len(names) > 1 else tuple(names)
     defaults = op.definition.options
     options = {name: value for name, value in d.options.items() if not _same(value, defaults[name])}

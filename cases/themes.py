@@ -166,6 +166,8 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         elif domain := domains.get(slot.name):
             precision = PRECISIONS.get(dtype, signature.precision)
             own = domain.tame if theme is unit else domain.draw(random, precision, slot.shape)
+            if theme is masked and domain.sparse and slot is not first and random.random() < 0.7:
+                own = domain.sparse
         else:
             own = recipe if slot is leader else _companion(slot, theme, recipe, setting)
         tensors[slot.name] = spec(slot.shape, dtype, own)

@@ -11,18 +11,18 @@ from .adapters.process import Closed
 from .cases.case import Case
 from .cases.draw import Discard
 from .cases.dtypes import INTEGER
-from .cases.features import features, most_varied, types
+from .cases.features import types
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
 from .cases.themes import dress
 from .judge import Judge
 from .ledger import Ledger, Result, conclude
-from .plan import CORNERS, DRAWS, Job, draws
+from .plan import CORNERS, DRAWS, Job, draws, least_draws
+from .screening import most_promising
 
 PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
 REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
-SLOW_DRAWS = 64  # at least, for each signature of a slow subject: beside its compilation they cost little
 MAX_DEATHS = 3  # each costs a restart, so a subject that keeps crashing or hanging leaves the job
 
 
@@ -71,20 +71,18 @@ class _Search:
             if quota := self.job.quotas(ledger.subject).get(request.regime):
                 ledger.owed = max(ledger.owed, 0) + quota
                 plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
-        most = PATIENCE // (1 if request.regime in ("small", "simd", "long") else 4) // (4 if choosy else 1)
+        most = PATIENCE // (1 if request.regime in ("small", "simd", "long") else 4) // (12 if choosy else 1)
         patience = dict.fromkeys(plans, most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0
         while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x)]:
-            signature = most_varied(signatures, waiting[0].met) if choosy else next(signatures)
+            signature = most_promising(waiting[0].subject, signatures, waiting[0].met) if choosy else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
                 took = []
             else:
-                least = SLOW_DRAWS * (choosy and request.regime not in ("empty", "long"))
-                wanted = [(ledger, max(plans[ledger][-1], least)) for ledger in waiting]
+                wanted = [(x, max(plans[x][-1], least_draws(request.regime, x.subject))) for x in waiting]
                 took = self.signature(signature, start + number * DRAWS[False], wanted, number % PROBE_EVERY == 7)
-                waiting[0].met |= features(signature) if choosy else set()
             number += 1
             for ledger in waiting:
                 if ledger in took:

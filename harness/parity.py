@@ -18,9 +18,9 @@ def disparities(judge: Judge, seen: Observation, twin: Twin, other: Observation,
     if judge.refusal(seen) and other.outputs:
         yield Mismatch("refuses", "forward", major and not seen.refused, seen.message, _gives(other), source=source)
     if seen.outputs and (judge.refusal(other) or (other.status == "raised" and seen.status == "ok")):
-        major &= not judge.uniform and not other.refused  # on a plain case the fault is the twin's
+        allowed = judge.refusal(other) and not other.refused  # any other exception is the twin's own fault
         if twin.cause == "mode" or judge.refusal(other):
-            yield Mismatch("accepts", other.stage, major, _gives(seen), other.message, source=source)
+            yield Mismatch("accepts", other.stage, major and allowed, _gives(seen), other.message, source=source)
     theirs = judge.results(other)
     for item, tensor in judge.results(seen).items():
         if tensor and (same := theirs.get(item)) and tensor.dtype != same.dtype and tensor.dtype in judge.case.floats:

@@ -39,6 +39,7 @@ PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype o
 SHORT = 50  # a job with fewer cases cannot afford every regime
 DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
 LONG_DRAWS = 6  # on one that does, for long cases: there the length matters more than the values
+SLOW_DRAWS = 64  # on one that takes seconds to
 GLANCE = 12  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
 BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
@@ -128,3 +129,10 @@ def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:
         return [1] * (math.ceil(quota / 16) if compiles else quota)
     signatures = math.ceil(quota / (LONG_DRAWS if compiles and regime == "long" else DRAWS[compiles]))
     return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
+
+
+def least_draws(regime: Regime, subject: Subject) -> int:
+    """A dear signature gets this many cases even beyond the quota, since beside its compilation they cost little."""
+    if subject.slow and regime not in ("empty", "long"):
+        return SLOW_DRAWS
+    return DRAWS[True] if subject.compiles and regime in ("jvp", "second_order") else 1

@@ -18,6 +18,8 @@ class TargetRecord:
     lacks: tuple[str, ...] = ()  # the run's ops that it has no binding of
     devices: tuple[str, ...] = ()  # those that cases were placed on
     env: Mapping[str, str] = field(default_factory=dict)  # what the target itself sets, such as its kernels
+    python: str = ""  # its interpreter, if that is not the run's own
+    switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Run:
     problems: tuple[str, ...] = ()  # what was asked and could not be done, such as a target that did not start
     budget: float | None = None  # seconds
     notes: tuple[str, ...] = ()  # what the run left out by design, and how to go deeper
+    shard: tuple[int, ...] = ()  # I and N, if it is one of several
 
     @property
     def cases(self) -> int:
