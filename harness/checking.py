@@ -28,7 +28,8 @@ from .plan import jobs
 from .reference.definition import REQUIRED
 from .replay import checked, load_case
 from .selection import find_op, on_device, select_dtypes
-from .targets import parse_target, require_installed
+from .target_names import parse_target
+from .targets import require_installed
 
 ENOUGH = 12  # major failures in one dtype; more would only cost time
 

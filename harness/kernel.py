@@ -20,7 +20,8 @@ from .parameters import Fit, expected, label
 from .reports.run import TargetRecord
 from .reports.text import counted
 from .subject import Subject
-from .targets import baselines, twin
+from .target_names import baselines
+from .targets import twin
 
 
 class Kernel:

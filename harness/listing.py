@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import math
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from . import plugins
 from .adapters.registry import ADAPTERS, KERNEL_SETS, Adapter, find_route, installed, routes, unbound_apis
 from .adapters.routes import Route
 from .cases.catalogue import Op
+from .config import Config
 from .errors import UsageError
 from .reference.definition import REQUIRED
-from .targets import install_command, parse_target
+from .reports.run import TargetRecord
+from .target_names import parse_target
+from .targets import has_own_packages, install_command
 
 Rows: TypeAlias = list[dict[str, Any]]
 Listing: TypeAlias = tuple[Rows, list[str]]
 
 
-def chosen_adapters(names: Sequence[str]) -> tuple[list[Adapter], list[str]]:
+def chosen_adapters(names: Sequence[str], config: Config | None = None) -> tuple[list[Adapter], list[str]]:
     """Those of the named targets, or else all that can be used and why the others cannot."""
-    asked = {parse_target(name).adapter for name in names}
+    asked = {parse_target(name, configured=config and config.targets).adapter for name in names}
     problems = {name: plugins.problem(adapter) for name, adapter in ADAPTERS.items() if name in asked or not asked}
     if asked and any(problems.values()):
         raise UsageError(next(filter(None, problems.values())))
@@ -47,25 +53,36 @@ def ops(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
     return rows, [*_columns(table), "", key, *(["*: it has, but there is no binding:", *reasons] if reasons else [])]
 
 
-def targets(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
+def targets(chosen: Sequence[Op], adapters: Sequence[Adapter], config: Config | None = None) -> Listing:
+    configured = config.targets if config else {}
     named = [(adapter.name, adapter, device) for adapter in adapters for device in adapter.devices]
     named += [(name, ADAPTERS[base], "cpu") for name, (base, _) in KERNEL_SETS.items() if ADAPTERS[base] in adapters]
-    rows: Rows = [
-        {
-            "target": parse_target(f"{name}:{device}:{mode}").name,
-            "adapter": adapter.name,
-            "device": device,
-            "mode": mode,
-            "installed": installed(adapter),
-            "install": "" if installed(adapter) else install_command([adapter]),
-        }
-        for name, adapter, device in named
-        for mode in adapter.modes
-    ]
+    texts = [f"{name}:{device}:{mode}" for name, adapter, device in named for mode in adapter.modes]
+    texts += [name for name, record in configured.items() if ADAPTERS[record.adapter] in adapters]
+    records = {record.name: record for record in (parse_target(text, configured=configured) for text in texts)}
+    rows = [_target(record) for record in records.values()]
     names = [name for name in rows[0] if any(row[name] != "" for row in rows)]
     shown = [row | {"installed": "yes" if row["installed"] else "no"} for row in rows]
-    note = "A run finds out whether a device is there. If not, it lists those that are."
-    return rows, [*_columns([names, *([row[name] for name in names] for row in shown)]), "", note]
+    notes = ["A run finds out whether a device is there. If not, it lists those that are."]
+    if config and configured:
+        notes.append(f"From {config.path}: {', '.join(configured)}. Each may be followed by :DEVICE or :MODE.")
+    if any(map(has_own_packages, records.values())):
+        notes.append("For a target with packages of its own, installed means only that its interpreter is there.")
+    return rows, [*_columns([names, *([row[name] for name in names] for row in shown)]), "", *notes]
+
+
+def _target(record: TargetRecord) -> dict[str, Any]:
+    adapter, own = ADAPTERS[record.adapter], has_own_packages(record)
+    there = bool(shutil.which(record.python or sys.executable)) if own else installed(adapter)
+    return {
+        "target": record.name,
+        "adapter": record.adapter,
+        "device": record.device,
+        "mode": record.mode,
+        "installed": there,
+        "python": record.python,
+        "install": "" if there or own else install_command([adapter]),
+    }
 
 
 def conventions(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
@@ -112,8 +129,8 @@ def _columns(table: Iterable[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table]
 
 
-LISTS: dict[str, Callable[[Sequence[Op], Sequence[Adapter]], Listing]] = {
-    "ops": ops,
-    "targets": targets,
-    "conventions": conventions,
-}
+def lists(config: Config | None = None) -> dict[str, Callable[[Sequence[Op], Sequence[Adapter]], Listing]]:
+    return {"ops": ops, "targets": partial(targets, config=config), "conventions": conventions}
+
+
+LISTS = lists()

@@ -1,7 +1,8 @@
-"""Targets: `ADAPTER[:DEVICE][:MODE]`, and their workers."""
+"""The targets of a run, and their workers."""
 
 from __future__ import annotations
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,15 +14,16 @@ from functools import partial
 from . import plugins
 from .adapters.chain import JOIN
 from .adapters.process import TIMEOUT, StartError, Worker
-from .adapters.registry import ADAPTERS, KERNEL_SETS, USUAL, Adapter, installed, routes
-from .errors import UsageError, unknown
+from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
+from .config import Config
+from .errors import UsageError
 from .reports.run import TargetRecord
 from .subject import Run, Subject, Twin, compiles_slowly
+from .target_names import baselines, parse_target
 
-ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
-DEVICES = ("cpu", "cuda", "mps")
-MODES = ("eager", "compiled")
 COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler on a busy machine
+# Through these, this interpreter's packages would reach another. Python takes an empty one for unset.
+_ISOLATED = dict.fromkeys(("PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONUSERBASE"), "")
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,6 @@ def apis(adapter: str, op: str) -> tuple[str, ...]:
     return links[0] if len(links) == 1 else (JOIN.join(own[0] for own in links),) if all(links) else ()
 
 
-def baselines(record: TargetRecord) -> dict[str, TargetRecord]:
-    """The targets that are plainer in one respect."""
-    name = record.name.partition(":")[0]
-    plainer = {
-        "mode": f"{name}:{record.device}:eager",
-        "device": f"{name}:cpu:{record.mode}",
-        "kernels": f"{record.adapter}:{record.device}:{record.mode}",
-    }
-    return {cause: other for cause, text in plainer.items() if (other := parse_target(text)).name != record.name}
-
-
 def twin(cause: str, record: TargetRecord, run: Run) -> Twin:
     if cause != "mode":
         return Twin(cause, record, run)
@@ -63,16 +54,9 @@ def twin(cause: str, record: TargetRecord, run: Run) -> Twin:
     return Twin(cause, record, run, "refused" if ADAPTERS[record.adapter].engine == "jax" else "all")
 
 
-def find_adapter(name: str, what: str = "target") -> Adapter:
-    key = name.strip().lower()
-    if (key := ALIASES.get(key, key)) not in ADAPTERS:
-        raise unknown(what, name, ADAPTERS)
-    return ADAPTERS[key]
-
-
-def install_command(adapters: Iterable[Adapter]) -> str:
+def install_command(adapters: Iterable[Adapter], python: str = "", *more: str) -> str:
     packages = [package for adapter in adapters for package in adapter.requirements]
-    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return shlex.join([python or sys.executable, "-m", "pip", "install", *packages, *more])
 
 
 def require_installed(adapter: Adapter) -> None:
@@ -80,41 +64,40 @@ def require_installed(adapter: Adapter) -> None:
         raise UsageError(f"{adapter.name} is not installed. Install it with:\n  {install_command([adapter])}")
 
 
-def parse_target(text: str, what: str = "target") -> TargetRecord:
-    """Whether the device is there is for the framework to say."""
-    name, *parts = text.strip().lower().split(":")
-    base, env = KERNEL_SETS.get(name, (name, {}))
-    if ALIASES.get(base, base) not in ADAPTERS:
-        raise unknown(what, name, [*ADAPTERS, *KERNEL_SETS])
-    adapter = find_adapter(base)
-    for part in parts:
-        if part not in DEVICES + MODES:
-            raise unknown("device or mode", part, DEVICES + MODES)
-    devices, modes = [p for p in parts if p in DEVICES], [p for p in parts if p in MODES]
-    if len(devices) > 1 or len(modes) > 1:
-        raise UsageError(f"a target is ADAPTER[:DEVICE][:MODE], with one of each, not {text!r}")
-    device, mode = (devices or adapter.devices)[0], (modes or adapter.modes)[0]
-    if mode not in adapter.modes:
-        raise UsageError(f"the {adapter.name} adapter has no mode {mode!r}; it has {', '.join(adapter.modes)}")
-    if env and device != "cpu":
-        raise UsageError(f"{name} is a set of CPU kernels, so its device is cpu")
-    unusual = [part for part in (device, mode) if part not in (adapter.devices[0], adapter.modes[0])]
-    return TargetRecord(":".join([name if env else adapter.name, *unusual]), adapter.name, device, mode, env=env)
-
-
-def select_targets(names: Sequence[str]) -> list[TargetRecord]:
+def select_targets(names: Sequence[str], config: Config | None = None) -> list[TargetRecord]:
     """The named targets, or else those of the usual three that are installed."""
+    config = config or Config()
     if not names:
-        names = [adapter.name for adapter in USUAL if installed(adapter)]
+        names = [usual.name for usual in USUAL if usual.name in config.targets or installed(usual)]
     if not names:
-        commands = "\n".join(f"  {install_command([adapter])}" for adapter in USUAL)
-        raise UsageError(f"no framework is installed. Install at least one:\n{commands}")
-    records = {record.name: record for record in map(parse_target, names)}
+        commands = "".join(f"\n  {install_command([adapter])}" for adapter in USUAL)
+        own = f"\nOr choose with --target from {', '.join(config.targets)}." if config.targets else ""
+        raise UsageError(f"no framework is installed. Install at least one:{commands}{own}")
+    parsed = (parse_target(name, configured=config.targets, hint=config.hint) for name in names)
+    records = {record.name: record for record in parsed}
     for record in records.values():
         if problem := plugins.problem(ADAPTERS[record.adapter]):
             raise UsageError(problem)
-        require_installed(ADAPTERS[record.adapter])
+        if not has_own_packages(record):
+            require_installed(ADAPTERS[record.adapter])
     return list(records.values())
+
+
+def has_own_packages(record: TargetRecord) -> bool:
+    """Whether only starting it can show that its framework is there."""
+    return bool(record.python) or "PYTHONPATH" in record.env
+
+
+def _why_not_started(record: TargetRecord, error: StartError) -> str:
+    """A traceback from another interpreter, put as what to do about it."""
+    adapter, text = ADAPTERS[record.adapter], str(error)
+    absent = re.search(r"No module named '(\w+)'\)?$", text)
+    if record.python and absent and absent[1] in ("numpy", *(name.partition(".")[0] for name in adapter.modules)):
+        command = install_command([adapter], record.python, "numpy")
+        return f"{record.python} has no {absent[1]}. Install it with:\n  {command}"
+    if record.python and re.search(r"^SyntaxError", text, re.MULTILINE):
+        return f"{text}\nA target needs Python 3.10 or later."
+    return text
 
 
 @contextmanager
@@ -124,7 +107,8 @@ def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[li
 
     def worker(record: TargetRecord) -> Worker:
         timeout = COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT
-        new = Worker(record.adapter, record.mode, record.device, env=record.env, timeout=timeout)
+        env = {**_ISOLATED, **record.env} if record.python else record.env
+        new = Worker(record.adapter, record.mode, record.device, python=record.python, env=env, timeout=timeout)
         return workers.setdefault(record.name, new)
 
     with ThreadPoolExecutor(len(records)) as pool:
@@ -135,7 +119,7 @@ def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[li
                 try:
                     greeting = start.result()
                 except StartError as error:
-                    problems.append(f"{record.name} did not start: {error}")
+                    problems.append(f"{record.name} did not start: {_why_not_started(record, error)}")
                     continue
                 plainer = tuple((cause, other, worker(other)) for cause, other in baselines(record).items())
                 known = replace(record, versions=greeting.versions, devices=greeting.devices)
