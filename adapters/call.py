@@ -112,3 +112,4 @@ class Greeting:
     versions: Mapping[str, str] = field(default_factory=dict)
     devices: tuple[str, ...] = ()
     problem: str = ""  # what the machine lacks, if the worker cannot serve
+    switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results

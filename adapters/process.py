@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .call import Call, Greeting, Inference, Observation, Status
@@ -18,13 +18,24 @@ from .driver import one_stage_less
 from .failure import scrub
 from .messages import Message, ProtocolError, receive, send
 from .registry import ADAPTERS
+from .watchdog import Watchdog, tie
 
 TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
+MEMORY = {"cpu": 4 << 30, "cuda": 16 << 30, "mps": 16 << 30}  # bytes in RAM, where a GPU's libraries take gigabytes
+GROWTH = 0.25  # of the memory that a new process has to spare. One that has kept more is replaced.
 
 _WORKER = Path(__file__).with_name("worker.py")
 _LOG_TAIL = 2000
 _MESSAGE_TAIL = 300
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the user allows each worker. None leaves the default."""
+
+    timeout: float | None = None  # seconds for one call
+    memory: int | None = None  # bytes
 
 
 class StartError(Exception):
@@ -38,15 +49,16 @@ class Closed(Exception):
 class _Lost(Exception):
     """The process gave no answer, and is gone."""
 
-    def __init__(self, status: Status, reason: str, log: str) -> None:
-        self.status, self.reason, self.log = status, reason, log
+    def __init__(self, status: Status, reason: str, log: str = "", *, too_large: bool = False) -> None:
+        self.status, self.reason, self.log, self.too_large = status, reason, log, too_large
 
 
 class _Process:
     """One life of a worker. Only `kill` may be called from a second thread."""
 
-    def __init__(self, command: list[str], env: Mapping[str, str]) -> None:
+    def __init__(self, command: list[str], env: Mapping[str, str], memory: int) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+        reader, self._lifeline = os.pipe()
         try:
             # In a session of its own, the terminal's Ctrl-C does not reach it, and its children die with it.
             self._popen = subprocess.Popen(
@@ -56,46 +68,53 @@ class _Process:
                 stderr=self._log,
                 env=env,
                 start_new_session=True,
+                pass_fds=[reader],
             )
+            tie(reader, self._popen.pid)
         except OSError:
             self._log.close()
+            os.close(self._lifeline)
             raise
+        finally:
+            os.close(reader)
         self.pid = self._popen.pid
+        self.calls = 0
+        self._watchdog = Watchdog(self.pid, memory, self.kill)
+        self._memory = self._enough = memory
+
+    @property
+    def grown(self) -> bool:
+        """XLA keeps a megabyte or so of each program that it has ever compiled."""
+        return self._watchdog.resident.now > self._enough
 
     def exchange(self, call: Call | None, timeout: float) -> Message:
         """Send the call, if there is one, and wait for a message."""
         assert self._popen.stdin is not None
         assert self._popen.stdout is not None
         log_start = 0 if call is None else os.fstat(self._log.fileno()).st_size
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            self.kill()  # which also ends a blocked read or write
-
-        timer = threading.Timer(timeout, expire)
-        timer.daemon = True
-        timer.start()
-        reason = ""
+        message, reason = None, ""
+        self._watchdog.begin(timeout)
         try:
             if call is not None:
+                self.calls += 1
                 send(self._popen.stdin, call)
             message = receive(self._popen.stdout)
-            timer.cancel()
-            timer.join()
-            if not expired.is_set():
-                return message
         except (EOFError, BrokenPipeError):
             pass
         except ProtocolError as error:
             reason = f"the worker's answer cannot be read: {error}"
         finally:
-            timer.cancel()
+            breach = self._watchdog.finish()
+        if message is not None and breach is None:
+            if call is None:
+                fresh = self._watchdog.resident.now
+                self._enough = fresh + round(GROWTH * (self._memory - fresh))
+            return message
         self.kill()
         ending = _ending(self._popen.wait())
-        if expired.is_set():
-            raise _Lost("hung", f"no answer within {timeout:g} s", self._log_since(log_start))
-        raise _Lost("crashed", reason or ending, self._log_since(log_start))
+        if breach and breach.status == "crashed":  # without the log, which depends on when it was caught
+            raise _Lost(*breach, too_large=True)
+        raise _Lost(*(breach or ("crashed", reason or ending)), self._log_since(log_start))
 
     def kill(self) -> None:
         if self._popen.returncode is None:  # once it is reaped, the pid may be another's
@@ -105,6 +124,8 @@ class _Process:
     def release(self) -> None:
         self.kill()
         self._popen.wait()
+        self._watchdog.close()
+        os.close(self._lifeline)
         for stream in (self._popen.stdin, self._popen.stdout, self._log):
             if stream is not None:
                 with suppress(BrokenPipeError):
@@ -127,13 +148,14 @@ class Worker:
         python: str | None = None,
         env: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
+        memory: int | None = None,
     ) -> None:
-        """`env` adds to this process's environment; `timeout` is the seconds that one call may take."""
+        """`env` adds to this process's environment; one call may take `timeout` seconds and `memory` bytes."""
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.
         program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[adapter].plugin else [str(_WORKER)]
         self._command = [python or sys.executable, *program, adapter, mode, device]
         self._env = dict(env or {})
-        self._timeout = timeout
+        self._timeout, self._memory = timeout, memory or MEMORY[device]
         self._turn = threading.Lock()  # held for a whole exchange
         self._closed = False
         self._process: _Process | None = None
@@ -192,13 +214,14 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._process = _Process(self._command, {**os.environ, **self._env})
+            self._process = _Process(self._command, {**os.environ, **self._env}, self._memory)
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:
             greeting = self._exchange(None, START_TIMEOUT)
         except _Lost as lost:
-            raise StartError(f"{lost.reason}\n{lost.log}".strip()) from None
+            advice = " before its first call. Raise --memory." * lost.too_large
+            raise StartError(f"{lost.reason}{advice}\n{lost.log}".strip()) from None
         assert isinstance(greeting, Greeting)
         if greeting.problem:
             self._release()
@@ -206,10 +229,16 @@ class Worker:
         self._greeting = greeting
 
     def _observe(self, call: Call) -> Observation:
+        if self._process is not None and self._process.grown:
+            self._release()
         self._start()
+        assert self._process is not None
+        used = self._process.calls > 0
         try:
             observation = self._exchange(call, self._timeout)
         except _Lost as lost:
+            if lost.too_large and used:  # what earlier calls left behind is not this one's fault
+                return self._observe(call)
             tail = scrub(lost.log)[-_MESSAGE_TAIL:]
             return Observation(lost.status, message=f"{lost.reason}: {tail}" if tail else lost.reason)
         assert isinstance(observation, Observation)

@@ -11,11 +11,12 @@ import importlib
 import importlib.util
 import os
 import select
+import signal
 import sys
 import threading
 import traceback
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn
 
 PACKAGE = "layerdiff_adapters"
 
@@ -49,7 +50,7 @@ def main(adapter: str, mode: str, device: str) -> None:
     try:
         _serve(adapter, mode, device, calls, answers)
     except (EOFError, BrokenPipeError):
-        os._exit(0)
+        _leave()
     except BaseException:
         traceback.print_exc()
         sys.stderr.flush()
@@ -62,6 +63,7 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     from .driver import Unavailable
     from .messages import ProtocolError, receive, send
     from .registry import load_bindings, load_driver
+    from .switches import switches
 
     try:
         driver = load_driver(adapter, mode, device)
@@ -69,7 +71,7 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
         return send(answers, Greeting(problem=str(error)))
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
-    send(answers, Greeting(driver.versions(), driver.devices()))
+    send(answers, Greeting(driver.versions(), driver.devices(), switches=switches(os.environ)))
     while True:
         call = receive(calls)
         if not isinstance(call, Call):
@@ -96,6 +98,13 @@ def _watch(calls: int, parent: int) -> None:
     poll.register(calls, select.POLLHUP)
     while not poll.poll(500) and os.getppid() == parent:
         pass
+    _leave()
+
+
+def _leave() -> NoReturn:
+    """Take any compilers along, unless the process group is someone else's."""
+    if os.getpgrp() == os.getpid():
+        os.killpg(0, signal.SIGKILL)
     os._exit(0)
 
 

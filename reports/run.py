@@ -59,6 +59,7 @@ class Run:
     budget: float | None = None  # seconds
     notes: tuple[str, ...] = ()  # what the run left out by design, and how to go deeper
     shard: tuple[int, ...] = ()  # I and N, if it is one of several
+    quick: bool = False  # whether it was a first look, which tries fewer kinds of case
 
     @property
     def cases(self) -> int:

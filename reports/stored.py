@@ -34,7 +34,7 @@ class NewerFormatError(ValueError):
 
 def dumps(run: Run) -> str:
     """ASCII only, so that even a lone surrogate in a framework's message comes back as it was."""
-    fields = _encode(run)
+    fields = encode(run)
     findings = fields.pop("findings")
     document = {"format": FORMAT, "run": {"seed": fields["seed"], "cases": int(run.cases), **fields}}
     return json.dumps({**document, "findings": findings}, indent=1, allow_nan=False) + "\n"
@@ -51,43 +51,43 @@ def loads(text: str | bytes) -> Run:
         raise NewerFormatError(f"it has format {document['format']}, and this release reads up to format {FORMAT}")
     if not isinstance(document.get("run"), dict):
         raise DamagedError('it has no "run" object')
-    findings = _decode(_hints(Run)["findings"], document.get("findings"), "findings")
+    findings = decode(_hints(Run)["findings"], document.get("findings"), "findings")
     for index, finding in enumerate(findings):
         # The tables would silently leave such a finding out.
         for name, allowed in (("kind", KINDS), ("severity", SEVERITIES)):
             if getattr(finding, name) not in allowed:
                 raise _mismatch(f"findings[{index}].{name}", f"one of {', '.join(allowed)}", getattr(finding, name))
-    run: Run = _decode(Run, {**document["run"], "findings": []}, "run")
+    run: Run = decode(Run, {**document["run"], "findings": []}, "run")
     return dataclasses.replace(run, findings=findings)
 
 
-def _encode(value: Any) -> Any:
+def encode(value: Any) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if dataclasses.is_dataclass(value):
-        return {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
-        return {key: _encode(item) for key, item in value.items()}
+        return {key: encode(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_encode(item) for item in value]
+        return [encode(item) for item in value]
     if isinstance(value, numbers.Integral):
         return int(value)
     number = float(value)  # NumPy's scalars too
     return number if math.isfinite(number) else str(number)
 
 
-def _decode(hint: Any, value: Any, where: str) -> Any:
+def decode(hint: Any, value: Any, where: str) -> Any:
     """The dataclasses' own annotations are the schema."""
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return _decode_record(hint, value, where)
     if get_origin(hint) is tuple:
         if not isinstance(value, list):
             raise _mismatch(where, "a list", value)
-        return tuple(_decode(get_args(hint)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
+        return tuple(decode(get_args(hint)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
     if get_origin(hint) is Mapping:
         if not isinstance(value, dict):
             raise _mismatch(where, "an object", value)
-        return {key: _decode(get_args(hint)[1], item, f"{where}[{key!r}]") for key, item in value.items()}
+        return {key: decode(get_args(hint)[1], item, f"{where}[{key!r}]") for key, item in value.items()}
     allowed = get_args(hint) or (hint,)
     if float in allowed and (value in _NOT_FINITE or (type(value) is int and value.bit_length() < 1024)):
         return float(value)
@@ -102,7 +102,7 @@ def _decode_record(record: Any, value: Any, where: str) -> Any:
     fields = {}
     for field in dataclasses.fields(record):
         if field.name in value:
-            fields[field.name] = _decode(_hints(record)[field.name], value[field.name], f"{where}.{field.name}")
+            fields[field.name] = decode(_hints(record)[field.name], value[field.name], f"{where}.{field.name}")
         elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             raise DamagedError(f"{where}.{field.name} is missing")
     return record(**fields)
