@@ -17,7 +17,8 @@ from .recipes import fill
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
 # Most signatures keep to the first device: that a fault is not the placement's takes a compilation to find out.
-PLACED = (*[FIRST] * 8, *PLACEMENTS)
+# Those with mixed dtypes mostly do not, since they are then compared with the first device, which covers both.
+PLACED = {False: (*[FIRST] * 8, *PLACEMENTS), True: (*PLACEMENTS, *["other"] * 4)}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Request:
     regime: Regime = "small"
     narrowing: Narrowing = Narrowing()  # noqa: RUF009 (it is frozen)
     partners: tuple[str, ...] = ()  # the dtypes that parameters may have in the mixed regime
+    placed: bool = True  # False keeps every case on the first device
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
         narrow = [dtype for dtype in (request.dtype, *request.partners) if PRECISIONS[dtype].narrow]
         d.require(narrow and not op.discrete, "mixed precision needs a 16-bit dtype")
         compute = d.choice("the compute dtype", narrow)
-    placement = d.choice("placement", PLACED)
+    placement = d.choice("placement", PLACED[request.regime == "mixed"]) if request.placed else FIRST
     return Signature(
         request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute
     )

@@ -22,6 +22,7 @@ Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow"]
 
 WIDE_MULTIPLE = 4.0
 NARROW_MULTIPLE = 2.0
+TERM_TRIALS = 8
 
 
 class Bounds:
@@ -46,7 +47,8 @@ class Bounds:
             subnormal = np.abs(self.expectation.want[item]) < self.precision.tiny
             bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
         if tier == "textbook" and self.expectation.case.derivative:
-            bound = np.fmax(bound, self.precision.eps * self._paths[item])
+            for terms in self._terms.values():
+                bound = np.maximum(bound, self.precision.eps * _finite(terms[item]))
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
         with np.errstate(over="ignore"):
@@ -59,14 +61,15 @@ class Bounds:
         return np.longdouble if extreme else np.float64
 
     @cached_property
-    def _paths(self) -> Results:
-        """Σ|term| of a higher derivative, with the chain rule multiplied out. A framework may add them in any order."""
-        e, sums = self.expectation, Results()
+    def _terms(self) -> dict[Function | None, Results]:
+        """For each algorithm, Σ|term| of a higher derivative with the chain rule multiplied out.
+
+        A framework may add these terms in any order, and get each one's factors from other saved results.
+        """
+        e = self.expectation
         with np.errstate(all="ignore"):
-            for algorithm in (None, *e.op.standard):
-                found = e.evaluate(e.tensors, algorithm=algorithm, absolute=True, textbook=True)
-                _widen(sums, {item: np.where(np.isfinite(total), total, 0) for item, total in found.items()})
-        return sums
+            algorithms = (None, *e.op.standard)
+            return {a: e.evaluate(e.tensors, algorithm=a, absolute=True, textbook=True) for a in algorithms}
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
@@ -137,9 +140,16 @@ class Bounds:
                 same = (results[item] == want) | np.isnan(want)
                 deviation = np.where(same, 0, np.where(np.isfinite(deviation), deviation, lost))
             deviations[item] = deviation
+        if tier == "textbook" and e.case.derivative and trial < TERM_TRIALS:  # errors of the terms that cannot cancel
+            sums = e.evaluate(tensors, cotangents, algorithm=algorithm, tangents=tangents, absolute=True, textbook=True)
+            _widen(deviations, {item: _finite(np.abs(sums[item] - self._terms[algorithm][item])) for item in sums})
         return deviations
 
 
 def _widen(spread: Results, more: Results) -> None:
     for item, deviation in more.items():
         spread[item] = np.maximum(spread[item], deviation) if item in spread else deviation
+
+
+def _finite(values: Values) -> Values:
+    return np.where(np.isfinite(values), values, 0)

@@ -17,6 +17,7 @@ import numpy as np
 
 from .cases.dtypes import Values
 from .noise import Arithmetic, Noisy, noisy, plain
+from .reference.activation import logistic
 
 Term = Callable[..., Any]  # from an operand's tangent, the result and all the operands, to that operand's contribution
 
@@ -197,10 +198,7 @@ def _wrapped(stored: Any, rules: _Rules) -> Any:
 def _joined(value: Any, tangent: Any, rules: _Rules) -> Dual:
     value = np.asarray(value)
     stored = np.empty(value.shape, np.promote_types(value.dtype, np.complex128))
-    stored.real, stored.imag = (
-        value,
-        tangent,
-    )  # value + 1j * tangent would be NaN for an infinite tangent
+    stored.real, stored.imag = value, tangent  # value + 1j * tangent would be NaN for an infinite tangent
     view = stored.view(Dual)
     view.rules = rules
     return view
@@ -214,6 +212,17 @@ def _parts(x: Any, rules: _Rules | None = None) -> tuple[Any, Any]:
     if rules and rules.arithmetic:
         return noisy(stored.real, rules.arithmetic), noisy(stored.imag, rules.arithmetic)
     return stored.real, stored.imag
+
+
+@logistic.register
+def _logistic(x: Dual) -> tuple[Dual, Dual]:
+    """A framework may have saved either σ(x) or σ(-x) as the y of y(1 - y), and the larger loses more."""
+    value, tangent = _parts(x, x.rules)
+    p, q = logistic(value)
+    larger = np.maximum(p, q)
+    slope = abs(larger * (1 - larger)) if x.rules.textbook and x.rules.arithmetic else p * q
+    rise = tangent * slope
+    return _joined(p, rise, x.rules), _joined(q, rise if x.rules.absolute else -rise, x.rules)
 
 
 def _share(a: Any, b: Any) -> Any:

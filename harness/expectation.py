@@ -191,10 +191,10 @@ class Expectation:
 
     def _answers(self) -> dict[Item, Answer]:
         others = [self.evaluate(self.tensors, options={**self.options, **o}) for o in self.op.also_right(self.options)]
-        branches = self._other_branches()
-        others += self._beside_kinks() + branches
+        others += self._beside_kinks()
         if self.case.derivative:
-            return self._higher_answers(others, bool(branches))
+            return self._higher_answers(others)
+        others += self._other_branches()
         reached = self._reached_by_nan()
         answers = {}
         for item, want in self.want.items():
@@ -220,7 +220,7 @@ class Expectation:
         x = round_to(x, self.case.compute).astype(x.dtype) if self.case.compute else x
         return {**self.tensors, "x": np.where(np.abs(x) < self.precision.tiny, 0, x)}
 
-    def _higher_answers(self, others: list[Results], on_a_branch: bool) -> dict[Item, Answer]:
+    def _higher_answers(self, others: list[Results]) -> dict[Item, Answer]:
         """Dual numbers give the derivative on the tangent's side of a kink, so the other side is tried too.
 
         Between the two is right for the jvp of an activation or a selection. Elsewhere a kink leaves no answer.
@@ -233,7 +233,7 @@ class Expectation:
         backwards = {name: np.negative(t) for name, t in self.tangents.items()}
         others += [{k: -v for k, v in self.evaluate(place, tangents=backwards).items()} for place in places]
         spans = self.case.derivative == JVP and bool(self.op.ties or self.op.kinks_of(self.options))
-        spoilt = on_a_branch or any(isinstance(k, str) and np.any(lost) for k, lost in self._undefined.items())
+        spoilt = self._on_a_branch() or any(isinstance(k, str) and np.any(lost) for k, lost in self._undefined.items())
         reached, answers = self._reached_by_nan(), {}
         for item, want in self.want.items():
             low, high = _span(item, want, others)
@@ -243,6 +243,13 @@ class Expectation:
                 free |= np.isnan(other[item])
             answers[item] = Answer(want, low, high, np.asarray(free), np.zeros(want.shape, bool))
         return answers
+
+    def _on_a_branch(self) -> bool:
+        """Whether the formula meets a kink or a tie inside it. Its pullback is what knows."""
+        with leaning(Lean(0, 4 * self.precision.eps, self.precision.tiny)) as lean:
+            y, pullback = self.op.definition.function(**self.tensors, **self.options)
+            pullback(tuple(map(np.ones_like, y)) if isinstance(y, tuple) else np.ones_like(y))
+        return lean.met > 0
 
     def _beside_kinks(self) -> list[Results]:
         """The results just left and just right of each kink that an element is on.

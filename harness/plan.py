@@ -62,7 +62,9 @@ class Job:
     skipped: Collection[str] = ()  # regimes that the user does not want
 
     def requests(self) -> list[Request]:
-        return [Request(self.op, self.dtype, regime, self.narrowing, self.partners) for regime in SHARES]
+        return [
+            Request(self.op, self.dtype, regime, self.narrowing, self.partners, not self.quick) for regime in SHARES
+        ]
 
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:

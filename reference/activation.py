@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from .arrays import Array, erfc, namespace
@@ -14,6 +15,7 @@ GELU_SLOPE = math.sqrt(2 / math.pi)
 GELU_QUICK = 1.702
 
 
+@functools.singledispatch  # dual numbers have a rule of their own for it, as frameworks do
 def logistic(x: Array) -> tuple[Array, Array]:
     """σ(x) and σ(-x). The second is 1 - σ(x) without the cancellation."""
     xp = namespace(x)

@@ -113,13 +113,6 @@ def softplus_from_output(x: Array, beta: float, threshold: float) -> Result:
     return y, lambda dy: (xp.where(beta * x > threshold, dy, dy * (1 - xp.exp(-beta * y))),)
 
 
-@standard(activation.softplus)
-def softplus_by_sigmoid(x: Array, beta: float, threshold: float) -> Result:
-    """Its second derivative is the sigmoid's y(1 - y)."""
-    y, _ = activation.softplus(x, beta, threshold)
-    return y, lambda dy: (namespace(x).where(beta * x > threshold, dy, dy * sigmoid_by_tanh(beta * x)[0]),)
-
-
 def _gelu_sigmoid(sigmoid: Function, x: Array, cubic: bool) -> Result:
     z = 2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x) if cubic else GELU_QUICK * x
     inner_slope = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x) if cubic else GELU_QUICK
@@ -176,6 +169,6 @@ for _sigmoid in (sigmoid_by_exp, sigmoid_by_tanh):
     standard(activation.gelu_sigmoid)(functools.partial(_gelu_sigmoid, _sigmoid))
     standard(activation_axis.glu)(functools.partial(activation_axis.gated, _sigmoid))
 
-for _softplus in (softplus_by_log, softplus_from_output, softplus_by_sigmoid):
+for _softplus in (softplus_by_log, softplus_from_output):
     standard(activation.log_sigmoid)(functools.partial(_log_sigmoid, _softplus))
     standard(activation.mish)(functools.partial(_mish, _softplus))

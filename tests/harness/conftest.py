@@ -1,13 +1,22 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from layerdiff.adapters.chain import bound
+from layerdiff.adapters.registry import load_bindings, load_driver
 from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import Recipe, literal
+from layerdiff.hunt import hunt
+from layerdiff.ledger import Ledger
+from layerdiff.plan import SHARES, jobs
+from layerdiff.selection import find_op
+from layerdiff.subject import Subject
+from layerdiff.targets import apis, baselines, parse_target, twin
 
 
 @pytest.fixture
@@ -45,3 +54,31 @@ def cli(command, tmp_path):
         return subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
 
     return run
+
+
+@pytest.fixture
+def planted():
+    """planted(adapter, mode, op=binding) gives run(op, dtype), which hunts with those bindings for the real ones.
+
+    `fault(function, call)` may put another function in the place of a whole call's.
+    """
+
+    def plant(adapter, mode, fault=lambda function, call: function, **replaced):
+        bindings = {key: replaced.get(key[0], function) for key, function in load_bindings(adapter).items()}
+
+        def runner(mode):
+            driver = load_driver(adapter, mode)
+            return lambda call: driver.observe(fault(bound(bindings, call), call), call, refusals=True)
+
+        record = parse_target(f"{adapter}:{mode}")
+        twins = tuple(twin(cause, other, runner(other.mode)) for cause, other in baselines(record).items())
+
+        def run(op, dtype, cases, hunted=(), regimes=None):
+            (job,) = jobs(find_op(op), [dtype], cases, 0)
+            skipped = set(SHARES) - {"small", *regimes} if regimes is not None else ()
+            subject = Subject(record, apis(adapter, op)[0], runner(mode), twins)
+            return hunt(replace(job, skipped=skipped), [Ledger(subject, hunted)])
+
+        return run
+
+    return plant
