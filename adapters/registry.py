@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from . import availability
 from .binding import Function
 from .routes import Route, Unbound, marks_in
 
@@ -37,6 +38,7 @@ class Adapter:
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
     driver: str = ""  # the folder of its driver, if that is not its name
     folders: tuple[str, ...] = ()  # likewise. A later folder serves only the ops that the earlier ones lack.
+    libraries: tuple[str, ...] = ()  # the modules that only some bindings need
     plugin: str = ""  # for another package's adapter, the module or package that holds its driver and bindings
 
     @property
@@ -49,6 +51,7 @@ def _keras_on(backend: Adapter) -> Adapter:
         backend,
         name=f"keras-{backend.name}",
         modules=("keras", backend.modules[0]),
+        libraries=("keras",),
         requirements=("keras", backend.requirements[0]),
         # Unless it is told otherwise, Keras narrows float64 to float32, as jax does.
         environment={**backend.environment, "KERAS_BACKEND": backend.name, "KERAS_X64_MODE": "explicit_x64"},
@@ -66,7 +69,8 @@ _TORCH = Adapter(
 )
 _JAX = Adapter(
     "jax",
-    modules=("jax", "flax", "optax"),
+    modules=("jax",),
+    libraries=("flax.nnx", "optax"),
     requirements=("jax", "flax", "optax"),
     modes=("compiled", "eager"),
     devices=("cpu", "cuda"),
@@ -75,7 +79,8 @@ _JAX = Adapter(
 )
 _TENSORFLOW = Adapter(
     "tensorflow",
-    modules=("tensorflow", "keras"),
+    modules=("tensorflow",),
+    libraries=("keras",),
     requirements=("tensorflow", "keras"),
     modes=("eager", "compiled"),
     devices=("cpu", "cuda"),
@@ -122,7 +127,7 @@ USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 
 
 def installed(adapter: Adapter) -> bool:
-    """Whether this interpreter has all that the adapter needs."""
+    """Whether this interpreter has the adapter's framework."""
     try:
         specs = [importlib.util.find_spec(module) for module in adapter.modules]
     except ImportError:  # of the parent of a dotted name
@@ -151,7 +156,11 @@ def unbound_apis(adapter: str) -> list[Unbound]:
 
 
 def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
-    """Every binding of the adapter, by op and api."""
+    """Every binding of the adapter, by op and api. One that this release cannot run is an `Absent`."""
+    if not ADAPTERS[adapter].plugin:
+        for module in ADAPTERS[adapter].modules:  # without these there is no target
+            importlib.import_module(module)
+        return availability.load(_routes(adapter), ADAPTERS[adapter].libraries)
     return {
         key: getattr(importlib.import_module(route.module), route.function) for key, route in _routes(adapter).items()
     }
