@@ -13,7 +13,7 @@ from functools import partial
 
 from . import plugins
 from .adapters.chain import JOIN
-from .adapters.process import TIMEOUT, StartError, Worker
+from .adapters.process import TIMEOUT, Limits, StartError, Worker
 from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
 from .config import Config
 from .errors import UsageError
@@ -64,8 +64,8 @@ def require_installed(adapter: Adapter) -> None:
         raise UsageError(f"{adapter.name} is not installed. Install it with:\n  {install_command([adapter])}")
 
 
-def select_targets(names: Sequence[str], config: Config | None = None) -> list[TargetRecord]:
-    """The named targets, or else those of the usual three that are installed."""
+def select_targets(names: Sequence[str], config: Config | None = None, here: bool = True) -> list[TargetRecord]:
+    """The named targets, or else those of the usual three that are installed. Unless `here`, they run elsewhere."""
     config = config or Config()
     if not names:
         names = [usual.name for usual in USUAL if usual.name in config.targets or installed(usual)]
@@ -78,7 +78,7 @@ def select_targets(names: Sequence[str], config: Config | None = None) -> list[T
     for record in records.values():
         if problem := plugins.problem(ADAPTERS[record.adapter]):
             raise UsageError(problem)
-        if not has_own_packages(record):
+        if here and not has_own_packages(record):
             require_installed(ADAPTERS[record.adapter])
     return list(records.values())
 
@@ -101,14 +101,19 @@ def _why_not_started(record: TargetRecord, error: StartError) -> str:
 
 
 @contextmanager
-def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[list[Target]]:
+def started(
+    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None
+) -> Iterator[list[Target]]:
     """The targets that start. Those that do not are added to `problems`. No process outlives the block."""
     workers: dict[str, Worker] = {}
+    seconds, memory = (limits.timeout, limits.memory) if limits else (None, None)
 
     def worker(record: TargetRecord) -> Worker:
-        timeout = COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT
+        timeout = seconds or (COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT)
         env = {**_ISOLATED, **record.env} if record.python else record.env
-        new = Worker(record.adapter, record.mode, record.device, python=record.python, env=env, timeout=timeout)
+        new = Worker(
+            record.adapter, record.mode, record.device, python=record.python, env=env, timeout=timeout, memory=memory
+        )
         return workers.setdefault(record.name, new)
 
     with ThreadPoolExecutor(len(records)) as pool:
@@ -122,7 +127,9 @@ def started(records: Sequence[TargetRecord], problems: list[str]) -> Iterator[li
                     problems.append(f"{record.name} did not start: {_why_not_started(record, error)}")
                     continue
                 plainer = tuple((cause, other, worker(other)) for cause, other in baselines(record).items())
-                known = replace(record, versions=greeting.versions, devices=greeting.devices)
+                known = replace(
+                    record, versions=greeting.versions, devices=greeting.devices, switches=greeting.switches
+                )
                 targets.append(Target(known, worker(record), plainer))
             yield targets
         finally:
