@@ -69,7 +69,7 @@ def attempt(
         return Observation("unsupported", message=str(error))
     except Exception as error:
         message, text = describe(error), f"{type(error).__name__}: {error}"
-    if call.derivative and any(re.search(pattern, text) for pattern in underived):
+    if call.derivative and any(re.search(pattern, text) for pattern in (*underived, *refusals)):
         return Observation("unsupported", call.stage, message, refused=True)
     if call.stage == "forward":
         refused = any(re.search(pattern, text) for pattern in refusals)

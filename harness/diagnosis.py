@@ -225,11 +225,11 @@ class _Probes:
     def tame_trials(self) -> Iterator[tuple[Judge, Observation]]:
         """The same call on values of unit size."""
         for seed in range(1 if self.case.size > 200 else 4):  # enough elements to have met every branch
-            judge = Judge(self.judge.op, _redrawn(self.judge, (-1) ** seed, seed))
+            judge = Judge(self.judge.op, redrawn(self.judge, (-1) ** seed, seed))
             yield judge, self.subject.observe(judge)
 
 
-def _redrawn(judge: Judge, scale: float, seed: int) -> Case:
+def redrawn(judge: Judge, scale: float, seed: int) -> Case:
     """Plain values in the same signature, so that nothing is compiled. The first tensor has this scale."""
     seeds, case = itertools.count(100 * seed), judge.case
 
@@ -270,7 +270,7 @@ def _convention(subject: Subject, judge: Judge, seen: Observation, mismatch: Mis
         if not (_nearer(rival, mismatch) and rival.explained_by("textbook", seen, item)):
             continue
         # On one small case, many definitions agree by chance.
-        others = (_redrawn(judge, scale, 0) for scale in (1, 0.03, 0.001))
+        others = (redrawn(judge, scale, 0) for scale in (1, 0.03, 0.001))
         if _fits(rival, seen) and all(
             _fits(Judge(other, replace(more, op=other.name, options=changed)), subject.observe(Judge(op, more)))
             for more in others

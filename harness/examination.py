@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .adapters.call import Observation
+from .diagnosis import redrawn
 from .judge import Care, Judge
 from .parity import disparities
 from .stepwise import Steps, stepwise
@@ -27,6 +28,7 @@ class Examination:
         self.again = subject.observe(judge) if repeat and self.first.status == "ok" else None
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[str, Observation] = {}
+        self._wrong_below: bool | None = None
 
     @classmethod
     def seeking(cls, subject: Subject, judge: Judge, wanted: Mismatch) -> Examination:
@@ -61,11 +63,12 @@ class Examination:
 
     def _higher(self, judge: Judge, verdict: Verdict) -> Verdict:
         """The derivative of a result that is wrong already is no further finding."""
-        if verdict.mismatches and self.first.status == "ok":
-            below = Judge(judge.op, judge.case.first_order()).verdict(self.first, care="quick")
-            if any(mismatch.symptom != "digits" for mismatch in below.mismatches):
-                return Verdict("inconclusive")
-        return verdict
+        if not verdict.mismatches or self.first.status != "ok":
+            return verdict
+        if self._wrong_below is None:
+            plain = Judge(judge.op, redrawn(judge, 1, 0))  # these values may hide it, as constant ones do in a resize
+            self._wrong_below = _wrong_below(judge, self.first) or _wrong_below(plain, self.subject.observe(plain))
+        return Verdict("inconclusive") if self._wrong_below else verdict
 
     def _of_chain(self, judge: Judge, verdict: Verdict) -> Verdict:
         """Only what no single link explains."""
@@ -74,3 +77,8 @@ class Examination:
         steps = self.steps = self.steps or stepwise(self.subject, judge)
         own = tuple(mismatch for mismatch in verdict.mismatches if not steps.explain(judge, self.first, mismatch))
         return Verdict("failed", own) if own else Verdict("inconclusive")
+
+
+def _wrong_below(judge: Judge, seen: Observation) -> bool:
+    verdict = Judge(judge.op, judge.case.first_order()).verdict(seen, care="quick")
+    return seen.status == "ok" and any(mismatch.symptom != "digits" for mismatch in verdict.mismatches)

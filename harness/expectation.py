@@ -228,6 +228,7 @@ class Expectation:
         places: list[Tensors] = [self.tensors]
         if self.op.ties:
             self.still["x"] = np.ones(self.tensors["x"].shape, bool)
+        if "x" in self.floats and (self._as_compared()["x"] != self.tensors["x"]).any():
             places.append(self._as_compared())
             others.append(self.evaluate(places[-1]))
         backwards = {name: np.negative(t) for name, t in self.tangents.items()}
@@ -235,6 +236,8 @@ class Expectation:
         spans = self.case.derivative == JVP and bool(self.op.ties or self.op.kinks_of(self.options))
         spoilt = self._on_a_branch() or any(isinstance(k, str) and np.any(lost) for k, lost in self._undefined.items())
         reached, answers = self._reached_by_nan(), {}
+        for name in self.op.positions if self.case.derivative == JVP else ():  # any tied element may be in that place
+            reached[0] = reached.get(0, False) | self._undefined[self.op.outputs.index(name)]
         for item, want in self.want.items():
             low, high = _span(item, want, others)
             free = ~np.isfinite(want + self.first_order[item]) | self._undefined.get(item, False) | spoilt
