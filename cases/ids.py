@@ -19,6 +19,7 @@ from .recipes import KINDS, Recipe
 
 VERSION = 1
 MAX_ELEMENTS = 2**26  # a damaged or hostile id must not exhaust memory
+_LIMIT = f"a case may hold {MAX_ELEMENTS:,} elements"
 _MAX_TEXT = 2**22
 # Primes the compressor. Part of version 1: changing it would void every id.
 _WORDS = (
@@ -88,8 +89,10 @@ def decode(case_id: str) -> Case:
         known = case.derivative in ("", JVP, *SECOND_ORDER) and case.compute in ("", "bfloat16", "float16")
         if not known or case.placement not in PLACEMENTS:
             raise ValueError("its derivative, placement or compute dtype is unknown; a later layerdiff may read it")
-        if not case.tensors or not set(case.differentiate) <= set(case.tensors) or case.size > MAX_ELEMENTS:
-            raise ValueError("its tensors are missing or too large")
+        if not case.tensors or not set(case.differentiate) <= set(case.tensors):
+            raise ValueError("its tensors are missing")
+        if case.size > MAX_ELEMENTS:
+            raise ValueError(f"its tensors are too large: {_LIMIT}")
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
         raise CaseIdError(f"the case id does not hold a valid case: {error}") from None
     return case
@@ -117,7 +120,7 @@ def _spec_from_list(shape: list[int], dtype: str, parts: list[Any], layout: str 
     if not all(type(n) is int and n >= 0 for n in (*shape, recipe.seed)) or len(shape) > 16:
         raise ValueError(f"bad shape or seed in {spec}")
     if math.prod(max(extent, 1) for extent in shape) > MAX_ELEMENTS:
-        raise ValueError(f"the shape {spec.shape} is too large")
+        raise ValueError(f"the shape {spec.shape} is too large: {_LIMIT}")
     if dtype not in DTYPES or recipe.kind not in KINDS or len(shape) < LAYOUTS.get(layout, math.inf):
         raise ValueError(f"unknown dtype, recipe or layout in {dtype!r}, {recipe.kind!r}, {layout!r}")
     count = spec.size if recipe.kind == "literal" else KINDS[recipe.kind] or max(len(recipe.arguments), 1)

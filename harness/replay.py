@@ -10,6 +10,7 @@ from .cases.dtypes import PRECISIONS
 from .errors import UsageError, unknown
 from .judge import Judge
 from .selection import find_op
+from .size_limit import require_affordable
 
 _NOT_OURS = "A case of your own reference replays with layerdiff.check(..., case=...); a newer op needs an upgrade."
 
@@ -24,13 +25,17 @@ def load_case(case_id: str, op: Op | None = None) -> Judge:
     op = op or find_op(case.op)
     if case.op != op.name:
         raise UsageError(f"this is a case of {case.op}, not of {op.name}")
-    return checked(op, case)
+    return checked(op, case, limited=True)
 
 
-def checked(op: Op, case: Case) -> Judge:
+def checked(op: Op, case: Case, *, limited: bool = False) -> Judge:
     try:
         _validate(op, case)
+        if limited:
+            require_affordable(op, case)
         return Judge(op, case)
+    except UsageError:
+        raise
     except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:
         raise UsageError(f"this is not a valid case of {op.name}: {error}") from None
 
