@@ -1,0 +1,76 @@
+"""What tox's nightly environments run: `nightly.py run ENVIRONMENT [ARGUMENT]...` and `nightly.py report`.
+
+A night's runs are kept in NIGHTLY_RUNS/NIGHT/ENVIRONMENT, and its report beside them. See docs/nightly.md.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NoReturn
+
+RUNS = Path(os.environ.get("NIGHTLY_RUNS") or "layerdiff-runs/nightly")
+NIGHT = os.environ.get("NIGHT") or datetime.now(UTC).strftime("%Y%m%d")
+KNOWN = os.environ.get("NIGHTLY_KNOWN") or "known-findings.toml"
+REPORT = "report"
+BAD_INPUT, INCOMPLETE = 2, 3
+
+
+def run(environment: str, *more: str) -> list[str]:
+    framework, _, mode = environment.split("-")
+    out = RUNS / NIGHT / environment
+    arguments = ["run", "--target", f"{framework}:{mode}", "--seed", NIGHT, "--out", str(out), "--fail-on", "major"]
+    arguments += ["--known", KNOWN]
+    if baseline := last_night(environment):
+        arguments += ["--baseline", str(baseline)]
+    if out.is_dir() and any(out.iterdir()):
+        arguments.append("--resume")
+    return [*arguments, *more]
+
+
+def last_night(environment: str) -> Path | None:
+    """The latest earlier run that came to its end and judged anything."""
+    earlier = (path for path in RUNS.glob(f"*/{environment}") if is_night(path.parent.name))
+    for path in sorted((path for path in earlier if path.parent.name < NIGHT), reverse=True):
+        try:
+            stored = json.loads((path / "findings.json").read_bytes())["run"]
+            if stored["cases"] and not stored["interrupted"]:
+                return path
+        except (OSError, ValueError, LookupError, TypeError):
+            pass
+        print(f"{path} is not a whole run, and so is no baseline", file=sys.stderr)
+    return None
+
+
+def report() -> list[str]:
+    out = RUNS / NIGHT / REPORT
+    begun = sorted(RUNS.glob(f"{NIGHT}/*-*-*"))
+    runs = [path for path in begun if (path / "findings.json").is_file()]
+    for path in sorted({*begun} - {*runs}):
+        print(f"{path} did not finish, and is left out. Run its environment again.", file=sys.stderr)
+    if not runs:
+        stop(f"there is no finished run in {out.parent}", INCOMPLETE)
+    if out.exists():
+        shutil.rmtree(out)  # it holds nothing that the runs do not
+    return ["merge", *map(str, runs), "--out", str(out)]
+
+
+def is_night(text: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{8}", text))
+
+
+def stop(problem: str, status: int) -> NoReturn:
+    print(problem, file=sys.stderr)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    if not is_night(NIGHT):
+        stop(f"NIGHT must be a date such as 20260131, not {NIGHT!r}", BAD_INPUT)
+    command = report() if sys.argv[1] == REPORT else run(*sys.argv[2:])
+    print(shlex.join(["layerdiff", *command]), flush=True)
+    os.execv(sys.executable, [sys.executable, "-m", "layerdiff", *command])
