@@ -11,10 +11,12 @@ import numpy as np
 
 from .diagnosis import PLAIN
 from .judge import Judge
+from .measure import corner, error, symptom
 from .shrink import CLEARLY, Failure
 from .verdict import Mismatch
 
 DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that are probed
+SMALL = 30  # the size of inputs at which nothing overflows or cancels yet, save in float16
 
 
 @dataclass
@@ -58,14 +60,17 @@ class Evidence:
 
 
 def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
-    detail: Hashable = None
+    detail: Hashable = mismatch.major and corner(judge)
     if mismatch.symptom == "raised":
-        detail = (str(mismatch.got).partition(":")[0], judge.uniform, judge.case.empty, bool(judge.case.compute))
+        detail = (judge.uniform, judge.case.empty, bool(judge.case.compute))
     elif mismatch.symptom not in PLAIN:
         got, want = float(mismatch.got), float(mismatch.want)
         finite = bool(np.isfinite(judge.expectation.sizes).all())
         detail = (judge.case.size > 500, finite, math.isnan(want), abs(got - want) < 1e-5 * abs(want))
-    return judge.op.dtype(judge.case), mismatch.key, detail
+        if mismatch.major:  # or a common fault would crowd out a grosser one, or one on milder input
+            small = bool(judge.expectation.sizes.max(initial=0) <= SMALL)
+            detail = (detail, small, (error(got, want) or 0) > 0.01, corner(judge))
+    return judge.op.dtype(judge.case), mismatch.key, symptom(mismatch), detail
 
 
 def rank(failure: Failure) -> tuple[float, bool, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .adapters.process import Closed
@@ -15,7 +15,9 @@ from .contrast import contrasted, is_consensus
 from .diagnosis import FORMULA, SOFT, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
 from .judge import Care, Judge
-from .reports.finding import Finding, Witness, finding_id
+from .matching import Fault, covering
+from .measure import error, measured, symptom
+from .reports.finding import Finding, Measure, Witness, distinct, finding_id
 from .shrink import Failure, shrink
 from .subject import Subject
 from .verdict import Mismatch
@@ -25,7 +27,7 @@ CONSENSUS = "every other framework gives the same: suspect the reference first"
 COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     """What tells one finding of a subject from another."""
 
     dtype: str
@@ -36,9 +38,11 @@ class _Place(NamedTuple):
 
 @dataclass
 class _Cause:
-    place: _Place
+    place: Place
     failure: Failure
     diagnosis: Diagnosis
+    measure: Measure  # reaching as far as any of its failures
+    known: bool
     count: int = 0
 
 
@@ -52,19 +56,25 @@ class _Shown(NamedTuple):
 class Reported:
     """What a subject's jobs on one op have found so far."""
 
-    groups: defaultdict[_Place, list[tuple[int, Witness]]] = field(default_factory=lambda: defaultdict(list))
-    settled: dict[Hashable, _Place] = field(default_factory=dict)  # by dtype and symptom
-    causes: set[tuple[_Place, str]] = field(default_factory=set)  # as first diagnosed
+    groups: defaultdict[Place, list[tuple[int, Witness]]] = field(default_factory=lambda: defaultdict(list))
+    settled: dict[Hashable, Place] = field(default_factory=dict)  # by dtype and symptom
+    causes: set[tuple[Place, str]] = field(default_factory=set)  # as first diagnosed
 
 
 def findings(
-    op: Op, subject: Subject, evidence: Evidence, reported: Reported, subjects: Sequence[Subject], judged: int
+    op: Op,
+    subject: Subject,
+    evidence: Evidence,
+    reported: Reported,
+    subjects: Sequence[Subject],
+    judged: int,
+    known: Sequence[Fault] = (),
 ) -> list[Finding]:
-    """All that is reported once this evidence has been added."""
+    """All that is reported once this evidence has been added. What is `known` is not shrunk."""
     groups, settled = reported.groups, reported.settled
 
     def report(buckets: Iterable[tuple[Sequence[Failure], int]]) -> None:
-        for cause in sorted(_causes(op, subject, buckets), key=lambda cause: not cause.place.major):
+        for cause in sorted(_causes(op, subject, buckets, known), key=lambda cause: not cause.place.major):
             place, mismatch = cause.place, cause.failure.mismatch
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
             if (
@@ -77,7 +87,7 @@ def findings(
                     continue
                 place = cause.place._replace(kind=shown.diagnosis.kind)
                 reported.causes.add((place, shown.diagnosis.cause))
-                groups[place].append((cause.count, _witness(subject, shown, subjects)))
+                groups[place].append((cause.count, _witness(subject, shown, cause, subjects)))
             settled.setdefault((place.dtype, mismatch.key), place)
 
     report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
@@ -85,14 +95,19 @@ def findings(
     report([([failure], 1) for key, failure in evidence.confirmed.items() if key not in settled])
     evidence.close(settled)
     repeats = {place: sum(evidence.repeats[key] for key in settled if settled[key] == place) for place in groups}
-    return [_finding(op, subject, place, group, repeats[place]) for place, group in groups.items()]
+    return [
+        finding(
+            op,
+            subject,
+            place,
+            distinct(witness for _, witness in sorted(group, key=lambda entry: -entry[0])),
+            sum(count for count, _ in group) + repeats[place],
+        )
+        for place, group in groups.items()
+    ]
 
 
-def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Witness]], repeats: int) -> Finding:
-    by_cause: dict[str, Witness] = {}
-    for _, witness in sorted(group, key=lambda entry: -entry[0]):
-        by_cause.setdefault(witness.cause, witness)
-    witnesses = tuple(by_cause.values())
+def finding(op: Op, subject: Subject, place: Place, witnesses: tuple[Witness, ...], count: int) -> Finding:
     target, first = subject.target, witnesses[0]
     where = {"adapter": target.adapter, "device": target.device, "mode": target.mode, "api": subject.api}
     severity = "major" if place.major else "minor"
@@ -106,23 +121,29 @@ def _finding(op: Op, subject: Subject, place: _Place, group: list[tuple[int, Wit
         **shown,
         got=first.got,
         want=first.want,
-        count=sum(count for count, _ in group) + repeats,
+        count=count,
         causes=witnesses,
     )
 
 
-def _causes(op: Op, subject: Subject, buckets: Iterable[tuple[Sequence[Failure], int]]) -> list[_Cause]:
+def _causes(
+    op: Op, subject: Subject, buckets: Iterable[tuple[Sequence[Failure], int]], known: Sequence[Fault]
+) -> list[_Cause]:
     """Failures that were not kept count with the best of their sort."""
-    causes: dict[tuple[_Place, str], _Cause] = {}
+    causes: dict[Hashable, _Cause] = {}
     for kept, count in buckets:
         for position, failure in enumerate(kept):
-            mismatch = failure.mismatch
+            mismatch, judge = failure.mismatch, Judge(op, failure.case)
             diagnosis = unprobed(mismatch)
             with suppress(Closed):
-                diagnosis = diagnose(subject, Judge(op, failure.case), mismatch)
-            place = _Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
+                diagnosis = diagnose(subject, judge, mismatch)
+            place = Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
             name = FORMULA[0] if diagnosis.cause in FORMULA else diagnosis.cause
-            cause = causes.setdefault((place, name), _Cause(place, failure, diagnosis))
+            measure = measured(subject, judge, mismatch)
+            entry = covering(known, Fault(place.dtype, place.stage, place.major, diagnosis.cause, measure))
+            fresh = _Cause(place, failure, diagnosis, measure, entry is not None)
+            cause = causes.setdefault((place, name, measure.symptom, entry), fresh)
+            cause.measure = cause.measure.widened(measure)
             if name in FORMULA and diagnosis != cause.diagnosis:  # a convention must explain every failure
                 diagnosis = cause.diagnosis = Diagnosis("value", name)
             cause.count += 1 + (position == 0) * (count - len(kept))
@@ -135,20 +156,29 @@ def _shown(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None
     """None if a closer look does not bear the failure out."""
     shown = None
     with suppress(Closed):
-        shown = _smallest(op, subject, cause, care)
+        shown = None if cause.known else _smallest(op, subject, cause, care)
     return shown or _confirmed(Judge(op, cause.failure.case), cause.failure, cause.diagnosis, care)
 
 
-def _witness(subject: Subject, shown: _Shown, others: Sequence[Subject]) -> Witness:
+def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Subject]) -> Witness:
     (judge, mismatch, diagnosis), shared = shown, False
+    if cause.known:
+        measure = replace(cause.measure, error=error(mismatch.got, mismatch.want))
+        return replace(witness(subject, judge, mismatch, diagnosis, measure), status="known")
     with suppress(Closed):
         # A target that is right in a wider dtype has borne the reference out.
         shared = not diagnosis.evidence.startswith("right in") and is_consensus(subject, judge, mismatch, others)
         diagnosis = contrasted(subject, judge, mismatch, diagnosis, others)
-    text = message(subject.api, judge, mismatch, diagnosis) + (f"; {CONSENSUS}" if shared else "")
+    # Shrinking may slip into a milder fault, which must not make this one pass for known.
+    made = witness(subject, judge, mismatch, diagnosis, measured(subject, judge, mismatch).widened(cause.measure))
+    return replace(made, message=f"{made.message}; {CONSENSUS}") if shared else made
+
+
+def witness(subject: Subject, judge: Judge, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure) -> Witness:
+    text = message(subject.api, judge, mismatch, diagnosis)
     inputs = inputs_text(judge, cotangents=mismatch.stage != "forward")
     case = ids.encode(judge.case)
-    return Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention)
+    return Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention, measure)
 
 
 def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:
@@ -162,6 +192,7 @@ def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | N
             diagnosis = cause.diagnosis  # the larger case tells formulas apart better
         same = (diagnosis.kind, diagnosis.cause) == (cause.diagnosis.kind, cause.diagnosis.cause)
         same |= diagnosis.cause in SOFT and cause.diagnosis.cause in SOFT
+        same &= symptom(step.mismatch) == cause.measure.symptom
         if same and (shown := _confirmed(judge, step, diagnosis, care)):
             return shown
         del history[len(history) // 2 :]

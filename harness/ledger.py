@@ -14,8 +14,9 @@ from .evidence import Evidence
 from .examination import Examination
 from .findings import Reported, findings
 from .judge import Judge
+from .matching import Fault
 from .reports.finding import Finding
-from .reports.run import Tally
+from .reports.run import Recheck, Tally
 from .shrink import Failure
 from .stepwise import Steps
 from .subject import Subject
@@ -30,6 +31,7 @@ class Result:
     findings: tuple[Finding, ...]
     discarded: str = ""  # why a signature was invalid, for when all of them were
     varied: frozenset[str] = frozenset()  # the tensors that some judged case had, and the options that one set
+    rechecks: tuple[Recheck, ...] = ()
 
 
 @dataclass(eq=False)
@@ -45,6 +47,8 @@ class Ledger:
     varied: set[str] = field(default_factory=set)
     met: set[Hashable] = field(default_factory=set)  # features of the signatures that it has had
     parts: dict[tuple[int, ...], tuple[Op, Ledger]] = field(default_factory=dict)  # of a chain, by their links
+    replays: list[tuple[Recheck, Finding | None]] | None = None  # of earlier findings' witnesses, once they have run
+    known: Sequence[Fault] = ()
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
     deaths: int = 0
@@ -109,7 +113,7 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
     for part, ledger in (pair for whole in ledgers for pair in whole.with_parts(op)):
         subject, others = ledger.subject, [other.subject for other in ledgers if part is op]
         judged = sum(counts.total() - counts["unsupported"] for counts in ledger.outcomes.values())
-        own = findings(part, subject, ledger.evidence, ledger.reported, others, judged)
+        own = findings(part, subject, ledger.evidence, ledger.reported, others, judged, ledger.known)
         found += own
         for dtype in ledger.outcomes.keys() - {finding.dtype for finding in own}:  # every failure was refuted
             ledger.outcomes[dtype]["inconclusive"] += ledger.outcomes[dtype].pop("failed", 0)

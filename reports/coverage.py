@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from . import standing
 from .finding import Finding
 from .fold import ordered
 from .run import Run, Tally
@@ -115,7 +116,9 @@ def verdict(run: Run) -> str:
     """The whole run in one sentence."""
     whole = Outcome(run.tallies, run.findings)
     cases = counted(run.cases, "case")
-    if whole.state == "major":
+    if run.compared and whole.state in ("major", "minor", "agrees"):
+        sentence = f"{standing.headline(run)}, in {cases}"
+    elif whole.state == "major":
         sentence = f"{whole.major:,} major and {counted(whole.minor, 'minor finding')} in {cases}"
     elif whole.state == "minor":
         sentence = f"No major findings, and {whole.minor:,} minor, in {cases}"

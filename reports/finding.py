@@ -8,6 +8,26 @@ from dataclasses import dataclass, replace
 
 KINDS = ("dtype", "value", "stability", "error")
 SEVERITIES = ("major", "minor")
+URGENCY = ("new", "worse", "changed", "", "known", "unchanged")  # of the marks that a comparison leaves
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How a fault shows, apart from what is inferred of its cause. An error is |got - want| / max(|want|, 1)."""
+
+    symptom: str = ""  # such as "NaN or inf". Empty if it was not recorded
+    only_with: str = ""  # the corner that it keeps to, such as "mixed dtypes"
+    error: float | None = None  # of a wrong number, on the witness
+    worst: float | None = None  # the largest error on any case that was looked into, at most 1
+    plain: float | None = None  # the same on values of unit size: 0 if those come out right
+
+    def widened(self, other: Measure) -> Measure:
+        """Still of this witness, and reaching as far as the other too."""
+        worst, plain = (
+            max((value for value in pair if value is not None), default=None)
+            for pair in ((self.worst, other.worst), (self.plain, other.plain))
+        )
+        return replace(self, only_with=other.only_with and self.only_with, worst=worst, plain=plain)
 
 
 @dataclass(frozen=True)
@@ -21,6 +41,8 @@ class Witness:
     message: str
     inputs: str = ""  # the case in words: one line for each tensor, then the options
     convention: str | None = None  # another definition of the op, under which the target would be right
+    measure: Measure = Measure()
+    status: str = ""  # as of a finding
 
 
 @dataclass(frozen=True)
@@ -45,6 +67,11 @@ class Finding:
     message: str
     count: int  # how many cases showed it
     causes: tuple[Witness, ...]
+    status: str = ""  # new, worse, changed or known: by the known file, or without one by the baseline
+    change: str = ""  # new, worse, changed or unchanged: by the baseline
+    origin: str = ""  # of what the baseline lacks: "regression" or "newly found", if that could be told
+    note: str = ""  # why it is worse, or the reason for which it is known
+    link: str = ""  # of its entry in the known file
 
 
 def finding_id(
@@ -55,20 +82,43 @@ def finding_id(
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
+def distinct(witnesses: Iterable[Witness]) -> tuple[Witness, ...]:
+    """The first of each cause and symptom. One that is known never stands in for one that is not."""
+    kept: dict[tuple[str, str, str], Witness] = {}
+    for witness in witnesses:
+        key = witness.cause, witness.measure.symptom, witness.status
+        first = kept.setdefault(key, witness)
+        if witness.status != "known":  # two entries may each cover one of these, and neither their union
+            kept[key] = replace(first, measure=first.measure.widened(witness.measure))
+    return tuple(kept.values())
+
+
+def led_by(finding: Finding, witness: Witness) -> Finding:
+    causes = (witness, *(other for other in finding.causes if other is not witness))
+    shown = {name: getattr(witness, name) for name in ("cause", "case", "got", "want", "message")}
+    return replace(finding, causes=causes, **shown)
+
+
+def urgency(mark: str) -> int:
+    """The most urgent is least. A later release's mark counts as new."""
+    return URGENCY.index(mark) if mark in URGENCY else 0
+
+
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each target and id, with the first witness of each cause."""
+    """One finding for each target and id, with its distinct witnesses and its most urgent marks."""
     found: dict[tuple[str, str], Finding] = {}
     for finding in findings:
-        if (first := found.setdefault((finding.target, finding.id), finding)) is not finding:
-            known = {witness.cause for witness in first.causes}
-            causes = (*first.causes, *(witness for witness in finding.causes if witness.cause not in known))
-            found[finding.target, finding.id] = replace(first, count=first.count + finding.count, causes=causes)
+        key = finding.target, finding.id
+        if key in found:
+            first, second = sorted((found[key], finding), key=lambda f: (urgency(f.status), urgency(f.change)))
+            causes = distinct((*first.causes, *second.causes))
+            finding = replace(first, count=first.count + second.count, causes=causes)
+        found[key] = finding
     return list(found.values())
 
 
 def regraded(finding: Finding, witness: Witness, kind: str, severity: str) -> Finding:
     """The finding of this witness alone, with the id that this kind and severity give it."""
     where = {name: getattr(finding, name) for name in ("adapter", "device", "mode", "api", "op", "dtype", "stage")}
-    shown = {name: getattr(witness, name) for name in ("cause", "case", "got", "want", "message")}
     identity = finding_id(**where, kind=kind, severity=severity)
-    return replace(finding, id=identity, kind=kind, severity=severity, causes=(witness,), **shown)
+    return led_by(replace(finding, id=identity, kind=kind, severity=severity, causes=()), witness)

@@ -9,9 +9,9 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
-from . import coverage
+from . import coverage, standing
 from .fold import by_kind, ordered, short
-from .message import repro_command, witnesses
+from .message import mark, repro_command, witnesses
 from .run import Run
 from .text import counted, one_line, printable
 
@@ -55,6 +55,9 @@ def page(run: Run) -> str:
         tables=by_kind(run.findings),
         # A finding's id is the same on two releases of a framework, so it cannot be the anchor.
         anchors={(f.target, f.id): f"f{number}" for number, f in enumerate(ordered(run.findings), 1)},
+        standing=standing,
+        alarms=standing.alarms(run),
+        mark=mark,
         witnesses=witnesses,
         repro_command=repro_command,
         style=Markup(_source("report.css")),

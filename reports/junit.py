@@ -5,7 +5,7 @@ from __future__ import annotations
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from . import coverage
+from . import coverage, standing
 from .finding import Finding
 from .message import describe
 from .run import Run
@@ -18,6 +18,10 @@ def document(run: Run) -> str:
     suites = {target: SubElement(root, "testsuite", name=one_line(target)) for target in grid.targets}
     for (target, op, dtype), outcome in grid.cells.items():
         _fill(_testcase(suites[target], f"{op}[{dtype}]"), outcome)
+    for one in standing.absent(run, "fixed"):
+        if one.target in suites:
+            testcase = _testcase(suites[one.target], f"{one.op}[{one.dtype}] fixed {one.id} {one.case[-8:]}")
+            SubElement(testcase, "system-out").text = standing.absence_line(one)
     _add_problems(root, run)
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -31,18 +35,18 @@ def _testcase(suite: Element, name: str) -> Element:
 
 
 def _fill(testcase: Element, outcome: coverage.Outcome) -> None:
-    serious = [finding for finding in outcome.findings if finding.severity == "major" or finding.kind == "error"]
+    serious = [f for f in outcome.findings if (f.severity == "major" or f.kind == "error") and f.status != "known"]
     if serious:
         # Many readers take one result for each test case, so an error speaks for the failures beside it.
         first = next((finding for finding in serious if finding.kind == "error"), serious[0])
         tag = "error" if first.kind == "error" else "failure"
         SubElement(testcase, tag, type=first.kind, message=one_line(first.message, 500)).text = _described(serious)
-    elif outcome.state not in ("agrees", "minor"):
+    elif outcome.state not in ("agrees", "minor", "major"):
         state = "no finding recorded" if outcome.state == "failed" else outcome.state
         SubElement(testcase, "skipped", message=one_line(f"{state}: {outcome.in_words}", 500))
         return
-    minor = [finding for finding in outcome.findings if finding.severity == "minor" and finding.kind != "error"]
-    SubElement(testcase, "system-out").text = f"{printable(outcome.in_words)}\n\n{_described(minor)}".rstrip()
+    rest = [finding for finding in outcome.findings if finding not in serious]
+    SubElement(testcase, "system-out").text = f"{printable(outcome.in_words)}\n\n{_described(rest)}".rstrip()
 
 
 def _add_problems(root: Element, run: Run) -> None:

@@ -21,12 +21,22 @@ def witnesses(finding: Finding) -> tuple[Witness, ...]:
     return finding.causes or (Witness(finding.cause, finding.case, finding.got, finding.want, finding.message),)
 
 
+def mark(finding: Finding) -> str:
+    """Such as "new, regression"."""
+    since = f"{finding.change} since the baseline" if finding.change else ""
+    told = finding.change == finding.status or (finding.status, finding.change) == ("known", "unchanged")
+    return ", ".join(filter(None, (finding.status, since * (not told), finding.origin)))
+
+
 def describe(finding: Finding, *, replay: Callable[[Witness], str] | None = None) -> str:
     """A header, then each witness. `replay` gives the line that runs one again, in place of the repro command."""
     header = (finding.kind, finding.severity, finding.target, finding.op, finding.dtype, finding.stage)
     lines = ["  ".join(map(one_line, header))]
+    if finding.status:
+        lines[0] = f"[{one_line(mark(finding))}]  {lines[0]}  id {one_line(finding.id)}"
+        lines += _indented(" ".join(filter(None, (finding.note, finding.link))), 2)
     for witness in witnesses(finding):
-        lines += _indented(witness.message, 2)
+        lines += _indented("(known) " * (witness.status == "known" != finding.status) + witness.message, 2)
         lines += _indented(witness.inputs, 4)
         lines += _indented(replay(witness) if replay else repro_command(witness.case, finding.target), 2)
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .finding import Finding
+from .finding import Finding, Measure
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,53 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Recheck:
+    """What an earlier finding's witness did when it was replayed."""
+
+    target: str
+    id: str
+    case: str
+    symptom: str  # the one that was looked for, if any
+    outcome: str  # passed, failed or unverified
+    note: str = ""  # why it is unverified
+    # If it failed: the finding that it now belongs to, and how it shows.
+    finding: str = ""
+    severity: str = ""
+    cause: str = ""
+    measure: Measure = field(default_factory=Measure)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """That of its entry."""
+        return self.id, self.case, self.symptom
+
+
+@dataclass(frozen=True)
+class Absence:
+    """A known finding, or one of the baseline, that the run does not have."""
+
+    target: str  # empty if no target of the run answers to it
+    source: str  # known or baseline
+    status: str  # fixed, not verified or not run
+    id: str
+    case: str
+    op: str
+    dtype: str
+    message: str  # the entry's reason, or the old finding's message
+    note: str = ""  # why it was not verified, or not run
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What one target's findings were held against."""
+
+    target: str
+    source: str  # known or baseline
+    name: str  # the file's, or the baseline's target and when it ran
+    changes: tuple[str, ...] = ()  # such as "jax 0.6.2 -> 0.10.2"
+
+
+@dataclass(frozen=True)
 class Run:
     seed: int
     cases_per_op: int  # 0 if a budget set the number
@@ -60,6 +107,9 @@ class Run:
     notes: tuple[str, ...] = ()  # what the run left out by design, and how to go deeper
     shard: tuple[int, ...] = ()  # I and N, if it is one of several
     quick: bool = False  # whether it was a first look, which tries fewer kinds of case
+    compared: tuple[Comparison, ...] = ()
+    rechecks: tuple[Recheck, ...] = ()
+    absent: tuple[Absence, ...] = ()
 
     @property
     def cases(self) -> int:

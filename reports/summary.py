@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from . import coverage
-from .fold import Row, fold_causes, fold_dtypes, short
-from .message import repro_command
+from . import coverage, standing
+from .finding import Finding
+from .fold import fold_causes, fold_dtypes, short
+from .message import mark, repro_command
 from .run import Run
 from .text import counted, one_line
 
-# GitHub drops a job summary of over 1 MiB. There are at most six sections of this size.
+# GitHub drops a job summary of over 1 MiB. There are at most ten sections of this size.
 _SECTION_BYTES = 40_000
 _CELL_CHARACTERS = 400
 
@@ -26,6 +27,7 @@ def markdown(run: Run) -> str:
     problems = [coverage.INTERRUPTED] * run.interrupted + list(run.problems)
     blocks = [
         f"# {coverage.verdict(run)}",
+        *(_standing(run) if run.compared else ()),
         _escape(f"layerdiff {run.version}, seed {run.seed}, {counted(len(grid.ops), 'op')}, started {run.started}"),
         *map(_escape, run.notes[:10]),
         _list("Problems", problems),
@@ -39,18 +41,31 @@ def markdown(run: Run) -> str:
         ),
         _list("Neither passed nor failed", [gap.in_words for gap in coverage.gaps(grid)]),
         _table(
-            "Major findings",
+            "All major findings" if run.compared else "Major findings",
             ("kind", "target", "op", "dtype", "stage", "what happened"),
             [(r.first.kind, r.first.target, r.first.op, short(*r.dtypes), r.first.stage, r.message) for r in majors],
         ),
-        _commands(majors),
+        _commands([row.first for row in majors if not run.compared]),
         _table(
-            "Minor findings",
+            "All minor findings" if run.compared else "Minor findings",
             ("target", "cause", "dtype", "ops"),
             [(row.target, row.cause, short(*row.dtypes), ", ".join(row.ops)) for row in minors],
         ),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _standing(run: Run) -> list[str]:
+    alarms = standing.alarms(run)
+    rows = [(mark(f), f.severity, f.target, f.op, short(f.dtype), f.stage, f.message, f.note, f.id) for f in alarms]
+    header = ("status", "severity", "target", "op", "dtype", "stage", "what happened", "note", "id")
+    return [
+        _table("New or worse", header, rows),
+        _commands(alarms),
+        _list("Fixed", [standing.absence_line(one) for one in standing.absent(run, "fixed")]),
+        _list("Not verified", [standing.absence_line(one) for one in standing.absent(run, "not verified")]),
+        _list("Compared with", standing.context(run)),
+    ]
 
 
 def _list(title: str, items: Sequence[str]) -> str:
@@ -62,12 +77,12 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     return _section(head, [f"| {' | '.join(map(_escape, row))} |" for row in rows])
 
 
-def _commands(rows: Sequence[Row]) -> str:
+def _commands(findings: Sequence[Finding]) -> str:
     # An indented block has no closing fence for a name to forge.
     entries = [
         f"    # {one_line(f'{f.kind} {f.op} {f.dtype} {f.stage}')}\n    "
         + repro_command(f.case, f.target).replace("\n", "\n    ")
-        for f in (row.first for row in rows)
+        for f in findings
     ]
     section = _section("<details><summary>Commands that reproduce them</summary>\n", entries)
     return section and f"{section}\n\n</details>"

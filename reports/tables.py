@@ -17,6 +17,7 @@ FILES = {"dtype": "dtype.csv", "value": "value.csv", "stability": "stability.csv
 COLUMNS = (
     *("id", "severity", "target", "op", "api", "dtype", "stage", "cause", "got", "want", "count", "message", "case"),
     *("kind", "adapter", "device", "mode"),
+    *("status", "change", "origin", "note", "link"),
 )
 
 _NEGATIVE_NUMBER = re.compile(r"-(inf|(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)")

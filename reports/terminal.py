@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from . import coverage
+from . import coverage, standing
 from .finding import Finding
 from .fold import by_kind, fold_causes, fold_dtypes, ordered, short
 from .folder import REPORT
@@ -25,33 +25,54 @@ _MESSAGE_CHARACTERS = 400  # an exception can run to pages
 
 
 def print_run(run: Run, console: Console, folder: Path | None = None) -> None:
-    for kind, findings in by_kind(run.findings).items():
+    if run.compared:  # the known are many, and would bury the rest
+        print_standing(run, console)
+    for kind, findings in by_kind(run.findings).items() if not run.compared else ():
         if findings or kind in _TITLES:
             _print_kind(console, _TITLES.get(kind, "Errors"), findings, judged=run.cases > 0)
-    if run.findings:
-        _line(console, "One finding in full", "bold")
-        _line(console, describe(_example(run.findings)))
+    if run.findings and not run.compared:
+        print_line(console, "One finding in full", "bold")
+        print_line(console, describe(_example(run.findings)))
         console.print()
     _print_totals(console, coverage.grid(run))
     for note in run.notes:
-        _line(console, note)
+        print_line(console, note)
     for problem in run.problems:
-        _line(console, f"Problem: {problem}", "red")
+        print_line(console, f"Problem: {problem}", "red")
     if run.interrupted:
-        _line(console, coverage.INTERRUPTED, "yellow")
-    state = coverage.Outcome(run.tallies, run.findings).state
+        print_line(console, coverage.INTERRUPTED, "yellow")
+    alarms = standing.alarms(run)
+    state = "agrees" if run.findings and not alarms else coverage.Outcome(run.tallies, tuple(alarms)).state
     unfinished = state == "agrees" and (run.interrupted or run.problems)
     style = "bold" if unfinished else _STYLES.get(state, "bold")
-    _line(console, f"{coverage.verdict(run)}. Seed {run.seed}, {run.seconds:,.0f} s.", style)
+    print_line(console, f"{coverage.verdict(run)}. Seed {run.seed}, {run.seconds:,.0f} s.", style)
     if folder is not None:
-        _line(console, f"Report: {folder / REPORT}")
+        print_line(console, f"Report: {folder / REPORT}")
+
+
+def print_standing(run: Run, console: Console, most: int | None = 12) -> None:
+    """What is not known, the `most` pressing of it in full; then what is fixed; then what it was held against."""
+    alarms = standing.alarms(run)
+    for finding in alarms[:most]:
+        head, _, rest = describe(finding).partition("\n")
+        print_line(console, head, _STYLES[finding.severity])
+        print_line(console, f"{rest}\n")
+    if most is not None:
+        for kind, findings in by_kind(alarms[most:]).items():
+            if findings:
+                _print_kind(console, f"Also not known, of kind {kind}", findings, judged=True)
+    for status, style in (("fixed", _STYLES["agrees"]), ("not verified", "bold")):
+        if absent := standing.absent(run, status):
+            print_line(console, f"{status.capitalize()}: {len(absent):,}", style)
+            print_line(console, "".join(f"  {standing.absence_line(one)}\n" for one in absent))
+    print_line(console, "".join(f"{one_line(line)}\n" for line in standing.context(run)))
 
 
 def _print_kind(console: Console, title: str, findings: Sequence[Finding], *, judged: bool) -> None:
     majors = [finding for finding in findings if finding.severity == "major"]
     minors = [finding for finding in findings if finding.severity == "minor"]
     none = "none" if judged else "none, but no case was judged"
-    _line(console, f"{title}: {f'{len(majors):,} major, {len(minors):,} minor' if findings else none}", "bold")
+    print_line(console, f"{title}: {f'{len(majors):,} major, {len(minors):,} minor' if findings else none}", "bold")
     if majors:
         console.print(_major_table(console, majors))
     if minors:
@@ -84,7 +105,7 @@ def _minor_table(console: Console, findings: Sequence[Finding]) -> Table:
 
 
 def _print_totals(console: Console, grid: coverage.Grid) -> None:
-    _line(console, "Totals: cases, then findings", "bold")
+    print_line(console, "Totals: cases, then findings", "bold")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("target", overflow="fold")
     for name in ("agreed", "failed", "inconclusive", "unsupported", "major", "minor"):
@@ -95,9 +116,9 @@ def _print_totals(console: Console, grid: coverage.Grid) -> None:
     console.print(table)
     if gaps := coverage.gaps(grid):
         console.print()
-        _line(console, "Neither passed nor failed", "bold")
+        print_line(console, "Neither passed nor failed", "bold")
         for gap in gaps:
-            _line(console, f"  {one_line(gap.in_words, _MESSAGE_CHARACTERS)}")
+            print_line(console, f"  {one_line(gap.in_words, _MESSAGE_CHARACTERS)}")
     console.print()
 
 
@@ -116,7 +137,7 @@ def _table(console: Console, labels: Sequence[str], prose: str, style: str) -> T
     return table
 
 
-def _line(console: Console, text: str, style: str = "") -> None:
+def print_line(console: Console, text: str, style: str = "") -> None:
     """Left for the terminal to wrap, so that a command or a path can be copied whole."""
     console.print(_text(console, text, style), soft_wrap=True)
 

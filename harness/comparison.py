@@ -1,0 +1,152 @@
+"""Compare two runs, replaying witnesses where the user's own installation has the very versions that a run recorded.
+
+A stored run is data: it is only ever used to choose among the targets that the user has configured or installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from .config import Config
+from .entry import Claim, Entry
+from .errors import UsageError
+from .expected import Expectations, of_baseline, replayed
+from .marking import Source, covers, functions, marked, same_way
+from .measure import of_witness
+from .recheck import recheck
+from .reports.finding import Finding, merged
+from .reports.message import witnesses
+from .reports.run import Recheck, Run, TargetRecord
+from .subject import Subject
+from .targets import Target, select_targets, started
+
+
+def compare(old: Run, new: Run, config: Config) -> Run:
+    """The new run, marked as if it had had the old one for its baseline."""
+    source = of_baseline(old)
+    reached = {(tally.target, tally.op, tally.dtype) for tally in new.tallies}
+    claims = functions(new, source)
+    for record in new.targets:
+        pending = {
+            (api, op): due
+            for (name, api, op), own in claims.items()
+            if name == record.name
+            and (due := [c for c in own if not c.recheck and covers(reached, name, op, c.entry.dtype)])
+        }
+        new = _with_replays(new, record, pending, config)
+    return traced(marked(new, source), Expectations((source,)), config)
+
+
+def traced(run: Run, expectations: Expectations, config: Config) -> Run:
+    """Say of each finding that the baseline lacks whether it is a regression or only newly found."""
+    source = next((source for source in expectations.sources if source.run), None)
+    if source is None:
+        return run
+    origins: dict[tuple[str, str], str] = {}
+    for record in run.targets:
+        fresh = [f for f in run.findings if f.target == record.name and f.change in ("new", "worse")]
+        if fresh and (before := source.predecessors(record)):
+            origins |= {
+                (f.target, f.id): origin for f, origin in _origins(run, source, record, before[0], fresh, config)
+            }
+    return replace(run, findings=tuple(replace(f, origin=origins.get((f.target, f.id), "")) for f in run.findings))
+
+
+def _with_replays(run: Run, record: TargetRecord, pending: dict[tuple[str, str], list[Claim]], config: Config) -> Run:
+    own = [finding for finding in run.findings if finding.target == record.name]
+    rechecks: list[Recheck] = []
+    for function, claims in list(pending.items()):
+        recorded = [_recorded(claim, [f for f in own if (f.api, f.op) == function]) for claim in claims]
+        rechecks += filter(None, recorded)
+        pending[function] = [claim for claim, done in zip(claims, recorded, strict=True) if not done]
+    found: list[Finding] = []
+    if any(pending.values()):
+        with _stand_in(record, config) as target:
+            done = [
+                replay
+                for (api, op), claims in pending.items()
+                for subject in _subjects(target, record, api, op)
+                for replay in replayed(subject, claims)
+            ]
+            # A build can change under one version number. Then it does not bear out the run's own findings.
+            passed = {one.id for one, _ in done if one.outcome == "passed"}
+            if all(_outcome(target, record, finding) != "passed" for finding in own if finding.id in passed):
+                rechecks += [one for one, _ in done]
+                found = [finding for _, finding in done if finding]
+    return replace(run, rechecks=(*run.rechecks, *rechecks), findings=tuple(merged([*run.findings, *found])))
+
+
+def _recorded(claim: Claim, findings: Sequence[Finding]) -> Recheck | None:
+    """If the run came upon the same witness by itself, that is as good as a replay."""
+    for finding in (finding for finding in findings if finding.id == claim.entry.id):
+        for witness in witnesses(finding):
+            measure = of_witness(witness)
+            if (finding.id, witness.case, measure.symptom) == claim.entry.key:
+                shown = finding.id, finding.severity, witness.cause, measure
+                return Recheck(finding.target, *claim.entry.key, "failed", "", *shown)
+    return None
+
+
+def _origins(
+    run: Run, source: Source, record: TargetRecord, old: TargetRecord, fresh: Sequence[Finding], config: Config
+) -> Iterator[tuple[Finding, str]]:
+    assert source.run
+    replays = {one.case for one in run.rechecks if one.target == record.name}
+    theirs = {entry.case for entry in source.entries if entry.target == old.name}
+    doubtful = []
+    for finding in fresh:
+        untouched = not any((e.target, e.op, e.dtype) == (old.name, finding.op, finding.dtype) for e in source.entries)
+        drawn = _same_draws(source.run, run, finding.op) and finding.op not in old.lacks and finding.case not in replays
+        # The baseline itself ran the same case, and with another outcome.
+        if (drawn and untouched) or (finding.change == "worse" and finding.case in theirs):
+            yield finding, "regression"
+        else:
+            doubtful.append(finding)
+    if doubtful:
+        with _stand_in(old, config) as target:
+            words = {"passed": "regression", "otherwise": "regression", "failed": "newly found"}
+            yield from [(finding, words.get(_outcome(target, old, finding), "")) for finding in doubtful]
+
+
+def _same_draws(old: Run, new: Run, op: str) -> bool:
+    plans = [(run.seed, run.cases_per_op, run.version, run.dtypes, run.quick) for run in (old, new)]
+    whole = not (old.interrupted or old.problems or old.shard or old.budget)
+    return plans[0] == plans[1] and whole and op in old.ops
+
+
+def _outcome(target: Target | None, record: TargetRecord, finding: Finding) -> str:
+    """Of the finding's first witness: passed, failed, otherwise if it fails but less or differently, or unverified."""
+    entry = Entry.of(finding, witnesses(finding)[0])
+    for subject in _subjects(target, record, finding.api, finding.op):
+        if claim := entry.on(record, finding.api):
+            done, there = recheck(subject, claim)
+            back = there and Entry.of(there, there.causes[0]).on(record, finding.api)
+            here = replace(done, finding=finding.id, cause=entry.cause, measure=replace(entry.measure, plain=None))
+            return "otherwise" if back and back.after(here, record, finding.api).change else done.outcome
+    return "unverified"
+
+
+def _subjects(target: Target | None, record: TargetRecord, api: str, op: str) -> list[Subject]:
+    """Under the name that the stored run has for it."""
+    subjects = target.subjects(op) if target else []
+    return [replace(one, target=replace(one.target, name=record.name)) for one in subjects if one.api == api]
+
+
+@contextmanager
+def _stand_in(record: TargetRecord, config: Config) -> Iterator[Target | None]:
+    """A target of the user's that runs the way this one did, with the same versions. Its namesake is tried first."""
+    offered: list[TargetRecord] = []
+    way = f"{record.device}:{record.mode}"
+    names = [f"{name}:{way}" for name in (record.name.partition(":")[0], *config.targets, record.adapter)]
+    for name in dict.fromkeys(names) if record.versions else ():
+        with suppress(UsageError):
+            offered += [one for one in select_targets([name], config) if one not in offered]
+    # Targets that differ only in their environment, as two sets of kernels do, are not the same.
+    for candidate in (one for one in offered if same_way(one, record) and one.env == record.env):
+        with started([candidate], []) as targets:
+            if targets and targets[0].record.versions == record.versions:
+                yield targets[0]
+                return
+    yield None

@@ -1,0 +1,70 @@
+"""The commands on stored runs. Each imports what it needs, so that --help answers at once."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .reports.text import counted, one_line
+
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Where the targets that replay witnesses are defined.")
+]
+
+
+def accept(
+    run_folder: RunFolder,
+    known: Annotated[Path, typer.Option(metavar="FILE", help="The known-findings file. It is made if it is missing.")],
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For each new entry. Default: the finding's message.")
+    ] = None,
+) -> None:
+    """Add a run's findings to a known-findings file, keeping its comments and order."""
+    from . import acceptance
+    from .reports import folder, standing
+
+    done = acceptance.accept(folder.load(run_folder), known, reason)
+    print(f"{one_line(str(known))}: {done.added:,} added, {done.updated:,} updated, {done.total:,} in all.")
+    if done.fixed:
+        print(f"{counted(len(done.fixed), 'witness', 'witnesses')} passed. Remove the entry, or limit its versions:")
+        print("\n".join(f"  {standing.absence_line(one)}" for one in done.fixed))
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The folder of the earlier run.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The folder of the later one.")],
+    config_file: ConfigFile = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what is new, worse, fixed, unchanged and no longer run, and which versions changed."""
+    from rich.console import Console
+
+    from . import comparison, config
+    from .reports import changes, folder
+
+    compared = comparison.compare(folder.load(old), folder.load(new), config.load(config_file))
+    if as_json:
+        print(json.dumps(changes.as_data(compared), indent=1, allow_nan=False))
+    else:
+        changes.print_diff(compared, Console())
+
+
+def report(
+    run_folder: RunFolder,
+    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier run to compare it with.")] = None,
+    config_file: ConfigFile = None,
+) -> None:
+    """Show a stored run's tables, and write its report again from findings.json."""
+    from rich.console import Console
+
+    from .reports import folder, terminal
+
+    stored = folder.load(run_folder)
+    if baseline is not None:
+        from . import comparison, config
+
+        stored = comparison.compare(folder.load(baseline), stored, config.load(config_file))
+    folder.render(stored, run_folder)
+    terminal.print_run(stored, Console(), run_folder)

@@ -1,0 +1,188 @@
+"""Mark a run's findings as new, worse or known, and list what it no longer has. Nothing is run here."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from .adapters.chain import JOIN
+from .entry import Claim, Entry
+from .matching import Fault, beyond
+from .measure import of_witness
+from .reports.finding import Finding, Witness, led_by, urgency
+from .reports.message import witnesses
+from .reports.run import Absence, Comparison, Run, TargetRecord
+
+
+@dataclass(frozen=True)
+class Source:
+    """The known file, or the baseline."""
+
+    kind: str  # known or baseline
+    name: str
+    entries: tuple[Entry, ...]
+    run: Run | None = None  # the baseline, without its results
+
+    def predecessors(self, target: TargetRecord) -> list[TargetRecord]:
+        """The baseline's target of this name, or else those with the same adapter, device and mode."""
+        alike = [old for old in (self.run.targets if self.run else ()) if same_way(old, target)]
+        return [old for old in alike if old.name == target.name] or alike
+
+    def claims(self, target: TargetRecord, api: str, op: str) -> list[Claim]:
+        names = {"", *(old.name for old in self.predecessors(target))}
+        own = (e for e in self.entries if e.op == op and e.target in names and e.holds_for(target.versions))
+        return [claim for entry in own if (claim := entry.on(target, api))]
+
+
+class _Mark(NamedTuple):
+    status: str
+    note: str = ""
+    claim: Claim | None = None  # the one that covers it
+
+
+def same_way(one: TargetRecord | Finding, other: TargetRecord | Finding) -> bool:
+    return (one.adapter, one.device, one.mode) == (other.adapter, other.device, other.mode)
+
+
+def fault_of(finding: Finding, witness: Witness) -> Fault:
+    return Fault(finding.dtype, finding.stage, finding.severity == "major", witness.cause, of_witness(witness))
+
+
+def functions(run: Run, source: Source) -> dict[tuple[str, str, str], list[Claim]]:
+    """By target, api and op: the entries that apply, each with what its replay showed."""
+    targets = {target.name: target for target in run.targets}
+    rechecks = {(recheck.target, recheck.key): recheck for recheck in run.rechecks}
+    places = dict.fromkeys((one.target, one.api, one.op) for one in (*run.tallies, *run.findings))
+    first: dict[tuple[str, str], str] = {}
+    for name, api, op in places:
+        first.setdefault((name, op), api)
+    by_op = defaultdict(list)
+    for entry in source.entries:
+        by_op[entry.op].append(entry)
+    for name in targets:  # a chain takes the first route of each link
+        for op in (op for op in by_op if JOIN in op and all((name, link) in first for link in op.split(JOIN))):
+            places[name, JOIN.join(first[name, link] for link in op.split(JOIN)), op] = None
+    return {
+        (name, api, op): [
+            claim.after(rechecks.get((name, claim.entry.key)), targets[name], api)
+            for claim in replace(source, entries=tuple(by_op[op])).claims(targets[name], api, op)
+        ]
+        for name, api, op in places
+        if name in targets
+    }
+
+
+def marked(run: Run, source: Source) -> Run:
+    """In place of any earlier marks by a source of this kind. The known file's must come first."""
+    claims = functions(run, source)
+    kept = tuple(one for one in run.compared if one.source != source.kind)
+    filed = {one.target for one in kept if one.source == "known"}
+    findings, present = [], set()
+    for finding in run.findings:
+        own = claims.get((finding.target, finding.api, finding.op), [])
+        marks = [(witness, _mark(finding, witness, own)) for witness in witnesses(finding)]
+        present |= {(finding.target, mark.claim.entry) for _, mark in marks if mark.claim}
+        marks += [(marks[0][0], mark) for mark in _changes(finding, own)]
+        findings.append(_with_marks(finding, marks, source.kind, decides=finding.target not in filed))
+    absent = [one for one in run.absent if one.source != source.kind]
+    absent += _absent(run, source, claims, present)
+    compared = (*kept, *(_comparison(source, target) for target in run.targets))
+    return replace(run, findings=tuple(findings), absent=tuple(dict.fromkeys(absent)), compared=compared)
+
+
+def _mark(finding: Finding, witness: Witness, claims: Sequence[Claim]) -> _Mark:
+    fault = fault_of(finding, witness)
+    replays = [c for c in claims if c.recheck and (c.recheck.finding, c.entry.case) == (finding.id, witness.case)]
+    replays = [c for c in replays if c.recheck and c.recheck.measure.symptom == fault.measure.symptom]
+    if replays:
+        claim = min(replays, key=lambda claim: bool(claim.change))
+        return _changed(claim) if claim.change else _Mark("known", claim=claim)
+    # An entry that says nothing of its fault, and was not replayed, has only its id to go by.
+    standing = [c for c in claims if c.stands or (c.outcome in ("", "unverified") and c.entry.id == finding.id)]
+    reasons = [(beyond(c.fault, fault), c) for c in sorted(standing, key=lambda c: c.entry.id != finding.id)]
+    if cover := next((claim for reason, claim in reasons if not reason), None):
+        return _Mark("known", claim=cover)
+    for reason, claim in reasons:
+        if claim.entry.id == finding.id:
+            return _Mark("worse", f"a fault that is not the known one: {reason}")
+    if any(not beyond(replace(claim.fault, major=True), fault) for claim in standing):
+        return _Mark("worse", "was minor, now major")
+    mended = any(claim.entry.id == finding.id and claim.outcome == "passed" for claim in claims)
+    return _Mark("new", "the old witness of this id passes, so this is another fault" * mended)
+
+
+def _changed(claim: Claim) -> _Mark:
+    milder = claim.fault.major and claim.recheck and claim.recheck.severity == "minor"
+    return _Mark("changed" if milder else "worse", claim.change)
+
+
+def _changes(finding: Finding, claims: Sequence[Claim]) -> Iterator[_Mark]:
+    """Of replayed witnesses, which merging may have dropped. Two releases can each have an entry on one case."""
+    replays = [(c, c.recheck) for c in claims if c.recheck and c.recheck.finding == finding.id]
+    accepted = {(recheck.case, recheck.measure.symptom) for claim, recheck in replays if not claim.change}
+    yield from (_changed(c) for c, recheck in replays if (recheck.case, recheck.measure.symptom) not in accepted)
+
+
+def _with_marks(finding: Finding, marks: Sequence[tuple[Witness, _Mark]], kind: str, decides: bool) -> Finding:
+    """The most urgent witness leads, so that a finding's message is about what is new in it."""
+    lead, mark = min(marks, key=lambda pair: (urgency(pair[1].status), not pair[1].note))
+    urgent = urgency(mark.status) < urgency("known")
+    if kind == "baseline":
+        finding = replace(finding, change=mark.status if urgent else "unchanged", origin="")
+    if not decides and finding.status:
+        return replace(finding, note=finding.note or mark.note)
+    causes = [replace(witness, status=own.status) for witness, own in marks[: len(witnesses(finding))]]
+    entry = mark.claim.entry if mark.claim and kind == "known" else None
+    finding = replace(finding, causes=tuple(causes), status=mark.status, link=entry.link if entry else "")
+    position = next(index for index, (witness, _) in enumerate(marks) if witness is lead)
+    return led_by(replace(finding, note=entry.reason if entry else mark.note), causes[position])
+
+
+def _absent(
+    run: Run, source: Source, claims: dict[tuple[str, str, str], list[Claim]], present: set[tuple[str, Entry]]
+) -> Iterator[Absence]:
+    def absence(entry: Entry, target: str, status: str, note: str = "") -> Absence:
+        return Absence(target, source.kind, status, entry.id, entry.case, entry.op, entry.dtype, entry.reason, note)
+
+    reached = {(tally.target, tally.op, tally.dtype) for tally in run.tallies}
+    targets, applied = {target.name: target for target in run.targets}, set()
+    for (target, _, op), own in claims.items():
+        for claim in own:
+            entry = claim.entry
+            applied.add(entry)
+            if claim.outcome == "failed" or (target, entry) in present:
+                continue
+            if claim.recheck:
+                status = "fixed" if claim.outcome == "passed" else "not verified"
+                yield absence(entry, target, status, claim.recheck.note)
+            elif covers(reached, target, op, entry.dtype):
+                yield absence(entry, target, "not verified", "not found again, and its witness was not replayed")
+            else:
+                yield absence(entry, target, "not run", f"the run did not reach it in {entry.dtype}")
+    for entry in (entry for entry in source.entries if entry not in applied):
+        if entry.versions and any(op == entry.op and entry.on(targets[name], api) for name, api, op in claims):
+            yield absence(entry, "", "not run", "outside its range of versions")
+        else:
+            yield absence(entry, "", "not run", "the run does not cover its op or target")
+
+
+def covers(reached: set[tuple[str, str, str]], target: str, op: str, dtype: str) -> bool:
+    """Whether a run with these targets, ops and dtypes takes in this op, or all links of this chain."""
+    return (target, op, dtype) in reached or all((target, link, dtype) in reached for link in op.split(JOIN))
+
+
+def _comparison(source: Source, target: TargetRecord) -> Comparison:
+    if source.run is None:
+        return Comparison(target.name, source.kind, source.name)
+    before = source.predecessors(target)
+    changes = [
+        f"{name} {was.get(name, 'absent')} -> {now.get(name, 'absent')}"
+        for old in before
+        for was, now in ((old.versions, target.versions), (old.switches, target.switches))
+        for name in dict.fromkeys([*was, *now])
+        if was.get(name) != now.get(name) and was and now
+    ]
+    name = f"{', '.join(old.name for old in before)} of {source.name}" if before else ""
+    return Comparison(target.name, source.kind, name, tuple(dict.fromkeys(changes)))

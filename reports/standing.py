@@ -1,0 +1,74 @@
+"""How a run stands against the known file and the baseline. Every report asks here, so that all say the same."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from .finding import SEVERITIES, Finding, urgency
+from .fold import ordered
+from .run import Absence, Run
+from .text import one_line
+
+SOURCES = {"known": "the known file", "baseline": "the baseline"}
+
+
+def alarms(run: Run) -> list[Finding]:
+    """The findings that are not known, the most pressing first."""
+    return pressing(finding for finding in run.findings if finding.status != "known")
+
+
+def pressing(findings: Iterable[Finding]) -> list[Finding]:
+    """Majors first. Among those, what came tonight goes before what is older, and the common before the rare."""
+    return sorted(
+        ordered(findings),
+        key=lambda f: (SEVERITIES.index(f.severity), f.change == "unchanged", f.origin != "regression", -f.count),
+    )
+
+
+def absent(run: Run, status: str, source: str | None = None) -> list[Absence]:
+    """One for each target, id and case, though both sources have it."""
+    own = (one for one in run.absent if one.status == status and source in (None, one.source))
+    return list({(one.target, one.id, one.case): one for one in reversed(list(own))}.values())[::-1]
+
+
+def absence_line(one: Absence) -> str:
+    where = " ".join(filter(None, (one.id, one.target, one.op, one.dtype)))
+    return one_line(f"{where}: {one_line(one.message, 200)}" + f" ({one.note})" * bool(one.note), 600)
+
+
+def headline(run: Run) -> str:
+    """Such as "1 new major and 2 worse minor findings; 40 known, 1 fixed"."""
+    found = alarms(run)
+    counts = Counter((f.severity, f.status or "new") for f in sorted(found, key=lambda f: urgency(f.status)))
+    parts = [f"{n:,} {status} {level}" for level in SEVERITIES for (own, status), n in counts.items() if own == level]
+    lead = f"{' and '.join(parts)} finding{'s' * (len(found) > 1)}" if found else "Nothing new"
+    rest = [f"{len(run.findings) - len(found):,} known"]
+    rest += [f"{n:,} {status}" for status in ("fixed", "not verified") if (n := len(absent(run, status)))]
+    return f"{lead}; {', '.join(rest)}"
+
+
+def context(run: Run) -> list[str]:
+    """What the run was held against, and which versions changed."""
+    files = dict.fromkeys(one.name for one in run.compared if one.source == "known")
+    lines = [f"Known findings: {', '.join(files)}"] if files else []
+    for one in (one for one in run.compared if one.source == "baseline"):
+        changes = "; ".join(one.changes) or "no version changed"
+        lines.append(f"{one.target} against {one.name}: {changes}" if one.name else f"{one.target} has no baseline")
+    for source, name in SOURCES.items():
+        if skipped := Counter(one.note for one in absent(run, "not run", source)):
+            lines.append(f"Not run, of {name}: " + "; ".join(f"{n:,} ({why})" for why, n in skipped.items()))
+    return lines
+
+
+def tidied(run: Run) -> Run:
+    """Of runs that were joined: what one of them left to another is not "not run"."""
+    tried = {(target, one.id, one.case) for one in run.rechecks for target in (one.target, "")}
+    left = (one for one in run.absent if one.status != "not run" or (one.target, one.id, one.case) not in tried)
+    return replace(
+        run,
+        absent=tuple(dict.fromkeys(left)),
+        compared=tuple(dict.fromkeys(run.compared)),
+        rechecks=tuple(dict.fromkeys(run.rechecks)),
+    )
