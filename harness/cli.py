@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from . import known_commands
 from .defaults import RUN_CASES, RUN_JOBS
 from .errors import Missing, UsageError, unknown
 from .reports.text import printable
@@ -181,16 +182,8 @@ def list_(
         _complain(problem)
 
 
-@app.command()
-def report(run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]) -> None:
-    """Show a stored run's tables, and write its report again from findings.json."""
-    from rich.console import Console
-
-    from .reports import folder, terminal
-
-    stored = folder.load(run_folder)
-    folder.render(stored, run_folder)
-    terminal.print_run(stored, Console(), run_folder)
+for _command in (known_commands.report, known_commands.diff, known_commands.accept):
+    app.command()(_command)
 
 
 def main() -> None:

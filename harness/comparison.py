@@ -84,8 +84,8 @@ def _recorded(claim: Claim, findings: Sequence[Finding]) -> Recheck | None:
         for witness in witnesses(finding):
             measure = of_witness(witness)
             if (finding.id, witness.case, measure.symptom) == claim.entry.key:
-                shown = finding.id, finding.severity, witness.cause, measure
-                return Recheck(finding.target, *claim.entry.key, "failed", "", *shown)
+                failed = Recheck(finding.target, *claim.entry.key, "failed", finding=finding.id)
+                return replace(failed, severity=finding.severity, cause=witness.cause, measure=measure)
     return None
 
 

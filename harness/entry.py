@@ -73,7 +73,7 @@ class Claim:
 
     def after(self, recheck: Recheck | None, target: TargetRecord, api: str) -> Claim:
         """What the entry left unsaid is taken from a witness that still fails."""
-        now = recheck and replace(self.entry, id=recheck.finding).on(target, api)
+        now = replace(self.entry, id=recheck.finding).on(target, api) if recheck else None
         if recheck is None or now is None:
             return replace(self, recheck=recheck)
         seen, was = replace(now.fault, cause=recheck.cause, measure=recheck.measure), self.fault.measure

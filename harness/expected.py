@@ -114,7 +114,7 @@ def _replay(job: Job, ledger: Ledger, share: Expectations, until: float) -> None
         unchanged = {claim.entry.key: not claim.change for claim in deciding}
         for one, found in done:
             # A first mark, so that merging keeps a witness that is not known beside one that is.
-            if found and unchanged.get(one.key, covering(known, fault_of(found, found.causes[0]))):
+            if found and unchanged.get(one.key, bool(covering(known, fault_of(found, found.causes[0])))):
                 found = replace(found, causes=(replace(found.causes[0], status="known"),))
             replays.append((one, found))
 

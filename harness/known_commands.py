@@ -8,14 +8,13 @@ import typer
 
 from .reports.text import counted, one_line
 
-RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Where the targets that replay witnesses are defined.")
 ]
 
 
 def accept(
-    run_folder: RunFolder,
+    run_folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")],
     known: Annotated[Path, typer.Option(metavar="FILE", help="The known-findings file. It is made if it is missing.")],
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="For each new entry. Default: the finding's message.")
@@ -52,19 +51,22 @@ def diff(
 
 
 def report(
-    run_folder: RunFolder,
+    run_folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of one run or several.")],
     baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier run to compare it with.")] = None,
     config_file: ConfigFile = None,
 ) -> None:
-    """Show a stored run's tables, and write its report again from findings.json."""
+    """Show a stored run's tables, and write its report again from findings.json.
+
+    Of several runs it shows the latest, with the one before it for a baseline.
+    """
     from rich.console import Console
 
     from .reports import folder, terminal
 
-    stored = folder.load(run_folder)
-    if baseline is not None:
+    *earlier, (run, home) = sorted(((folder.load(path), path) for path in run_folders), key=lambda p: p[0].started)
+    if old := folder.load(baseline) if baseline else earlier[-1][0] if earlier else None:
         from . import comparison, config
 
-        stored = comparison.compare(folder.load(baseline), stored, config.load(config_file))
-    folder.render(stored, run_folder)
-    terminal.print_run(stored, Console(), run_folder)
+        run = comparison.compare(old, run, config.load(config_file))
+    folder.render(run, home)
+    terminal.print_run(run, Console(), home)

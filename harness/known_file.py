@@ -86,6 +86,8 @@ def _entry(table: Table) -> Entry:
         (table.get(key, str) or "").strip() for key in ("cause", "symptom", "only_with", "link", "about")
     )
     measure = Measure(symptom, corner.lower(), *(_number(table, key) for key in _NUMBERS))
+    if measure.worst is None and measure.plain is not None:
+        measure = replace(measure, worst=measure.error)
     reason, versions = table.require("reason", str), tuple(_versions(table))
     return Entry(identity, case, op.name, op.dtype(decoded), reason, cause, measure, link, versions)
 
@@ -123,7 +125,7 @@ def _versions(table: Table) -> Iterator[tuple[str, str]]:
 def _fields(entry: Entry, about: str) -> dict[str, str | float]:
     fields = {"id": entry.id, "about": about, "reason": entry.reason, "cause": entry.cause, **vars(entry.measure)}
     if fields["worst"] == fields["error"]:
-        del fields["worst"]  # a replay tells as much
+        del fields["worst"]
     fields["case"] = entry.case
     said = {key: value for key, value in fields.items() if value not in (None, "") or key == "reason"}
     return {key: printable(value) if isinstance(value, str) else value for key, value in said.items()}

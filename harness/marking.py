@@ -54,7 +54,8 @@ def functions(run: Run, source: Source) -> dict[tuple[str, str, str], list[Claim
     """By target, api and op: the entries that apply, each with what its replay showed."""
     targets = {target.name: target for target in run.targets}
     rechecks = {(recheck.target, recheck.key): recheck for recheck in run.rechecks}
-    places = dict.fromkeys((one.target, one.api, one.op) for one in (*run.tallies, *run.findings))
+    places = dict.fromkeys((tally.target, tally.api, tally.op) for tally in run.tallies)
+    places |= dict.fromkeys((finding.target, finding.api, finding.op) for finding in run.findings)
     first: dict[tuple[str, str], str] = {}
     for name, api, op in places:
         first.setdefault((name, op), api)

@@ -56,6 +56,8 @@ def context(run: Run) -> list[str]:
     for one in (one for one in run.compared if one.source == "baseline"):
         changes = "; ".join(one.changes) or "no version changed"
         lines.append(f"{one.target} against {one.name}: {changes}" if one.name else f"{one.target} has no baseline")
+    for f in ordered(f for f in run.findings if f.status == "known" and f.change == "worse"):
+        lines.append(f"Known, but worse than in the baseline: {f.id} {f.target} {f.op} {f.dtype} {f.stage}")
     for source, name in SOURCES.items():
         if skipped := Counter(one.note for one in absent(run, "not run", source)):
             lines.append(f"Not run, of {name}: " + "; ".join(f"{n:,} ({why})" for why, n in skipped.items()))
