@@ -112,9 +112,11 @@ class _Process:
             return message
         self.kill()
         ending = _ending(self._popen.wait())
-        if breach and breach.status == "crashed":  # without the log, which depends on when it was caught
-            raise _Lost(*breach, too_large=True)
-        raise _Lost(*(breach or ("crashed", reason or ending)), self._log_since(log_start))
+        if breach is None:
+            raise _Lost("crashed", reason or ending, self._log_since(log_start))
+        if breach.status == "crashed":  # without the log, which depends on when it was caught
+            raise _Lost(breach.status, breach.reason, too_large=True)
+        raise _Lost(breach.status, breach.reason, self._log_since(log_start))
 
     def kill(self) -> None:
         if self._popen.returncode is None:  # once it is reaped, the pid may be another's
@@ -153,7 +155,7 @@ class Worker:
         """`env` adds to this process's environment; one call may take `timeout` seconds and `memory` bytes."""
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.
         program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[adapter].plugin else [str(_WORKER)]
-        self._command = [python or sys.executable, *program, adapter, mode, device]
+        self._command = [python or sys.executable, *program, adapter, mode, device, *(env or ())]
         self._env = dict(env or {})
         self._timeout, self._memory = timeout, memory or MEMORY[device]
         self._turn = threading.Lock()  # held for a whole exchange

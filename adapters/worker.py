@@ -40,13 +40,15 @@ DEVICE_ENVIRONMENT = {
 }
 
 
-def main(adapter: str, mode: str, device: str) -> None:
-    """Serve until stdin closes or the parent dies."""
+def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
+    """Serve until stdin closes or the parent dies. `chosen` names the variables that the target sets itself."""
     from .registry import ADAPTERS
 
     calls, answers = _take_channel()
     threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
-    os.environ.update({**ENVIRONMENT, **ADAPTERS[adapter].environment, **DEVICE_ENVIRONMENT[device]})
+    usual = {**ENVIRONMENT, **ADAPTERS[adapter].environment, **DEVICE_ENVIRONMENT[device]}
+    # Keras's back end is part of what the adapter is.
+    os.environ.update({name: usual[name] for name in usual if name not in chosen or name == "KERAS_BACKEND"})
     try:
         _serve(adapter, mode, device, calls, answers)
     except (EOFError, BrokenPipeError):
@@ -58,8 +60,8 @@ def main(adapter: str, mode: str, device: str) -> None:
 
 
 def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[bytes]) -> None:
-    from .call import Call, Greeting, Observation
-    from .chain import bound
+    from .answer import answer
+    from .call import Call, Greeting
     from .driver import Unavailable
     from .messages import ProtocolError, receive, send
     from .registry import load_bindings, load_driver
@@ -76,10 +78,7 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
         call = receive(calls)
         if not isinstance(call, Call):
             raise ProtocolError("a worker takes only calls")
-        if function := bound(bindings, call):
-            send(answers, driver.observe(function, call, refusals=True))
-        else:
-            send(answers, Observation("unsupported", message=f"{adapter} has no binding of {call.op} to {call.api}"))
+        send(answers, answer(adapter, driver, bindings, call))
 
 
 def _take_channel() -> tuple[IO[bytes], IO[bytes]]:

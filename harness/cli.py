@@ -1,15 +1,15 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
+import errno
 import json
 import os
 import signal
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -52,6 +52,19 @@ Targets = Annotated[
 Ops = Annotated[
     list[str] | None, typer.Option("--op", metavar="NAME", help="An op, a glob, a family, 'a>b' or chain; may repeat.")
 ]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Default: layerdiff.toml, or [tool.layerdiff] in pyproject.toml.")
+]
+FailOn = Annotated[
+    Severity | None,
+    typer.Option(case_sensitive=False, help="Exit with 1 if a finding that is not known is this severe."),
+]
+Timeout = Annotated[
+    str | None, typer.Option(metavar="TIME", help="For one call. Default: 60s, or 10m with a C++ compiler.")
+]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="RAM for each target's process. Default: 4G, or 16G on a GPU.")
+]
 
 
 def _version(asked: bool) -> None:
@@ -76,20 +89,31 @@ def run(
     dtype: Annotated[
         list[str] | None, typer.Option(metavar="D", help="May repeat. Default: the four float dtypes and int32.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="The same seed and --cases give the same findings.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The same seed and --cases give the same findings. Default: 0.")
+    ] = None,
     cases: Annotated[
         int | None, typer.Option(min=1, metavar="N", help=f"Cases for each op. Default: {RUN_CASES}.")
     ] = None,
     budget: Annotated[
         str | None, typer.Option(metavar="TIME", help="Wall time for the whole run, such as 90s, 10m or 1h.")
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Jobs in flight at once.")] = RUN_JOBS,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"Jobs in flight. Default: {RUN_JOBS}, or a cluster's threads."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: one in layerdiff-runs/.")
     ] = None,
-    fail_on: Annotated[
-        Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 if a finding is this severe.")
-    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out, or else start it.")] = False,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one part of N, for `merge` to join.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the jobs on a Dask cluster.")] = None,
+    known: Annotated[Path | None, typer.Option(metavar="FILE", help="The known findings, from `accept`.")] = None,
+    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier run to compare with.")] = None,
+    fail_on: FailOn = None,
+    config: Config = None,
+    timeout: Timeout = None,
+    memory: Memory = None,
     reference_device: Annotated[
         Device, typer.Option(case_sensitive=False, help="With cuda, CuPy computes the reference of large cases.")
     ] = Device.cpu,
@@ -99,39 +123,46 @@ def run(
     With none of --op, --cases and --budget, it takes a quick look at the most common ops. Otherwise it takes all ops.
     """
     clock = time.monotonic()
-    from rich.console import Console
+    from .launch import Flags, launch
 
-    from . import runner
-    from .cases.dtypes import SPELLINGS
-    from .progress import progress_bar
-    from .reports import folder, terminal
-    from .scope import scope
-    from .selection import on_device, select_dtypes
-    from .targets import select_targets
-
-    asked, dtypes, records = (
-        scope(op or (), cases, budget, seed),
-        select_dtypes(dtype or SPELLINGS),
-        select_targets(target or ()),
+    flags = Flags(
+        targets=target or (),
+        ops=op or (),
+        dtypes=dtype or (),
+        seed=seed,
+        cases=cases,
+        budget=budget,
+        shard=shard,
+        jobs=jobs,
+        out=out,
+        resume=resume,
+        scheduler=scheduler,
+        known=known,
+        baseline=baseline,
+        config=config,
+        timeout=timeout,
+        memory=memory,
+        reference_device=reference_device.value,
     )
-    asked = replace(asked, ops=on_device(asked.ops, reference_device))
-    home = folder.claim(out, seed)
+    _conclude(*launch(flags, clock), fail_on=fail_on)
+
+
+@app.command()
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of the runs.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    fail_on: FailOn = None,
+) -> None:
+    """Join the shards of a run, or runs of different targets, into one run with its reports."""
+    from .reports import folder, merge
+
+    whole = merge.merge([merge.Stored(path, folder.load(path)) for path in folders])
     try:
-        with progress_bar() as progress:
-            result = runner.run(records, asked, dtypes, seed=seed, threads=jobs, clock=clock, progress=progress)
-    except BaseException:
-        folder.release(home)
+        folder.save(whole, folder.claim(out, whole.seed))
+    except folder.WriteError:
+        folder.release(out)
         raise
-    for number in (signal.SIGINT, signal.SIGTERM):  # saving is quick, and a second Ctrl-C must not lose the findings
-        signal.signal(number, signal.SIG_IGN)
-    try:
-        folder.save(result, home)
-    except folder.FolderError as error:
-        terminal.print_run(result, Console())
-        _complain(error)
-        raise typer.Exit(INCOMPLETE) from None
-    terminal.print_run(result, Console(), home)
-    raise typer.Exit(_status(result, fail_on))
+    _conclude(whole, out, fail_on=fail_on)
 
 
 @app.command()
@@ -141,15 +172,22 @@ def repro(
     script: Annotated[
         bool, typer.Option("--script", help="Print a script that needs only the framework and NumPy.")
     ] = False,
+    config: Config = None,
+    timeout: Timeout = None,
+    memory: Memory = None,
 ) -> None:
     """Run one case again, and show the reference's answer beside each target's. Exits with 1 while it fails."""
     from . import reproduce, standalone
+    from .config import load
+    from .launch import limits
     from .replay import load_case
+    from .reports.merge import RELEASE
     from .targets import select_targets, started
 
     judge = load_case(case)
     problems: list[str] = []
-    with started(select_targets(target or ()), problems) as targets:
+    names = [name.partition(RELEASE)[0] for name in target or ()]  # as a merged run calls them
+    with started(select_targets(names, load(config)), problems, limits(timeout, memory)) as targets:
         attempts = reproduce.attempts(judge, [subject for t in targets for subject in t.subjects(judge.op.name)])
     ran = [attempt for attempt in attempts if attempt.verdict.outcome != "unsupported"]
     if script and ran:
@@ -168,15 +206,19 @@ def list_(
     op: Ops = None,
     target: Annotated[list[str] | None, typer.Option(metavar="T", help="Only this adapter; may repeat.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: Config = None,
 ) -> None:
     """Show the ops by adapter, the targets, or how each framework's defaults differ from ours."""
-    from .listing import LISTS, chosen_adapters
+    from .config import load
+    from .listing import chosen_adapters, lists
     from .selection import select_ops
 
-    if what.lower() not in LISTS:
-        raise unknown("list", what, LISTS)
-    adapters, problems = chosen_adapters(target or ())
-    rows, lines = LISTS[what.lower()](select_ops(op or ()), adapters)
+    settings = load(config)
+    listings = lists(settings)
+    if what.lower() not in listings:
+        raise unknown("list", what, listings)
+    adapters, problems = chosen_adapters(target or (), settings)
+    rows, lines = listings[what.lower()](select_ops(op or ()), adapters)
     print(json.dumps(rows, indent=1, allow_nan=False) if as_json else printable("\n".join(lines)))
     for problem in problems:
         _complain(problem)
@@ -187,7 +229,7 @@ for _command in (known_commands.report, known_commands.diff, known_commands.acce
 
 
 def main() -> None:
-    from .reports.folder import FolderError
+    from .reports.folder import FolderError, WriteError
 
     for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job keeps its findings too
         signal.signal(number, signal.default_int_handler)
@@ -201,18 +243,36 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="layerdiff-") as scratch:
             os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = scratch  # or it leaves a folder in the user's own
             app(prog_name="layerdiff")
-    except Missing as error:
+    except (Missing, WriteError) as error:
         _complain(error)
         sys.exit(INCOMPLETE)
     except (UsageError, FolderError) as error:
         _complain(error)
         sys.exit(BAD_INPUT)
+    except OSError as error:
+        # With no room anywhere, tempfile finds no folder that it can use.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT) and "temporary directory" not in str(error):
+            raise
+        _complain(f"the disk is full: {error}. Free some space. What was stored before is unharmed.")
+        sys.exit(INCOMPLETE)
+
+
+def _conclude(result: "Run", home: Path | None, remark: str = "", *, fail_on: Severity | None) -> NoReturn:
+    """`home` is None if the run could not be saved."""
+    from rich.console import Console
+
+    from .reports import terminal
+
+    terminal.print_run(result, Console(), home)
+    if remark:
+        _complain(remark)
+    raise typer.Exit(_status(result, fail_on) if home else INCOMPLETE)
 
 
 def _status(result: "Run", fail_on: Severity | None) -> int:
     if result.interrupted:
         return INTERRUPTED
-    if result.problems or not result.cases:
+    if result.problems or not (result.cases or result.shard):  # a shard may get no job
         return INCOMPLETE
     reaching = {None: (), Severity.major: ("major",), Severity.minor: ("major", "minor")}[fail_on]
     return FAILED if any(finding.severity in reaching for finding in result.findings) else 0

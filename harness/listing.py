@@ -131,6 +131,3 @@ def _columns(table: Iterable[Sequence[str]]) -> list[str]:
 
 def lists(config: Config | None = None) -> dict[str, Callable[[Sequence[Op], Sequence[Adapter]], Listing]]:
     return {"ops": ops, "targets": partial(targets, config=config), "conventions": conventions}
-
-
-LISTS = lists()

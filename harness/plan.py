@@ -61,6 +61,10 @@ class Job:
     quick: bool = False  # whether it is part of a first look
     skipped: Collection[str] = ()  # regimes that the user does not want
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.op.name, self.dtype
+
     def requests(self) -> list[Request]:
         return [
             Request(self.op, self.dtype, regime, self.narrowing, self.partners, not self.quick) for regime in SHARES

@@ -1,85 +1,94 @@
-"""A whole run: every job on every target."""
+"""A whole run: every job on every target, and each result into the journal as it comes."""
 
 from __future__ import annotations
 
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
+from typing import NamedTuple
 
-from .cases.dtypes import DTYPES
-from .hunt import hunt
-from .ledger import Ledger, Result
-from .plan import Job, jobs, rounds
-from .reports.finding import merged
+from .adapters.process import Closed
+from .errors import Missing, UsageError
+from .plan import Job
+from .reports import folder
+from .reports.journal import Entry, Journal, Opening
 from .reports.run import Run, TargetRecord
 from .scope import Scope
-from .targets import Target, apis, started
+from .station import Ready, misfit, task_of
+from .venue import Venue
 
 Progress = Callable[[int, int, str, str], None]  # done, total, their unit, and what is going on
 
+POLL = 1.0  # seconds between two checks that the venue is still there
 
-def run(
-    records: Sequence[TargetRecord],
-    scope: Scope,
-    dtypes: Sequence[str],
-    *,
-    seed: int,
-    threads: int,
-    clock: float,
-    progress: Progress,
-) -> Run:
-    """`clock` is the monotonic time at which the budget began. Ctrl-C ends the run early, with what was found."""
-    began = datetime.now(UTC)
-    names = [op.name for op in scope.ops]
-    lacks = {record.name: tuple(sorted(op for op in names if not apis(record.adapter, op))) for record in records}
-    ops = [op for op in scope.ops if any(op.name not in lacking for lacking in lacks.values())]
-    # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
-    counted_jobs = [replace(job, quick=scope.quick) for op in ops for job in jobs(op, dtypes, scope.cases, seed)]
-    counted_jobs.sort(key=lambda job: -len(job.op.definition.tensors))
-    work = _Work(frozenset(names), threads, *_deadlines(clock, scope.budget))
-    targets: list[Target] = []
-    interrupted = False
 
-    def report(done: int, text: str) -> None:
+class Ending(NamedTuple):
+    run: Run
+    finished: bool  # False if --resume would do more
+
+
+def run(opening: Opening, scope: Scope, venue: Venue, journal: Journal, clock: float, progress: Progress) -> Ending:
+    """Do the jobs that the journal lacks. Ctrl-C ends the run early, with what was found.
+
+    `clock` is the monotonic time at which this process began.
+    """
+    asked, contents = opening.run, journal.contents
+    clock -= contents.seconds
+    ops = [op for op in scope.ops if any(op.name not in target.lacks for target in asked.targets)]
+    share = scope.share(ops, asked.dtypes, asked.seed, asked.shard)
+    work = _Work(venue, journal, clock, *_deadlines(clock, scope.budget))
+    interrupted = halted = False
+
+    def report(text: str) -> None:
         if scope.budget:
             progress(round(min(time.monotonic() - clock, scope.budget)), round(scope.budget), "s", text)
         else:
-            progress(done, len(counted_jobs), "jobs", text)
+            progress(len(contents.done), len(share), "jobs", text)
 
-    # The targets do their work in processes of their own, so threads are enough to keep them all busy.
-    with ThreadPoolExecutor(threads) as pool:
+    try:
+        if not contents.entries:
+            folder.record(journal, opening)
+        report("starting the frameworks")
+        targets = _admitted(venue.start(), opening, journal)
+        served = [job for job in share if any(job.op.name not in target.lacks for target in targets)]
         try:
-            report(0, "starting the frameworks")
-            with started(records, work.problems) as targets:
-                queue = (rounds(ops, dtypes, seed) if scope.budget else counted_jobs) if targets else ()
-                for done, job in enumerate(work.run(pool, queue, targets), 1):
-                    report(done, job.op.name)
-        except KeyboardInterrupt:
-            interrupted = True
-    work.collect(list(work.running))  # with their workers closed, they have given what they had found
-    order = sorted(work.results, key=lambda key: (names.index(key[0]), DTYPES.index(key[1])))
-    results = [work.results[key] for key in order]
-    versions = {target.record.name: target.record for target in targets}
-    return Run(
-        seed=seed,
-        cases_per_op=scope.cases,
-        version=version("layerdiff"),
-        started=began.isoformat(timespec="seconds"),
+            for job in work.run(scope.queue(served, ops, asked.dtypes, asked.seed), targets, len(served)):
+                report(job.op.name)
+        except (Missing, folder.WriteError) as error:
+            work.problems.append(str(error))
+            halted = True
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        venue.close()
+    work.salvage()
+    stopped = interrupted or halted
+    result = contents.run()
+    result = replace(
+        result,
         seconds=round(time.monotonic() - clock, 1),
-        targets=tuple(replace(versions.get(record.name, record), lacks=lacks[record.name]) for record in records),
-        ops=tuple(names),
-        dtypes=tuple(dtypes),
-        tallies=tuple(tally for result in results for tally in result.tallies),
-        findings=tuple(merged(finding for result in results for finding in result.findings)),
         interrupted=interrupted,
-        problems=tuple(work.problems),
-        budget=scope.budget,
-        notes=tuple(scope.left_out(ops, dtypes, None if interrupted else work.done)),
+        problems=(*result.problems, *work.problems),
+        notes=(*result.notes, *scope.left_out(ops, share, None if stopped else contents.done)),
     )
+    return Ending(result, not stopped and (bool(scope.budget) or not work.failed))
+
+
+def _admitted(ready: Ready, opening: Opening, journal: Journal) -> list[TargetRecord]:
+    """The targets that take jobs. A run that goes on must have the same ones as it began with."""
+    if not journal.contents.entries:
+        started = {record.name: record for record in ready.targets}
+        records = tuple(replace(started.get(record.name, record), lacks=record.lacks) for record in opening.run.targets)
+        run = replace(opening.run, targets=records, problems=ready.problems)
+        folder.record(journal, replace(opening, run=run, started=tuple(started)))
+    stored = journal.contents.opening or opening
+    targets = [record for record in stored.run.targets if record.name in stored.started]
+    if reason := misfit(ready, targets):
+        error = UsageError if {record.name for record in ready.targets} >= set(stored.started) else Missing
+        raise error(f"cannot resume {journal.path.parent}, since its targets have changed. Now: {reason}")
+    return targets
 
 
 def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
@@ -91,57 +100,59 @@ def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
 
 @dataclass
 class _Work:
-    """The jobs in flight, and for each op and dtype what its jobs have shown."""
+    """The jobs in flight."""
 
-    ops: frozenset[str]
-    threads: int
+    venue: Venue
+    journal: Journal
+    clock: float
     until: float
     end: float
-    running: dict[Future[Result], Job] = field(default_factory=dict)
-    ledgers: dict[tuple[str, str], list[Ledger]] = field(default_factory=dict)
-    results: dict[tuple[str, str], Result] = field(default_factory=dict)
+    running: dict[Future[Entry], Job] = field(default_factory=dict)
     failed: set[tuple[str, str]] = field(default_factory=set)
-    done: list[Job] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def run(self, pool: ThreadPoolExecutor, queue: Iterable[Job], targets: Sequence[Target]) -> Iterator[Job]:
-        """Gives each job as it ends. Two on one op and dtype never overlap, since they share their ledgers."""
+    def run(self, queue: Iterable[Job], targets: Sequence[TargetRecord], places: int) -> Iterator[Job]:
+        """Gives each job as it ends. Two on one op and dtype never overlap, since they may share their ledgers."""
         for job in queue:
-            key = _place(job)
-            while self._in_time() and (len(self.running) >= self.threads or key in map(_place, self.running.values())):
+            if (*job.place, job.seed) in self.journal.contents.done:
+                continue
+            while self._in_time() and not self._has_room(job):
                 yield from self._next_to_end()
-            if time.monotonic() >= self.until or (key in self.failed and self.failed == self.ledgers.keys()):
+            if time.monotonic() >= self.until or len(self.failed) == places:
                 break
-            if key not in self.ledgers:
-                subjects = (subject for target in targets for subject in target.subjects(job.op.name))
-                self.ledgers[key] = [Ledger(subject, self.ops) for subject in subjects]
-            if not self.ledgers[key]:  # the target that has the op did not start
-                self.failed.add(key)
-            if key not in self.failed:
-                self.running[pool.submit(hunt, job, self.ledgers[key], until=self.until)] = job
+            if job.place not in self.failed:
+                self.running[self.venue.submit(task_of(job, targets, self.until - time.monotonic()))] = job
         while self.running and self._in_time():
             yield from self._next_to_end()
 
-    def collect(self, futures: Iterable[Future[Result]]) -> list[Job]:
-        ended = []
-        for future in futures:
-            job = self.running[future]
-            if error := future.exception():  # one job's failure must not lose the others' findings
-                self.problems.append(f"{job.op.name} in {job.dtype} was not finished: {type(error).__name__}: {error}")
-                self.failed.add(_place(job))
-            else:
-                self.results[_place(job)] = future.result()
-                self.done.append(job)
-            ended.append(self.running.pop(future))
-        return ended
+    def salvage(self) -> None:
+        """With their targets closed, the jobs in flight have given what they had found."""
+        for future in [future for future in self.running if future.done() and not future.cancelled()]:
+            try:
+                if not isinstance(future.exception(), Closed):
+                    self._collect(future)
+            except folder.WriteError as error:
+                self.problems = list(dict.fromkeys([*self.problems, str(error)]))
+
+    def _has_room(self, job: Job) -> bool:
+        busy = any(other.place == job.place for other in self.running.values())
+        return not busy and len(self.running) < self.venue.capacity()
 
     def _in_time(self) -> bool:
         return time.monotonic() < self.end
 
-    def _next_to_end(self) -> list[Job]:
-        timeout = None if math.isinf(self.end) else max(self.end - time.monotonic(), 0)
-        return self.collect(wait(self.running, timeout, FIRST_COMPLETED).done)
+    def _next_to_end(self) -> Iterator[Job]:
+        ended = wait(self.running, min(max(self.end - time.monotonic(), 0), POLL), FIRST_COMPLETED).done
+        self.venue.capacity()
+        return map(self._collect, ended)
 
-
-def _place(job: Job) -> tuple[str, str]:
-    return job.op.name, job.dtype
+    def _collect(self, future: Future[Entry]) -> Job:
+        job = self.running[future]
+        if future.cancelled():
+            raise Missing("the Dask scheduler was lost or restarted")
+        if error := future.exception():  # one job's failure must not lose the others' findings
+            self.problems.append(f"{job.op.name} in {job.dtype} was not finished: {type(error).__name__}: {error}")
+            self.failed.add(job.place)
+        else:
+            folder.record(self.journal, replace(future.result(), seconds=round(time.monotonic() - self.clock, 1)))
+        return self.running.pop(future)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from .cases.catalogue import OPS, Op
 from .cases.chain import FAMILY, drawn_chains
 from .defaults import CHAINS, COMMON_OPS, RUN_CASES
 from .errors import UsageError
-from .plan import Job, jobs
+from .plan import Job, jobs, rounds
+from .quantities import seconds
 from .reports.text import counted
 from .selection import select_ops
-
-_UNITS = {"h": 3600, "m": 60, "s": 1}
-_PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*")
 
 
 @dataclass(frozen=True)
@@ -27,20 +24,39 @@ class Scope:
     notes: tuple[str, ...] = ()
     quick: bool = False
 
-    def left_out(self, offered: Sequence[Op], dtypes: Sequence[str], done: Sequence[Job] | None) -> Iterator[str]:
-        """What the run did not try, and how to reach it. `done` is None if it was interrupted, which says enough."""
-        yield from self.notes
+    def share(self, offered: Sequence[Op], dtypes: Sequence[str], seed: int, shard: Sequence[int]) -> list[Job]:
+        """One job for each op and dtype of this shard, or of the whole run."""
+        planned = [job for op in offered for job in jobs(op, dtypes, self.cases or len(dtypes), seed)]
+        if shard:  # dealt out dtype by dtype, or one of four shards would get all of float64
+            planned = sorted(planned, key=lambda job: job.dtype)[shard[0] - 1 :: shard[1]]
+        # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
+        planned.sort(key=lambda job: -len(job.op.definition.tensors))
+        return [replace(job, quick=self.quick) for job in planned]
+
+    def queue(self, share: Sequence[Job], offered: Sequence[Op], dtypes: Sequence[str], seed: int) -> Iterable[Job]:
+        """Those jobs, or under a budget, rounds without end on their ops and dtypes."""
+        if not (self.budget and share):
+            return share
+        places = {job.place for job in share}
+        return (job for job in rounds(offered, dtypes, seed) if job.place in places)
+
+    def left_out(
+        self, offered: Sequence[Op], share: Sequence[Job], done: Mapping[tuple[str, str, int], bool] | None
+    ) -> Iterator[str]:
+        """What the run did not try, and how to reach it.
+
+        `done` says of each job, by op, dtype and seed, whether it was a glance. It is None if the run was stopped.
+        """
         names = {op.name for op in offered}
         if unoffered := [op.name for op in self.ops if op.name not in names]:
             which = ", ".join(unoffered) if len(unoffered) <= 8 else f"{len(unoffered)} of its ops"
             yield f"No target of this run has {which}. `layerdiff list ops` shows which adapters do."
         if not self.budget or done is None:
             return
-        reached = {(job.op.name, job.dtype) for job in done}
-        planned = [job for op in offered for job in jobs(op, dtypes, len(dtypes), 0)]
-        untried = Counter(job.dtype for job in planned if (job.op.name, job.dtype) not in reached)
+        reached = {(op, dtype) for op, dtype, _ in done}
+        untried = Counter(job.dtype for job in share if job.place not in reached)
         gaps = [f"{dtype} on {counted(count, 'op')}" for dtype, count in untried.items()]
-        if shallow := names - {job.op.name for job in done if not job.glance}:
+        if shallow := {job.op.name for job in share} - {op for (op, _, _), glance in done.items() if not glance}:
             gaps.append(
                 f"long, empty, mixed and integer input, and higher derivatives, on {counted(len(shallow), 'op')}"
             )
@@ -74,13 +90,3 @@ def _with_chains(patterns: Sequence[str], seed: int) -> list[Op]:
     if not chains:
         raise UsageError("no chain can be made of these ops: add some that take and give a float tensor of one shape")
     return list({op.name: op for op in (*ops, *chains)}.values())
-
-
-def seconds(text: str) -> float:
-    """Such as 90s, 10m, 1.5h or 1h30m. A bare number is seconds."""
-    spelt = text.strip().lower()
-    spelt += "s" * spelt.replace(".", "", 1).isdecimal()
-    total = sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(spelt))
-    if _PART.sub("", spelt) or not 0 < total < 1e9:
-        raise UsageError(f"--budget must be a time such as 90s, 10m or 1h30m, not {text[:40]!r}")
-    return total

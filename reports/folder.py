@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import itertools
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from . import stored
+from . import journal, stored
+from .journal import Entry, Journal, Opening
 from .run import Run
 from .text import one_line
 
 FINDINGS = "findings.json"
+JOURNAL = "journal.jsonl"
 REPORT = "report.html"
 
 _RUNS = Path("layerdiff-runs")
 # Made exclusively, so it settles a race. It holds how many levels of folders the claim made, for `release`.
 _CLAIM = ".layerdiff-claim"
 _ADVICE = "Name a new or empty folder with --out."
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class FolderError(Exception):
     """A run's folder cannot be used. The message says why, and what to do."""
+
+
+class WriteError(FolderError):
+    """The disk is full, or fails. What was stored before is unharmed."""
 
 
 def claim(out: Path | None, seed: int) -> Path:
@@ -34,6 +42,8 @@ def claim(out: Path | None, seed: int) -> Path:
         _refuse_unless_empty(out)
         _take(out)
     except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the path, a loop of links
+        if isinstance(error, OSError) and error.errno in _FULL:
+            raise _unwritten(out or _RUNS, error) from error
         raise FolderError(f"Cannot write to {_name(out or _RUNS)}: {_reason(error)}. {_ADVICE}") from error
     return out
 
@@ -46,6 +56,45 @@ def release(folder: Path) -> None:
         (folder / _CLAIM).unlink()
         for made in [folder, *folder.parents][:levels]:
             made.rmdir()
+
+
+def begin(out: Path | None, seed: int) -> Journal:
+    """Claim a folder, and open a journal in it."""
+    folder = claim(out, seed)
+    try:
+        return _open_journal(folder)
+    except WriteError:
+        release(folder)
+        raise
+
+
+def _open_journal(folder: Path) -> Journal:
+    try:
+        with _reading(folder / JOURNAL):
+            return Journal(folder / JOURNAL)
+    except BlockingIOError:
+        raise FolderError(f"{_name(folder)} is in use by a run that is still going. Stop it, or wait.") from None
+    except OSError as error:
+        raise _unwritten(folder / JOURNAL, error) from error
+
+
+def reopen(folder: Path) -> Journal | None:
+    """The journal of a run that has not finished, if the folder holds one."""
+    begun = os.path.lexists(folder / _CLAIM) and not os.path.lexists(folder / FINDINGS)
+    if not begun and not os.path.lexists(folder / JOURNAL):
+        return None
+    opened = _open_journal(folder)
+    with contextlib.suppress(OSError):
+        for torn in folder.glob(".*.partial"):
+            torn.unlink()
+    return opened
+
+
+def record(opened: Journal, what: Opening | Entry) -> None:
+    try:
+        opened.append(what)
+    except OSError as error:
+        raise _unwritten(opened.path, error) from error
 
 
 def save(run: Run, folder: Path) -> None:
@@ -63,18 +112,33 @@ def render(run: Run, folder: Path) -> None:
 
 
 def load(folder: Path) -> Run:
-    path = folder / FINDINGS
+    """Of a run that was killed or is still going, what its journal holds."""
     try:
-        return stored.loads(path.read_bytes())
-    except stored.NewerFormatError as error:
-        raise FolderError(f"Cannot read {_name(path)}: {error}. Upgrade layerdiff.") from error
-    except stored.DamagedError as error:
-        raise FolderError(f"{_name(path)} is damaged: {error}. Restore it, or run again.") from error
+        with contextlib.suppress(FileNotFoundError), _reading(folder / JOURNAL):
+            so_far = journal.read(folder / JOURNAL).run()
+            if not (folder / FINDINGS).exists() or so_far.cases > _saved(folder).cases:
+                return so_far
+        return _saved(folder)
     except (FileNotFoundError, NotADirectoryError) as error:
         cause = f"has no {FINDINGS}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
         raise FolderError(f"{_name(folder)} {cause}. Name a folder that `layerdiff run` wrote.") from error
     except (OSError, ValueError) as error:
-        raise FolderError(f"Cannot read {_name(path)}: {_reason(error)}.") from error
+        raise FolderError(f"Cannot read the run in {_name(folder)}: {_reason(error)}.") from error
+
+
+def _saved(folder: Path) -> Run:
+    with _reading(folder / FINDINGS):
+        return stored.loads((folder / FINDINGS).read_bytes())
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except stored.NewerFormatError as error:
+        raise FolderError(f"Cannot read {_name(path)}: {error}. Upgrade layerdiff.") from error
+    except stored.DamagedError as error:
+        raise FolderError(f"{_name(path)} is damaged: {error}. Restore it, or run again.") from error
 
 
 def _claim_fresh(seed: int) -> Path:
@@ -119,6 +183,8 @@ def _refuse_unless_empty(folder: Path, *, ours: bool = False) -> None:
     if not folder.is_dir():
         raise FolderError(f"{_name(folder)} is a file, not a folder. {_ADVICE}")
     names = {entry.name for entry in folder.iterdir()}
+    if JOURNAL in names and not ours:
+        raise _in_use(folder)
     if FINDINGS in names:
         raise FolderError(f"{_name(folder)} holds an earlier run, which is never overwritten. {_ADVICE}")
     if _CLAIM in names and not ours:
@@ -129,8 +195,8 @@ def _refuse_unless_empty(folder: Path, *, ours: bool = False) -> None:
 
 def _in_use(folder: Path) -> FolderError:
     return FolderError(
-        f"{_name(folder)} is in use by another run. Name another folder with --out, "
-        f"or delete {_name(folder / _CLAIM)} if that run was killed."
+        f"{_name(folder)} is in use by another run, or holds one that was stopped. "
+        "Go on with that one by adding --resume, or name another folder with --out."
     )
 
 
@@ -156,10 +222,15 @@ def _write(path: Path, text: str) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise FolderError(f"Cannot write {_name(path)}: {_reason(error)}.") from error
+        raise _unwritten(path, error) from error
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def _unwritten(path: Path, error: OSError) -> WriteError:
+    advice = " The disk is full: free some space. What was stored before is unharmed." * (error.errno in _FULL)
+    return WriteError(f"Cannot write {_name(path)}: {_reason(error)}.{advice}")
 
 
 def _name(path: Path) -> str:

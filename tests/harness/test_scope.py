@@ -12,8 +12,9 @@ from layerdiff.errors import UsageError
 from layerdiff.hunt import hunt
 from layerdiff.ledger import Ledger
 from layerdiff.plan import rounds
+from layerdiff.quantities import seconds
 from layerdiff.reports.run import TargetRecord
-from layerdiff.scope import scope, seconds
+from layerdiff.scope import scope
 from layerdiff.subject import Subject
 
 
@@ -47,9 +48,10 @@ def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
 def test_a_budget_says_what_it_did_not_reach():
     asked, dtypes = scope(("relu", "tanh"), None, "1m"), ["float32", "float16"]
     planned = list(itertools.islice(rounds(asked.ops, dtypes, 0), 8))
-    (note,) = asked.left_out(asked.ops, dtypes, planned[:3])
+    share, done = asked.share(asked.ops, dtypes, 0, ()), [((*job.place, job.seed), job.glance) for job in planned]
+    (note,) = asked.left_out(asked.ops, share, dict(done[:3]))
     assert "float16 on 1 op; long, empty, mixed and integer input, and higher derivatives, on 2 ops" in note
-    assert list(asked.left_out(asked.ops, dtypes, planned)) == []
+    assert list(asked.left_out(asked.ops, share, dict(done))) == []
 
 
 def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():

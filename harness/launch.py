@@ -1,0 +1,190 @@
+"""From the flags of `layerdiff run` to a saved run: a new one, or one that goes on."""
+
+from __future__ import annotations
+
+import shlex
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from . import config, runner
+from .adapters.process import Limits
+from .cases.dtypes import SPELLINGS
+from .defaults import RUN_JOBS
+from .errors import UsageError
+from .gpu import require_gpu
+from .progress import progress_bar
+from .quantities import seconds, shard, size
+from .reports import folder
+from .reports.combine import difference, shard_note
+from .reports.journal import Journal, Opening
+from .reports.run import Run, TargetRecord
+from .scope import Scope, scope
+from .selection import select_dtypes
+from .station import Setup, storable
+from .targets import apis, select_targets
+from .venue import Local, Venue
+
+
+@dataclass(frozen=True)
+class Flags:
+    """As typed. What was not given is None or empty, so that a run which goes on can supply it."""
+
+    targets: Sequence[str]
+    ops: Sequence[str]
+    dtypes: Sequence[str]
+    seed: int | None
+    cases: int | None
+    budget: str | None
+    shard: str | None
+    jobs: int | None
+    out: Path | None
+    resume: bool
+    scheduler: str | None
+    known: Path | None
+    baseline: Path | None
+    config: Path | None
+    timeout: str | None
+    memory: str | None
+    reference_device: str
+
+
+class Outcome(NamedTuple):
+    run: Run
+    home: Path | None  # None if it could not be saved
+    remark: str = ""
+
+
+def launch(flags: Flags, clock: float) -> Outcome:
+    if flags.resume and flags.out is None:
+        raise UsageError("--resume needs the folder of the run: add --out DIR")
+    with ExitStack() as stack:
+        journal = folder.reopen(flags.out) if flags.resume and flags.out else None
+        if journal:
+            stack.callback(journal.close)
+        elif flags.resume and flags.out and (flags.out / folder.FINDINGS).exists():
+            return _finished(flags, flags.out)
+        earlier = journal.contents.opening if journal else None
+        flags = _completed(flags, earlier) if earlier else flags
+        asked, records, blank = _request(flags, here=flags.scheduler is None)
+        opening = Opening(blank)
+        if earlier:
+            _refuse_another(flags, opening, earlier)
+            opening = earlier
+        venue = _venue(flags, asked, records)
+        if not journal:
+            journal = folder.begin(flags.out, blank.seed)
+            stack.callback(journal.close)
+        try:
+            with progress_bar() as progress:
+                ending = runner.run(opening, asked, venue, journal, clock, progress)
+        except BaseException:
+            if not earlier and not journal.contents.entries:
+                journal.delete()
+                folder.release(journal.path.parent)
+            raise
+        return _saved(ending, journal)
+
+
+def limits(timeout: str | None, memory: str | None) -> Limits:
+    return Limits(
+        None if timeout is None else seconds(timeout, "--timeout"), None if memory is None else size(memory, "--memory")
+    )
+
+
+def _request(flags: Flags, *, here: bool) -> tuple[Scope, list[TargetRecord], Run]:
+    """What is asked, and the run as it is before any work. `here`: whether this machine runs the targets."""
+    seed, part = flags.seed or 0, () if flags.shard is None else shard(flags.shard)
+    asked, dtypes = scope(flags.ops, flags.cases, flags.budget, seed), select_dtypes(flags.dtypes or SPELLINGS)
+    records = select_targets(flags.targets, config.load(flags.config), here=here)
+    names = tuple(op.name for op in asked.ops)
+    targets = tuple(
+        replace(storable(record), lacks=tuple(sorted(op for op in names if not apis(record.adapter, op))))
+        for record in records
+    )
+    blank = Run(
+        seed=seed,
+        cases_per_op=asked.cases,
+        version=version("layerdiff"),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        seconds=0.0,
+        targets=targets,
+        ops=names,
+        dtypes=tuple(dtypes),
+        tallies=(),
+        findings=(),
+        budget=asked.budget,
+        notes=(*asked.notes, shard_note(part)) if part else asked.notes,
+        shard=part,
+        quick=asked.quick,
+    )
+    return asked, records, blank
+
+
+def _venue(flags: Flags, asked: Scope, records: Sequence[TargetRecord]) -> Venue:
+    names, allowed = frozenset(op.name for op in asked.ops), limits(flags.timeout, flags.memory)
+    setup = Setup(tuple(records), names, allowed, flags.reference_device, rounds=bool(asked.budget))
+    if flags.scheduler is None:
+        if flags.reference_device == "cuda":
+            require_gpu()
+        return Local(setup, flags.jobs or RUN_JOBS)
+    if not flags.scheduler.strip():
+        raise UsageError("--scheduler is empty. Give an address such as tcp://HOST:8786, or leave it out.")
+    try:
+        from .cluster import Cluster
+    except ImportError as error:
+        raise UsageError(f"--scheduler needs Dask ({error}); run: pip install 'layerdiff[dask]'") from error
+    return Cluster(setup, flags.scheduler.strip(), flags.jobs)
+
+
+def _completed(flags: Flags, earlier: Opening) -> Flags:
+    """With what was not given taken from the stored run. Of its targets only the names count, as if they were typed."""
+    run, sized = earlier.run, flags.cases is not None or flags.budget is not None
+    if not (run.quick and not flags.ops and not sized):
+        flags = replace(flags, ops=flags.ops or run.ops)
+        if not sized:
+            flags = replace(flags, cases=run.cases_per_op or None, budget=str(run.budget) if run.budget else None)
+    return replace(
+        flags,
+        targets=flags.targets or [target.name for target in run.targets],
+        dtypes=flags.dtypes or run.dtypes,
+        seed=run.seed if flags.seed is None else flags.seed,
+        shard=flags.shard or "/".join(map(str, run.shard)) or None,
+    )
+
+
+def _refuse_another(flags: Flags, opening: Opening, earlier: Opening) -> None:
+    advice = "Leave that out to go on with it, or name another folder with --out."
+    if reason := difference(earlier.run, opening.run):
+        raise UsageError(f"cannot resume {flags.out}: that run has {reason}. {advice}")
+    if (then := earlier.run.version) != opening.run.version:
+        raise UsageError(f"cannot resume {flags.out}: it was begun by layerdiff {then}, not {opening.run.version}")
+
+
+def _finished(flags: Flags, home: Path) -> Outcome:
+    stored = folder.load(home)
+    if stored.interrupted:
+        raise UsageError(f"cannot resume {home}: its {folder.JOURNAL} is gone. Name another folder with --out.")
+    earlier = Opening(stored)
+    opening = Opening(replace(_request(_completed(flags, earlier), here=False)[2], version=stored.version))
+    _refuse_another(flags, opening, earlier)
+    return Outcome(stored, home, f"the run in {home} is finished already, so nothing was changed")
+
+
+def _saved(ending: runner.Ending, journal: Journal) -> Outcome:
+    for number in (signal.SIGINT, signal.SIGTERM):  # saving is quick, and a second Ctrl-C must not lose the findings
+        signal.signal(number, signal.SIG_IGN)
+    home = journal.path.parent
+    go_on = f"To go on, give the same command with --resume --out {shlex.quote(str(home))}"
+    try:
+        folder.save(ending.run, home)
+    except folder.WriteError as error:
+        return Outcome(ending.run, None, f"{error} {go_on}")
+    if ending.finished:
+        journal.delete()
+    return Outcome(ending.run, home, "" if ending.finished else f"the run is not finished. {go_on}")

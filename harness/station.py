@@ -1,0 +1,119 @@
+"""A station: a run's targets in one process, which does jobs on them. A local run has one, and so has a Dask worker."""
+
+from __future__ import annotations
+
+import threading
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from .adapters.process import Closed, Limits
+from .adapters.switches import switches
+from .cases.draw import Narrowing
+from .hunt import hunt
+from .ledger import Ledger
+from .plan import Job
+from .reports.combine import target_difference
+from .reports.journal import Entry
+from .reports.run import TargetRecord
+from .selection import find_op, on_device
+from .targets import Target, started
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all jobs of a run share. Like a task, it is plain data, so that it can cross to another machine."""
+
+    records: tuple[TargetRecord, ...]  # from the user's own command line and configuration
+    ops: frozenset[str]
+    limits: Limits
+    reference_device: str
+    rounds: bool  # whether an op and dtype get several jobs
+
+
+@dataclass(frozen=True)
+class Task:
+    op: str
+    job: Mapping[str, Any]  # the job's other fields
+    targets: tuple[TargetRecord, ...]  # as they started. What a finding says depends on the others, so it takes all.
+    seconds: float  # for drawing cases
+
+
+@dataclass(frozen=True)
+class Ready:
+    targets: tuple[TargetRecord, ...]  # those that started, as they may be stored
+    problems: tuple[str, ...]
+
+
+class Unfit(Exception):
+    """A station's targets are not those that the run began with."""
+
+
+def task_of(job: Job, targets: Sequence[TargetRecord], seconds: float) -> Task:
+    plain = {field.name: getattr(job, field.name) for field in fields(job) if field.name not in ("op", "narrowing")}
+    return Task(job.op.name, plain, tuple(targets), seconds)
+
+
+def storable(record: TargetRecord) -> TargetRecord:
+    """A configured environment may hold secrets."""
+    return replace(record, env=switches(record.env))
+
+
+def misfit(ready: Ready, wanted: Sequence[TargetRecord]) -> str:
+    """Why these targets cannot stand in for those, if they cannot."""
+    have = {record.name: record for record in ready.targets}
+    if any(record.name not in have for record in wanted):
+        return "; ".join(ready.problems)
+    return next(filter(None, (target_difference(have[record.name], record) for record in wanted)), "")
+
+
+class Station:
+    """Safe to share between threads, if no two work on one op and dtype."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._stack, self._starting = ExitStack(), threading.Lock()
+        self._ready: Ready | None = None
+        self._targets: dict[str, Target] = {}
+        self._closed = False
+        # Only between the rounds of a budget, so that a finding is shrunk once.
+        self._ledgers: dict[tuple[str, str], list[Ledger]] = {}
+        self._series = uuid.uuid4().hex[:8] if setup.rounds else ""
+
+    def start(self) -> Ready:
+        """Start the targets, unless that has been done."""
+        with self._starting:
+            if self._ready is None and not self._closed:
+                problems: list[str] = []
+                targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits))
+                self._targets = {target.record.name: target for target in targets}
+                self._ready = Ready(tuple(storable(target.record) for target in targets), tuple(problems))
+            if self._closed or self._ready is None:  # `close` may have come before there was anything to close
+                self._stack.close()
+                raise Closed
+            return self._ready
+
+    def work(self, task: Task) -> Entry:
+        """If the station is closed meanwhile, the entry has what was found until then."""
+        until = time.monotonic() + task.seconds
+        if reason := misfit(self.start(), task.targets):
+            raise Unfit(reason)
+        (op,) = on_device([find_op(task.op)], self._setup.reference_device)
+        job = Job(op=op, narrowing=Narrowing(), **task.job)
+        ledgers = self._ledgers.get((op.name, job.dtype)) or [
+            Ledger(subject, self._setup.ops)
+            for record in task.targets
+            for subject in self._targets[record.name].subjects(op.name)
+        ]
+        if self._setup.rounds:
+            self._ledgers[op.name, job.dtype] = ledgers
+        result = hunt(job, ledgers, until=until)
+        finished = self._setup.rounds or not self._closed  # the clock may cut any round short
+        return Entry(op.name, job.dtype, job.seed, result.tallies, result.findings, self._series, finished, job.glance)
+
+    def close(self) -> None:
+        self._closed = True
+        self._stack.close()

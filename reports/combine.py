@@ -1,0 +1,104 @@
+"""The results of jobs or shards as one run, which does not depend on how they were grouped or on which came first."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, TypeVar
+
+from .finding import Finding, Witness
+from .run import Run, Tally, TargetRecord
+
+T = TypeVar("T")
+
+
+class Part(Protocol):
+    @property
+    def tallies(self) -> Sequence[Tally]: ...
+
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+
+def combined(run: Run, parts: Sequence[Part]) -> Run:
+    """`run` with the parts' results, in the order of its ops, dtypes and targets."""
+    axes = (run.ops, run.dtypes, [target.name for target in run.targets])
+    positions = [{name: index for index, name in enumerate(axis)} for axis in axes]
+
+    def place(item: Tally | Finding) -> tuple[Any, ...]:
+        names = (item.op, item.dtype, item.target)
+        return *((known.get(name, len(known)), name) for known, name in zip(positions, names, strict=True)), item.api
+
+    tallies = _grouped((tally for part in parts for tally in part.tallies), place)
+    findings = _grouped(
+        (finding for part in parts for finding in part.findings),
+        lambda finding: (place(finding), finding.severity, finding.stage, finding.kind, finding.id),
+    )
+    return replace(run, tallies=tuple(map(_tally, tallies)), findings=tuple(map(_finding, findings)))
+
+
+def shard_note(shard: Sequence[int]) -> str:
+    return f"This is shard {shard[0]}/{shard[1]}. `layerdiff merge` joins it with the others, which have the rest."
+
+
+def difference(one: Run, other: Run) -> str:
+    """The first way in which two runs were asked for different work, if any, as `one`'s against `other`'s."""
+    ours, theirs = _asked(one), _asked(other)
+    for what, own in ours.items():
+        if isinstance(own, set) and (odd := own ^ theirs[what]):
+            return f"other {what}: {min(odd)} is in only one of them"
+        if own != theirs[what]:
+            return f"{what} {own}, not {theirs[what]}"
+    return ""
+
+
+def target_difference(one: TargetRecord, other: TargetRecord) -> str:
+    """The first way in which two targets of one name would give different results, if any."""
+    ours, theirs = (
+        {"adapter": t.adapter, "device": t.device, "mode": t.mode, **t.versions, **t.switches} for t in (one, other)
+    )
+    for what in ours | theirs:
+        if ours.get(what) != theirs.get(what):
+            return f"{one.name} with {what} {ours.get(what, 'absent')}, not {theirs.get(what, 'absent')}"
+    return ""
+
+
+def _asked(run: Run) -> dict[str, Any]:
+    return {
+        "--seed": run.seed,
+        "--budget": f"{run.budget:g}s" if run.budget else "none",
+        "--cases": run.cases_per_op,
+        "--shard": "/".join(map(str, run.shard)) or "none",
+        "targets": {target.name for target in run.targets},
+        "ops": set(run.ops),
+        "dtypes": set(run.dtypes),
+        "the depth of": "a quick look" if run.quick else "a full run",
+    }
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+    groups: defaultdict[Any, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return [groups[own] for own in sorted(groups)]
+
+
+def _tally(group: Sequence[Tally]) -> Tally:
+    if len(group) == 1:
+        return group[0]
+    endings = ("agreed", "failed", "inconclusive", "unsupported")
+    counts: dict[str, Any] = {ending: sum(getattr(tally, ending) for tally in group) for ending in endings}
+    return replace(group[0], **counts, reasons=tuple(sorted({reason for tally in group for reason in tally.reasons})))
+
+
+def _finding(group: Sequence[Finding]) -> Finding:
+    """Each cause keeps its shortest case."""
+    if len(group) == 1:
+        return group[0]
+    by_cause: dict[Hashable, Witness] = {}
+    for witness in sorted((w for f in group for w in f.causes), key=lambda w: (len(w.case), w.case, w.message)):
+        by_cause.setdefault(witness.cause, witness)
+    causes = tuple(by_cause.values())
+    shown = {name: getattr(w, name) for w in causes[:1] for name in ("cause", "case", "got", "want", "message")}
+    return replace(group[0], **shown, count=sum(finding.count for finding in group), causes=causes)

@@ -1,0 +1,174 @@
+"""However a run is split, spread or broken off, it finds the same."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.xdist_group("scale")
+
+OPS = ("--op", "sigmoid", "--op", "tanh", "--op", "softplus", "--op", "tanh>sigmoid")
+RUN = ("run", "--target", "flawed", *OPS, "--dtype", "f32", "--dtype", "f16", "--seed", "7")
+COUNTED = (*RUN, "--cases", "12")
+
+
+class Lab:
+    """A folder in which the flawed adapter is installed."""
+
+    def __init__(self, home):
+        self.home, self.trap = home, home / "trap"
+        info = home / "site" / "flawed-1.0.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: flawed\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text("[layerdiff.adapters]\nflawed = flawed_adapter\n")
+        shutil.copy(Path(__file__).with_name("flawed_adapter.py"), info.parent)
+        self.env = os.environ | {"PYTHONPATH": str(info.parent), "FLAWED_TRAP": str(self.trap), "COLUMNS": "200"}
+
+    @contextmanager
+    def process(self, module, *arguments, env=None, **options):
+        command = [sys.executable, "-m", module, *arguments]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **options}
+        with subprocess.Popen(command, cwd=self.home, env=self.env | (env or {}), **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def cli(self, *arguments, status=0, **options):
+        with self.process("layerdiff", *arguments, **options) as process:
+            return ended(process, status)
+
+    def stored(self, name):
+        return json.loads((self.home / name / "findings.json").read_text())
+
+    def results(self, name):
+        stored = self.stored(name)
+        return stored["findings"], stored["run"]["tallies"]
+
+    def files(self, name):
+        return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in (self.home / name).iterdir()}
+
+    def trapped(self):
+        """Once a call has stalled: the target's parent, the target, and its child."""
+        sprung = self.trap.with_suffix(".sprung")
+        eventually(sprung.exists)
+        processes = [psutil.Process(int(pid)) for pid in sprung.read_text().split()]
+        sprung.unlink()
+        return processes
+
+
+def ended(process, status=0):
+    output = process.communicate(timeout=120)[0]
+    assert (process.returncode, "Traceback" in output) == (status, False), output
+    return output
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def gone(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return Lab(tmp_path_factory.mktemp("scale"))
+
+
+@pytest.fixture(scope="module")
+def plain(lab):
+    """What one job at a time finds."""
+    (lab.home / "secret.toml").write_text('[targets.flawed]\nenv = {TOKEN = "hunter2", OMP_NUM_THREADS = "2"}')
+    secrets = {"KERAS_TOKEN": "hunter2", "XLA_FLAGS": "--fast"}
+    lab.cli(*COUNTED, "--jobs", "1", "--out", "plain", "--resume", "--config", "secret.toml", env=secrets)
+    findings, tallies = lab.results("plain")
+    assert {finding["op"] for finding in findings} >= {"sigmoid", "tanh", "softplus"}
+    return findings, tallies
+
+
+def test_a_run_records_its_switches_and_no_other_variable(lab, plain):
+    (target,) = lab.stored("plain")["run"]["targets"]
+    assert (target["switches"]["XLA_FLAGS"], target["switches"]["OMP_NUM_THREADS"]) == ("--fast", "2")
+    assert not any(b"hunter2" in text for text, _ in lab.files("plain").values())
+
+
+def test_three_shards_of_two_jobs(lab, plain):
+    for number in "123":
+        lab.cli(*COUNTED, "--jobs", "2", "--shard", f"{number}/3", "--out", number)
+    assert all(0 < len(lab.results(number)[1]) < len(plain[1]) for number in "123")
+    lab.cli("merge", "3", "1", "2", "--out", "merged", "--fail-on", "major", status=1)
+    assert lab.results("merged") == plain
+
+
+def test_a_run_that_is_killed_and_resumed(lab, plain):
+    resume, journal = ("run", "--resume", "--out", "killed"), lab.home / "killed" / "journal.jsonl"
+    lab.trap.touch()
+    with lab.process("layerdiff", *COUNTED, "--jobs", "1", "--out", "killed") as process:
+        family = lab.trapped()
+        assert "still going" in lab.cli(*resume, status=2)
+        process.kill()
+    eventually(lambda: gone(family))
+    journal.write_bytes(journal.read_bytes() + b'{"entry": {"op": "soft')
+    before = lab.files("killed")
+    assert "flawed 2.0, not 1.0" in lab.cli(*resume, status=2, env={"FLAWED_VERSION": "2.0"})
+    assert lab.files("killed") == before
+
+    def nearly_full():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (journal.stat().st_size + 100,) * 2)
+
+    assert "The disk is full" in lab.cli(*resume, status=3, preexec_fn=nearly_full)
+    lab.cli(*resume, "--jobs", "2")
+    assert lab.results("killed") == plain
+    assert not journal.exists()
+
+
+def test_resuming_a_finished_run_changes_nothing(lab, plain):
+    before = lab.files("plain")
+    assert "finished already" in lab.cli("run", "--resume", "--out", "plain", "--fail-on", "major", status=1)
+    assert "--seed 7, not 8" in lab.cli("run", "--resume", "--out", "plain", "--seed", "8", status=2)
+    assert lab.files("plain") == before
+
+
+def test_a_cluster_that_loses_a_worker(lab, plain):
+    distributed = pytest.importorskip("distributed")
+    loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    common, quiet = (*loopback, "--scheduler-file", "scheduler.json"), {"stdout": subprocess.DEVNULL}
+    worker = ("distributed.cli.dask_worker", *common, "--no-nanny", "--nthreads", "1", "--local-directory", "dask")
+    with (
+        lab.process("distributed.cli.dask_scheduler", *common, "--port", "0", **quiet) as scheduler,
+        lab.process(*worker, **quiet) as one,
+        lab.process(*worker, **quiet) as other,
+    ):
+        with distributed.Client(scheduler_file=lab.home / "scheduler.json", set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+            there = ("--scheduler", client.scheduler.address)
+        lab.trap.touch()
+        with lab.process("layerdiff", *COUNTED, *there, "--out", "cluster") as process:
+            family = lab.trapped()
+            (survivor,) = {one.pid, other.pid} - {family[0].pid}
+            family[0].kill()
+            ended(process)
+        assert lab.results("cluster") == plain
+        eventually(lambda: gone([*family, *psutil.Process(survivor).children()]))
+
+        hasty = {"status": 3, "env": {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.5s"}}
+        assert "--resources GPU=1" in lab.cli("run", "--target", "torch:cuda", *there, "--out", "none", **hasty)
+        scheduler.kill()
+        assert "cannot reach a Dask scheduler" in lab.cli(*COUNTED, *there, "--out", "none", **hasty)
+        assert not (lab.home / "none").exists()
