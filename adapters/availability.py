@@ -20,6 +20,7 @@ _LEAST_MAJOR = {"keras": 3}  # Keras 2 is another library under the same name
 _NO_ARGUMENT = re.compile(
     r"(?:unexpected keyword argument |Unrecognized keyword arguments passed to \w+: \{)'(\w+)'", re.ASCII
 )
+_NO_CHOICE = re.compile(r"ValueError: Unknown ([\w ]+) [\"']([\w-]+)[\"']")
 _NO_ATTRIBUTE = re.compile(r"AttributeError: .*module '([\w.]+)' has no attribute '(\w+)'")
 
 
@@ -49,6 +50,8 @@ def lacking(route: Route, message: str) -> str:
     """What this release lacks, if an exception's message is about a name that the binding itself uses."""
     if argument := _NO_ARGUMENT.search(message):
         used, reason = rf"\b{argument[1]}=", f"this release's {route.api} takes no {argument[1]}"
+    elif choice := _NO_CHOICE.search(message):
+        used, reason = f'"{choice[2]}"', f"this release has no {choice[1]} {choice[2]!r}"
     elif attribute := _NO_ATTRIBUTE.search(message):
         used, reason = rf"\.{attribute[2]}\b", f"this release has no {attribute[1]}.{attribute[2]}"
     else:

@@ -26,7 +26,7 @@ Listing: TypeAlias = tuple[Rows, list[str]]
 
 def chosen_adapters(names: Sequence[str], config: Config | None = None) -> tuple[list[Adapter], list[str]]:
     """Those of the named targets, or else all that can be used and why the others cannot."""
-    asked = {parse_target(name, configured=config and config.targets).adapter for name in names}
+    asked = {parse_target(name, configured=config.targets if config else None).adapter for name in names}
     problems = {name: plugins.problem(adapter) for name, adapter in ADAPTERS.items() if name in asked or not asked}
     if asked and any(problems.values()):
         raise UsageError(next(filter(None, problems.values())))

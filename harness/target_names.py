@@ -18,8 +18,9 @@ def built_in(name: str) -> TargetRecord | None:
     """An adapter or a set of kernels, on its usual device and in its usual mode."""
     name = ALIASES.get(name, name)
     base, env = KERNEL_SETS.get(name, (name, {}))
-    adapter = ADAPTERS.get(base)
-    return adapter and TargetRecord(name, adapter.name, adapter.devices[0], adapter.modes[0], env=env)
+    if (adapter := ADAPTERS.get(base)) is None:
+        return None
+    return TargetRecord(name, adapter.name, adapter.devices[0], adapter.modes[0], env=env)
 
 
 def parse_target(
