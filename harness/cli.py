@@ -270,12 +270,14 @@ def _conclude(result: "Run", home: Path | None, remark: str = "", *, fail_on: Se
 
 
 def _status(result: "Run", fail_on: Severity | None) -> int:
+    from .reports.standing import alarms
+
     if result.interrupted:
         return INTERRUPTED
     if result.problems or not (result.cases or result.shard):  # a shard may get no job
         return INCOMPLETE
     reaching = {None: (), Severity.major: ("major",), Severity.minor: ("major", "minor")}[fail_on]
-    return FAILED if any(finding.severity in reaching for finding in result.findings) else 0
+    return FAILED if any(finding.severity in reaching for finding in alarms(result)) else 0
 
 
 def _complain(problem: object) -> None:

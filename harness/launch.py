@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from . import config, runner
+from . import comparison, config, expected, runner
 from .adapters.process import Limits
 from .cases.dtypes import SPELLINGS
 from .defaults import RUN_JOBS
@@ -72,7 +72,9 @@ def launch(flags: Flags, clock: float) -> Outcome:
         earlier = journal.contents.opening if journal else None
         flags = _completed(flags, earlier) if earlier else flags
         asked, records, blank = _request(flags, here=flags.scheduler is None)
-        opening = Opening(blank)
+        expectations = expected.gather(flags.known, flags.baseline)
+        known, baseline = (str(path.absolute()) if path else "" for path in (flags.known, flags.baseline))
+        opening = Opening(blank, known=known, baseline=baseline, digest=expectations.digest)
         if earlier:
             _refuse_another(flags, opening, earlier)
             opening = earlier
@@ -82,13 +84,13 @@ def launch(flags: Flags, clock: float) -> Outcome:
             stack.callback(journal.close)
         try:
             with progress_bar() as progress:
-                ending = runner.run(opening, asked, venue, journal, clock, progress)
+                ending = runner.run(opening, asked, expectations, venue, journal, clock, progress)
         except BaseException:
             if not earlier and not journal.contents.entries:
                 journal.delete()
                 folder.release(journal.path.parent)
             raise
-        return _saved(ending, journal)
+        return _saved(_traced(ending, expectations, flags), journal)
 
 
 def limits(timeout: str | None, memory: str | None) -> Limits:
@@ -155,6 +157,8 @@ def _completed(flags: Flags, earlier: Opening) -> Flags:
         dtypes=flags.dtypes or run.dtypes,
         seed=run.seed if flags.seed is None else flags.seed,
         shard=flags.shard or "/".join(map(str, run.shard)) or None,
+        known=flags.known or (Path(earlier.known) if earlier.known else None),
+        baseline=flags.baseline or (Path(earlier.baseline) if earlier.baseline else None),
     )
 
 
@@ -162,6 +166,8 @@ def _refuse_another(flags: Flags, opening: Opening, earlier: Opening) -> None:
     advice = "Leave that out to go on with it, or name another folder with --out."
     if reason := difference(earlier.run, opening.run):
         raise UsageError(f"cannot resume {flags.out}: that run has {reason}. {advice}")
+    if earlier.digest != opening.digest:
+        raise UsageError(f"cannot resume {flags.out}: --known or --baseline held other findings when that run began")
     if (then := earlier.run.version) != opening.run.version:
         raise UsageError(f"cannot resume {flags.out}: it was begun by layerdiff {then}, not {opening.run.version}")
 
@@ -174,6 +180,16 @@ def _finished(flags: Flags, home: Path) -> Outcome:
     opening = Opening(replace(_request(_completed(flags, earlier), here=False)[2], version=stored.version))
     _refuse_another(flags, opening, earlier)
     return Outcome(stored, home, f"the run in {home} is finished already, so nothing was changed")
+
+
+def _traced(ending: runner.Ending, expectations: expected.Expectations, flags: Flags) -> runner.Ending:
+    """This may start the baseline's release, so a run that was stopped goes without."""
+    if not ending.finished:
+        return ending
+    try:
+        return ending._replace(run=comparison.traced(ending.run, expectations, config.load(flags.config)))
+    except KeyboardInterrupt:
+        return runner.Ending(replace(ending.run, interrupted=True), finished=False)
 
 
 def _saved(ending: runner.Ending, journal: Journal) -> Outcome:

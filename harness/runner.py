@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .adapters.process import Closed
 from .errors import Missing, UsageError
+from .expected import Expectations, settle
 from .plan import Job
 from .reports import folder
 from .reports.journal import Entry, Journal, Opening
@@ -29,7 +30,15 @@ class Ending(NamedTuple):
     finished: bool  # False if --resume would do more
 
 
-def run(opening: Opening, scope: Scope, venue: Venue, journal: Journal, clock: float, progress: Progress) -> Ending:
+def run(
+    opening: Opening,
+    scope: Scope,
+    expectations: Expectations,
+    venue: Venue,
+    journal: Journal,
+    clock: float,
+    progress: Progress,
+) -> Ending:
     """Do the jobs that the journal lacks. Ctrl-C ends the run early, with what was found.
 
     `clock` is the monotonic time at which this process began.
@@ -38,7 +47,7 @@ def run(opening: Opening, scope: Scope, venue: Venue, journal: Journal, clock: f
     clock -= contents.seconds
     ops = [op for op in scope.ops if any(op.name not in target.lacks for target in asked.targets)]
     share = scope.share(ops, asked.dtypes, asked.seed, asked.shard)
-    work = _Work(venue, journal, clock, *_deadlines(clock, scope.budget))
+    work = _Work(venue, journal, expectations, clock, *_deadlines(clock, scope.budget))
     interrupted = halted = False
 
     def report(text: str) -> None:
@@ -48,7 +57,7 @@ def run(opening: Opening, scope: Scope, venue: Venue, journal: Journal, clock: f
             progress(len(contents.done), len(share), "jobs", text)
 
     try:
-        if not contents.entries:
+        if not contents.entries:  # so that even a run which is killed while its targets start can go on
             folder.record(journal, opening)
         report("starting the frameworks")
         targets = _admitted(venue.start(), opening, journal)
@@ -73,7 +82,8 @@ def run(opening: Opening, scope: Scope, venue: Venue, journal: Journal, clock: f
         problems=(*result.problems, *work.problems),
         notes=(*result.notes, *scope.left_out(ops, share, None if stopped else contents.done)),
     )
-    return Ending(result, not stopped and (bool(scope.budget) or not work.failed))
+    finished = not stopped and (bool(scope.budget) or not work.failed)
+    return Ending(settle(result, result.rechecks, expectations), finished)
 
 
 def _admitted(ready: Ready, opening: Opening, journal: Journal) -> list[TargetRecord]:
@@ -104,6 +114,7 @@ class _Work:
 
     venue: Venue
     journal: Journal
+    expectations: Expectations
     clock: float
     until: float
     end: float
@@ -121,7 +132,8 @@ class _Work:
             if time.monotonic() >= self.until or len(self.failed) == places:
                 break
             if job.place not in self.failed:
-                self.running[self.venue.submit(task_of(job, targets, self.until - time.monotonic()))] = job
+                task = task_of(job, targets, self.expectations, self.until - time.monotonic())
+                self.running[self.venue.submit(task)] = job
         while self.running and self._in_time():
             yield from self._next_to_end()
 

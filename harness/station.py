@@ -13,7 +13,7 @@ from typing import Any
 from .adapters.process import Closed, Limits
 from .adapters.switches import switches
 from .cases.draw import Narrowing
-from .hunt import hunt
+from .expected import Expectations, work
 from .ledger import Ledger
 from .plan import Job
 from .reports.combine import target_difference
@@ -39,6 +39,7 @@ class Task:
     op: str
     job: Mapping[str, Any]  # the job's other fields
     targets: tuple[TargetRecord, ...]  # as they started. What a finding says depends on the others, so it takes all.
+    expectations: Expectations  # this op's share
     seconds: float  # for drawing cases
 
 
@@ -52,9 +53,9 @@ class Unfit(Exception):
     """A station's targets are not those that the run began with."""
 
 
-def task_of(job: Job, targets: Sequence[TargetRecord], seconds: float) -> Task:
+def task_of(job: Job, targets: Sequence[TargetRecord], expectations: Expectations, seconds: float) -> Task:
     plain = {field.name: getattr(job, field.name) for field in fields(job) if field.name not in ("op", "narrowing")}
-    return Task(job.op.name, plain, tuple(targets), seconds)
+    return Task(job.op.name, plain, tuple(targets), expectations.share(job.op.name), seconds)
 
 
 def storable(record: TargetRecord) -> TargetRecord:
@@ -110,9 +111,10 @@ class Station:
         ]
         if self._setup.rounds:
             self._ledgers[op.name, job.dtype] = ledgers
-        result = hunt(job, ledgers, until=until)
+        result = work(job, ledgers, task.expectations, until=until)
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
-        return Entry(op.name, job.dtype, job.seed, result.tallies, result.findings, self._series, finished, job.glance)
+        shown = result.tallies, result.findings, result.rechecks
+        return Entry(*job.place, job.seed, *shown, series=self._series, finished=finished, glance=job.glance)
 
     def close(self) -> None:
         self._closed = True

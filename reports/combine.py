@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
-from .finding import Finding, Witness
-from .run import Run, Tally, TargetRecord
+from .finding import Finding, distinct, led_by, merged, urgency
+from .run import Recheck, Run, Tally, TargetRecord
 
 T = TypeVar("T")
 
@@ -19,6 +19,9 @@ class Part(Protocol):
 
     @property
     def findings(self) -> Sequence[Finding]: ...
+
+    @property
+    def rechecks(self) -> Sequence[Recheck]: ...
 
 
 def combined(run: Run, parts: Sequence[Part]) -> Run:
@@ -35,7 +38,13 @@ def combined(run: Run, parts: Sequence[Part]) -> Run:
         (finding for part in parts for finding in part.findings),
         lambda finding: (place(finding), finding.severity, finding.stage, finding.kind, finding.id),
     )
-    return replace(run, tallies=tuple(map(_tally, tallies)), findings=tuple(map(_finding, findings)))
+    rechecks = sorted(
+        dict.fromkeys(recheck for part in parts for recheck in part.rechecks),
+        key=lambda recheck: (recheck.target, recheck.key, recheck.outcome == "failed"),  # the last of a key counts
+    )
+    return replace(
+        run, tallies=tuple(map(_tally, tallies)), findings=tuple(map(_finding, findings)), rechecks=tuple(rechecks)
+    )
 
 
 def shard_note(shard: Sequence[int]) -> str:
@@ -93,12 +102,10 @@ def _tally(group: Sequence[Tally]) -> Tally:
 
 
 def _finding(group: Sequence[Finding]) -> Finding:
-    """Each cause keeps its shortest case."""
+    """Each cause keeps its shortest case, and the most urgent leads."""
     if len(group) == 1:
         return group[0]
-    by_cause: dict[Hashable, Witness] = {}
-    for witness in sorted((w for f in group for w in f.causes), key=lambda w: (len(w.case), w.case, w.message)):
-        by_cause.setdefault(witness.cause, witness)
-    causes = tuple(by_cause.values())
-    shown = {name: getattr(w, name) for w in causes[:1] for name in ("cause", "case", "got", "want", "message")}
-    return replace(group[0], **shown, count=sum(finding.count for finding in group), causes=causes)
+    (joined,) = merged(sorted(group, key=lambda finding: (len(finding.case), finding.case, finding.message)))
+    everyone = (witness for finding in group for witness in finding.causes)
+    causes = distinct(sorted(everyone, key=lambda w: (urgency(w.status), len(w.case), w.case, w.message)))
+    return led_by(replace(joined, causes=causes), causes[0]) if causes else joined

@@ -17,7 +17,7 @@ from typing import Any
 
 from .combine import combined
 from .finding import Finding
-from .run import Run, Tally
+from .run import Recheck, Run, Tally
 from .stored import DamagedError, NewerFormatError, decode, encode
 
 FORMAT = 1
@@ -41,6 +41,7 @@ class Entry:
     seed: int  # the job's own, which tells the rounds of a budget apart
     tallies: tuple[Tally, ...]
     findings: tuple[Finding, ...]
+    rechecks: tuple[Recheck, ...] = ()
     series: str = ""  # an entry includes, and so replaces, the earlier ones of its op, dtype and series
     finished: bool = True  # False if the job has to be done again
     glance: bool = False

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .combine import combined, difference, shard_note, target_difference
 from .folder import FolderError
 from .run import Run, TargetRecord
+from .standing import tidied
 
 T = TypeVar("T")
 
@@ -65,6 +66,8 @@ def _unlike(one: Run, other: Run) -> str:
     # A target that did not start has no versions. Its shard says so among its problems.
     both = [(own, theirs[own.name]) for own in one.targets if own.name in theirs and (own.devices or own.versions)]
     reasons = [difference(one, replace(other, shard=one.shard)), *itertools.starmap(target_difference, both)]
+    if {(own.source, own.name) for own in one.compared} != {(own.source, own.name) for own in other.compared}:
+        reasons.append("another --known or --baseline")
     return next(filter(None, reasons), "")
 
 
@@ -116,8 +119,10 @@ def _joined(runs: Sequence[Run], targets: Sequence[TargetRecord], ops: Sequence[
         problems=_union(run.problems for run in runs),
         notes=_union(run.notes for run in runs),
         shard=(),
+        compared=_union(run.compared for run in runs),
+        absent=_union(run.absent for run in runs),
     )
-    return combined(whole, runs)
+    return tidied(combined(whole, runs))
 
 
 def _kept_apart(wholes: Sequence[Stored]) -> list[Run]:
@@ -138,12 +143,12 @@ def _kept_apart(wholes: Sequence[Stored]) -> list[Run]:
 
 
 def _renamed(run: Run, names: Mapping[str, str]) -> Run:
-    return replace(
-        run,
-        targets=tuple(replace(target, name=names[target.name]) for target in run.targets),
-        tallies=tuple(replace(tally, target=names.get(tally.target, tally.target)) for tally in run.tallies),
-        findings=tuple(replace(found, target=names.get(found.target, found.target)) for found in run.findings),
-    )
+    about_targets: dict[str, Any] = {
+        field: tuple(replace(item, target=names.get(item.target, item.target)) for item in getattr(run, field))
+        for field in ("tallies", "findings", "rechecks", "absent", "compared")
+    }
+    targets = tuple(replace(target, name=names[target.name]) for target in run.targets)
+    return replace(run, targets=targets, **about_targets)
 
 
 def _union(lists: Iterable[Iterable[T]]) -> tuple[T, ...]:
