@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,13 +10,14 @@ from . import known_file
 from .entry import Claim, Entry
 from .marking import Source, fault_of, functions, marked
 from .matching import worsened
-from .reports.finding import Finding, Witness
+from .reports.finding import Finding
 from .reports.fold import ordered
 from .reports.message import witnesses
 from .reports.run import Absence, Run
 from .reports.text import one_line
 
 _REASON_CHARACTERS = 240
+Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -34,38 +36,37 @@ def accept(run: Run, path: Path, reason: str | None = None) -> Accepted:
     claims = functions(run, source)
     # An entry that is still right on one target must not be rewritten for another.
     intact = {c.entry for own in claims.values() for c in own if c.outcome == "failed" and not c.change}
-    added: dict[tuple[str, str, str], tuple[Entry, str]] = {}
-    changed: dict[int, tuple[Entry, str]] = {}
+    due: dict[Key, tuple[Entry, str]] = {}
+    successors: dict[int, Key] = {}
     for finding in ordered(run.findings):
-        own = claims.get((finding.target, finding.api, finding.op), [])
-        for witness in witnesses(finding):
-            entry = replace(Entry.of(finding, witness), reason=reason or one_line(witness.message, _REASON_CHARACTERS))
-            outdated = [c.entry for c in own if c.entry not in intact and _outdates(finding, witness, c)]
-            positions = [n for n, old in enumerate(source.entries) if old in outdated and n not in changed]
-            if positions:
-                changed |= dict.fromkeys(positions, (entry, _label(finding)))
-            elif witness.status != "known" or outdated:
-                first = added.get(entry.key, (entry,))[0]  # two targets may share a witness
-                errors = [error for error in (first.measure.error, entry.measure.error) if error is not None]
-                measure = replace(first.measure.widened(entry.measure), error=max(errors, default=None))
-                added[entry.key] = replace(first, measure=measure), _label(finding)
-    for entry, _ in changed.values():
-        added.pop(entry.key, None)
+        for entry, old in _uncovered(finding, claims.get((finding.target, finding.api, finding.op), [])):
+            entry = replace(entry, reason=reason or one_line(entry.reason, _REASON_CHARACTERS))
+            first = due.get(entry.key, (entry,))[0]  # two targets may share a witness
+            errors = [error for error in (first.measure.error, entry.measure.error) if error is not None]
+            measure = replace(first.measure.widened(entry.measure), error=max(errors, default=None))
+            due[entry.key] = replace(first, measure=measure), _label(finding)
+            if old and old not in intact:
+                successors |= {n: entry.key for n, other in enumerate(source.entries) if other == old}
+    changed = {position: due[key] for position, key in successors.items()}
+    added = [new for key, new in due.items() if key not in successors.values()]
     if added or changed or not path.exists():
-        known_file.save(file, changed, list(added.values()))
+        known_file.save(file, changed, added)
     fixed = tuple(one for one in run.absent if (one.source, one.status) == ("known", "fixed"))
     return Accepted(len(added), len(changed), len(source.entries) + len(added), fixed)
 
 
-def _outdates(finding: Finding, witness: Witness, claim: Claim) -> bool:
-    """Whether this is the entry's own witness, and now fails otherwise."""
-    if claim.entry.case != witness.case:
-        return False
-    fault = fault_of(finding, witness)
-    if claim.recheck:
-        shown = claim.recheck.finding == finding.id and claim.recheck.measure.symptom == fault.measure.symptom
-        return shown and bool(claim.change)
-    return claim.entry.key == Entry.of(finding, witness).key and bool(worsened(claim.fault, fault))
+def _uncovered(finding: Finding, claims: Sequence[Claim]) -> Iterator[tuple[Entry, Entry | None]]:
+    """The entries that the finding needs, each with the one on the same case that it outdates, if any."""
+    for witness in witnesses(finding):
+        entry, fault = Entry.of(finding, witness), fault_of(finding, witness)
+        unreplayed = (claim for claim in claims if not claim.recheck and claim.entry.key == entry.key)
+        yield from ((entry, claim.entry) for claim in unreplayed if worsened(claim.fault, fault))
+        if witness.status != "known":
+            yield entry, None
+    for claim in claims:
+        if claim.change and (now := claim.recheck) and now.finding == finding.id and finding.status != "known":
+            shown = Entry(finding.id, now.case, finding.op, finding.dtype, finding.message, now.cause, now.measure)
+            yield shown, claim.entry
 
 
 def _label(finding: Finding) -> str:

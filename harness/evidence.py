@@ -39,7 +39,10 @@ class Evidence:
             self.repeats[bucket[:2]] += 1
             return
         self.counts[bucket] += 1
-        self.best[bucket] = sorted([*self.best[bucket], failure], key=rank)[: DIAGNOSED[failure.mismatch.major]]
+        first, *rest = sorted([*self.best[bucket], failure], key=rank)
+        # The one that is furthest off shows how far the fault reaches, or is another fault.
+        rest.sort(key=lambda other: -(error(other.mismatch.got, other.mismatch.want) or 0))
+        self.best[bucket] = [first, *rest][: DIAGNOSED[failure.mismatch.major]]
         if confirmed:
             self.confirmed.setdefault((judge.op.dtype(judge.case), failure.mismatch.key), failure)
 
@@ -67,9 +70,9 @@ def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
         got, want = float(mismatch.got), float(mismatch.want)
         finite = bool(np.isfinite(judge.expectation.sizes).all())
         detail = (judge.case.size > 500, finite, math.isnan(want), abs(got - want) < 1e-5 * abs(want))
-        if mismatch.major:  # or a common fault would crowd out a grosser one, or one on milder input
+        if mismatch.major:  # or a common fault would crowd out one on milder input
             small = bool(judge.expectation.sizes.max(initial=0) <= SMALL)
-            detail = (detail, small, (error(got, want) or 0) > 0.01, corner(judge))
+            detail = (detail, small, corner(judge))
     return judge.op.dtype(judge.case), mismatch.key, symptom(mismatch), detail
 
 

@@ -1,0 +1,90 @@
+"""Release against release, through the command line. Each release of a toy framework is a folder on PYTHONPATH."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.xdist_group("diff")
+
+MODULE = """
+import numpy as np
+from layerdiff.backend import Backend, binding
+
+class Driver(Backend):
+    gradients = False
+    def tensor(self, values, dtype): return values
+    def array(self, tensor): return np.asarray(tensor), tensor.dtype.name
+    def versions(self): return dict(toy="{version}")
+
+def right(x): return np.maximum(x, 0)
+
+@binding("relu", api="toy.relu")
+def relu(x): return {relu}
+@binding("tanh", api="toy.tanh")
+def tanh(x): return np.tanh(x) {tanh}
+@binding("relu6", api="toy.relu6")
+def relu6(x): return np.clip(x, 0, 6) {relu6}
+@binding("softsign", api="toy.softsign")
+def softsign(x): return x
+@binding("leaky_relu", api="toy.leaky_relu")
+def leaky_relu(x): return x
+"""
+RELEASES = {
+    "1": {"relu": "np.maximum(x, 0) * np.nan", "tanh": "* 2", "relu6": ""},
+    "2": {"relu": "np.maximum(x, 0) + 1", "tanh": "", "relu6": "* 2"},
+}
+OPS = ("--op", "relu", "--op", "tanh", "--op", "relu6", "--dtype", "f32", "--cases", "8")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, command):
+    """Gives the folder, and a command line on which release 2 is installed."""
+    folder = tmp_path_factory.mktemp("releases")
+    for version, faults in RELEASES.items():
+        (info := folder / version / "toy-1.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: toy\nVersion: 1\n")
+        (info / "entry_points.txt").write_text("[layerdiff.adapters]\ntoy = toy_layerdiff\n")
+        (info.parent / "toy_layerdiff.py").write_text(MODULE.format(version=version, **faults))
+    (folder / "old.toml").write_text('[targets.toy-old]\nadapter = "toy"\nenv = { PYTHONPATH = "1" }\n')
+
+    def cli(*arguments, release="2", status=0):
+        env = os.environ | {"PYTHONPATH": str(folder / release)}
+        done = subprocess.run([*command, *arguments], cwd=folder, env=env, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
+    cli("run", "--target", "toy-old", "--config", "old.toml", *OPS, "--op", "leaky_relu", "--out", "old")
+    cli("run", "--target", "toy", *OPS, "--op", "softsign", "--seed", "1", "--out", "new")
+    return folder, cli
+
+
+def ops(data, key, field="op"):
+    return {item[field] for item in data[key] if item.get("severity") != "minor"}
+
+
+def test_diff_replays_on_both_releases(home):
+    data = json.loads(home[1]("diff", "old", "new", "--json", "--config", "old.toml"))
+    assert (ops(data, "fixed"), ops(data, "worse"), ops(data, "not_run")) == ({"tanh"}, {"relu"}, {"leaky_relu"})
+    origins = {f["op"]: f["origin"] for f in data["new"] if f["severity"] == "major"}
+    assert (origins["relu6"], origins["softsign"]) == ("regression", "newly found")
+    assert data["targets"][0]["changes"] == ["toy 1 -> 2"]
+
+
+def test_diff_claims_nothing_that_it_could_not_replay(home):
+    """Release 1 is installed, and the stored run's own env is never used."""
+    data = json.loads(home[1]("diff", "old", "new", "--json", release="1"))
+    assert (ops(data, "fixed"), ops(data, "not_verified")) == (set(), {"relu", "tanh"})
+    assert ops(data, "new", "origin") == {""}
+
+
+def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):
+    folder, cli = home
+    arguments = ("run", "--target", "toy", *OPS, "--seed", "2", "--fail-on", "major", "--baseline")
+    cli(*arguments, "new", "--out", "same")
+    cli(*arguments, "old", "--out", "later", status=1)
+    text = (folder / "later" / "summary.md").read_text()
+    assert 0 < text.index("relu6") < text.index("## Fixed") < text.index("tanh")
+    assert "toy 1 -&gt; 2" in (folder / "later" / "report.html").read_text()
+    assert "Fixed" in cli("diff", "old", "later", release="1")
