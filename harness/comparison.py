@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from .adapters.switches import switches
 from .config import Config
 from .entry import Claim, Entry
 from .errors import UsageError
@@ -144,7 +145,7 @@ def _stand_in(record: TargetRecord, config: Config) -> Iterator[Target | None]:
         with suppress(UsageError):
             offered += [one for one in select_targets([name], config) if one not in offered]
     # Targets that differ only in their environment, as two sets of kernels do, are not the same.
-    for candidate in (one for one in offered if same_way(one, record) and one.env == record.env):
+    for candidate in (one for one in offered if same_way(one, record) and switches(one.env) == switches(record.env)):
         with started([candidate], []) as targets:
             if targets and targets[0].record.versions == record.versions:
                 yield targets[0]

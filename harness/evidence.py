@@ -11,7 +11,7 @@ import numpy as np
 
 from .diagnosis import PLAIN
 from .judge import Judge
-from .measure import corner, error, symptom
+from .measure import corner, symptom
 from .shrink import CLEARLY, Failure
 from .verdict import Mismatch
 
@@ -41,7 +41,7 @@ class Evidence:
         self.counts[bucket] += 1
         first, *rest = sorted([*self.best[bucket], failure], key=rank)
         # The one that is furthest off shows how far the fault reaches, or is another fault.
-        rest.sort(key=lambda other: -(error(other.mismatch.got, other.mismatch.want) or 0))
+        rest.sort(key=lambda other: -other.mismatch.reach)
         self.best[bucket] = [first, *rest][: DIAGNOSED[failure.mismatch.major]]
         if confirmed:
             self.confirmed.setdefault((judge.op.dtype(judge.case), failure.mismatch.key), failure)

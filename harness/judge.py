@@ -252,7 +252,8 @@ class Judge:
                 symptom = "total"
                 value, want, allowed = (total[index] for total in self._totals(item, got, bound))
         major = self.expectation.ordinary and symptom not in ("digits", "special")
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
+            off = answer.distance(got, self.bounds.precision) / np.maximum(np.abs(answer.want), 1)
             return Mismatch(
                 symptom,
                 self.expectation.stage(item),
@@ -263,4 +264,5 @@ class Judge:
                 index,
                 float(allowed),
                 float(excess[index]),
+                reach=float(off[(excess > 1) & np.isfinite(off)].max(initial=0)),
             )

@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .adapters.chain import JOIN
+from .adapters.registry import ADAPTERS
 from .entry import Claim, Entry
 from .matching import Fault, beyond
 from .measure import of_witness
 from .reports.finding import Finding, Witness, led_by, urgency
 from .reports.message import witnesses
 from .reports.run import Absence, Comparison, Run, TargetRecord
+from .targets import apis
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,12 @@ def functions(run: Run, source: Source) -> dict[tuple[str, str, str], list[Claim
     rechecks = {(recheck.target, recheck.key): recheck for recheck in run.rechecks}
     places = dict.fromkeys((tally.target, tally.api, tally.op) for tally in run.tallies)
     places |= dict.fromkeys((finding.target, finding.api, finding.op) for finding in run.findings)
-    first: dict[tuple[str, str], str] = {}
-    for name, api, op in places:
-        first.setdefault((name, op), api)
     by_op = defaultdict(list)
     for entry in source.entries:
         by_op[entry.op].append(entry)
-    for name in targets:  # a chain takes the first route of each link
-        for op in (op for op in by_op if JOIN in op and all((name, link) in first for link in op.split(JOIN))):
-            places[name, JOIN.join(first[name, link] for link in op.split(JOIN)), op] = None
+    chains = [op for op in by_op if JOIN in op and set(op.split(JOIN)) <= set(run.ops)]  # drawn or not
+    for target in (target for target in run.targets if target.adapter in ADAPTERS):
+        places |= dict.fromkeys((target.name, api, op) for op in chains for api in apis(target.adapter, op))
     return {
         (name, api, op): [
             claim.after(rechecks.get((name, claim.entry.key)), targets[name], api)

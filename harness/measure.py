@@ -91,7 +91,7 @@ def error(got: float | str, want: float | str) -> float | None:
 
 def _reach(mismatch: Mismatch) -> float:
     off = error(mismatch.got, mismatch.want)
-    return 1.0 if off is None else min(off, 1.0)
+    return 1.0 if off is None else min(max(off, float(f"{mismatch.reach:.1e}")), 1.0)
 
 
 def _numeric(got: float, want: float) -> str:

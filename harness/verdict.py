@@ -55,6 +55,7 @@ class Mismatch:
     allowed: float = 0.0
     excess: float = np.inf  # the error over what is allowed
     source: str = ""  # what it was compared with, if not the reference: a probe, or a twin by its cause
+    reach: float = 0.0  # the largest |got - want| / max(|want|, 1) among all the finite elements that are wrong
 
     @property
     def key(self) -> tuple[Symptom, Stage, bool]:

@@ -73,10 +73,9 @@ def test_diff_replays_on_both_releases(home):
 
 
 def test_diff_claims_nothing_that_it_could_not_replay(home):
-    """Release 1 is installed, and the stored run's own env is never used."""
     data = json.loads(home[1]("diff", "old", "new", "--json", release="1"))
     assert (ops(data, "fixed"), ops(data, "not_verified")) == (set(), {"relu", "tanh"})
-    assert ops(data, "new", "origin") == {""}
+    assert ops(json.loads(home[1]("diff", "old", "new", "--json")), "new", "origin") == {""}
 
 
 def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):
