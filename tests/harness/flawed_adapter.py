@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -53,5 +52,4 @@ def relu(x):
     """Keeps as many megabytes as its first input says, if FLAWED_GREED is set."""
     if "FLAWED_GREED" in os.environ:
         kept.append(np.ones(int(x.flat[0]) << 20, np.uint8))
-        time.sleep(0.01)
     return np.maximum(x, 0)

@@ -1,17 +1,26 @@
 """However a run is split, spread or broken off, it finds the same."""
 
+import io
 import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import psutil
 import pytest
+
+from layerdiff.adapters.call import Call, Tensor
+from layerdiff.adapters.process import Worker
+from layerdiff.adapters.registry import ADAPTERS, Adapter
+from layerdiff.cli import main
 
 pytestmark = pytest.mark.xdist_group("scale")
 
@@ -42,9 +51,21 @@ class Lab:
             finally:
                 process.kill()
 
-    def cli(self, *arguments, status=0, **options):
-        with self.process("layerdiff", *arguments, **options) as process:
-            return ended(process, status)
+    def cli(self, *arguments, status=0, env=None):
+        """In this process, which saves the imports."""
+        output = io.StringIO()
+        with (
+            chdir(self.home),
+            mock.patch.dict(os.environ, self.env | (env or {})),
+            mock.patch.object(sys, "argv", ["layerdiff", *arguments]),
+            mock.patch.object(signal, "signal"),
+            redirect_stdout(output),
+            redirect_stderr(output),
+            pytest.raises(SystemExit) as leaving,
+        ):
+            main()
+        assert leaving.value.code == status, output.getvalue()
+        return output.getvalue()
 
     def stored(self, name):
         return json.loads((self.home / name / "findings.json").read_text())
@@ -88,7 +109,13 @@ def gone(processes):
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    return Lab(tmp_path_factory.mktemp("scale"))
+    made = Lab(tmp_path_factory.mktemp("scale"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(made.env["PYTHONPATH"])
+        patch.setitem(
+            ADAPTERS, "flawed", Adapter("flawed", ("flawed_adapter",), (), ("eager",), plugin="flawed_adapter")
+        )
+        yield made
 
 
 @pytest.fixture(scope="module")
@@ -127,12 +154,16 @@ def test_a_run_that_is_killed_and_resumed(lab, plain):
     journal.write_bytes(journal.read_bytes() + b'{"entry": {"op": "soft')
     before = lab.files("killed")
     assert "flawed 2.0, not 1.0" in lab.cli(*resume, status=2, env={"FLAWED_VERSION": "2.0"})
+    assert "--cases 12, not 13" in lab.cli(*resume, "--cases", "13", status=2)
+    assert "--resume" in lab.cli(*COUNTED, "--out", "killed", status=2)
     assert lab.files("killed") == before
 
     def nearly_full():
         resource.setrlimit(resource.RLIMIT_FSIZE, (journal.stat().st_size + 100,) * 2)
 
-    assert "The disk is full" in lab.cli(*resume, status=3, preexec_fn=nearly_full)
+    assert "tanh" in lab.cli("report", "killed").partition("Neither")[0]
+    with lab.process("layerdiff", *resume, preexec_fn=nearly_full) as process:
+        assert "The disk is full" in ended(process, 3)
     lab.cli(*resume, "--jobs", "2")
     assert lab.results("killed") == plain
     assert not journal.exists()
@@ -145,8 +176,32 @@ def test_resuming_a_finished_run_changes_nothing(lab, plain):
     assert lab.files("plain") == before
 
 
+def test_known_findings_stay_known_through_shards(lab, plain):
+    lab.cli("accept", "plain", "--known", "known.toml")
+    tanh = ("run", "--target", "flawed", "--op", "tanh", "--dtype", "f16", "--cases", "2", "--known", "known.toml")
+    for number in "12":  # the second gets no job
+        lab.cli(*tanh, "--shard", f"{number}/2", "--out", f"known{number}", "--fail-on", "major")
+    lab.cli("merge", "known1", "known2", "--out", "known", "--fail-on", "major")
+    assert {finding["status"] for finding in lab.results("known")[0]} == {"known"}
+
+
+def test_a_worker_that_has_grown_is_replaced_and_a_call_that_passes_the_limit_is_a_crash(lab):
+    def keep(megabytes):
+        return worker.observe(Call("relu", "flawed.relu", {"x": Tensor(np.array([megabytes], float), "float64")}, {}))
+
+    with Worker("flawed", "eager", env=lab.env | {"FLAWED_GREED": "1"}, memory=400 << 20) as worker:
+        worker.start()
+        first, spare = worker.pid, 400 - (psutil.Process(worker.pid).memory_info().rss >> 20)
+        assert (keep(0.2 * spare).status, keep(0.1 * spare).status, worker.pid) == ("ok", "ok", first)
+        assert (keep(0.2 * spare).status, worker.pid != first) == ("ok", True)
+        assert keep(0.9 * spare).status == "ok"  # too much only beside what the last call left
+        seen = keep(1.1 * spare)
+        assert (seen.status, seen.message) == ("crashed", "the worker passed its memory limit of 400 MiB")
+
+
 def test_a_cluster_that_loses_a_worker(lab, plain):
     distributed = pytest.importorskip("distributed")
+    dask = pytest.importorskip("dask")
     loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     common, quiet = (*loopback, "--scheduler-file", "scheduler.json"), {"stdout": subprocess.DEVNULL}
     worker = ("distributed.cli.dask_worker", *common, "--no-nanny", "--nthreads", "1", "--local-directory", "dask")
@@ -167,8 +222,8 @@ def test_a_cluster_that_loses_a_worker(lab, plain):
         assert lab.results("cluster") == plain
         eventually(lambda: gone([*family, *psutil.Process(survivor).children()]))
 
-        hasty = {"status": 3, "env": {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.5s"}}
-        assert "--resources GPU=1" in lab.cli("run", "--target", "torch:cuda", *there, "--out", "none", **hasty)
-        scheduler.kill()
-        assert "cannot reach a Dask scheduler" in lab.cli(*COUNTED, *there, "--out", "none", **hasty)
+        with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+            assert "--resources GPU=1" in lab.cli("run", "--target", "torch:cuda", *there, "--out", "none", status=3)
+            scheduler.kill()
+            assert "cannot reach a Dask scheduler" in lab.cli(*COUNTED, *there, "--out", "none", status=3)
         assert not (lab.home / "none").exists()

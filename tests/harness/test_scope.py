@@ -12,7 +12,7 @@ from layerdiff.errors import UsageError
 from layerdiff.hunt import hunt
 from layerdiff.ledger import Ledger
 from layerdiff.plan import rounds
-from layerdiff.quantities import seconds
+from layerdiff.quantities import seconds, shard, size
 from layerdiff.reports.run import TargetRecord
 from layerdiff.scope import scope
 from layerdiff.subject import Subject
@@ -74,3 +74,25 @@ def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():
     calls.clear()
     hunt(job, [ledger], until=0)
     assert not calls
+
+
+@pytest.mark.parametrize("budget", [None, "1m"])
+def test_shards_share_out_the_jobs_and_keep_them_in_every_round(budget):
+    asked, dtypes = scope(("*elu",), None, budget), list(SPELLINGS)
+    shares = [asked.share(asked.ops, dtypes, 0, part) for part in ((), (1, 3), (2, 3), (3, 3))]
+    whole, *parts = ([job.place for job in share] for share in shares)
+    assert sorted(itertools.chain(*parts)) == sorted(whole)
+    queue = itertools.islice(asked.queue(shares[1], asked.ops, dtypes, 0), 3 * len(whole))
+    assert {job.place for job in queue} == set(parts[0])
+
+
+@pytest.mark.parametrize("text", ["0/3", "4/3", "1", "1/0", "-1/2", "a/b", ""])
+def test_what_is_no_shard(text):
+    with pytest.raises(UsageError, match="such as 1/4"):
+        shard(text)
+
+
+def test_a_size_needs_its_unit():
+    assert (size("800m", "--memory"), size("1.5 GiB", "--memory")) == (800 << 20, 1536 << 20)
+    with pytest.raises(UsageError, match="such as 800M"):
+        size("800", "--memory")
