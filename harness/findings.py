@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -76,10 +76,15 @@ def findings(
     def report(buckets: Iterable[tuple[Sequence[Failure], int]]) -> None:
         for cause in sorted(_causes(op, subject, buckets, known), key=lambda cause: not cause.place.major):
             place, mismatch = cause.place, cause.failure.mismatch
+            name = cause.diagnosis.cause
+            like = [
+                w for _, w in groups.get(place, ()) if (w.cause, w.measure.symptom) == (name, cause.measure.symptom)
+            ]
+            if place.major and (earlier := next((w for w in like if bool(w.status) == cause.known), None)):
+                groups[place].append((cause.count, replace(earlier, measure=cause.measure)))  # it only reaches further
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
-            if (
-                mismatch.symptom == "digits"
-                or (place._replace(major=True), cause.diagnosis.cause) not in reported.causes
+            elif (
+                place.major or mismatch.symptom == "digits" or (place._replace(major=True), name) not in reported.causes
             ):
                 common = cause.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
@@ -100,11 +105,18 @@ def findings(
             op,
             subject,
             place,
-            distinct(witness for _, witness in sorted(group, key=lambda entry: -entry[0])),
+            _by_frequency(group),
             sum(count for count, _ in group) + repeats[place],
         )
         for place, group in groups.items()
     ]
+
+
+def _by_frequency(group: Sequence[tuple[int, Witness]]) -> tuple[Witness, ...]:
+    counts = Counter[str]()
+    for count, shown in group:
+        counts[shown.case] = max(counts[shown.case], count)
+    return distinct(sorted((shown for _, shown in group), key=lambda shown: -counts[shown.case]))
 
 
 def finding(op: Op, subject: Subject, place: Place, witnesses: tuple[Witness, ...], count: int) -> Finding:
