@@ -121,7 +121,7 @@ def fits(outputs: Sequence[Any], cotangents: Sequence[Any]) -> bool:
 
 def loaded_versions(*modules: str) -> dict[str, str]:
     """The versions of those of `modules` that have been imported."""
-    return {name: str(sys.modules[name].__version__) for name in modules if name in sys.modules}
+    return {name: str(sys.modules[name].__version__) for name in modules if sys.modules.get(name)}
 
 
 def _type_name(value: Any) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from . import plugins
 from .adapters.registry import ADAPTERS
 from .adapters.script import RETRACE, Wanted, call_source
+from .adapters.switches import switches
 from .cases import ids
 from .cases.case import FIRST
 from .cases.catalogue import Item
@@ -35,7 +36,7 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     stage = mismatch.stage if mismatch else e.stage(next(iter(e.want)))
     item = _item(judge, stage, mismatch)
     call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
-    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), target.env)
+    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), switches(target.env))  # no secrets
     imports, body = call_source(target.adapter, call, wanted)
     inputs = [line for name, spec in judge.case.tensors.items() for line in tensor_source(name, spec, e.stored[name])]
     for index, (spec, dy) in enumerate(zip(judge.case.cotangents, e.stored_cotangents, strict=True)):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from layerdiff import config, toml_file
+from layerdiff.cases import ids
 from layerdiff.errors import UsageError
 from layerdiff.listing import chosen_adapters, lists
 from layerdiff.target_names import baselines
@@ -130,3 +131,11 @@ def test_another_interpreter_needs_only_its_framework(cli, tmp_path):
     assert "optax is not installed" in tallies["huber_loss"]["reasons"]
     assert "this release has no jax.nn.mish" in tallies["mish"]["reasons"]
     assert "this release's jax.nn.elu takes no alpha" in tallies["elu"]["reasons"]
+
+
+def test_a_script_for_a_bug_report_has_the_switches_and_no_secret(cli, make_case, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "layerdiff.toml").write_text("[targets.torch]\nenv = {ATEN_CPU_CAPABILITY = 'default', TOKEN = 'hush'}")
+    script = cli("repro", ids.encode(make_case("relu", x=[1.0])), "--target", "torch", "--script").stdout
+    assert "ATEN_CPU_CAPABILITY" in script
+    assert "hush" not in script
