@@ -64,11 +64,11 @@ def _with_replays(run: Run, record: TargetRecord, pending: dict[tuple[str, str],
         pending[function] = [claim for claim, done in zip(claims, recorded, strict=True) if not done]
     found: list[Finding] = []
     if any(pending.values()):
-        with _stand_in(record, config) as target:
+        with stand_in(record, config) as target:
             done = [
                 replay
                 for (api, op), claims in pending.items()
-                for subject in _subjects(target, record, api, op)
+                for subject in named_subjects(target, record, api, op)
                 for replay in replayed(subject, claims)
             ]
             # A build can change under one version number. Then it does not bear out the run's own findings.
@@ -106,7 +106,7 @@ def _origins(
         else:
             doubtful.append(finding)
     if doubtful:
-        with _stand_in(old, config) as target:
+        with stand_in(old, config) as target:
             words = {"passed": "regression", "otherwise": "regression", "failed": "newly found"}
             yield from [(finding, words.get(_outcome(target, old, finding), "")) for finding in doubtful]
 
@@ -120,7 +120,7 @@ def _same_draws(old: Run, new: Run, op: str) -> bool:
 def _outcome(target: Target | None, record: TargetRecord, finding: Finding) -> str:
     """Of the finding's first witness: passed, failed, otherwise if it fails but less or differently, or unverified."""
     entry = Entry.of(finding, witnesses(finding)[0])
-    for subject in _subjects(target, record, finding.api, finding.op):
+    for subject in named_subjects(target, record, finding.api, finding.op):
         if claim := entry.on(record, finding.api):
             done, there = recheck(subject, claim)
             back = there and Entry.of(there, there.causes[0]).on(record, finding.api)
@@ -129,14 +129,14 @@ def _outcome(target: Target | None, record: TargetRecord, finding: Finding) -> s
     return "unverified"
 
 
-def _subjects(target: Target | None, record: TargetRecord, api: str, op: str) -> list[Subject]:
+def named_subjects(target: Target | None, record: TargetRecord, api: str, op: str) -> list[Subject]:
     """Under the name that the stored run has for it."""
     subjects = target.subjects(op) if target else []
     return [replace(one, target=replace(one.target, name=record.name)) for one in subjects if one.api == api]
 
 
 @contextmanager
-def _stand_in(record: TargetRecord, config: Config) -> Iterator[Target | None]:
+def stand_in(record: TargetRecord, config: Config) -> Iterator[Target | None]:
     """A target of the user's that runs the way this one did, with the same versions. Its namesake is tried first."""
     offered: list[TargetRecord] = []
     way = f"{record.device}:{record.mode}"

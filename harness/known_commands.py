@@ -19,12 +19,21 @@ def accept(
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="For each new entry. Default: the finding's message.")
     ] = None,
+    other_dtypes: Annotated[
+        bool,
+        typer.Option("--other-dtypes", help="Try each major witness in the run's other dtypes, and add what fails."),
+    ] = False,
+    config_file: ConfigFile = None,
 ) -> None:
     """Add a run's findings to a known-findings file, keeping its comments and order."""
-    from . import acceptance
+    from . import acceptance, config, known_file, siblings
     from .reports import folder, standing
 
-    done = acceptance.accept(folder.load(run_folder), known, reason)
+    run = folder.load(run_folder)
+    if other_dtypes:
+        known_file.entries(known_file.opened(known))  # so that a bad file costs no work
+        run = siblings.with_siblings(run, config.load(config_file))
+    done = acceptance.accept(run, known, reason)
     print(f"{one_line(str(known))}: {done.added:,} added, {done.updated:,} updated, {done.total:,} in all.")
     if done.fixed:
         print(f"{counted(len(done.fixed), 'witness', 'witnesses')} passed. Remove the entry, or limit its versions:")

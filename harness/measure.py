@@ -106,12 +106,11 @@ def _raised(text: str, in_detail: bool) -> str:
 
 
 def _on_plain_values(subject: Subject, judge: Judge, stage: str) -> float:
-    """The largest clear error of the same call on values of unit size."""
-    errors = [0.0]
-    for seed in range(1 if judge.case.size > 200 else 3):
+    """The largest clear error of the same call on values of unit size. On few elements, once may be chance."""
+    errors, large = [], judge.case.size > 200
+    for seed in range(1 if large else 4):
         other = Judge(judge.op, redrawn(judge, (-1) ** seed, seed))
         found = other.verdict(subject.observe(other), care="quick").mismatches
-        errors += [
-            _reach(m) for m in found if m.major and m.stage == stage and m.excess > CLEARLY and symptom(m) in NUMERIC
-        ]
-    return max(errors)
+        clear = (m for m in found if m.major and m.stage == stage and m.excess > CLEARLY and symptom(m) in NUMERIC)
+        errors.append(max(map(_reach, clear), default=0.0))
+    return max(errors) if large or sum(map(bool, errors)) > 1 else 0.0

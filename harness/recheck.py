@@ -10,7 +10,7 @@ from .entry import Claim
 from .errors import UsageError
 from .examination import Examination
 from .findings import Place, finding, witness
-from .judge import Judge
+from .judge import Care, Judge
 from .matching import ERRATIC, Fault, covering, same_symptom, worsened
 from .measure import NUMERIC, measured, symptom
 from .replay import load_case
@@ -22,7 +22,9 @@ from .verdict import Mismatch, Verdict
 _STOPS = ("raised", "crashed", "hung")
 
 
-def recheck(subject: Subject, claim: Claim, others: Sequence[Fault] = ()) -> tuple[Recheck, Finding | None]:
+def recheck(
+    subject: Subject, claim: Claim, others: Sequence[Fault] = (), care: Care = "firm"
+) -> tuple[Recheck, Finding | None]:
     """With the finding that the witness now shows. `others` are the function's other known faults."""
     entry, old = claim.entry, claim.fault
     result = Recheck(subject.target.name, *entry.key, "unverified")
@@ -33,7 +35,7 @@ def recheck(subject: Subject, claim: Claim, others: Sequence[Fault] = ()) -> tup
     sought = old.measure.symptom
     plain = sought in NUMERIC or sought.startswith(("raises", "crash", "hang"))  # these need no probes, which are dear
     seen = Examination(subject, judge, repeat=not plain, probe=not plain)
-    verdict = seen.verdict(judge, "firm")
+    verdict = seen.verdict(judge, care)
     if not any(_is_same(old, mismatch) for mismatch in verdict.mismatches):
         verdict = seen.verdict(judge, "thorough")
     mismatch = _successor(subject, judge, claim, verdict, others)

@@ -43,7 +43,8 @@ def headline(run: Run) -> str:
     found = alarms(run)
     counts = Counter((f.severity, f.status or "new") for f in sorted(found, key=lambda f: urgency(f.status)))
     parts = [f"{n:,} {status} {level}" for level in SEVERITIES for (own, status), n in counts.items() if own == level]
-    lead = f"{' and '.join(parts)} finding{'s' * (len(found) > 1)}" if found else "Nothing new"
+    listed = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+    lead = f"{listed} finding{'s' * (len(found) > 1)}" if found else "Nothing new"
     rest = [f"{len(run.findings) - len(found):,} known"]
     rest += [f"{n:,} {status}" for status in ("fixed", "not verified") if (n := len(absent(run, status)))]
     return f"{lead}; {', '.join(rest)}"

@@ -78,6 +78,16 @@ def test_diff_claims_nothing_that_it_could_not_replay(home):
     assert ops(json.loads(home[1]("diff", "old", "new", "--json")), "new", "origin") == {""}
 
 
+def test_accept_tries_witnesses_in_other_dtypes(home):
+    folder, cli = home
+    document = json.loads((folder / "new" / "findings.json").read_text())
+    document["run"]["dtypes"].append("float64")  # as if those draws had missed every fault
+    (folder / "wide").mkdir()
+    (folder / "wide" / "findings.json").write_text(json.dumps(document))
+    cli("accept", "wide", "--known", "known.toml", "--other-dtypes")
+    assert "major value toy:cpu:eager relu6 float64 forward" in (folder / "known.toml").read_text()
+
+
 def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):
     folder, cli = home
     arguments = ("run", "--target", "toy", *OPS, "--seed", "2", "--fail-on", "major", "--baseline")
