@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -87,6 +88,7 @@ class Cluster:
             self._client.close(timeout=2)
 
     def _connect(self) -> None:
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs a lost scheduler as a traceback
         try:
             self._client = distributed.Client(self._address, timeout=self._patience, set_as_default=False)
         except (ValueError, TypeError) as error:
@@ -133,10 +135,23 @@ class Cluster:
 
     def _submit(self, function: Any, *arguments: Any, **where: Any) -> Future[Any]:
         self._require_scheduler()
-        executor = self._client.get_executor(pure=False, resources=self._resources, **where)
-        future: Future[Any] = executor.submit(function, self._token, self._versions, self._setup, *arguments)
+        arguments = (self._token, self._versions, self._setup, *arguments)
+        remote = self._client.submit(function, *arguments, pure=False, resources=self._resources, **where)
+        future: Future[Any] = Future()
+        threading.Thread(target=_relay, args=(remote, future), daemon=True).start()
         self._flying = {future, *(other for other in self._flying if not other.done())}
         return future
+
+
+def _relay(remote: Any, future: Future[Any]) -> None:
+    """Dask's own executor never ends a future whose result was lost and then failed."""
+    try:
+        future.set_result(remote.result())
+    except CancelledError:
+        future.cancel()
+        future.set_running_or_notify_cancel()  # which wakes those who wait
+    except Exception as error:
+        future.set_exception(error)
 
 
 # The rest runs in a Dask worker. Its targets end with it, as they do with any parent.

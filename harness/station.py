@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from .adapters.process import Closed, Limits
+from .adapters.registry import routes
 from .adapters.switches import switches
 from .cases.draw import Narrowing
 from .expected import Expectations, work
@@ -88,6 +89,8 @@ class Station:
         """Start the targets, unless that has been done."""
         with self._starting:
             if self._ready is None and not self._closed:
+                for record in self._setup.records:  # it parses source, which two threads cannot do in Python 3.11
+                    routes(record.adapter)
                 problems: list[str] = []
                 targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits))
                 self._targets = {target.record.name: target for target in targets}

@@ -204,7 +204,7 @@ def test_a_cluster_that_loses_a_worker(lab, plain):
     dask = pytest.importorskip("dask")
     loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     common, quiet = (*loopback, "--scheduler-file", "scheduler.json"), {"stdout": subprocess.DEVNULL}
-    worker = ("distributed.cli.dask_worker", *common, "--no-nanny", "--nthreads", "1", "--local-directory", "dask")
+    worker = ("distributed.cli.dask_worker", *common, "--no-nanny", "--nthreads", "2", "--local-directory", "dask")
     with (
         lab.process("distributed.cli.dask_scheduler", *common, "--port", "0", **quiet) as scheduler,
         lab.process(*worker, **quiet) as one,
