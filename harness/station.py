@@ -117,7 +117,7 @@ class Station:
         result = work(job, ledgers, task.expectations, until=until)
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
         shown = result.tallies, result.findings, result.rechecks
-        return Entry(*job.place, job.seed, *shown, series=self._series, finished=finished, glance=job.glance)
+        return Entry(op.name, job.dtype, job.seed, *shown, series=self._series, finished=finished, glance=job.glance)
 
     def close(self) -> None:
         self._closed = True
