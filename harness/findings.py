@@ -182,7 +182,11 @@ def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Su
         shared = not diagnosis.evidence.startswith("right in") and is_consensus(subject, judge, mismatch, others)
         diagnosis = contrasted(subject, judge, mismatch, diagnosis, others)
     # Shrinking may slip into a milder fault, which must not make this one pass for known.
-    made = witness(subject, judge, mismatch, diagnosis, measured(subject, judge, mismatch).widened(cause.measure))
+    own = measured(subject, judge, mismatch)
+    measure = own.widened(cause.measure)
+    if own.plain is None and not measure.plain:  # the run ended first, and the larger case cannot vouch for this one
+        measure = replace(measure, plain=None)
+    made = witness(subject, judge, mismatch, diagnosis, measure)
     return replace(made, message=f"{made.message}; {CONSENSUS}") if shared else made
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .finding import SEVERITIES, Finding, urgency
+from .finding import SEVERITIES, URGENCY, Finding, urgency
 from .fold import ordered
 from .run import Absence, Run
 from .text import one_line
@@ -41,7 +41,9 @@ def absence_line(one: Absence) -> str:
 def headline(run: Run) -> str:
     """Such as "1 new major and 2 worse minor findings; 40 known, 1 fixed"."""
     found = alarms(run)
-    counts = Counter((f.severity, f.status or "new") for f in sorted(found, key=lambda f: urgency(f.status)))
+    # Only our own words, since a verdict is not escaped and a stored mark may be anything.
+    ranks = sorted((urgency(f.status), f.severity) for f in found)
+    counts = Counter((severity, URGENCY[rank] or "new") for rank, severity in ranks)
     parts = [f"{n:,} {status} {level}" for level in SEVERITIES for (own, status), n in counts.items() if own == level]
     listed = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
     lead = f"{listed} finding{'s' * (len(found) > 1)}" if found else "Nothing new"
