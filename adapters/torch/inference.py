@@ -47,7 +47,7 @@ def _probe(probe: str, function: Function, device: Any, call: Call) -> Inference
             results = as_outputs(function(*inputs.values(), **call.options), torch.is_tensor)
         pulled = zip(results, cotangents, strict=True) if fits(results, cotangents) else ()
         pairs = [(y, _hollow(dy, y.dtype, y.device)) for y, dy in pulled if dy is not None and y.requires_grad]
-        gradients = {name: _type(dx) for name, dx in uncast_gradients_of(pairs, leaves).items()}
+        gradients = {name: _type(dx) for name, dx in uncast_gradients_of(pairs, leaves, call).items()}
         return Inference(probe, outputs=tuple(map(_type, results)), gradients=gradients)
 
 

@@ -51,8 +51,10 @@ def gradients_of(pairs: Pairs, leaves: Mapping[str, Any], create_graph: bool = F
     return {name: dx for name, dx in zip(leaves, found, strict=True) if dx is not None}
 
 
-def uncast_gradients_of(pairs: Pairs, leaves: Mapping[str, Any]) -> dict[str, Any]:
-    """Each in the dtype that a custom backward pass returned."""
+def uncast_gradients_of(pairs: Pairs, leaves: Mapping[str, Any], call: Call) -> dict[str, Any]:
+    """Each in the dtype that a custom backward pass returned. Under autocast it is meant to leave the cast to torch."""
+    if call.compute:
+        return gradients_of(pairs, leaves)
     with returned_dtypes([y for y, _ in pairs]) as returned:
         gradients = gradients_of(pairs, leaves)
     return {name: dx.to(returned.get(id(leaves[name]), dx.dtype)) for name, dx in gradients.items()}
@@ -105,7 +107,7 @@ class _Passes:
         self.watched += [(COTANGENT, dy, _bytes(dy)) for _, dy in pairs]
         if call.derivative:
             return self._second_order(seen, pairs)
-        return replace(seen, gradients=self._gradients(uncast_gradients_of(pairs, self.leaves)))
+        return replace(seen, gradients=self._gradients(uncast_gradients_of(pairs, self.leaves, self.call)))
 
     def _second_order(self, seen: Observation, pairs: Pairs) -> Observation:
         results = [y for y, _ in pairs]
