@@ -19,6 +19,7 @@ from . import toml_file
 from .cases import ids
 from .entry import Entry
 from .errors import UsageError
+from .measure import NUMERIC
 from .reports.finding import Measure
 from .reports.text import one_line, printable
 from .selection import find_op
@@ -85,6 +86,8 @@ def _entry(table: Table) -> Entry:
     cause, symptom, corner, link, _ = (
         (table.get(key, str) or "").strip() for key in ("cause", "symptom", "only_with", "link", "about")
     )
+    cause = cause.lower().replace("nan", "NaN")
+    symptom = next((name for name in NUMERIC if name.lower() == symptom.lower()), symptom)
     measure = Measure(symptom, corner.lower(), *(_number(table, key) for key in _NUMBERS))
     if measure.worst is None and measure.plain is not None:
         measure = replace(measure, worst=measure.error)
