@@ -60,7 +60,7 @@ def check(
     framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package. As in a target, a device or a
         mode may follow: "torch:cuda", "torch:compiled".
     dtypes: by default the four float dtypes. "int32" adds integer input.
-    seed, cases: the same two give the same findings. By default 0 and 500 or 750, or what pytest's options say.
+    seed, cases: the same two give the same findings. By default 0 and 400 or 600, or what pytest's options say.
     options: for each option a value, or a list or Hypothesis strategy of values.
     shapes: the first tensor's shape or {tensor: shape}, or a list or strategy of those.
     gradients: False to check the forward pass alone, or the names of the tensors that have a gradient.

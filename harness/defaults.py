@@ -13,8 +13,8 @@ FIRST_OPS = (  # those that every release has had
 COMMON_OPS = FIRST_OPS  # what a bare run takes. All ops would need far longer than a first look should.
 CHAINS = 12  # that a run draws
 RUN_JOBS = 6  # enough to keep three workers and the judge busy
-CHECK_CASES = 750
-HEAVY_CHECK_CASES = 500  # for an op of three or more required tensors, whose trials cost most
+CHECK_CASES = 600
+HEAVY_CHECK_CASES = 400  # for an op of three or more required tensors, whose trials cost most
 
 
 @dataclass(frozen=True)

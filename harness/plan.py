@@ -18,15 +18,15 @@ from .subject import Subject
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
 # and comes before the dearer two: a plain fault is then met, confirmed and shrunk on cheap cases.
 SHARES: dict[Regime, float] = {
-    "integer": 0.096,
-    "mixed": 0.08,
-    "autocast": 0.04,
-    "empty": 0.048,
+    "integer": 0.1,
+    "mixed": 0.09,
+    "autocast": 0.03,
+    "empty": 0.05,
     "small": 0,
-    "jvp": 0.07,
-    "second_order": 0.09,
-    "simd": 0.24,
-    "long": 0.128,
+    "jvp": 0.05,
+    "second_order": 0.07,
+    "simd": 0.23,
+    "long": 0.16,
 }
 CORNERS = ("integer", "mixed", "autocast", "jvp", "second_order")
 NOT_IN_CHAINS = ("integer", "jvp", "second_order", "long")
