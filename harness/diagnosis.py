@@ -85,6 +85,8 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return Diagnosis("stability", "cancellation", "or underflow; within what the textbook formula loses")
     if mismatch.symptom in PLAIN:
         return unprobed(mismatch)
+    if judge.case.derivative and (caveat := subject.observe(judge).caveat):
+        return Diagnosis("value", "first derivatives only", caveat)
     if judge.op.draws(judge.case.options):  # a probe would meet another draw
         return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None

@@ -65,6 +65,10 @@ class Examination:
         """The derivative of a result that is wrong already is no further finding."""
         if not verdict.mismatches or self.first.status != "ok":
             return verdict
+        if verdict.mismatches[0].stage in self.subject.unpromised:
+            if not (clear := tuple(mismatch for mismatch in verdict.mismatches if mismatch.major)):
+                return Verdict("inconclusive")
+            verdict = Verdict("failed", clear[:1])
         if self._wrong_below is None:
             plain = Judge(judge.op, redrawn(judge, 1, 0))  # these values may hide it, as constant ones do in a resize
             self._wrong_below = _wrong_below(judge, self.first) or _wrong_below(plain, self.subject.observe(plain))

@@ -75,7 +75,7 @@ class _Search:
         patience = dict.fromkeys(plans, most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0
-        while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x)]:
+        while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x, request)]:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].met) if choosy else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
@@ -95,7 +95,9 @@ class _Search:
         """Run each subject's number of cases, and return the subjects that support the signature."""
         took, first, op = [], None, self.job.op
         for draw in range(max(count for _, count in wanted)):
-            wanted = [(ledger, count) for ledger, count in wanted if draw < count and self.active(ledger)]
+            wanted = [
+                (ledger, count) for ledger, count in wanted if draw < count and self.active(ledger, signature.request)
+            ]
             if not wanted:
                 break
             case = dress(signature, turn + draw, stable_seed(turn, draw))
@@ -112,7 +114,9 @@ class _Search:
                     took += [ledger] * (draw == 0)
         return took
 
-    def active(self, ledger: Ledger) -> bool:
+    def active(self, ledger: Ledger, request: Request) -> bool:
+        if request.regime in ledger.given_up:
+            return False
         return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough and time.monotonic() < self.until
 
 

@@ -16,6 +16,7 @@ from .adapters.driver import Driver, NotTensors, Unavailable
 from .adapters.registry import load_driver
 from .cases.catalogue import Op
 from .errors import Missing
+from .leniency import AXES
 from .parameters import Fit, expected, label
 from .reports.run import TargetRecord
 from .reports.text import counted
@@ -46,7 +47,9 @@ class Kernel:
             twins.append(replace(plainer, compared="mixed") if plainer.compared == "refused" else plainer)
         record = replace(target, versions=self.driver.versions(), devices=self.driver.devices())
         run = partial(self._observe, self.driver)
-        self.subject = Subject(record, label(fitted.function), run, tuple(twins), fused=True)
+        self.subject = Subject(
+            record, label(fitted.function), run, tuple(twins), fused=True, unpromised=set(AXES).difference(required)
+        )
 
     @contextmanager
     def preserved(self) -> Iterator[None]:
@@ -60,7 +63,10 @@ class Kernel:
             np.random.set_state(numpy)
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
-        seen = self._run(driver, replace(call, infer=call.infer and "inference" not in self._skipped))
+        # Fake tensors are slow, and on empty input or under autocast they could show only a minor fault.
+        corner = bool(call.compute) or not all(x.values.size for x in call.tensors.values() if x)
+        wanted = "inference" in self._required or not (corner or "inference" in self._skipped)
+        seen = self._run(driver, replace(call, infer=call.infer and wanted))
         # That a probe takes what the framework's own ops refuse is no fault of the function. That it gives up may be.
         probes = (replace(p, status="raised") if p.status == "unsupported" else p for p in seen.inferences)
         seen = replace(seen, inferences=tuple(probes) if seen.outputs else ())

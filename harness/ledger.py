@@ -49,6 +49,7 @@ class Ledger:
     parts: dict[tuple[int, ...], tuple[Op, Ledger]] = field(default_factory=dict)  # of a chain, by their links
     replays: list[tuple[Recheck, Finding | None]] | None = None  # of earlier findings' witnesses, once they have run
     known: Sequence[Fault] = ()
+    given_up: set[str] = field(default_factory=set)  # regimes
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
     deaths: int = 0
@@ -67,6 +68,7 @@ class Ledger:
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
         if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
             self.met.add(types(signature))
+        self.given_up |= {m.stage for m in verdict.mismatches}.intersection(self.subject.unpromised)
         self.deaths += seen.first.status in ("crashed", "hung")
         if verdict.outcome != "unsupported":
             self.owed -= 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -42,6 +42,7 @@ class Subject:
     run: Run
     baselines: tuple[Twin, ...] = ()
     fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
+    unpromised: Collection[str] = ()  # higher derivatives of which only the first clear failure is worth its time
 
     @property
     def compiles(self) -> bool:

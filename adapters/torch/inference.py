@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -33,7 +34,7 @@ def inferences(function: Function, call: Call, device: Any, *, meta: bool) -> tu
     """The meta device has no autocast, and nothing keeps foreign code from reading its null pointers."""
     probes = (FAKE, META) if meta and not call.compute else (FAKE,)
     # A function that compiles its own parts would hand these tensors to real kernels.
-    with torch.compiler.set_stance("force_eager"):
+    with torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext():
         return tuple(infer(probe, partial(_probe, probe, function, device), call, UNKNOWABLE) for probe in probes)
 
 
