@@ -14,6 +14,7 @@ from .cases.case import JVP, SECOND_ORDER
 from .cases.catalogue import Op
 from .cases.draw import Narrowing
 from .cases.dtypes import FLOATS
+from .diagnosis import UNPROMISED
 from .errors import NothingChecked, UsageError
 from .hunt import hunt
 from .judge import Judge
@@ -122,6 +123,7 @@ def check(
             for job in planned:
                 results.append(hunt(replace(job, skipped=skipped), [Ledger(kernel.subject)], enough=ENOUGH))
                 found = graded(results[-1].findings, required, kernel.inferred, adapter.engine)
+                skipped |= {finding.stage for finding in found if finding.cause == UNPROMISED}  # once says it all
                 if fail_fast and any(finding.severity == "major" for finding in found):
                     break
     findings = graded((f for r in results for f in r.findings), required, kernel.inferred, adapter.engine)

@@ -57,6 +57,7 @@ PLAIN = {
 }
 
 
+UNPROMISED = "first derivatives only"
 # A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
 FORMULA = ("wrong formula", "wrong for some values", "convention")
 # These are told apart by the values' sizes, where other elements can mislead. The shrunk case has the last word.
@@ -86,7 +87,7 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom in PLAIN:
         return unprobed(mismatch)
     if judge.case.derivative and (caveat := subject.observe(judge).caveat):
-        return Diagnosis("value", "first derivatives only", caveat)
+        return Diagnosis("value", UNPROMISED, caveat)
     if judge.op.draws(judge.case.options):  # a probe would meet another draw
         return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None

@@ -24,6 +24,8 @@ from .subject import Subject
 from .target_names import baselines
 from .targets import twin
 
+INFERRED = 600  # elements, beyond which inference is not tried once it has been on some case
+
 
 class Kernel:
     def __init__(
@@ -63,8 +65,9 @@ class Kernel:
             np.random.set_state(numpy)
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
-        # Fake tensors are slow, and on empty input or under autocast they could show only a minor fault.
-        corner = bool(call.compute) or not all(x.values.size for x in call.tensors.values() if x)
+        # A function that loops is slow to infer. On empty input or under autocast a fault could only be minor.
+        sizes = [x.values.size for x in call.tensors.values() if x]
+        corner = bool(call.compute) or not all(sizes) or (self.inferred and sum(sizes) > INFERRED)
         wanted = "inference" in self._required or not (corner or "inference" in self._skipped)
         seen = self._run(driver, replace(call, infer=call.infer and wanted))
         # That a probe takes what the framework's own ops refuse is no fault of the function. That it gives up may be.
