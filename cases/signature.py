@@ -30,7 +30,7 @@ class Request:
     regime: Regime = "small"
     narrowing: Narrowing = Narrowing()  # noqa: RUF009 (it is frozen)
     partners: tuple[str, ...] = ()  # the dtypes that parameters may have in the mixed regime
-    placed: bool = True  # False keeps every case on the first device
+    placed: bool = False  # whether cases may leave the first device
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import hypothesis
 import numpy as np
 import pytest
 
-from layerdiff.cases.case import LAYOUTS
+from layerdiff.cases.case import LAYOUTS, PLACEMENTS
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.dtypes import PRECISIONS
 from layerdiff.cases.signature import Request
@@ -115,3 +115,8 @@ def test_a_stream_ignores_imported_literals_and_the_hash_seed(tmp_path):
     plain = ids("plain", "1")
     assert len(set(plain)) > 250
     assert ids("with literals", "2") == plain
+
+
+def test_every_placement_is_drawn_if_asked_for(drawn):
+    assert {s.placement for s in drawn(Request(OPS["relu"], "float32", placed=True), 12)} == set(PLACEMENTS)
+    assert {s.placement for s in drawn(Request(OPS["relu"], "float32"), 12)} == {"first"}

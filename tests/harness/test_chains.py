@@ -1,7 +1,6 @@
 """Chains of ops: how they are drawn, judged, shrunk to the fewest links, and written as scripts."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -114,7 +113,7 @@ def test_a_chain_has_a_script(adapter):
     subject = Subject(
         parse_target(adapter), apis(adapter, name)[0], lambda call: driver.observe(bound(bindings, call), call)
     )
-    plain = (Judge(judge.op, replace(judge.case, placement="first")) for judge in itertools.islice(judges(name), 150))
+    plain = itertools.islice(judges(name), 150)
     judge = next(judge for judge in plain if subject.observe(judge).status == "ok")
     variables = {}
     exec(standalone.script(judge, reproduce.attempts(judge, [subject])), variables)

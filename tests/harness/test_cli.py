@@ -100,7 +100,7 @@ def test_bad_input_gets_the_cause_and_changes_nothing(cli, tmp_path, arguments, 
 
 
 def test_a_framework_that_is_missing_gets_its_install_command(cli, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['optax'] = None")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['jax'] = None")
     done = cli("run", "--target", "jax", PYTHONPATH=str(tmp_path))
     assert done.returncode == 2
     assert "pip install jax flax optax" in done.stderr
