@@ -180,10 +180,8 @@ class _Probes:
     def at_tie_or_kink(self) -> bool:
         answer = self.judge.expectation.answers[self.item]
         choice = answer.high[self.mismatch.index] - answer.low[self.mismatch.index]
-        # Of a user's reference, the choice may be only the error bar of its differences.
-        wide = self.judge.op.certified and choice > max(
-            self.mismatch.allowed, abs(float(self.mismatch.got) - float(self.mismatch.want)) / 1000
-        )
+        wide = choice > max(self.mismatch.allowed, abs(float(self.mismatch.got) - float(self.mismatch.want)) / 1000)
+        wide &= self.judge.op.certified  # or the choice may be only the error bar of finite differences
         return self.mismatch.symptom == "total" or (self.mismatch.stage != "forward" and bool(wide))
 
     def as_good_as_float32(self) -> bool:

@@ -1,6 +1,7 @@
 """On dual numbers, every op and standard algorithm gives its jvp and its Hessian-vector product."""
 
 import functools
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -111,7 +112,8 @@ def test_the_tangents_are_the_derivatives(op, samples):
     if op.discrete:
         pytest.skip("it has no float tensor")
     function, answered, smooth, noises = op.definition.function, 0, 0, []
-    for line in lines_of(op, samples(op.name)[5::EVERY]):
+    spare = itertools.takewhile(lambda _: not noises, samples(op.name))  # in case those few are all on a kink
+    for line in lines_of(op, itertools.chain(samples(op.name)[5::EVERY], spare)):
         centre, results = line.at(function, 0), line.results(function, dual)
         got = {item: tangent_of(result) for item, result in results.items()}
         counts = check_differences(line, function, got)
