@@ -33,7 +33,10 @@ def graded(findings: Iterable[Finding], required: Collection[str], ever_inferred
 
 def _graded(finding: Finding, required: Collection[str], ever_inferred: bool, engine: str) -> Iterator[Finding]:
     for position, witness in enumerate(finding.causes):
-        kind, severity = finding.kind, finding.severity if _promised(finding.stage, witness, required) else "minor"
+        kind, severity = (
+            finding.kind,
+            finding.severity if _promised(finding.stage, witness, required, engine) else "minor",
+        )
         if witness.cause == _UNINFERRED and not ever_inferred and "inference" not in required:
             if engine != "jax":
                 continue
@@ -42,10 +45,12 @@ def _graded(finding: Finding, required: Collection[str], ever_inferred: bool, en
         yield replace(regraded(finding, witness, kind, severity), count=1 if position else finding.count)
 
 
-def _promised(stage: str, witness: Witness, required: Collection[str]) -> bool:
+def _promised(stage: str, witness: Witness, required: Collection[str], engine: str) -> bool:
     if witness.cause == _UNINFERRED:
         return "inference" in required
     if stage not in ("jvp", "second_order") or stage in required:
         return True
-    # A rule for forward mode is written on purpose, or else is the gradient's own.
+    if (stage, engine) == ("jvp", "tensorflow"):  # it passes a custom gradient by, and there is no rule to write
+        return False
+    # Elsewhere a rule for forward mode is written on purpose, or else is the gradient's own.
     return witness.cause in _PLAINLY_WRONG or (stage, witness.cause) == ("jvp", "wrong for some values")
