@@ -7,7 +7,7 @@ from dataclasses import replace
 from .adapters.call import Observation
 from .diagnosis import redrawn
 from .judge import Care, Judge
-from .parity import disparities
+from .parity import disagreements, disparities, is_another_function
 from .stepwise import Steps, stepwise
 from .subject import Subject, Twin
 from .type_stability import instabilities
@@ -44,7 +44,10 @@ class Examination:
             verdict, found = self._higher(judge, verdict), [m for m in found if m.symptom == "misplaced"]
         for twin in self.subject.twins(judge.case):
             if not judge.case.derivative and self._compares(judge, twin):
-                found += disparities(judge, self.first, twin, self.on(twin, judge), care)
+                found += disparities(judge, self.first, twin, self.on(twin, judge))
+                if twin.cause == "mode":
+                    differing = disagreements(judge, self.first, self.on(twin, judge), care)
+                    found += (self._graded(mismatch, twin, judge) for mismatch in differing)
         verdict = verdict.plus(found)
         if self.first.caveat:
             return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))
@@ -54,6 +57,12 @@ class Examination:
         if twin.cause not in self.twins:
             self.twins[twin.cause] = twin.run(judge.expectation.call(self.subject.api))
         return self.twins[twin.cause]
+
+    def _graded(self, disagreement: Mismatch, eager: Twin, judge: Judge) -> Mismatch:
+        plain = Judge(judge.op, redrawn(judge, 1, 0))
+        if "plain" not in self.twins:
+            self.twins["plain"] = eager.run(plain.expectation.call(self.subject.api))
+        return replace(disagreement, major=is_another_function(plain, self.twins["plain"], disagreement.item or 0))
 
     def _compares(self, judge: Judge, twin: Twin) -> bool:
         if judge.refusal(self.first):

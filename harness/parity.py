@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .adapters.call import Observation
+from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS
 from .judge import Care, Judge
 from .subject import Twin
 from .verdict import Mismatch
 
 
-def disparities(judge: Judge, seen: Observation, twin: Twin, other: Observation, care: Care) -> Iterator[Mismatch]:
+def disparities(judge: Judge, seen: Observation, twin: Twin, other: Observation) -> Iterator[Mismatch]:
     """`other` is the twin's observation. To say that a kernel is missing is minor."""
     major, source = not judge.case.empty, twin.cause
     if judge.refusal(seen) and other.outputs:
@@ -27,23 +28,25 @@ def disparities(judge: Judge, seen: Observation, twin: Twin, other: Observation,
             yield Mismatch(
                 "unlike", judge.expectation.stage(item), major, tensor.dtype, same.dtype, item, source=source
             )
-    if twin.cause == "mode" and seen.status == other.status == "ok" and not judge.op.draws(judge.case.options):
-        yield from _wrong_in_eager_mode(judge, seen, twin, other, care)
 
 
 def _gives(observation: Observation) -> str:
     return f"a {observation.outputs[0].dtype} result"
 
 
-def _wrong_in_eager_mode(
-    judge: Judge, seen: Observation, twin: Twin, other: Observation, care: Care
-) -> Iterator[Mismatch]:
-    """Compiling must not change the result, even for the better. It is major if the two are different functions."""
-    for wrong in judge.verdict(other, care=care).mismatches:
+def disagreements(judge: Judge, seen: Observation, eager: Observation, care: Care) -> Iterator[Mismatch]:
+    """Compiling must not change a result, even for the better. These are minor, unless `is_another_function`."""
+    if seen.status != "ok" or eager.status != "ok" or judge.op.draws(judge.case.options):
+        return
+    for wrong in judge.verdict(eager, care=care).mismatches:
         if wrong.symptom == "number" and wrong.major and wrong.item is not None:
             tensor = judge.results(seen).get(wrong.item)
             if tensor and judge.explained_by("textbook", seen, wrong.item):
-                coarse = Judge(judge.op, judge.case, PRECISIONS["bfloat16"])
-                major = not judge.case.precision.narrow and not coarse.explained_by("textbook", other, wrong.item)
                 got = float(tensor.values[wrong.index])
-                yield replace(wrong, symptom="disagrees", major=major, got=got, want=wrong.got, source=twin.cause)
+                yield replace(wrong, symptom="disagrees", major=False, got=got, want=wrong.got, source="mode")
+
+
+def is_another_function(plain: Judge, eager: Observation, item: Item) -> bool:
+    """Whether on values of unit size a wide dtype is not even right to 16 bits, which no rounding explains."""
+    coarse = Judge(plain.op, plain.case, PRECISIONS["bfloat16"])
+    return not plain.case.precision.narrow and not coarse.explained_by("textbook", eager, item)

@@ -50,7 +50,7 @@ def safe_softmax_cross_entropy(
     require(
         weight is None and reduction == "none" and label_smoothing == 0, "there is no weight, reduction or smoothing"
     )
-    require(not top_up, "it does not top up the target")
+    require(safe and not top_up, "it always guards 0 · ∞, and does not top up the target")
     logits = jnp.moveaxis(x, 1, -1) if x.ndim > 2 else x
     labels = jnp.moveaxis(target, 1, -1) if x.ndim > 2 else target
     return optax.losses.safe_softmax_cross_entropy(logits, labels)

@@ -54,7 +54,7 @@ def test_mixed_dtypes_must_be_treated_alike_in_both_modes(make_case, here, there
 
 
 def test_a_value_that_differs_between_modes_shows_both(make_case):
-    case = make_case("relu", x=[3], gradients=False)
+    case = make_case("relu", x=[3] * 8, gradients=False)
     ((_, major, message),) = faults(case, lambda x: 2 * x, torch.relu)
     assert major
     assert "got 6.0, want 3.0" in message
@@ -62,7 +62,7 @@ def test_a_value_that_differs_between_modes_shows_both(make_case):
     ((_, major, message),) = faults(case, torch.relu, lambda x: 2 * x)
     assert major
     assert "got 3.0, but 6.0 in eager mode" in message
-    ((_, major, _),) = faults(case, torch.relu, lambda x: 1.0001 * x)
+    ((_, major, _),) = faults(case, torch.relu, lambda x: 1.0001 * x.relu())
     assert not major
 
 
