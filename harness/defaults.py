@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 RUN_CASES = 100  # for each op and target
+QUICK_CASES = 72  # in a bare run, which is to take under three minutes
 FIRST_OPS = (  # those that every release has had
     "relu", "leaky_relu", "elu", "selu", "gelu", "gelu_tanh", "silu", "sigmoid", "hard_sigmoid", "tanh", "softplus",
     "softmax", "log_softmax", "linear", "conv2d", "max_pool2d", "avg_pool2d", "batch_norm", "layer_norm", "rms_norm",

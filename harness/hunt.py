@@ -17,7 +17,7 @@ from .cases.strategies import stable_seed, stream
 from .cases.themes import dress
 from .judge import Judge
 from .ledger import Ledger, Result, conclude
-from .plan import CORNERS, DRAWS, Job, draws, least_draws
+from .plan import CORNERS, DRAWS, HIGHER, Job, draws, least_draws
 from .screening import most_promising
 
 PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
@@ -71,7 +71,7 @@ class _Search:
             if quota := self.job.quotas(ledger.subject).get(request.regime):
                 ledger.owed = max(ledger.owed, 0) + quota
                 plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
-        most = PATIENCE // (1 if request.regime in ("small", "simd", "long") else 4) // (12 if choosy else 1)
+        most = PATIENCE // (1 if request.regime in ("small", "simd", "long", *HIGHER) else 4) // (12 if choosy else 1)
         patience = dict.fromkeys(plans, most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0

@@ -28,7 +28,8 @@ SHARES: dict[Regime, float] = {
     "simd": 0.23,
     "long": 0.16,
 }
-CORNERS = ("integer", "mixed", "autocast", "jvp", "second_order")
+HIGHER = ("jvp", "second_order")
+CORNERS = ("integer", "mixed", "autocast", *HIGHER)
 NOT_IN_CHAINS = ("integer", "jvp", "second_order", "long")
 PARTNERS = {  # the dtypes that parameters have in practice, beside each dtype of input
     "float64": ("float32",),
@@ -40,6 +41,7 @@ SHORT = 50  # a job with fewer cases cannot afford every regime
 DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does not compile and on one that does
 LONG_DRAWS = 6  # on one that does, for long cases: there the length matters more than the values
 SLOW_DRAWS = 64  # on one that takes seconds to
+HIGHER_DRAWS = 22  # on one that does, for a higher derivative: each theme once
 GLANCE = 12  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
 BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
@@ -133,7 +135,8 @@ def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:
     """How many cases each signature gets. Empty tensors have no values to vary, so those get one."""
     if regime == "empty":
         return [1] * (math.ceil(quota / 16) if compiles else quota)
-    signatures = math.ceil(quota / (LONG_DRAWS if compiles and regime == "long" else DRAWS[compiles]))
+    each = LONG_DRAWS if compiles and regime == "long" else DRAWS[compiles and regime not in HIGHER]
+    signatures = math.ceil(quota / each)
     return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
 
 
@@ -141,4 +144,4 @@ def least_draws(regime: Regime, subject: Subject) -> int:
     """A dear signature gets this many cases even beyond the quota, since beside its compilation they cost little."""
     if subject.slow and regime not in ("empty", "long"):
         return SLOW_DRAWS
-    return DRAWS[True] if subject.compiles and regime in ("jvp", "second_order") else 1
+    return HIGHER_DRAWS if subject.compiles and regime in HIGHER else 1

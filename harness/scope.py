@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from .cases.catalogue import OPS, Op
 from .cases.chain import FAMILY, drawn_chains
-from .defaults import CHAINS, COMMON_OPS, RUN_CASES
+from .defaults import CHAINS, COMMON_OPS, QUICK_CASES, RUN_CASES
 from .errors import UsageError
 from .plan import Job, jobs, rounds
 from .quantities import seconds
@@ -77,7 +77,7 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
         "To go deeper: --budget 10m covers every op, --op NAME chooses some, and --target adds compiled modes, "
         "devices, Keras or MLX."
     )
-    return Scope(select_ops(COMMON_OPS), RUN_CASES, notes=(note,), quick=True)
+    return Scope(select_ops(COMMON_OPS), QUICK_CASES, notes=(note,), quick=True)
 
 
 def _with_chains(patterns: Sequence[str], seed: int) -> list[Op]:
