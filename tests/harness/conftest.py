@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import Recipe, literal
 from layerdiff.hunt import hunt
 from layerdiff.ledger import Ledger
-from layerdiff.plan import SHARES, jobs
+from layerdiff.plan import jobs
 from layerdiff.selection import find_op
 from layerdiff.subject import Subject
 from layerdiff.targets import apis, baselines, parse_target, twin
@@ -73,11 +72,10 @@ def planted():
         record = parse_target(f"{adapter}:{mode}")
         twins = tuple(twin(cause, other, runner(other.mode)) for cause, other in baselines(record).items())
 
-        def run(op, dtype, cases, hunted=(), regimes=None):
+        def run(op, dtype, cases, hunted=()):
             (job,) = jobs(find_op(op), [dtype], cases, 0)
-            skipped = set(SHARES) - {"small", *regimes} if regimes is not None else ()
             subject = Subject(record, apis(adapter, op)[0], runner(mode), twins)
-            return hunt(replace(job, skipped=skipped), [Ledger(subject, hunted)])
+            return hunt(job, [Ledger(subject, hunted)])
 
         return run
 
