@@ -59,7 +59,12 @@ def gather(known: Path | None, baseline: Path | None) -> Expectations:
 
 def of_baseline(run: Run) -> Source:
     entries = tuple(Entry.of(finding, witness) for finding in run.findings for witness in witnesses(finding))
-    return Source("baseline", run.started, entries, replace(run, tallies=(), findings=(), rechecks=(), absent=()))
+    return Source(
+        "baseline",
+        run.started,
+        entries,
+        replace(run, tallies=(), findings=(), rechecks=(), absent=(), exhibits=(), conventions=()),
+    )
 
 
 def work(job: Job, ledgers: Sequence[Ledger], expectations: Expectations, *, until: float = math.inf) -> Result:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from .adapters.call import Observation
 from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
@@ -18,6 +19,7 @@ from .judge import Care, Judge
 from .matching import Fault, covering
 from .measure import error, measured, symptom
 from .reports.finding import Finding, Measure, Witness, distinct, finding_id
+from .scenes import Scene, keep
 from .shrink import Failure, shrink
 from .subject import Subject
 from .verdict import Mismatch
@@ -50,6 +52,7 @@ class _Shown(NamedTuple):
     judge: Judge
     mismatch: Mismatch
     diagnosis: Diagnosis
+    seen: Observation
 
 
 @dataclass
@@ -92,7 +95,9 @@ def findings(
                     continue
                 place = cause.place._replace(kind=shown.diagnosis.kind)
                 reported.causes.add((place, shown.diagnosis.cause))
-                groups[place].append((cause.count, _witness(subject, shown, cause, subjects)))
+                made = _witness(subject, shown, cause, subjects)
+                groups[place].append((cause.count, made))
+                keep(Scene(subject, shown.judge, shown.seen, shown.mismatch, made))
             settled.setdefault((place.dtype, mismatch.key), place)
 
     report((failures, evidence.counts[bucket]) for bucket, failures in evidence.best.items())
@@ -173,7 +178,7 @@ def _shown(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None
 
 
 def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Subject]) -> Witness:
-    (judge, mismatch, diagnosis), shared = shown, False
+    (judge, mismatch, diagnosis, _), shared = shown, False
     if cause.known:
         measure = replace(cause.measure, error=error(mismatch.got, mismatch.want))
         return replace(witness(subject, judge, mismatch, diagnosis, measure), status="known")
@@ -218,4 +223,4 @@ def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | N
 def _confirmed(judge: Judge, failure: Failure, diagnosis: Diagnosis, care: Care) -> _Shown | None:
     """Judges what was seen then. A new call might come out right, if the fault comes and goes."""
     mismatch = failure.seen.verdict(judge, care).like(failure.mismatch)
-    return None if mismatch is None else _Shown(judge, mismatch, diagnosis)
+    return None if mismatch is None else _Shown(judge, mismatch, diagnosis, failure.seen.first)

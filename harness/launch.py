@@ -18,6 +18,7 @@ from .cases.dtypes import SPELLINGS
 from .defaults import RUN_JOBS
 from .errors import UsageError
 from .gpu import require_gpu
+from .listing import stored_conventions
 from .progress import progress_bar
 from .quantities import seconds, shard, size
 from .reports import folder
@@ -124,6 +125,8 @@ def _request(flags: Flags, *, here: bool) -> tuple[Scope, list[TargetRecord], Ru
         notes=(*asked.notes, shard_note(part)) if part else asked.notes,
         shard=part,
         quick=asked.quick,
+        families={op.name: op.family for op in asked.ops},
+        conventions=stored_conventions(asked.ops, records),
     )
     return asked, records, blank
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from .accuracy import Accuracy
 from .cases.catalogue import OPS, Op
 from .cases.chain import signature_of_part
 from .cases.features import types
@@ -44,6 +45,7 @@ class Ledger:
     reasons: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     evidence: Evidence = field(default_factory=Evidence)
     reported: Reported = field(default_factory=Reported)
+    accuracy: Accuracy = field(default_factory=Accuracy)
     varied: set[str] = field(default_factory=set)
     met: set[Hashable] = field(default_factory=set)  # features of the signatures that it has had
     parts: dict[tuple[int, ...], tuple[Op, Ledger]] = field(default_factory=dict)  # of a chain, by their links
@@ -77,6 +79,7 @@ class Ledger:
             return verdict
         dtype = judge.op.dtype(judge.case)
         self.outcomes[dtype][verdict.outcome] += 1
+        self.accuracy.add(judge, seen.first)
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:

@@ -16,7 +16,7 @@ from .cases.catalogue import Op
 from .config import Config
 from .errors import UsageError
 from .reference.definition import REQUIRED
-from .reports.run import TargetRecord
+from .reports.run import Convention, TargetRecord
 from .target_names import parse_target
 from .targets import has_own_packages, install_command
 
@@ -102,6 +102,16 @@ def conventions(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
     return rows, lines
 
 
+def stored_conventions(chosen: Sequence[Op], records: Sequence[TargetRecord]) -> tuple[Convention, ...]:
+    """Those of a run, whose report must do without the bindings."""
+    rows, _ = conventions(chosen, [ADAPTERS[name] for name in dict.fromkeys(record.adapter for record in records)])
+    return tuple(
+        Convention(row["op"], row["api"], adapter, tuple(_defaults(row)), row["note"], tuple(row["limits"]))
+        for row in rows
+        for adapter in row["adapters"]
+    )
+
+
 def _convention(op: Op, route: Route) -> dict[str, Any]:
     ours = op.definition.options
     defaults = {
@@ -112,8 +122,11 @@ def _convention(op: Op, route: Route) -> dict[str, Any]:
 
 
 def _in_words(row: dict[str, Any]) -> str:
-    defaults = [f"{name} = {both['theirs']} (ours: {both['ours']})" for name, both in row["defaults"].items()]
-    return "; ".join(filter(None, [*defaults, row["note"]]))
+    return "; ".join(filter(None, [*_defaults(row), row["note"]]))
+
+
+def _defaults(row: dict[str, Any]) -> list[str]:
+    return [f"{name} = {both['theirs']} (ours: {both['ours']})" for name, both in row["defaults"].items()]
 
 
 def _plain(value: Any) -> Any:

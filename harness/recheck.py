@@ -16,6 +16,7 @@ from .measure import NUMERIC, measured, symptom
 from .replay import load_case
 from .reports.finding import Finding, Measure
 from .reports.run import Recheck
+from .scenes import Scene, keep
 from .subject import Subject
 from .verdict import Mismatch, Verdict
 
@@ -51,6 +52,7 @@ def recheck(
         diagnosis = diagnose(subject, judge, mismatch)
     place = Place(entry.dtype, mismatch.stage, diagnosis.kind, mismatch.major)
     shown = replace(witness(subject, judge, mismatch, diagnosis, measure), case=entry.case)
+    keep(Scene(subject, judge, seen.first, mismatch, shown))
     found = finding(judge.op, subject, place, (shown,), 1)
     failed = replace(result, outcome="failed", finding=found.id, severity=found.severity)
     return replace(failed, cause=diagnosis.cause, measure=measure), found

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from . import illustration
 from .adapters.process import Closed, Limits
 from .adapters.registry import routes
 from .adapters.switches import switches
@@ -18,9 +19,12 @@ from .expected import Expectations, work
 from .ledger import Ledger
 from .plan import Job
 from .reports.combine import target_difference
+from .reports.exhibit import Exhibit
 from .reports.journal import Entry
 from .reports.run import TargetRecord
+from .scenes import collecting
 from .selection import find_op, on_device
+from .subject import Subject
 from .targets import Target, started
 
 
@@ -83,6 +87,7 @@ class Station:
         self._closed = False
         # Only between the rounds of a budget, so that a finding is shrunk once.
         self._ledgers: dict[tuple[str, str], list[Ledger]] = {}
+        self._exhibits: dict[tuple[str, str], tuple[Exhibit, ...]] = {}
         self._series = uuid.uuid4().hex[:8] if setup.rounds else ""
 
     def start(self) -> Ready:
@@ -107,17 +112,23 @@ class Station:
             raise Unfit(reason)
         (op,) = on_device([find_op(task.op)], self._setup.reference_device)
         job = Job(op=op, narrowing=Narrowing(), **task.job)
-        ledgers = self._ledgers.get((op.name, job.dtype)) or [
-            Ledger(subject, self._setup.ops)
-            for record in task.targets
-            for subject in self._targets[record.name].subjects(op.name)
-        ]
+
+        def subjects(name: str) -> list[Subject]:
+            return [subject for record in task.targets for subject in self._targets[record.name].subjects(name)]
+
+        ledgers = self._ledgers.get(job.place) or [Ledger(subject, self._setup.ops) for subject in subjects(op.name)]
         if self._setup.rounds:
-            self._ledgers[op.name, job.dtype] = ledgers
-        result = work(job, ledgers, task.expectations, until=until)
+            self._ledgers[job.place] = ledgers
+        with collecting() as scenes:
+            result = work(job, ledgers, task.expectations, until=until)
+        tallies = illustration.measured(job, ledgers, result, until)
+        panel = illustration.panel(job, len(self._setup.ops), subjects, until)
+        exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)
+        if self._setup.rounds:
+            self._exhibits[job.place] = exhibits
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
-        shown = result.tallies, result.findings, result.rechecks
-        return Entry(op.name, job.dtype, job.seed, *shown, series=self._series, finished=finished, glance=job.glance)
+        shown = tallies, result.findings, result.rechecks
+        return Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
 
     def close(self) -> None:
         self._closed = True

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from .exhibit import Exhibit, key_of
 from .finding import Finding, distinct, led_by, merged, urgency
 from .run import Recheck, Run, Tally, TargetRecord
 
@@ -22,6 +23,9 @@ class Part(Protocol):
 
     @property
     def rechecks(self) -> Sequence[Recheck]: ...
+
+    @property
+    def exhibits(self) -> Sequence[Exhibit]: ...
 
 
 def combined(run: Run, parts: Sequence[Part]) -> Run:
@@ -42,8 +46,10 @@ def combined(run: Run, parts: Sequence[Part]) -> Run:
         dict.fromkeys(recheck for part in parts for recheck in part.rechecks),
         key=lambda recheck: (recheck.target, recheck.key, recheck.outcome == "failed"),  # the last of a key counts
     )
+    found = tuple(map(_finding, findings))
+    exhibits = _exhibits(found, [exhibit for part in parts for exhibit in part.exhibits])
     return replace(
-        run, tallies=tuple(map(_tally, tallies)), findings=tuple(map(_finding, findings)), rechecks=tuple(rechecks)
+        run, tallies=tuple(map(_tally, tallies)), findings=found, rechecks=tuple(rechecks), exhibits=exhibits
     )
 
 
@@ -98,7 +104,23 @@ def _tally(group: Sequence[Tally]) -> Tally:
         return group[0]
     endings = ("agreed", "failed", "inconclusive", "unsupported")
     counts: dict[str, Any] = {ending: sum(getattr(tally, ending) for tally in group) for ending in endings}
-    return replace(group[0], **counts, reasons=tuple(sorted({reason for tally in group for reason in tally.reasons})))
+    reasons = tuple(sorted({reason for tally in group for reason in tally.reasons}))
+    spread: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for tally in group:
+        for stage, bins in tally.spread.items():
+            spread[stage].update(bins)
+    summed = {stage: dict(sorted(spread[stage].items())) for stage in sorted(spread)}
+    curves = max((tally.curves for tally in group), key=lambda curves: sorted(curves.items()))
+    return replace(group[0], **counts, reasons=reasons, spread=summed, curves=curves)
+
+
+def _exhibits(findings: Sequence[Finding], exhibits: Sequence[Exhibit]) -> tuple[Exhibit, ...]:
+    """Of the witnesses that are left. Where two jobs met the same one, that with the most answers."""
+    kept = {key_of(finding, witness) for finding in findings for witness in finding.causes}
+    groups = _grouped((exhibit for exhibit in exhibits if exhibit.key in kept), lambda exhibit: exhibit.key)
+    return tuple(
+        max(group, key=lambda e: ([r.outcome != "not asked" for r in e.replies], e.script)) for group in groups
+    )
 
 
 def _finding(group: Sequence[Finding]) -> Finding:

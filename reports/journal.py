@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .combine import combined
+from .exhibit import Exhibit
 from .finding import Finding
 from .run import Recheck, Run, Tally
 from .stored import DamagedError, NewerFormatError, decode, encode
@@ -46,6 +47,7 @@ class Entry:
     finished: bool = True  # False if the job has to be done again
     glance: bool = False
     seconds: float = 0.0  # that the run had taken
+    exhibits: tuple[Exhibit, ...] = ()
 
 
 @dataclass

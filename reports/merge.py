@@ -121,6 +121,8 @@ def _joined(runs: Sequence[Run], targets: Sequence[TargetRecord], ops: Sequence[
         shard=(),
         compared=_union(run.compared for run in runs),
         absent=_union(run.absent for run in runs),
+        families={op: family for run in runs for op, family in run.families.items()},
+        conventions=_union(run.conventions for run in runs),
     )
     return tidied(combined(whole, runs))
 
@@ -143,10 +145,12 @@ def _kept_apart(wholes: Sequence[Stored]) -> list[Run]:
 
 
 def _renamed(run: Run, names: Mapping[str, str]) -> Run:
-    about_targets: dict[str, Any] = {
-        field: tuple(replace(item, target=names.get(item.target, item.target)) for item in getattr(run, field))
-        for field in ("tallies", "findings", "rechecks", "absent", "compared")
-    }
+    def renamed(items: Iterable[Any]) -> tuple[Any, ...]:
+        return tuple(replace(item, target=names.get(item.target, item.target)) for item in items)
+
+    fields = ("tallies", "findings", "rechecks", "absent", "compared")
+    about_targets: dict[str, Any] = {field: renamed(getattr(run, field)) for field in fields}
+    about_targets["exhibits"] = renamed(replace(one, replies=renamed(one.replies)) for one in run.exhibits)
     targets = tuple(replace(target, name=names[target.name]) for target in run.targets)
     return replace(run, targets=targets, **about_targets)
 

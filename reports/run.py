@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .exhibit import Exhibit
 from .finding import Finding, Measure
+
+# A curve's bins cover |x| from 2**-14 to 2**14, two to a binade. They go from the most negative x to the most positive.
+CURVE_BINADES = 14
+CURVE_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class Tally:
     inconclusive: int = 0
     unsupported: int = 0
     reasons: tuple[str, ...] = ()  # why cases were unsupported
+    # By stage: how many sampled cases had their worst error in each bin, which is named by its upper edge in ulps.
+    spread: Mapping[str, Mapping[str, int]] = field(default_factory=dict, hash=False)
+    # By stage, of an elementwise op: the worst error in ulps in each bin of x, or "-" for no answer, between spaces.
+    curves: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def judged(self) -> int:
@@ -90,6 +99,18 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Convention:
+    """How one api differs from the reference's definition of its op."""
+
+    op: str
+    api: str
+    adapter: str
+    defaults: tuple[str, ...] = ()  # such as "eps = 0.001 (ours: 1e-05)"
+    note: str = ""
+    limits: tuple[str, ...] = ()  # what it cannot express
+
+
+@dataclass(frozen=True)
 class Run:
     seed: int
     cases_per_op: int  # 0 if a budget set the number
@@ -110,6 +131,9 @@ class Run:
     compared: tuple[Comparison, ...] = ()
     rechecks: tuple[Recheck, ...] = ()
     absent: tuple[Absence, ...] = ()
+    families: Mapping[str, str] = field(default_factory=dict)  # of its ops
+    conventions: tuple[Convention, ...] = ()
+    exhibits: tuple[Exhibit, ...] = ()
 
     @property
     def cases(self) -> int:

@@ -1,0 +1,140 @@
+"""How accurate a subject is, right or wrong: the spread of its errors, and an elementwise op's error against x."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .adapters.call import Observation, Tensor
+from .cases.case import FIRST, Case, TensorSpec
+from .cases.catalogue import Item, Op
+from .cases.dtypes import PRECISIONS, Precision, Values
+from .cases.recipes import Recipe, literal
+from .expectation import ORDINARY, Answer
+from .judge import Judge
+from .reference.definition import REQUIRED
+from .reports.run import CURVE_BINADES, CURVE_STEPS
+from .subject import Subject
+
+ALWAYS = 64  # cases that are all measured
+THEN_EVERY = 7  # it shares no factor with the number of themes, so each keeps its turn
+POINTS = 8  # values of x in each bin of a curve
+ROOMY = 24  # elements of a compiled shape that is worth using again
+
+
+@dataclass
+class Accuracy:
+    """Of one subject on one op, by dtype and then by stage, as a tally stores it."""
+
+    spreads: defaultdict[str, defaultdict[str, Counter[float]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(Counter))
+    )
+    curves: dict[str, dict[str, str]] = field(default_factory=dict)
+    offered: int = 0
+    roomiest: tuple[int, ...] = ()  # the largest shape that an activation has had with its default options
+
+    def add(self, judge: Judge, seen: Observation) -> None:
+        """A case counts once for each stage, with its worst element in ulps of that result's largest."""
+        self.offered += 1
+        if self.offered > ALWAYS and self.offered % THEN_EVERY:
+            return
+        case, e = judge.case, judge.expectation
+        if seen.status != "ok" or not judge.uniform or case.derivative or case.compute:
+            return
+        if judge.op.family == "activation" and not case.options and case.differentiate and case.placement == FIRST:
+            self.roomiest = max(self.roomiest, case.specs[0].shape, key=math.prod)
+        if judge.op.discrete or judge.op.draws(case.options) or not (e.sizes <= ORDINARY).all():
+            return
+        worst: dict[str, float] = {}
+        for item, tensor in judge.results(seen).items():
+            answer = e.answers.get(item)
+            if tensor and answer and (error := _normwise(np.real(tensor.values), answer, e.precision)) is not None:
+                worst[e.stage(item)] = max(worst.get(e.stage(item), 0.0), error)
+        for stage, error in worst.items():
+            self.spreads[e.precision.name][stage][_rounded_up(error)] += 1
+
+    def spread(self, dtype: str) -> dict[str, dict[str, int]]:
+        stages = self.spreads.get(dtype, {})
+        return {stage: {f"{edge:.3g}": stages[stage][edge] for edge in sorted(stages[stage])} for stage in stages}
+
+
+def ulps(error: Values, want: Values, precision: Precision) -> Values:
+    """Errors in units of each true value's last place."""
+    with np.errstate(all="ignore"):
+        size = np.clip(np.nan_to_num(np.abs(want)), precision.tiny, precision.largest).astype(float)
+        return np.asarray(error / np.ldexp(precision.eps, np.frexp(size)[1] - 1), float)
+
+
+def sweep(op: Op, dtype: str, subjects: Sequence[tuple[Subject, Accuracy]]) -> None:
+    """Give each that lacks them its curves, from one case with the default options that spans x."""
+    waiting = [(subject, accuracy) for subject, accuracy in subjects if dtype not in accuracy.curves]
+    if not waiting or (judge := _spanning(op, dtype)) is None:
+        return
+    e = judge.expectation
+    for subject, accuracy in waiting:
+        reusable = subject.compiles and math.prod(accuracy.roomiest) >= ROOMY
+        results = _in_pieces(subject, judge, accuracy.roomiest if reusable else e.stored["x"].shape)
+        curves = accuracy.curves[dtype] = {}
+        for item, answer in e.answers.items():
+            if item in results:
+                errors = ulps(answer.distance(results[item], e.precision), answer.want, e.precision)
+                beyond = answer.free | (np.abs(answer.want) > e.precision.largest)
+                worst = np.where(beyond, -1, errors).reshape(-1, POINTS).max(axis=1)
+                curves[e.stage(item)] = " ".join("-" if error < 0 else f"{error:.2g}" for error in worst)
+
+
+def _in_pieces(subject: Subject, judge: Judge, shape: tuple[int, ...]) -> dict[Item, Values]:
+    """The results on all of x, from calls of this shape: several of those cost less than compiling for another."""
+    x, dtype, call = judge.expectation.stored["x"], judge.case.precision.name, judge.expectation.call(subject.api)
+    calls = math.ceil(x.size / math.prod(shape))
+    pieces: defaultdict[Item, list[Values]] = defaultdict(list)
+    for piece in np.resize(x, (calls, *shape)):
+        ones = Tensor(np.ones_like(piece), dtype)
+        seen = subject.run(replace(call, tensors={"x": Tensor(piece, dtype)}, cotangents=(ones,)))
+        for item, tensor in judge.results(seen).items():
+            if tensor and tensor.values.shape == shape:
+                pieces[item].append(np.real(tensor.values))
+        if seen.status != "ok":
+            break
+    return {item: np.ravel(own)[: x.size] for item, own in pieces.items() if len(own) == calls}
+
+
+def _normwise(got: Values, answer: Answer, precision: Precision) -> float | None:
+    """None if the true result has no last place in the dtype."""
+    want = answer.want
+    if got.shape != want.shape or want.dtype.kind != "f" or not want.size:
+        return None
+    largest = float(np.abs(want).max())
+    if not precision.tiny <= largest <= precision.largest:
+        return None
+    unit = math.ldexp(precision.eps, math.frexp(largest)[1] - 1)
+    error = float(np.abs(got - want).max())
+    # Only a large error is worth asking whether a kink, a tie or a flush excuses it.
+    return (error if error <= 4 * unit else float(answer.distance(got, precision).max())) / unit
+
+
+def _spanning(op: Op, dtype: str) -> Judge | None:
+    """None unless the op is elementwise."""
+    if op.family != "activation" or list(op.definition.tensors) != ["x"] or op.draws({}) or dtype not in PRECISIONS:
+        return None
+    if "dim" in op.definition.options:
+        return None
+    count = 2 * CURVE_BINADES * CURVE_STEPS * POINTS
+    sizes = 2.0 ** ((np.arange(count) + 0.5) / (CURVE_STEPS * POINTS) - CURVE_BINADES)
+    x = TensorSpec((2 * count,), dtype, literal(np.concatenate([-sizes[::-1], sizes])))
+    options = {name: 1.0 for name, default in op.definition.options.items() if default is REQUIRED}
+    return Judge(op, Case(op.name, {"x": x}, options, ("x",), (TensorSpec(x.shape, dtype, Recipe("pick", (1,))),)))
+
+
+def _rounded_up(error: float) -> float:
+    """To a bin's upper edge. The bins are finest where sound kernels differ, and there are fewer than 100."""
+    if not error < math.inf:
+        return math.inf
+    if not error:
+        return 0.0
+    exponent, steps = min(max(math.log2(error), -3), 60), 4 if error < 16 else 1
+    return float(2 ** (math.ceil(exponent * steps) / steps))
