@@ -58,7 +58,7 @@ class Accuracy:
             self.spreads[e.precision.name][stage][_rounded_up(error)] += 1
 
     def spread(self, dtype: str) -> dict[str, dict[str, int]]:
-        stages = self.spreads.get(dtype, {})
+        stages = self.spreads[dtype]
         return {stage: {f"{edge:.3g}": stages[stage][edge] for edge in sorted(stages[stage])} for stage in stages}
 
 

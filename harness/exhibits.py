@@ -207,6 +207,8 @@ def _signature(subject: Subject, case: Case) -> Hashable:
 def _script(scene: Scene) -> str:
     fault = Fault(scene.mismatch, "", scene.witness.message)
     attempt = Attempt(scene.subject, scene.seen, Verdict("failed", (scene.mismatch,)), (fault,))
-    with _PARSING:
+    script = ""
+    # A plug-in's writer may fail in any way. The job must keep its findings, and `repro --script` will say why.
+    with _PARSING, suppress(Exception):
         script = standalone.script(scene.judge, [attempt])
     return script if len(script) <= LONGEST_SCRIPT else ""

@@ -129,7 +129,10 @@ def conclude(op: Op, ledgers: Sequence[Ledger], discarded: str = "") -> Result:
                 part.name,
                 part.family,
                 dtype,
-                **counts,
+                agreed=counts["agreed"],
+                failed=counts["failed"],
+                inconclusive=counts["inconclusive"],
+                unsupported=counts["unsupported"],
                 reasons=tuple(ledger.reasons[dtype]),
             )
             for dtype, counts in ledger.outcomes.items()
