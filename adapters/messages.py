@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -21,8 +20,11 @@ VERSION = 1
 Message = Call | Observation | Greeting
 
 _RECORDS = {kind.__name__: kind for kind in (Call, Observation, Greeting, Inference, Type, Misplaced)}
+_PLAIN = {str, bool, int, float, type(None)}
+_SEQUENCES, _MAPPINGS = (tuple, list), (dict, Mapping)
 _LENGTH = struct.Struct("<I")
 _LONGEST_HEADER = 1 << 24
+_to_json = json.JSONEncoder(check_circular=False).encode
 
 
 class ProtocolError(Exception):
@@ -31,11 +33,15 @@ class ProtocolError(Exception):
 
 def send(stream: IO[bytes], message: Message) -> None:
     """Write one message, and flush."""
+    stream.write(encoded(message))
+    stream.flush()
+
+
+def encoded(message: Message) -> bytes:
     blobs: list[bytes] = []
     header = {"version": VERSION, "body": _pack(message, blobs), "sizes": [len(blob) for blob in blobs]}
-    text = json.dumps(header).encode()
-    stream.write(b"".join([_LENGTH.pack(len(text)), text, *blobs]))
-    stream.flush()
+    text = _to_json(header).encode()
+    return b"".join([_LENGTH.pack(len(text)), text, *blobs])
 
 
 def receive(stream: IO[bytes]) -> Message:
@@ -44,7 +50,7 @@ def receive(stream: IO[bytes]) -> Message:
     if length > _LONGEST_HEADER:
         raise ProtocolError("the stream holds something other than messages")
     try:
-        header = json.loads(_read(stream, length))
+        header = json.loads(_read(stream, length).decode())
         if header["version"] != VERSION:
             raise ProtocolError(f"got a message of version {header['version']}, want version {VERSION}")
         message = _unpack(header["body"], [_read(stream, size) for size in header["sizes"]])
@@ -63,9 +69,12 @@ def _read(stream: IO[bytes], size: int) -> bytes:
 
 
 def _pack(value: Any, blobs: list[bytes]) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Tensor):
         values = np.asarray(value.values)
-        values = values.astype(values.dtype.newbyteorder("<"), copy=False)
+        if values.dtype.str[0] == ">":
+            values = values.astype(values.dtype.newbyteorder("<"))
         blobs.append(values.tobytes())
         return {
             "$blob": len(blobs) - 1,
@@ -74,25 +83,22 @@ def _pack(value: Any, blobs: list[bytes]) -> Any:
             "dtype": value.dtype,
             "layout": value.layout,
         }
-    if is_dataclass(value):
-        return {
-            "$record": type(value).__name__,
-            **{f.name: _pack(getattr(value, f.name), blobs) for f in fields(value)},
-        }
-    if isinstance(value, Mapping):
-        return {key: _pack(item, blobs) for key, item in value.items()}
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return [_pack(item, blobs) for item in value]
+    if type(value).__name__ in _RECORDS:
+        return {"$record": type(value).__name__, **_pack(vars(value), blobs)}
+    if isinstance(value, _MAPPINGS):
+        return {key: item if type(item) in _PLAIN else _pack(item, blobs) for key, item in value.items()}
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _unpack(value: Any, blobs: Sequence[bytes]) -> Any:
-    if isinstance(value, dict) and "$blob" in value:
+    if type(value) is list:
+        return tuple([item if type(item) in _PLAIN else _unpack(item, blobs) for item in value])
+    if type(value) is not dict:
+        return value
+    if "$blob" in value:
         values = np.frombuffer(blobs[value["$blob"]], value["storage"]).reshape(value["shape"]).copy()
         return Tensor(values, value["dtype"], value["layout"])
-    if isinstance(value, dict):
-        entries = {key: _unpack(item, blobs) for key, item in value.items()}
-        return _RECORDS[entries.pop("$record")](**entries) if "$record" in entries else entries
-    if isinstance(value, list):
-        return tuple(_unpack(item, blobs) for item in value)
-    return value
+    entries = {key: item if type(item) in _PLAIN else _unpack(item, blobs) for key, item in value.items()}
+    return _RECORDS[entries.pop("$record")](**entries) if "$record" in entries else entries

@@ -31,9 +31,9 @@ class TensorSpec:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @np.errstate(all="ignore")
     def values(self) -> Values:
-        with np.errstate(all="ignore"):
-            values = round_to(fill(self.recipe, self.shape), self.dtype)
+        values = round_to(fill(self.recipe, self.shape), self.dtype)
         return constant_along(values, 0) if self.layout == "broadcast" else values
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -19,7 +20,7 @@ class Precision:
     tiny: float  # the smallest normal number
     largest: float
 
-    @property
+    @cached_property
     def eps(self) -> float:
         """The gap between 1 and the next number. One rounding moves a value by at most half of this, relatively."""
         return 2.0 ** (1 - self.digits)
@@ -58,12 +59,12 @@ SPELLINGS = {
 }
 
 
+@np.errstate(all="ignore")
 def round_to(values: Values, dtype: str) -> Values:
     """Values in `dtype`, with float32 holding bfloat16. Case ids depend on this, so it must never change."""
-    with np.errstate(all="ignore"):
-        if dtype in ("bfloat16", "float16"):
-            single = values.astype(np.float32)
-            return single.astype(np.float16) if dtype == "float16" else single.astype(ml_dtypes.bfloat16).astype("f4")
-        if dtype.startswith("int"):
-            values = np.clip(np.rint(np.nan_to_num(values)), -(2**31), 2**31 - 1)
-        return np.asarray(values).astype(dtype)
+    if dtype in ("bfloat16", "float16"):
+        single = values.astype(np.float32)
+        return single.astype(np.float16) if dtype == "float16" else single.astype(ml_dtypes.bfloat16).astype("f4")
+    if dtype.startswith("int"):
+        values = np.clip(np.rint(np.nan_to_num(values)), -(2**31), 2**31 - 1)
+    return np.asarray(values).astype(dtype)

@@ -6,6 +6,7 @@ IEEE 754 defines exactly: no library distribution, exp or log. Add kinds; never 
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -15,6 +16,9 @@ from .dtypes import Values
 
 # kind -> how many arguments it takes; None for any number
 KINDS = {"normal": 2, "uniform": 2, "integers": 2, "binades": 2, "pick": None, "literal": None}
+SEEDS = 10_000  # that drawn recipes choose from
+_PASSES = {"normal": 4, "binades": 3}  # uniform numbers for each element, if more than one
+_HEAD = 256  # of each seed's numbers are kept, since seeding a generator costs more than filling a small tensor
 
 
 @dataclass(frozen=True)
@@ -31,19 +35,20 @@ class Recipe:
     padding: float = 0.0  # if set, this share of every line takes it: the start, or if negative the end
     total: int | None = None  # an axis along which the values are scaled to add up to 1
 
+    def seeded(self, seed: int) -> Recipe:
+        return Recipe(**{**self.__dict__, "seed": seed})  # three times as fast as `dataclasses.replace`
+
 
 def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
     """The recipe's values in float64, before they are rounded to a dtype."""
     size = math.prod(shape)
     if recipe.kind == "literal":
         return np.array(recipe.arguments, np.float64).reshape(shape)
-    bits = np.random.PCG64(recipe.seed)
-
-    def uniform() -> Values:
-        return (bits.random_raw(size) >> np.uint64(11)) * 2.0**-53
+    passes = _PASSES.get(recipe.kind, 1) + 2 * bool(recipe.sprinkle)
+    uniform = iter(_uniform(recipe.seed, passes * size).reshape(passes, size)).__next__
 
     def pick(choices: tuple[float, ...]) -> Values:
-        return np.take(np.array(choices, np.float64), (uniform() * len(choices)).astype(int))
+        return np.array(choices, np.float64).take((uniform() * len(choices)).astype(int))
 
     if recipe.kind == "pick":
         values = pick(recipe.arguments)
@@ -69,6 +74,21 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
     if recipe.total is not None and shape and size:
         values = _shares(values, recipe.total % len(shape), recipe.seed)
     return values
+
+
+def _uniform(seed: int, count: int) -> Values:
+    return _head(seed)[:count] if count <= _HEAD else _drawn(seed, count)
+
+
+def _drawn(seed: int, count: int) -> Values:
+    bits = np.random.PCG64(seed).random_raw(count)
+    bits >>= np.uint64(11)
+    return bits.view(np.int64) * 2.0**-53
+
+
+@functools.lru_cache(maxsize=SEEDS)
+def _head(seed: int) -> Values:
+    return _drawn(seed, _HEAD)
 
 
 def _shares(values: Values, axis: int, seed: int) -> Values:

@@ -10,7 +10,7 @@ from random import Random
 from .case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
 from .draw import Shape, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
-from .recipes import Recipe
+from .recipes import SEEDS, Recipe
 from .signature import Signature
 
 UNIT = Recipe("normal", (0, 1))
@@ -154,7 +154,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
         layouts = [name for name, rank in LAYOUTS.items() if len(shape) >= rank] if strided else [CONTIGUOUS]
-        return TensorSpec(shape, dtype, replace(recipe, seed=random.randrange(10_000)), random.choice(layouts))
+        return TensorSpec(shape, dtype, recipe.seeded(random.randrange(SEEDS)), random.choice(layouts))
 
     tensors: dict[str, TensorSpec] = {}
     domains = signature.domains

@@ -13,6 +13,7 @@ import numpy as np
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .expectation import HAS_LONG_DOUBLE, Expectation, Results
+from .masks import everywhere
 from .noise import Arithmetic, noisy
 from .reference.definition import Function
 
@@ -37,6 +38,7 @@ class Bounds:
         self._floors = {item: self._floor(item) for item in expectation.answers}
         self._spreads: dict[tuple[Tier, int], Results] = {}
 
+    @np.errstate(all="ignore")
     def at(self, item: Item, tier: Tier, trials: int) -> Values:
         """The bound after this many trials. It includes the tiers below, and only grows with more trials."""
         bound = self._floors[item]
@@ -51,8 +53,7 @@ class Bounds:
                 bound = np.maximum(bound, self.precision.eps * _finite(terms[item]))
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
-        with np.errstate(over="ignore"):
-            return np.asarray(self.multiple * bound)
+        return np.asarray(self.multiple * bound)
 
     @cached_property
     def _dtype(self) -> type:
@@ -67,9 +68,7 @@ class Bounds:
         A framework may add these terms in any order, and get each one's factors from other saved results.
         """
         e = self.expectation
-        with np.errstate(all="ignore"):
-            algorithms = (None, *e.op.standard)
-            return {a: e.evaluate(e.tensors, algorithm=a, absolute=True, textbook=True) for a in algorithms}
+        return {a: e.evaluate(e.tensors, algorithm=a, absolute=True, textbook=True) for a in (None, *e.op.standard)}
 
     def _floor(self, item: Item) -> Values:
         answer = self.expectation.answers[item]
@@ -79,7 +78,7 @@ class Bounds:
         # An intermediate that is flushed may be scaled up afterwards, so below tiny / eps no digit is promised.
         wide = PRECISIONS["float32"] if self.precision.narrow else self.precision
         underflow = self.precision.quantum if self.precision.name == "float16" else wide.tiny / wide.eps
-        return np.asarray(self.precision.eps * np.where(np.isfinite(size), size, 0) + underflow)
+        return np.asarray(self.precision.eps * _finite(size) + underflow)
 
     def _normwise(self, item: Item) -> float:
         """With no standard algorithm to go by, allow a rounding of terms as large as the largest input and result."""
@@ -97,10 +96,9 @@ class Bounds:
             below: Tier | None = "problem" if tier == "careful" else None if tier == "problem" else "careful"
             if below:
                 _widen(spread, self._spread(below, 2 if below == "problem" else min(trials, 8)))
-            with np.errstate(all="ignore"):
-                for trial in range(done, trials):
-                    for algorithm in self._algorithms(tier, trial):
-                        _widen(spread, self._deviation(tier, trial, algorithm))
+            for trial in range(done, trials):
+                for algorithm in self._algorithms(tier, trial):
+                    _widen(spread, self._deviation(tier, trial, algorithm))
             self._spreads[tier, trials] = spread
         return self._spreads[tier, trials]
 
@@ -134,7 +132,7 @@ class Bounds:
         deviations = {}
         for item, want in e.want.items():
             deviation = np.abs(results[item] - want)
-            if not np.isfinite(deviation).all():
+            if not everywhere(np.isfinite(deviation)):
                 # A NaN that noise alone makes means no answer. One that only a textbook formula makes is its flaw.
                 lost = 0 if algorithm else np.inf
                 same = (results[item] == want) | np.isnan(want)
@@ -152,4 +150,5 @@ def _widen(spread: Results, more: Results) -> None:
 
 
 def _finite(values: Values) -> Values:
-    return np.where(np.isfinite(values), values, 0)
+    finite = np.isfinite(values)
+    return values if everywhere(finite) else np.where(finite, values, 0)

@@ -15,6 +15,7 @@ from .cases.catalogue import Item, Op, Options, Tensors
 from .cases.dtypes import PRECISIONS, Precision, Values, round_to
 from .duals import dual, tangent_of
 from .gpu import on_gpu
+from .masks import anywhere, everywhere
 from .noise import plain
 from .reference.branches import GENEROUS, WAYS, Lean, leaning
 from .reference.definition import Function, watching
@@ -38,20 +39,21 @@ class Answer:
     nan: Values  # elements that a NaN input must reach
     groups: Values | None = None  # elements with one label may share their total in any way
 
+    @np.errstate(all="ignore")
     def distance(self, got: Values, precision: Precision) -> Values:
         """How far each element is from being right."""
-        got, size = got.astype(np.result_type(self.want, np.float64)), np.abs(self.want)
-        with np.errstate(all="ignore"):
-            if self.low is self.high:
-                error = np.abs(got - self.want)
-            else:
-                error = np.maximum(np.maximum(self.low - got, got - self.high), 0)
-            error = np.where(got == 0, np.minimum(error, np.maximum(size - precision.tiny, 0)), error)  # flushed
-            if not np.isfinite(error).all():
-                overflowed = np.where(np.isfinite(self.want), np.maximum(precision.largest - size, 0), np.inf)
-                error = np.where(got == self.want, 0, np.where(np.isfinite(got), error, overflowed))
-                error = np.where(self.nan, np.where(np.isnan(got), 0, np.inf), error)
-        return np.where(self.free, 0, error)
+        got = got.astype(np.promote_types(self.want.dtype, np.float64))
+        if self.low is self.high:
+            error = np.abs(got - self.want)
+        else:
+            error = np.maximum(np.maximum(self.low - got, got - self.high), 0)
+        if not everywhere(got):  # it may have been flushed
+            error = np.where(got == 0, np.minimum(error, np.maximum(np.abs(self.want) - precision.tiny, 0)), error)
+        if not everywhere(np.isfinite(error)):
+            overflowed = np.where(np.isfinite(self.want), np.maximum(precision.largest - np.abs(self.want), 0), np.inf)
+            error = np.where(got == self.want, 0, np.where(np.isfinite(got), error, overflowed))
+            error = np.where(self.nan, np.where(np.isnan(got), 0, np.inf), error)
+        return np.where(self.free, 0, error) if anywhere(self.free) else np.asarray(error)
 
 
 class Expectation:
@@ -83,7 +85,7 @@ class Expectation:
             self._branches = lean.met > 0
             self.answers = self._answers()
 
-    def call(self, api: str) -> Call:
+    def call(self, api: str, infer: bool = False) -> Call:
         tensors = {
             name: Tensor(self.stored[name], spec.dtype, spec.layout) if (spec := self.case.tensors.get(name)) else None
             for name in self.op.definition.tensors
@@ -91,7 +93,7 @@ class Expectation:
         case = self.case
         tangents = {name: Tensor(self.stored_tangents[name], t.dtype, t.layout) for name, t in case.tangents.items()}
         passes = (case.differentiate, tuple(self.stored_cotangents), case.derivative, tangents)
-        return Call(self.op.name, api, tensors, self.options, *passes, placement=case.placement, compute=case.compute)
+        return Call(self.op.name, api, tensors, self.options, *passes, case.placement, case.compute, infer)
 
     def stage(self, item: Item) -> Stage:
         if self.case.derivative:
@@ -170,7 +172,7 @@ class Expectation:
         results = map(np.asarray, (*self.want.values(), *below, *inner))
         return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
 
-    @property
+    @cached_property
     def ordinary(self) -> bool:
         return not self.case.empty and bool((self.sizes <= ORDINARY).all()) and not self.overflows
 
@@ -204,8 +206,10 @@ class Expectation:
                 nan = free & reached[item]
             elif reached:
                 free = free | reached[item]
-            undefined = self._undefined.get(item, False)
-            answers[item] = Answer(want, low, high, (free & ~nan) | undefined, nan & ~np.asarray(undefined))
+            if reached or item in self._undefined:
+                undefined = self._undefined.get(item, False)
+                free, nan = (free & ~nan) | undefined, nan & ~np.asarray(undefined)
+            answers[item] = Answer(want, low, high, free, nan)
         if self.op.ties:
             x = self.tensors["x"]
             self.still["x"] = np.ones(x.shape, bool)  # selecting is exact: a near tie is no tie
@@ -284,7 +288,7 @@ class Expectation:
 
     def _reached_by_nan(self) -> Results:
         """The elements that depend on a NaN input: they change with the number that is put in its place."""
-        if not any(np.isnan(x).any() for x in self.floats.values()):
+        if not any(anywhere(np.isnan(x)) for x in self.floats.values()):
             return {}
         far = 2 * max(np.abs(x).max(initial=0, where=np.isfinite(x)) for x in self.floats.values()) + 1
 

@@ -13,6 +13,7 @@ from .cases.catalogue import Item, Op
 from .cases.chance import Reading
 from .cases.dtypes import INTEGER, PRECISIONS, Precision, Values
 from .expectation import Expectation
+from .masks import anywhere, everywhere
 from .randomness import read_draw, unlikely_event
 from .verdict import Mismatch, Symptom, Verdict
 
@@ -155,7 +156,7 @@ class Judge:
         found = []
         stage = self.expectation.stage(item)
         own = self.case.tensors[item].dtype if isinstance(item, str) else self.op.dtype(self.case)
-        if item in {self.op.outputs.index(name) for name in self.op.positions}:
+        if isinstance(item, int) and item < len(self.op.outputs) and self.op.outputs[item] in self.op.positions:
             if "int" not in tensor.dtype:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, "an integer dtype", item))
         elif tensor.dtype != own and (isinstance(item, str) or not (self.integer or self.op.discrete)):
@@ -172,14 +173,14 @@ class Judge:
     def _values(self, item: Item, tensor: Tensor | None, care: Care) -> tuple[Mismatch | None, bool | None]:
         """The worst element if it is wrong, and whether a pass says anything; None if there was nothing to say."""
         answer, precision = self.expectation.answers[item], self.bounds.precision
-        if answer.free.all():
+        if everywhere(answer.free):
             return None, None
         if self.expectation.beyond_reference:
             return None, False
         got = np.zeros(answer.want.shape) if tensor is None else np.real(tensor.values)
         error = answer.distance(got, precision)
         for tier, trials in AGREEING:
-            if self._excess(item, got, error, tier, trials).max() <= 1:
+            if self._within(item, got, error, tier, trials):
                 return None, not trials or self._tells(item, tier, trials)
 
         def beyond(tier: Tier, limit: float, least: int, most: int) -> tuple[Values, int]:
@@ -205,6 +206,11 @@ class Judge:
         if self.integer and tensor.dtype not in PRECISIONS:
             return self._mismatch("truncated", "forward", tensor.dtype, "a float dtype, or a refusal", item), True
         return self._element("number", item, got, excess, "textbook", trials), True
+
+    def _within(self, item: Item, got: Values, error: Values, tier: Tier, trials: int) -> bool:
+        if self.expectation.answers[item].groups is None:
+            return everywhere(error <= self.bounds.at(item, tier, trials))
+        return bool(self._excess(item, got, error, tier, trials).max() <= 1)
 
     def _excess(self, item: Item, got: Values, error: Values, tier: Tier, trials: int) -> Values:
         """Each element's error over its bound; for a tied element, the worse of that and its group's."""
@@ -232,7 +238,7 @@ class Judge:
         """Whether the bound would have caught a result of all zeros, unless zeros are right."""
         answer = self.expectation.answers[item]
         error = answer.distance(np.zeros(answer.want.shape), self.bounds.precision)
-        return bool(not error.any() or (error > self.bounds.at(item, tier, trials)).any())
+        return not anywhere(error) or anywhere(error > self.bounds.at(item, tier, trials))
 
     def _element(self, symptom: Symptom, item: Item, got: Values, excess: Values, tier: Tier, trials: int) -> Mismatch:
         answer, bound = self.expectation.answers[item], self.bounds.at(item, tier, trials)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cases.dtypes import PRECISIONS, Precision, Values
+from .masks import anywhere
 
 _SINGLE = PRECISIONS["float32"]
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
@@ -62,7 +63,9 @@ class Arithmetic:
     def move(self, values: Values) -> Values:
         """An input, moved by one rounding's worth."""
         if self.moves_inputs:
-            values = values + np.where(np.isinf(values), 0, values) * self.noise(values, self._eps)
+            infinite = np.isinf(values)
+            size = np.where(infinite, 0, values) if anywhere(infinite) else values
+            values = values + size * self.noise(values, self._eps)
         return self._flushed(values) if self.flushes else values
 
     def round(self, values: Values) -> Values:
@@ -105,7 +108,8 @@ class Arithmetic:
         return (magnitude > max(self.precision.largest, _SINGLE.largest)) & np.isfinite(magnitude)
 
     def _flushed(self, values: Values) -> Values:
-        return np.where(np.abs(values) < self.precision.tiny, 0, values)
+        subnormal = np.abs(values) < self.precision.tiny
+        return np.where(subnormal, 0, values) if anywhere(subnormal) else values
 
 
 class Noisy(np.ndarray[Any, Any]):
@@ -146,13 +150,18 @@ class Noisy(np.ndarray[Any, Any]):
         if ufunc is np.matmul:
             magnitude = np.asarray(np.abs(operands[0]) @ np.abs(operands[1]))
             total = arithmetic.sum(result, magnitude, np.shape(operands[0])[-1])
-            return np.where(arithmetic.may_overflow(magnitude), np.nan, total)
+            lost = arithmetic.may_overflow(magnitude)
+            return np.where(lost, np.nan, total) if anywhere(lost) else total
         if ufunc is np.add and method in ("reduce", "accumulate"):
             add, sizes = getattr(ufunc, method), np.abs(operands[0])
             magnitude = np.asarray(add(sizes, **kwargs))
             total = arithmetic.sum(result, magnitude, add(sizes > 0, **{**kwargs, "dtype": int}))
             lost = arithmetic.may_overflow(magnitude)
-            return np.where(lost, np.nan, total) if lost.any() and not arithmetic.may_overflow(sizes).any() else total
+            return (
+                np.where(lost, np.nan, total)
+                if anywhere(lost) and not anywhere(arithmetic.may_overflow(sizes))
+                else total
+            )
         if ufunc in _LIBRARY and not arithmetic.precision.narrow and not arithmetic.rounds:
             result = arithmetic.round(result)  # a second helping: vector libraries are a few units off
         return arithmetic.round(result)

@@ -54,7 +54,7 @@ class Subject:
         return compiles_slowly(self.target)
 
     def observe(self, judge: Judge, infer: bool = False) -> Observation:
-        return self.run(replace(judge.expectation.call(self.api), infer=infer and not judge.case.derivative))
+        return self.run(judge.expectation.call(self.api, infer and not judge.case.derivative))
 
     def twins(self, case: Case) -> tuple[Twin, ...]:
         def without(cause: str, compared: Compared, **changes: Any) -> Twin:

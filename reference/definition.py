@@ -74,6 +74,7 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
     tensors = {name: default is REQUIRED for name, default in defaults.items() if kinds[name] in ("Array", "Indices")}
     options = {name: default for name, default in defaults.items() if name not in tensors}
     indices = tuple(name for name in tensors if kinds[name] == "Indices")
+    nullable = {name for name in tensors if str(signature.parameters[name].annotation).endswith("None")}
     needed = {name for name, p in signature.parameters.items() if p.default is REQUIRED}
 
     @functools.wraps(formula)
@@ -83,13 +84,14 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
         xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device
         given = {name: xp.asanyarray(arguments[name]) for name in tensors if arguments.get(name) is not None}
         for name in tensors.keys() - given.keys():
-            nullable = str(signature.parameters[name].annotation).endswith("None")
-            require(nullable, f"{formula.__name__}: {name} must be an array, not None")
-        wide = np.longdouble if any(t.dtype == np.longdouble for t in given.values()) else np.float64
+            if name not in nullable:
+                raise ValueError(f"{formula.__name__}: {name} must be an array, not None")
+        wide = np.longdouble if any(t.dtype.type is np.longdouble for t in given.values()) else np.float64
         for name, tensor in given.items():
-            if name in indices:
-                require(tensor.dtype.kind in "iu", f"{formula.__name__}: {name} must hold integers, not {tensor.dtype}")
-            require(tensor.dtype.kind not in "cOSU", f"{formula.__name__}: {name} must be real, not {tensor.dtype}")
+            if name in indices and tensor.dtype.kind not in "iu":
+                raise ValueError(f"{formula.__name__}: {name} must hold integers, not {tensor.dtype}")
+            if tensor.dtype.kind in "cOSU":
+                raise ValueError(f"{formula.__name__}: {name} must be real, not {tensor.dtype}")
             exact = name in indices or (tensor.dtype.kind == "b" and name.endswith("mask"))
             arguments[name] = tensor.copy() if exact else tensor.astype(wide)  # a copy: the pullback outlives the call
         differentiable = [name in given and given[name].dtype.kind not in "iub" for name in tensors]

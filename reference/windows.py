@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 from collections.abc import Sequence
@@ -20,8 +21,9 @@ def per_axis(name: str, value: Sizes, rank: int, least: int = 1) -> tuple[int, .
     """One integer for each spatial axis, from one for all or one for each."""
     sizes = tuple(value) if isinstance(value, Sequence) else (value,)
     sizes = sizes * rank if len(sizes) == 1 else sizes
-    valid = len(sizes) == rank and all(isinstance(size, numbers.Integral) and size >= least for size in sizes)
-    require(valid, f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
+    valid = len(sizes) == rank and all(isinstance(size, int | numbers.Integral) and size >= least for size in sizes)
+    if not valid:
+        raise ValueError(f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
     return sizes
 
 
@@ -43,10 +45,9 @@ class Windows:
 
     def scatter(self, patches: Array) -> Array:
         """The pullback of `gather`."""
-        xp = namespace(patches)
-        terms = xp.moveaxis(patches, (-2, -1), (0, 1))[self.inside]
+        terms = patches.reshape(math.prod(patches.shape[:-2]), self.taps.size).T[self.inside.ravel()]
         total = scatter_add(terms, self.taps[self.inside], math.prod(self.spatial))
-        return xp.moveaxis(total, 0, -1).reshape(*patches.shape[:-2], *self.spatial)
+        return total.T.reshape(*patches.shape[:-2], *self.spatial)
 
 
 def slide(
@@ -59,6 +60,20 @@ def slide(
 ) -> Windows:
     """The windows over the last axes of x. In ceil mode the last may overhang, but not start in the padding."""
     spatial = x.shape[-len(kernel) :]
+    small = math.prod(spatial) * math.prod(kernel) < 20_000
+    found = (_remembered if small else _windows)(spatial, kernel, stride, tuple(padding), dilation, ceil_mode)
+    xp = namespace(x)
+    return Windows(spatial, found.counts, xp.asarray(found.taps), xp.asarray(found.inside), xp.asarray(found.padded))
+
+
+def _windows(
+    spatial: tuple[int, ...],
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...],
+    padding: tuple[tuple[int, int], ...],
+    dilation: tuple[int, ...],
+    ceil_mode: bool,
+) -> Windows:
     counts = []
     taps, inside, padded = np.zeros((1, 1), int), np.ones((1, 1), bool), np.ones((1, 1), bool)
     for size, k, s, (low, high), d in zip(spatial, kernel, stride, padding, dilation, strict=True):
@@ -74,9 +89,13 @@ def slide(
         taps = _outer(np.add, taps * size, position)
         inside = _outer(np.logical_and, inside, (position >= 0) & (position < size))
         padded = _outer(np.logical_and, padded, position < size + high)
-    xp = namespace(x)
-    taps = np.where(inside, taps, math.prod(spatial))
-    return Windows(spatial, tuple(counts), xp.asarray(taps), xp.asarray(inside), xp.asarray(padded))
+    tables = np.where(inside, taps, math.prod(spatial)), inside, padded
+    for table in tables:
+        table.flags.writeable = False  # it may be shared
+    return Windows(spatial, tuple(counts), *tables)
+
+
+_remembered = functools.lru_cache(maxsize=32)(_windows)  # the judge evaluates one geometry many times
 
 
 def window_spans(kernel: Sequence[int], dilation: Sizes) -> list[int]:

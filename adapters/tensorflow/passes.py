@@ -95,7 +95,7 @@ def _tape(sources: Named) -> Any:
 
 
 def _pulled(tape: Any, pairs: list[tuple[Any, Any]], sources: Named) -> Named:
-    pairs = [(y, tf.cast(dy, y.dtype)) for y, dy in pairs if y.dtype.is_floating]
+    pairs = [(y, dy if dy.dtype == y.dtype else tf.cast(dy, y.dtype)) for y, dy in pairs if y.dtype.is_floating]
     if not pairs or not sources:
         return {}
     pulled = tape.gradient([y for y, _ in pairs], sources, output_gradients=[dy for _, dy in pairs])
@@ -113,4 +113,4 @@ def _pushed(accumulator: Any, y: Any) -> Any:
 
 
 def _dense(x: Any) -> Any:
-    return None if x is None else tf.convert_to_tensor(x)  # sums an IndexedSlices
+    return x if x is None or isinstance(x, tf.Tensor) else tf.convert_to_tensor(x)  # sums an IndexedSlices

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from ..call import Misplaced, Tensor, Type
 from ..driver import Unavailable
@@ -56,7 +57,8 @@ def misplaced(results: Mapping[int | str, Any], want: str) -> Iterator[Misplaced
 
 def to_tensorflow(tensor: Tensor) -> Any:
     """On the current device."""
-    return tf.identity(tf.constant(np.array(tensor.values, tf.as_dtype(tensor.dtype).as_numpy_dtype, order="C")))
+    x = tf.constant(np.array(tensor.values, tf.as_dtype(tensor.dtype).as_numpy_dtype, order="C"))
+    return x if x.device == context.context().device_name else tf.identity(x)
 
 
 def from_tensorflow(x: Any) -> Tensor:

@@ -15,7 +15,7 @@ from ..driver import COTANGENT, as_outputs, fits
 from .custom_functions import caveat, transparent
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
-from .tensors import from_torch, to_torch
+from .tensors import from_torch, to_torch, viewed
 from .terms import fit_for_duals
 
 Pairs = Sequence[tuple[Any, Any]]  # outputs with their cotangents
@@ -32,7 +32,9 @@ def run(function: Function, call: Call, device: Any, compiler: Callable[[Functio
     else:
         seen = passes.pull_back()
     changed = dict.fromkeys(name for name, x, before in passes.watched if _bytes(x) != before)
-    return replace(seen, changed=tuple(changed), misplaced=tuple(passes.misplaced))
+    if changed or passes.misplaced:
+        return replace(seen, changed=tuple(changed), misplaced=tuple(passes.misplaced))
+    return seen
 
 
 def leaves_of(inputs: Mapping[str, Any], call: Call) -> dict[str, Any]:
@@ -57,7 +59,9 @@ def uncast_gradients_of(pairs: Pairs, leaves: Mapping[str, Any], call: Call) -> 
         return gradients_of(pairs, leaves)
     with returned_dtypes([y for y, _ in pairs]) as returned:
         gradients = gradients_of(pairs, leaves)
-    return {name: dx.to(returned.get(id(leaves[name]), dx.dtype)) for name, dx in gradients.items()}
+    return gradients | {
+        name: dx.to(returned[id(leaves[name])]) for name, dx in gradients.items() if id(leaves[name]) in returned
+    }
 
 
 class _Passes:
@@ -107,7 +111,9 @@ class _Passes:
         self.watched += [(COTANGENT, dy, _bytes(dy)) for _, dy in pairs]
         if call.derivative:
             return self._second_order(seen, pairs)
-        return replace(seen, gradients=self._gradients(uncast_gradients_of(pairs, self.leaves, self.call)))
+        return Observation(
+            outputs=seen.outputs, gradients=self._gradients(uncast_gradients_of(pairs, self.leaves, call))
+        )
 
     def _second_order(self, seen: Observation, pairs: Pairs) -> Observation:
         results = [y for y, _ in pairs]
@@ -145,4 +151,4 @@ def _duals(inputs: Mapping[str, Any], tangents: Mapping[str, Any]) -> list[Any]:
 
 
 def _bytes(x: Any) -> bytes:
-    return from_torch(x).values.tobytes()
+    return bytes(viewed(x).tobytes())

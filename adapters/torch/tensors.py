@@ -9,19 +9,25 @@ import torch
 
 from ..call import Tensor
 
+_NUMPY_FLOATS = (torch.float32, torch.float64, torch.float16)
+
 
 def to_torch(tensor: Tensor, device: Any, dtype: Any = None) -> Any:
     """A new leaf with the tensor's layout."""
     dtype = dtype or getattr(torch, tensor.dtype)
     x = torch.from_numpy(np.array(tensor.values, order="C")).to(device, dtype, copy=True)
-    return _arrange(x, tensor.layout).detach()
+    return x if tensor.layout == "contiguous" else _arrange(x, tensor.layout).detach()
 
 
 def from_torch(x: Any) -> Tensor:
-    x = x.detach().to_dense()
-    unknown_to_numpy = x.is_floating_point() and x.dtype not in (torch.float64, torch.float32, torch.float16)
-    values = (x.float() if unknown_to_numpy else x).numpy(force=True)
-    return Tensor(np.array(values, order="C"), dtype_name(x))
+    return Tensor(np.array(viewed(x), order="C"), dtype_name(x))
+
+
+def viewed(x: Any) -> Any:
+    """The values as a NumPy array, which may share their memory."""
+    x = x if x.layout is torch.strided else x.detach().to_dense()
+    unknown_to_numpy = x.dtype not in _NUMPY_FLOATS and x.is_floating_point()
+    return (x.detach().float() if unknown_to_numpy else x).numpy(force=True)
 
 
 def dtype_name(x: Any) -> str:

@@ -1,0 +1,15 @@
+"""`any` and `all` for the judge's inner loops, where NumPy's own cost more than the arithmetic on a small case."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .cases.dtypes import Values
+
+
+def anywhere(mask: Values) -> bool:
+    return bool(np.count_nonzero(mask))
+
+
+def everywhere(mask: Values) -> bool:
+    return bool(np.count_nonzero(mask) == mask.size)
