@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from pathlib import Path
 from .call import Call, Greeting, Inference, Observation, Status
 from .driver import one_stage_less
 from .failure import scrub
-from .messages import Message, ProtocolError, receive, send
+from .messages import Message, ProtocolError, encoded, receive, send
 from .registry import ADAPTERS
 from .watchdog import Watchdog, tie
 
@@ -79,6 +80,7 @@ class _Process:
             os.close(reader)
         self.pid = self._popen.pid
         self.calls = 0
+        self._posted, self._log_start = 0, 0  # calls that have been sent ahead, and how long the log was then
         self._watchdog = Watchdog(self.pid, memory, self.kill)
         self._memory = self._enough = memory
 
@@ -87,16 +89,32 @@ class _Process:
         """XLA keeps a megabyte or so of each program that it has ever compiled."""
         return self._watchdog.resident.now > self._enough
 
+    def post(self, calls: Sequence[Call]) -> int:
+        """Send as many as fit in the pipe, and say how many. With more, each end could wait for the other to read."""
+        assert self._popen.stdin is not None
+        room, messages = _capacity(self._popen.stdin.fileno()), []
+        for call in calls:
+            if (room := room - len(message := encoded(call))) < 0:
+                break
+            messages.append(message)
+        self._posted, self._log_start = len(messages), os.fstat(self._log.fileno()).st_size
+        with suppress(BrokenPipeError):  # the wait for the first answer will tell
+            self._popen.stdin.write(b"".join(messages))
+            self._popen.stdin.flush()
+        return self._posted
+
     def exchange(self, call: Call | None, timeout: float) -> Message:
-        """Send the call, if there is one, and wait for a message."""
+        """Send the call, unless there is none or it has been posted, and wait for a message."""
         assert self._popen.stdin is not None
         assert self._popen.stdout is not None
-        log_start = 0 if call is None else os.fstat(self._log.fileno()).st_size
         message, reason = None, ""
         self._watchdog.begin(timeout)
         try:
-            if call is not None:
-                self.calls += 1
+            self.calls += call is not None
+            if self._posted:
+                self._posted -= 1
+            elif call is not None:
+                self._log_start = os.fstat(self._log.fileno()).st_size
                 send(self._popen.stdin, call)
             message = receive(self._popen.stdout)
         except (EOFError, BrokenPipeError):
@@ -104,7 +122,7 @@ class _Process:
         except ProtocolError as error:
             reason = f"the worker's answer cannot be read: {error}"
         finally:
-            breach = self._watchdog.finish()
+            breach = self._watchdog.finish(measure=not self._posted)
         if message is not None and breach is None:
             if call is None:
                 fresh = self._watchdog.resident.now
@@ -113,10 +131,10 @@ class _Process:
         self.kill()
         ending = _ending(self._popen.wait())
         if breach is None:
-            raise _Lost("crashed", reason or ending, self._log_since(log_start))
+            raise _Lost("crashed", reason or ending, self._log_since(self._log_start))
         if breach.status == "crashed":  # without the log, which depends on when it was caught
             raise _Lost(breach.status, breach.reason, too_large=True)
-        raise _Lost(breach.status, breach.reason, self._log_since(log_start))
+        raise _Lost(breach.status, breach.reason, self._log_since(self._log_start))
 
     def kill(self) -> None:
         if self._popen.returncode is None:  # once it is reaped, the pid may be another's
@@ -180,6 +198,18 @@ class Worker:
         with self._turn:
             return self._located(call)
 
+    def observe_ahead(self, calls: Sequence[Call]) -> list[Observation]:
+        """Like `observe`, for the first few calls, without a wait between them. It stops after one that kills."""
+        seen: list[Observation] = []
+        while len(seen) < len(calls):
+            with self._turn:
+                process = self._fit_process()
+                for call in calls[len(seen) : len(seen) + max(process.post(calls[len(seen) :]), 1)]:
+                    seen.append(self._located(call))
+                    if self._process is not process:
+                        return seen
+        return seen
+
     def close(self) -> None:
         """Kill the process at once, for good. A call that is waiting in another thread raises Closed."""
         self._closed = True
@@ -230,12 +260,15 @@ class Worker:
             raise StartError(greeting.problem)
         self._greeting = greeting
 
-    def _observe(self, call: Call) -> Observation:
+    def _fit_process(self) -> _Process:
         if self._process is not None and self._process.grown:
             self._release()
         self._start()
         assert self._process is not None
-        used = self._process.calls > 0
+        return self._process
+
+    def _observe(self, call: Call) -> Observation:
+        used = self._fit_process().calls > 0
         try:
             observation = self._exchange(call, self._timeout)
         except _Lost as lost:
@@ -262,6 +295,11 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             process.release()
+
+
+def _capacity(pipe: int) -> int:
+    """Bytes that an empty pipe surely takes."""
+    return fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) // 2 if sys.platform == "linux" else 8192
 
 
 def _ending(returncode: int) -> str:

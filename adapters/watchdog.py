@@ -48,11 +48,11 @@ class Watchdog:
     def begin(self, timeout: float) -> None:
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
 
-    def finish(self) -> Breach | None:
+    def finish(self, measure: bool = True) -> Breach | None:
         """End an exchange, and say which limit it passed."""
         with self._lock:
             self._deadline = math.inf
-            if _LINUX:  # where it is cheap, and shows a peak between two ticks
+            if measure and _LINUX:  # where it is cheap, and shows a peak between two ticks
                 self._measure()
             return self._breach
 

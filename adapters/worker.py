@@ -42,6 +42,7 @@ DEVICE_ENVIRONMENT = {
 
 def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
     """Serve until stdin closes or the parent dies. `chosen` names the variables that the target sets itself."""
+    from .cache import keep_compilations
     from .registry import ADAPTERS
 
     calls, answers = _take_channel()
@@ -50,6 +51,7 @@ def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
     # Keras's back end is part of what the adapter is.
     os.environ.update({name: usual[name] for name in usual if name not in chosen or name == "KERAS_BACKEND"})
     try:
+        keep_compilations(ADAPTERS[adapter].engine, mode)
         _serve(adapter, mode, device, calls, answers)
     except (EOFError, BrokenPipeError):
         _leave()

@@ -137,6 +137,7 @@ THEMES: tuple[Theme, ...] = (
     non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
 )  # fmt: skip
 LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_sign, constant, ties, large, moderate)
+ROTATION = len(THEMES) + 3  # turns in which every theme comes, the masks included
 
 
 def dress(signature: Signature, turn: int, seed: int) -> Case:

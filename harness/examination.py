@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from .adapters.call import Observation
@@ -20,15 +21,25 @@ class Examination:
     """It keeps all that it saw, so that a closer look judges the same calls: a fault may come and go.
 
     `repeat` makes a call that works twice. `probe` also asks what the framework infers, and compares the twins.
+    `first` is the observation, if the call has been made already.
     """
 
-    def __init__(self, subject: Subject, judge: Judge, *, repeat: bool = False, probe: bool = False) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        judge: Judge,
+        *,
+        repeat: bool = False,
+        probe: bool = False,
+        first: Observation | None = None,
+    ) -> None:
         self.subject, self.probe = subject, probe
-        self.first = subject.observe(judge, infer=probe)
+        self.first = first or subject.observe(judge, infer=probe)
         self.again = subject.observe(judge) if repeat and self.first.status == "ok" else None
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[str, Observation] = {}
         self._wrong_below: bool | None = None
+        self._plain: tuple[Judge, Observation] | None = None  # the eager twin on plain values
 
     @classmethod
     def seeking(cls, subject: Subject, judge: Judge, wanted: Mismatch) -> Examination:
@@ -42,12 +53,8 @@ class Examination:
         found = list(instabilities(judge, self.first))
         if judge.case.derivative:
             verdict, found = self._higher(judge, verdict), [m for m in found if m.symptom == "misplaced"]
-        for twin in self.subject.twins(judge.case):
-            if not judge.case.derivative and self._compares(judge, twin):
-                found += disparities(judge, self.first, twin, self.on(twin, judge))
-                if twin.cause == "mode":
-                    differing = disagreements(judge, self.first, self.on(twin, judge), care)
-                    found += (self._graded(mismatch, twin, judge) for mismatch in differing)
+        else:
+            found += self._against_twins(judge, care)
         verdict = verdict.plus(found)
         if self.first.caveat:
             return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))
@@ -58,11 +65,19 @@ class Examination:
             self.twins[twin.cause] = twin.run(judge.expectation.call(self.subject.api))
         return self.twins[twin.cause]
 
+    def _against_twins(self, judge: Judge, care: Care) -> Iterator[Mismatch]:
+        for twin in self.subject.twins(judge.case):
+            if self._compares(judge, twin):
+                yield from disparities(judge, self.first, twin, self.on(twin, judge))
+                if twin.cause == "mode":
+                    differing = disagreements(judge, self.first, self.on(twin, judge), care)
+                    yield from (self._graded(mismatch, twin, judge) for mismatch in differing)
+
     def _graded(self, disagreement: Mismatch, eager: Twin, judge: Judge) -> Mismatch:
-        plain = Judge(judge.op, redrawn(judge, 1, 0))
-        if "plain" not in self.twins:
-            self.twins["plain"] = eager.run(plain.expectation.call(self.subject.api))
-        return replace(disagreement, major=is_another_function(plain, self.twins["plain"], disagreement.item or 0))
+        if self._plain is None:
+            plain = Judge(judge.op, redrawn(judge, 1, 0))
+            self._plain = plain, eager.run(plain.expectation.call(self.subject.api))
+        return replace(disagreement, major=is_another_function(*self._plain, disagreement.item or 0))
 
     def _compares(self, judge: Judge, twin: Twin) -> bool:
         if judge.refusal(self.first):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .adapters.process import Closed
@@ -14,15 +14,18 @@ from .cases.dtypes import INTEGER
 from .cases.features import types
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
-from .cases.themes import dress
+from .cases.themes import ROTATION
 from .judge import Judge
 from .ledger import Ledger, Result, conclude
 from .plan import CORNERS, DRAWS, HIGHER, Job, draws, least_draws
 from .screening import most_promising
+from .turns import Turns
+from .verdict import Outcome, Verdict
 
 PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
 REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
+BATCH_ELEMENTS = 50_000
 MAX_DEATHS = 3  # each costs a restart, so a subject that keeps crashing or hanging leaves the job
 
 
@@ -56,33 +59,35 @@ class _Search:
     def regime(self, request: Request) -> None:
         """The subjects share one stream of signatures. A slow one picks the most varied of it for itself."""
         majors = [ledger.majors for ledger in self.ledgers]
-        self.read(request, [ledger for ledger in self.ledgers if not ledger.subject.slow], choosy=False)
+        self.read(request, [ledger for ledger in self.ledgers if not ledger.subject.slow])
         for ledger in self.ledgers:
             if ledger.subject.slow:
-                self.read(request, [ledger], choosy=True)
+                self.read(request, [ledger])
         if request.regime in CORNERS and request.dtype != INTEGER:  # corners must not end the search
             for ledger, before in zip(self.ledgers, majors, strict=True):
                 ledger.majors = before
 
-    def read(self, request: Request, ledgers: Sequence[Ledger], choosy: bool) -> None:
+    def read(self, request: Request, ledgers: Sequence[Ledger]) -> None:
         """Each subject reads until it has had its cases."""
         plans = {}
         for ledger in ledgers:
             if quota := self.job.quotas(ledger.subject).get(request.regime):
                 ledger.owed = max(ledger.owed, 0) + quota
                 plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
-        most = PATIENCE // (1 if request.regime in ("small", "simd", "long", *HIGHER) else 4) // (12 if choosy else 1)
+        slow = any(ledger.subject.slow for ledger in ledgers)
+        most = PATIENCE // (1 if request.regime in ("small", "simd", "long", *HIGHER) else 4) // (12 if slow else 1)
         patience = dict.fromkeys(plans, most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0
         while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x, request)]:
-            signature = most_promising(waiting[0].subject, signatures, waiting[0].met) if choosy else next(signatures)
+            signature = most_promising(waiting[0].subject, signatures, waiting[0].met) if slow else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
                 took = []
             else:
-                wanted = [(x, max(plans[x][-1], least_draws(request.regime, x.subject))) for x in waiting]
-                took = self.signature(signature, start + number * DRAWS[False], wanted, number % PROBE_EVERY == 7)
+                planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
+                turns = Turns(signature, start + number * DRAWS[False], max(planned.values()))
+                took = self.signature(turns, planned, probe=(number + 1) % PROBE_EVERY == 0)
             number += 1
             for ledger in waiting:
                 if ledger in took:
@@ -91,33 +96,72 @@ class _Search:
                 else:
                     patience[ledger] -= 1
 
-    def signature(self, signature: Signature, turn: int, wanted: list[tuple[Ledger, int]], probe: bool) -> list[Ledger]:
-        """Run each subject's number of cases, and return the subjects that support the signature."""
-        took, first, op = [], None, self.job.op
-        for draw in range(max(count for _, count in wanted)):
-            wanted = [
-                (ledger, count) for ledger, count in wanted if draw < count and self.active(ledger, signature.request)
-            ]
-            if not wanted:
-                break
-            case = dress(signature, turn + draw, stable_seed(turn, draw))
-            first = first or case
-            judge = Judge(op, _laid_out_like(first, case) if wanted[0][0].subject.slow else case)
-            for ledger, count in list(wanted):
-                whole = ledger.subject.fused or not op.links  # or these probes would only repeat those of the links
-                repeat = whole and (turn + draw) % REPEAT_EVERY == 0
-                probed = whole and not (draw or case.derivative) and (probe or types(signature) not in ledger.met)
-                verdict = ledger.examine(judge, signature, repeat=repeat, probe=probed)
-                if verdict.outcome == "unsupported" or any(m.symptom == "refuses" for m in verdict.mismatches):
-                    wanted.remove((ledger, count))
-                if verdict.outcome != "unsupported":
-                    took += [ledger] * (draw == 0)
+    def signature(self, turns: Turns, planned: Mapping[Ledger, int], probe: bool) -> list[Ledger]:
+        """Run each subject's cases, and return the subjects that support the signature."""
+        signature, request = turns.signature, turns.signature.request
+        first = Judge(self.job.op, turns.cases(range(1))[0])
+        took, wanted, passed = [], {}, set()
+        for ledger in planned:
+            probed = _is_whole(ledger, signature) and not signature.derivative
+            probed &= probe or types(signature) not in ledger.met
+            verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
+            took += [ledger] * (verdict.outcome != "unsupported")
+            if not _declines(verdict):
+                wanted[ledger] = max(planned[ledger], self.job.depth(first.case, ledger.subject))
+            if verdict.outcome == "agreed":
+                passed.add(ledger)
+                turns.passed(0, first.closeness)
+        # Cases go in batches, which a worker answers while this process judges those of other jobs.
+        done, batch = 1, max(min(ROTATION - 1, BATCH_ELEMENTS // max(first.case.size, 1)), 1)
+        while wanted := {x: count for x, count in wanted.items() if done < count and self.active(x, request)}:
+            cases = turns.cases(range(done, min(done + batch, max(wanted.values()))))
+            if any(ledger.subject.slow for ledger in wanted):
+                cases = {draw: _laid_out_like(first.case, case) for draw, case in cases.items()}
+            judges = {draw: Judge(self.job.op, case) for draw, case in cases.items()}
+            done += batch
+            for ledger, count in wanted.items():
+                outcomes = self.batch(ledger, turns, {draw: judge for draw, judge in judges.items() if draw < count})
+                if "agreed" in outcomes:
+                    passed.add(ledger)
+                if "unsupported" in outcomes or not outcomes:
+                    wanted[ledger] = 0
+                elif ledger not in passed:  # more values would only show the same again
+                    wanted[ledger] = planned[ledger]
         return took
+
+    def batch(self, ledger: Ledger, turns: Turns, judges: Mapping[int, Judge]) -> set[Outcome]:
+        outcomes: set[Outcome] = set()
+        ahead = iter(ledger.subject.observe_ahead(list(judges.values())))
+        for draw, judge in judges.items():
+            if not self.active(ledger, turns.signature.request):
+                break
+            repeat = _repeats(ledger, turns, draw)
+            verdict = ledger.examine(judge, turns.signature, repeat=repeat, first=next(ahead, None))
+            if _declines(verdict):
+                return {"unsupported"}
+            outcomes.add(verdict.outcome)
+            if verdict.outcome == "agreed":
+                turns.passed(draw, judge.closeness)
+        return outcomes
 
     def active(self, ledger: Ledger, request: Request) -> bool:
         if request.regime in ledger.given_up:
             return False
         return ledger.deaths < MAX_DEATHS and ledger.majors < self.enough and time.monotonic() < self.until
+
+
+def _is_whole(ledger: Ledger, signature: Signature) -> bool:
+    """If not, probes would only repeat those of a chain's links."""
+    return ledger.subject.fused or not signature.request.op.links
+
+
+def _repeats(ledger: Ledger, turns: Turns, draw: int) -> bool:
+    sampled = (turns.first + draw) % REPEAT_EVERY == 0 and draw < max(turns.planned, REPEAT_EVERY)
+    return sampled and _is_whole(ledger, turns.signature)
+
+
+def _declines(verdict: Verdict) -> bool:
+    return verdict.outcome == "unsupported" or any(mismatch.symptom == "refuses" for mismatch in verdict.mismatches)
 
 
 def _laid_out_like(first: Case, case: Case) -> Case:

@@ -45,6 +45,7 @@ class Judge:
         self.bounds = Bounds(self.expectation)
         self.integer = op.dtype(case) == INTEGER and not op.discrete
         self.uniform = len(case.given_floats) <= 1 and not self.integer  # if not, a framework may refuse it
+        self.closeness = 0.0  # the largest share of the widest bound that a passing result has needed
 
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
         """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
@@ -197,6 +198,7 @@ class Judge:
         if excess.max() <= 1:
             careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" else 8)
             if careful.max() <= LOST_DIGITS:
+                self.closeness = max(self.closeness, float(excess.max()))
                 return None, self._tells(item, "textbook", trials)
             return self._element("digits", item, got, careful, "careful", careful_trials), True
         if tensor is None:

@@ -7,6 +7,7 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .accuracy import Accuracy
+from .adapters.call import Observation
 from .cases.catalogue import OPS, Op
 from .cases.chain import signature_of_part
 from .cases.features import types
@@ -57,9 +58,15 @@ class Ledger:
     deaths: int = 0
 
     def examine(
-        self, judge: Judge, signature: Signature | None, *, repeat: bool = False, probe: bool = False
+        self,
+        judge: Judge,
+        signature: Signature | None,
+        *,
+        repeat: bool = False,
+        probe: bool = False,
+        first: Observation | None = None,
     ) -> Verdict:
-        seen = Examination(self.subject, judge, repeat=repeat, probe=probe)
+        seen = Examination(self.subject, judge, repeat=repeat, probe=probe, first=first)
         verdict = seen.verdict(judge, "quick")
         confirm = any(self.evidence.is_new(judge, mismatch) for mismatch in verdict.mismatches)
         if confirm:

@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .adapters.registry import ADAPTERS
+from .cases.case import Case
 from .cases.catalogue import Op
 from .cases.draw import Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
 from .cases.signature import Request
 from .cases.strategies import stable_seed
+from .cases.themes import ROTATION
 from .subject import Subject
 
 # What a regime cannot use, because the op or the target has no such cases, passes to the next. "small" takes the rest,
@@ -42,8 +44,11 @@ DRAWS = {False: 4, True: 32}  # cases for each signature, on a target that does 
 LONG_DRAWS = 6  # on one that does, for long cases: there the length matters more than the values
 SLOW_DRAWS = 64  # on one that takes seconds to
 HIGHER_DRAWS = 22  # on one that does, for a higher derivative: each theme once
-GLANCE = 12  # cases for each op and dtype in a budget's first round
+GLANCE = ROTATION  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
+# With time to spare, a small signature gets more cases: so many for each second of leisure, up to a limit.
+DEPTH = {False: (8, 96), True: (32, 360)}
+SMALL = 1_500  # elements, which cost as much as all the rest of a case
 BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
 
 
@@ -62,6 +67,7 @@ class Job:
     glance: bool = False  # whether it keeps to one regime, and so to one compilation
     quick: bool = False  # whether it is part of a first look
     skipped: Collection[str] = ()  # regimes that the user does not want
+    leisure: float = 0.0  # under a budget, the seconds that it has for each op, dtype and target
 
     @property
     def place(self) -> tuple[str, str]:
@@ -71,6 +77,12 @@ class Job:
         return [
             Request(self.op, self.dtype, regime, self.narrowing, self.partners, not self.quick) for regime in SHARES
         ]
+
+    def depth(self, case: Case, subject: Subject) -> int:
+        """How many cases the signature of this one is worth, if that is more than its share of the quota."""
+        rate, most = DEPTH[subject.compiles]
+        cost = (1 + case.size / SMALL) * (3 if case.derivative else 1)
+        return 0 if case.empty else round(min(rate * self.leisure, most) / cost)
 
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:

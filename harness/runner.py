@@ -63,7 +63,8 @@ def run(
         targets = _admitted(venue.start(), opening, journal)
         served = [job for job in share if any(job.op.name not in target.lacks for target in targets)]
         try:
-            for job in work.run(scope.queue(served, ops, asked.dtypes, asked.seed), targets, len(served)):
+            queue = scope.queue(served, ops, asked.dtypes, asked.seed, len(targets))
+            for job in work.run(queue, targets, len(served)):
                 report(job.op.name)
         except (Missing, folder.WriteError) as error:
             work.problems.append(str(error))

@@ -33,12 +33,15 @@ class Scope:
         planned.sort(key=lambda job: -len(job.op.definition.tensors))
         return [replace(job, quick=self.quick) for job in planned]
 
-    def queue(self, share: Sequence[Job], offered: Sequence[Op], dtypes: Sequence[str], seed: int) -> Iterable[Job]:
+    def queue(
+        self, share: Sequence[Job], offered: Sequence[Op], dtypes: Sequence[str], seed: int, targets: int = 1
+    ) -> Iterable[Job]:
         """Those jobs, or under a budget, rounds without end on their ops and dtypes."""
         if not (self.budget and share):
             return share
         places = {job.place for job in share}
-        return (job for job in rounds(offered, dtypes, seed) if job.place in places)
+        leisure = self.budget / len(places) / max(targets, 1)
+        return (replace(job, leisure=leisure) for job in rounds(offered, dtypes, seed) if job.place in places)
 
     def left_out(
         self, offered: Sequence[Op], share: Sequence[Job], done: Mapping[tuple[str, str, int], bool] | None

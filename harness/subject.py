@@ -43,6 +43,7 @@ class Subject:
     baselines: tuple[Twin, ...] = ()
     fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
     unpromised: Collection[str] = ()  # higher derivatives of which only the first clear failure is worth its time
+    run_ahead: Callable[[Sequence[Call]], list[Observation]] | None = None  # runs the first few of several calls
 
     @property
     def compiles(self) -> bool:
@@ -55,6 +56,10 @@ class Subject:
 
     def observe(self, judge: Judge, infer: bool = False) -> Observation:
         return self.run(judge.expectation.call(self.api, infer and not judge.case.derivative))
+
+    def observe_ahead(self, judges: Sequence[Judge]) -> list[Observation]:
+        """Of the first few, or of none, where one at a time is as fast."""
+        return self.run_ahead([judge.expectation.call(self.api) for judge in judges]) if self.run_ahead else []
 
     def twins(self, case: Case) -> tuple[Twin, ...]:
         def without(cause: str, compared: Compared, **changes: Any) -> Twin:

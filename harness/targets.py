@@ -35,9 +35,13 @@ class Target:
     def subjects(self, op: str) -> list[Subject]:
         adapter, run = ADAPTERS[self.record.adapter], self.worker.observe
         twins = tuple(twin(cause, record, worker.observe) for cause, record, worker in self.baselines)
+        if adapter.plugin:
+            return [
+                Subject(self.record, api, partial(plugins.observe, adapter, run), twins)
+                for api in apis(adapter.name, op)
+            ]
         return [
-            Subject(self.record, api, partial(plugins.observe, adapter, run) if adapter.plugin else run, twins)
-            for api in apis(adapter.name, op)
+            Subject(self.record, api, run, twins, run_ahead=self.worker.observe_ahead) for api in apis(adapter.name, op)
         ]
 
 

@@ -1,0 +1,37 @@
+"""Which theme each case of one signature takes: every one in rotation, then mostly those that came near their bound."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from random import Random
+
+from .cases.case import Case
+from .cases.signature import Signature
+from .cases.strategies import stable_seed
+from .cases.themes import ROTATION, dress
+
+NEAR = 4  # how many times more often a theme comes again if it passed at its very bound than if it passed with ease
+
+
+@dataclass
+class Turns:
+    signature: Signature
+    first: int
+    planned: int  # so many cases keep to the rotation, whatever they show
+    _promise: dict[int, float] = field(default_factory=dict)  # of each turn of the first rotation that some case passed
+
+    def cases(self, draws: range) -> dict[int, Case]:
+        """By draw. A theme that has only failed is found already, so in the end there may be none."""
+        cases = {}
+        for draw in draws:
+            turn, seed = self.first + draw, stable_seed(self.first, draw)
+            if draw >= max(self.planned, ROTATION):
+                if not self._promise:
+                    break
+                (turn,) = Random(seed + 1).choices(list(self._promise), list(self._promise.values()))
+            cases[draw] = dress(self.signature, turn, seed)
+        return cases
+
+    def passed(self, draw: int, closeness: float) -> None:
+        if draw < ROTATION:
+            self._promise[self.first + draw] = 1 + (NEAR - 1) * closeness
