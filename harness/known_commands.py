@@ -23,6 +23,10 @@ def accept(
         bool,
         typer.Option("--other-dtypes", help="Try each major witness in the run's other dtypes, and add what fails."),
     ] = False,
+    other_targets: Annotated[
+        bool,
+        typer.Option("--other-targets", help="Likewise, on the op's other functions in all of the run's targets."),
+    ] = False,
     config_file: ConfigFile = None,
 ) -> None:
     """Add a run's findings to a known-findings file, keeping its comments and order."""
@@ -30,9 +34,9 @@ def accept(
     from .reports import folder, standing
 
     run = folder.load(run_folder)
-    if other_dtypes:
+    if other_dtypes or other_targets:
         known_file.entries(known_file.opened(known))  # so that a bad file costs no work
-        run = siblings.with_siblings(run, config.load(config_file))
+        run = siblings.with_siblings(run, config.load(config_file), dtypes=other_dtypes, targets=other_targets)
     done = acceptance.accept(run, known, reason)
     print(f"{one_line(str(known))}: {done.added:,} added, {done.updated:,} updated, {done.total:,} in all.")
     if done.fixed:

@@ -27,6 +27,8 @@ ERRATIC = {"not repeatable", "memory layout", "crash", "hang", "wrong rate", "fi
 # A probe has borne these out, and then the values decide how far off the result is, and whether it is finite.
 PROVEN = {"memory layout", "not repeatable", "narrow accumulator", "float32 precision", "masking", "integer truncation"}
 
+INCLUDED = {"mixed dtypes": {"mixed dtypes", "mixed precision"}}  # autocast hands a kernel mixed dtypes
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -54,7 +56,12 @@ def beyond(old: Fault, new: Fault) -> str:
         return f"was {was.symptom}, now {now.symptom}"
     if new.major and not old.major and not _straddles(old, new):
         return "was minor, now major"
-    if new.major and was.only_with and now.symptom and was.only_with != now.only_with:
+    if (
+        new.major
+        and was.only_with
+        and now.symptom
+        and now.only_with not in INCLUDED.get(was.only_with, {was.only_with})
+    ):
         return f"was only with {was.only_with}"
     if not numeric or (alike and new.cause in PROVEN):
         return ""
@@ -95,7 +102,7 @@ def _straddles(old: Fault, new: Fault) -> bool:
     if new.measure.plain or not {old.cause, new.cause} <= ROUNDING:
         return False
     if new.cause == "overflow":  # only float16's range ends among ordinary values
-        return old.cause == "overflow" and new.dtype == "float16"
+        return old.cause in ("overflow", "NaN or inf") and new.dtype == "float16"
     # Digits that the textbook formula loses too, and now a few more: the result is not grossly wrong.
     rounding = PRECISIONS[new.dtype].eps if new.dtype in PRECISIONS else 0
     slight = new.measure.symptom == NUMBER and (new.measure.worst or 0) <= min(SLIGHT * rounding, 0.05)

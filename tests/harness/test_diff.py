@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tomllib
 
 import pytest
 
@@ -86,6 +87,18 @@ def test_accept_tries_witnesses_in_other_dtypes(home):
     (folder / "wide" / "findings.json").write_text(json.dumps(document))
     cli("accept", "wide", "--known", "known.toml", "--other-dtypes")
     assert "major value toy:cpu:eager relu6 float64 forward" in (folder / "known.toml").read_text()
+
+
+def test_accept_tries_witnesses_on_other_targets(home):
+    folder, cli = home
+    document = json.loads((folder / "new" / "findings.json").read_text())
+    (target,) = document["run"]["targets"]
+    document["run"]["targets"].append({**target, "name": "toy-old", "versions": {"toy": "1"}, "env": {}})
+    (folder / "both").mkdir()
+    (folder / "both" / "findings.json").write_text(json.dumps(document))
+    cli("accept", "both", "--known", "both.toml", "--other-targets", "--config", "old.toml")
+    entries = tomllib.loads((folder / "both.toml").read_text())["finding"]
+    assert {entry["symptom"] for entry in entries if " relu " in entry["about"]} >= {"wrong number", "NaN or inf"}
 
 
 def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):

@@ -127,6 +127,8 @@ def fault(cause, symptom="wrong number", major=True, dtype="float16", only_with=
         (fault("overflow", major=False), fault("overflow"), True),
         (fault("overflow", major=False, dtype="float32"), fault("overflow", dtype="float32"), False),
         (fault("overflow", only_with="mixed dtypes"), fault("overflow"), False),
+        (fault("overflow", only_with="mixed dtypes"), fault("overflow", only_with="mixed precision"), True),
+        (fault("overflow", only_with="mixed precision"), fault("overflow", only_with="mixed dtypes"), False),
     ],
 )
 def test_causes_match_by_class(old, new, covered):

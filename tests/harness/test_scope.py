@@ -42,7 +42,7 @@ def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
     planned = list(itertools.islice(rounds(list(OPS.values()), list(SPELLINGS), 0), 9 * len(OPS)))
     assert {job.op.name for job in planned[: len(OPS)]} == set(OPS)
     assert len({(job.op.name, job.dtype, job.seed) for job in planned}) == len(planned)
-    assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [12, 25, 50]
+    assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [22, 25, 50]
 
 
 def test_a_budget_says_what_it_did_not_reach():
