@@ -73,6 +73,16 @@ def test_a_crash_and_a_hang_are_observations():
 
 
 @needs_torch
+def test_calls_sent_ahead_are_answered_in_order_until_one_kills():
+    sizes = [3, 5000, 2, 1 << 20, *range(1, 200)]  # more than a pipe holds, in one call and in many
+    calls = [Call(RELU.op, RELU.api, {"x": Tensor(np.ones(size, np.float32), "float32")}, {}) for size in sizes]
+    with Worker("torch", "eager") as worker:
+        assert [seen.outputs[0].values.size for seen in worker.observe_ahead(calls)] == sizes
+        os.kill(worker.pid, signal.SIGSEGV)
+        assert [seen.status for seen in worker.observe_ahead(calls)] == ["crashed"]
+
+
+@needs_torch
 def test_close_ends_a_call_that_is_waiting():
     with Worker("torch", "eager") as worker, ThreadPoolExecutor(1) as pool:
         worker.start()

@@ -20,7 +20,13 @@ import pytest
 from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.process import Worker
 from layerdiff.adapters.registry import ADAPTERS, Adapter
+from layerdiff.cases import ids
+from layerdiff.cases.signature import Request
+from layerdiff.cases.strategies import stream
+from layerdiff.cases.themes import dress
 from layerdiff.cli import main
+from layerdiff.reports.finding import finding_id
+from layerdiff.selection import find_op
 
 pytestmark = pytest.mark.xdist_group("scale")
 
@@ -141,6 +147,24 @@ def test_three_shards_of_two_jobs(lab, plain):
     assert all(0 < len(lab.results(number)[1]) < len(plain[1]) for number in "123")
     lab.cli("merge", "3", "1", "2", "--out", "merged", "--fail-on", "major", status=1)
     assert lab.results("merged") == plain
+
+
+def test_shards_mark_the_known_and_the_fixed_as_a_whole_run_does(lab, plain):
+    lab.cli("accept", "plain", "--known", "known.toml")
+    chain = find_op("sigmoid>softplus")  # which the runs do not draw
+    case = dress(next(stream(Request(chain, "float32"), 0)), 0, 0)
+    where = {"adapter": "flawed", "device": "cpu", "mode": "eager", "api": "flawed.sigmoid>flawed.softplus"}
+    identity = finding_id(**where, op=chain.name, dtype="float32", stage="forward", kind="value", severity="major")
+    with (lab.home / "known.toml").open("a") as file:
+        file.write(f'[[finding]]\nid = "{identity}"\ncase = "{ids.encode(case)}"\nreason = "mended since"\n')
+    known = (*COUNTED, "--known", "known.toml", "--fail-on", "major")
+    lab.cli(*known, "--out", "k")
+    for number in "12":
+        lab.cli(*known, "--shard", f"{number}/2", "--out", f"k{number}")
+    lab.cli("merge", "k2", "k1", "--out", "k12", "--fail-on", "major")
+    assert lab.results("k12") == lab.results("k")
+    for name in ("k", "k12"):
+        assert [(one["id"], one["status"]) for one in lab.stored(name)["run"]["absent"]] == [(identity, "fixed")]
 
 
 def test_a_run_that_is_killed_and_resumed(lab, plain):

@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.signature import Request
+from layerdiff.cases.strategies import stream
+from layerdiff.cases.themes import ROTATION
+from layerdiff.plan import jobs
+from layerdiff.reports.run import TargetRecord
+from layerdiff.subject import Subject
+from layerdiff.turns import Turns
+
+OFFSET, NON_FINITE = 2, 10  # the turns of two themes
+
+
+@pytest.fixture
+def turns():
+    return Turns(next(stream(Request(OPS["tanh"], "float32"), 0)), first=0, planned=4)
+
+
+def test_a_theme_that_only_failed_does_not_come_again(turns):
+    assert len(turns.cases(range(100))) == ROTATION
+    turns.passed(NON_FINITE, 0.0)
+    assert all(case.specs[0].recipe.sprinkle for case in turns.cases(range(ROTATION, 100)).values())
+
+
+def test_a_theme_near_its_bound_comes_more_often(turns):
+    turns.passed(OFFSET, 1.0)
+    turns.passed(NON_FINITE, 0.0)
+    cases = turns.cases(range(ROTATION, ROTATION + 500)).values()
+    assert 0.7 < sum(not case.specs[0].recipe.sprinkle for case in cases) / 500 < 0.9
+
+
+def test_only_a_budget_with_time_to_spare_adds_cases_and_most_to_small_signatures(turns):
+    (job,) = jobs(OPS["tanh"], ["float32"], 20, 0)
+    small = turns.cases(range(1))[0]
+    large = small.map(lambda spec: replace(spec, shape=(50_000,)))
+    eager, compiled = (Subject(TargetRecord("t", "jax", "cpu", mode), "", None) for mode in ("eager", "compiled"))
+    ample = replace(job, leisure=10)
+    assert 0 == job.depth(small, eager) < ample.depth(large, eager) < ample.depth(small, eager)
+    assert ample.depth(small, eager) < ample.depth(small, compiled)
