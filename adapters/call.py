@@ -75,6 +75,7 @@ class Inference:
     message: str = ""
     outputs: tuple[Type, ...] = ()
     gradients: Mapping[str, Type] = field(default_factory=dict)  # those that the probe gives
+    caveat: str = ""  # why a failure is minor: it says more of the way of calling than of the function
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,8 @@ class _Process:
 class Worker:
     """One adapter in one mode on one kind of device, in a process of its own. Safe to share between threads."""
 
+    start_timeout = START_TIMEOUT
+
     def __init__(
         self,
         adapter: str,
@@ -170,16 +172,22 @@ class Worker:
         timeout: float = TIMEOUT,
         memory: int | None = None,
     ) -> None:
-        """`env` adds to this process's environment; one call may take `timeout` seconds and `memory` bytes."""
-        # Another package's adapter imports layerdiff, and must get the same classes as the worker.
-        program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[adapter].plugin else [str(_WORKER)]
-        self._command = [python or sys.executable, *program, adapter, mode, device, *(env or ())]
-        self._env = dict(env or {})
-        self._timeout, self._memory = timeout, memory or MEMORY[device]
+        """`python` is its interpreter. `env` adds to ours. One call may take `timeout` seconds and `memory` bytes."""
+        self.adapter, self.mode, self.device, self.env = adapter, mode, device, dict(env or {})
+        self._command = self.command(python)
+        self._timeout, self._memory = timeout, memory or MEMORY.get(device, MEMORY["cpu"])
         self._turn = threading.Lock()  # held for a whole exchange
         self._closed = False
         self._process: _Process | None = None
         self._greeting = Greeting()
+
+    def command(self, interpreter: str | None) -> list[str]:
+        # Another package's adapter imports layerdiff, and must get the same classes as the worker.
+        program = ["-P", "-m", f"{__package__}.worker"] if ADAPTERS[self.adapter].plugin else [str(_WORKER)]
+        return [interpreter or sys.executable, *program, self.adapter, self.mode, self.device, *self.env]
+
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **self.env}
 
     @property
     def pid(self) -> int | None:
@@ -246,11 +254,11 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._process = _Process(self._command, {**os.environ, **self._env}, self._memory)
+            self._process = _Process(self._command, self.environment(), self._memory)
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:
-            greeting = self._exchange(None, START_TIMEOUT)
+            greeting = self._exchange(None, self.start_timeout)
         except _Lost as lost:
             advice = " before its first call. Raise --memory." * lost.too_large
             raise StartError(f"{lost.reason}{advice}\n{lost.log}".strip()) from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.metadata
 import importlib.util
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -40,6 +41,7 @@ class Adapter:
     folders: tuple[str, ...] = ()  # likewise. A later folder serves only the ops that the earlier ones lack.
     libraries: tuple[str, ...] = ()  # the modules that only some bindings need
     plugin: str = ""  # for another package's adapter, the module or package that holds its driver and bindings
+    language: str = "python"  # of its worker, and so the key that names its interpreter in the configuration
 
     @property
     def engine(self) -> str:
@@ -96,6 +98,9 @@ _MLX = Adapter(
     # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.
     environment={"MLX_DISABLE_COMPILE": "1", "MLX_ENABLE_TF32": "0"},
 )
+_FLUX = Adapter(
+    "flux", modules=(), requirements=(), modes=("eager",), devices=("cpu", "cuda", "jlarrays"), language="julia"
+)
 
 
 def _plugins() -> dict[str, Adapter]:
@@ -113,7 +118,8 @@ def _plugins() -> dict[str, Adapter]:
 
 
 ADAPTERS: dict[str, Adapter] = {
-    adapter.name: adapter for adapter in (_TORCH, _JAX, _TENSORFLOW, *map(_keras_on, (_TENSORFLOW, _JAX, _TORCH)), _MLX)
+    adapter.name: adapter
+    for adapter in (_TORCH, _JAX, _TENSORFLOW, *map(_keras_on, (_TENSORFLOW, _JAX, _TORCH)), _MLX, _FLUX)
 }
 ADAPTERS |= {name: adapter for name, adapter in _plugins().items() if name not in ADAPTERS}
 # Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.
@@ -127,7 +133,9 @@ USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 
 
 def installed(adapter: Adapter) -> bool:
-    """Whether this interpreter has the adapter's framework."""
+    """Whether this interpreter has the adapter's framework. For one in Julia, whether there is a Julia."""
+    if adapter.language != "python":
+        return shutil.which(adapter.language) is not None
     try:
         specs = [importlib.util.find_spec(module) for module in adapter.modules]
     except ImportError:  # of the parent of a dotted name
@@ -157,7 +165,7 @@ def unbound_apis(adapter: str) -> list[Unbound]:
 
 def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
     """Every binding of the adapter, by op and api. One that this release cannot run is an `Absent`."""
-    if not ADAPTERS[adapter].plugin:
+    if not ADAPTERS[adapter].plugin and ADAPTERS[adapter].language == "python":
         for module in ADAPTERS[adapter].modules:  # without these there is no target
             importlib.import_module(module)
         return availability.load(_routes(adapter), ADAPTERS[adapter].libraries)

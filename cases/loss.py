@@ -25,6 +25,14 @@ def bare(d: Draw, odds: int = 1, **options: Any) -> bool:
     return True
 
 
+def as_in_flux(d: Draw, **options: Any) -> bool:
+    """Now and then overrule these options, which Flux needs all at once. Independent draws would seldom give that."""
+    if d.narrowing != Narrowing() or not d.choice("as in Flux", (False, False, False, False, True)):
+        return False
+    d.options.update(options)
+    return True
+
+
 def class_axis(shape: Shape) -> int:
     return min(1, len(shape) - 1)
 

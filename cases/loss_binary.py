@@ -8,7 +8,7 @@ from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, decl
 from .domains import BINARY, PROBABILITY
 from .draw import Draw, Narrowing, Shape
 from .dtypes import Values
-from .loss import KERAS_EPS, bare, smoothing
+from .loss import KERAS_EPS, as_in_flux, bare, smoothing
 from .reduction import other_reductions, reduction
 
 # Soft labels are valid, but hard ones are the usual kind.
@@ -91,3 +91,4 @@ def binary_focal_loss(d: Draw) -> None:
     d.option("gamma", (1.0, 0.0, 0.3, 3.0))
     if not d.option("from_logits", (False,)):
         d.option("eps", (KERAS_EPS, KERAS_EPS, KERAS_EPS, 0.0), required=d.narrowing.allows("eps"))
+    as_in_flux(d, alpha=None, label_smoothing=0.0, from_logits=False, eps=0.0)

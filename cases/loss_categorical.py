@@ -12,7 +12,7 @@ from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, decl
 from .domains import distributions
 from .draw import Draw, Shape
 from .dtypes import Values
-from .loss import KERAS_EPS, bare, class_axis, class_targets, ignore_index, scores, smoothing, soft_targets
+from .loss import KERAS_EPS, as_in_flux, bare, class_axis, class_targets, ignore_index, scores, smoothing, soft_targets
 from .reduction import other_reductions, reduction
 
 
@@ -50,6 +50,7 @@ def categorical_cross_entropy(d: Draw) -> None:
     d.tensor("target", scores(d)[0], "target")
     clipping(d)
     smoothing(d)
+    as_in_flux(d, label_smoothing=0.0, normalize=False, eps=0.0)
 
 
 @declare(domains=predictions_and_targets, conventions=other_clippings)
@@ -57,6 +58,7 @@ def categorical_focal_loss(d: Draw) -> None:
     d.tensor("target", focal_scores(d)[0], "target")
     clipping(d)
     smoothing(d)
+    as_in_flux(d, alpha=1.0, label_smoothing=0.0, from_logits=False, normalize=False, eps=0.0)
 
 
 @declare(domains=predictions, conventions=other_clippings)

@@ -9,7 +9,7 @@ from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, decl
 from .domains import NON_NEGATIVE, PROBABILITY, Domain, between
 from .draw import Draw, Narrowing, Shape
 from .dtypes import Precision, Values
-from .loss import KERAS_EPS, bare
+from .loss import KERAS_EPS, as_in_flux, bare
 from .recipes import Recipe
 from .reduction import other_reductions
 
@@ -53,6 +53,7 @@ def kl_divergence(d: Draw) -> None:
     elif bare(d):
         d.options.update(d.choice("form", ({}, {"log_input": False, "eps": KERAS_EPS})))
     divergence(d)
+    as_in_flux(d, log_input=False, eps=0.0)
 
 
 @declare(logits=("x",), domains={"target": LOG_PROBABILITY}, conventions=other_sums)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .catalogue import Convention, declare, each
 from .domains import NON_NEGATIVE
 from .draw import Draw
+from .loss import as_in_flux
 from .loss_regression import other_epsilons, pairs
 from .reduction import other_reductions
 
@@ -14,6 +15,7 @@ def poisson_loss(d: Draw) -> None:
     pairs(d)
     d.option("full", (True,))
     d.option("eps", (1e-7, 1e-7, 0.1, 1e-7, 0.0, 1e-7))  # Keras has only 1e-7
+    as_in_flux(d, full=False, eps=0.0)
 
 
 @declare(

@@ -8,6 +8,7 @@ from typing import Any
 from .catalogue import Convention, Domains, Options, Shapes, declare, each
 from .domains import BINARY, PROBABILITY, Domain, distributions
 from .draw import Draw, Shape
+from .loss import as_in_flux
 from .loss_regression import other_epsilons
 
 MASK = Domain(  # hard as often as soft
@@ -80,10 +81,19 @@ def overlap(d: Draw) -> str:
     return form
 
 
+def over_all(d: Draw, **options: Any) -> bool:
+    """Now and then Flux's form, which has one loss for the whole batch."""
+    whole = tuple(range(len(d.slots["x"].shape)))
+    plain = {"dim": whole, "eps": 0.0, "from_logits": False, "ignore_background": False}
+    return "weight" not in d.slots and as_in_flux(d, **plain, **options)
+
+
 @declare(domains=segmentations, conventions=lambda options: [*conventions(options), *each("squared", False, True)])
 def dice_loss(d: Draw) -> None:
     if overlap(d) == "any":
         d.option("squared", (True,))
+    if over_all(d, squared=True):
+        d.options["smooth"] = d.choice("Flux's smooth", SMOOTHINGS)
 
 
 @declare(
@@ -97,6 +107,7 @@ def tversky_loss(d: Draw) -> None:
     overlap(d)
     d.option("alpha", (0.3, 0.7, 1.0, 0.0))
     d.option("beta", (0.7, 0.3, 1.0, 2.0))
+    over_all(d, smooth=1.0, beta=1 - d.options["alpha"])
 
 
 @declare(domains=segmentations, conventions=conventions)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from .catalogue import Convention, Options, declare, each
-from .draw import Draw, Shape
+from .domains import NON_NEGATIVE
+from .draw import Draw, Narrowing, Shape
+from .loss import as_in_flux
 from .reduction import other_reductions, reduction
 
 
@@ -66,11 +68,17 @@ def log_cosh_loss(d: Draw) -> None:
     pairs(d)
 
 
-@declare(conventions=other_epsilons)
+@declare(
+    domains=lambda shapes, options: {} if options["clamp"] else dict.fromkeys(shapes, NON_NEGATIVE),
+    conventions=other_epsilons,
+)
 def msle_loss(d: Draw) -> None:
     pairs(d)
     d.option("eps", (0.0, 0.0, 0.1))
     d.option("offset", (0.1, 1e-3, 2.0))
+    if d.narrowing != Narrowing():
+        d.option("clamp", (False,))
+    as_in_flux(d, clamp=False)
 
 
 @declare(conventions=other_epsilons)

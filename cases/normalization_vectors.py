@@ -8,7 +8,8 @@ import numpy as np
 
 from .catalogue import Convention, Item, Options, Tensors, declare, each
 from .draw import Draw, Shape
-from .dtypes import Values
+from .dtypes import PRECISIONS, Values
+from .loss import as_in_flux
 from .normalization import seldom
 
 ORDERS = (1.0, 3.0, math.inf, 1.5)
@@ -39,6 +40,8 @@ def weight_norm(d: Draw) -> None:
     dim = d.option("dim", (-1, len(shape) // 2, None))
     d.require(dim is None or -len(shape) <= dim < len(shape), f"x has no dim {dim}")
     d.option("eps", (1e-12, 0.0, 1e-3))
+    if as_in_flux(d):
+        d.options["eps"] = d.choice("a dtype's eps", [precision.eps for precision in PRECISIONS.values()])
     d.tensor("x", shape)
     d.optional("gain", () if dim is None else (shape[dim],), "weight")
 

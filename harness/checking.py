@@ -77,6 +77,8 @@ def check(
     named = str(getattr(framework, "__name__", framework))
     target = parse_target(named, "framework")
     adapter = ADAPTERS[target.adapter]
+    if adapter.language != "python":
+        raise UsageError(f"{named} runs in Julia, so it cannot call a Python function. Use `layerdiff run`.")
     if target.env:
         raise UsageError(
             f"{named} needs a process of its own; set {', '.join(target.env)} for yours, and name its adapter"

@@ -14,13 +14,14 @@ from . import toml_file
 from .adapters.registry import ADAPTERS, KERNEL_SETS
 from .errors import UsageError, suggestion
 from .reports.run import TargetRecord
-from .target_names import DEVICES, built_in
+from .target_names import built_in, devices_of
 from .toml_file import Table
 
 FORMAT = 1
 OWN_FILE, PROJECT_FILE = "layerdiff.toml", "pyproject.toml"
-_TARGET_KEYS = ("adapter", "device", "mode", "python", "env")
+_TARGET_KEYS = ("adapter", "device", "mode", "python", "julia", "env")
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH")
+_JULIA_PATHS = ("JULIA_PROJECT", "JULIA_DEPOT_PATH", "JULIA_LOAD_PATH")
 _NAME = re.compile(r"[a-z0-9][a-z0-9._+-]*")
 
 
@@ -100,13 +101,17 @@ def _target(name: str, table: Table) -> TargetRecord:
         raise table.error("adapter", f"is missing; {suggestion(name, ADAPTERS)}")
     if namesake and namesake.adapter != usual.adapter:
         raise table.error("adapter", f"is {adapter!r}, but {name} is a target of {namesake.adapter}. Rename it.")
+    language = ADAPTERS[usual.adapter].language
+    if table.get(other := "julia" if language == "python" else "python", str) is not None:
+        raise table.error(other, f"does not apply to {usual.adapter}, whose interpreter is set by {language}.")
     return replace(
         usual,
         name=namesake.name if namesake else name,
-        device=_choice(table, "device", DEVICES) or usual.device,
+        device=_choice(table, "device", devices_of(ADAPTERS[usual.adapter])) or usual.device,
         mode=_choice(table, "mode", ADAPTERS[usual.adapter].modes) or usual.mode,
         env={**usual.env, **_environment(table.table("env"))},
         python=_program(table, "python"),
+        julia=_program(table, "julia"),
     )
 
 
@@ -129,6 +134,9 @@ def _environment(table: Table) -> dict[str, str]:
             raise table.error(name, "cannot be set. A variable needs a name without = and a value without NUL.")
         if name in _SEARCH_PATHS:
             value = os.pathsep.join(str(_beside(table, part)) for part in value.split(os.pathsep) if part)
+        if name in _JULIA_PATHS:  # an empty part stands for the default, and one with @ is a name
+            parts = value.split(os.pathsep)
+            value = os.pathsep.join(part if part[:1] in ("", "@") else str(_beside(table, part)) for part in parts)
         env[name] = value
     return env
 

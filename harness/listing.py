@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from . import plugins
+from .adapters.flux.client import setup_command
 from .adapters.registry import ADAPTERS, KERNEL_SETS, Adapter, find_route, installed, routes, unbound_apis
 from .adapters.routes import Route
 from .cases.catalogue import Op
@@ -17,6 +18,7 @@ from .config import Config
 from .errors import UsageError
 from .reference.definition import REQUIRED
 from .reports.run import Convention, TargetRecord
+from .subject import in_julia
 from .target_names import parse_target
 from .targets import has_own_packages, install_command
 
@@ -73,7 +75,9 @@ def targets(chosen: Sequence[Op], adapters: Sequence[Adapter], config: Config | 
 
 def _target(record: TargetRecord) -> dict[str, Any]:
     adapter, own = ADAPTERS[record.adapter], has_own_packages(record)
-    there = bool(shutil.which(record.python or sys.executable)) if own else installed(adapter)
+    program = (record.julia or "julia") if in_julia(record) else (record.python or sys.executable)
+    there = bool(shutil.which(program)) if own else installed(adapter)
+    install = "" if there or own else install_command([adapter])
     return {
         "target": record.name,
         "adapter": record.adapter,
@@ -81,7 +85,8 @@ def _target(record: TargetRecord) -> dict[str, Any]:
         "mode": record.mode,
         "installed": there,
         "python": record.python,
-        "install": "" if there or own else install_command([adapter]),
+        "julia": record.julia,
+        "install": setup_command(record.julia, record.env) if in_julia(record) else install,
     }
 
 

@@ -80,3 +80,8 @@ class Subject:
 def compiles_slowly(target: TargetRecord) -> bool:
     """Whether a new signature, or a new layout, costs seconds of a C++ compiler."""
     return target.mode == "compiled" and ADAPTERS[target.adapter].engine == "torch"
+
+
+def in_julia(target: TargetRecord) -> bool:
+    """If so, new ranks or dtypes cost seconds of compiling, and a new shape costs nothing."""
+    return ADAPTERS[target.adapter].language == "julia"

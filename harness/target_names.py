@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from .adapters.registry import ADAPTERS, KERNEL_SETS
+from .adapters.registry import ADAPTERS, KERNEL_SETS, Adapter
 from .errors import UsageError, unknown
 from .reports.run import TargetRecord
 
 ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 DEVICES = ("cpu", "cuda", "mps")
 MODES = ("eager", "compiled")
+
+
+def devices_of(adapter: Adapter) -> tuple[str, ...]:
+    """The kinds that a target of it may name."""
+    return tuple(dict.fromkeys((*DEVICES, *adapter.devices)))
 
 
 def built_in(name: str) -> TargetRecord | None:
@@ -32,13 +37,14 @@ def parse_target(
     usual = configured.get(ALIASES.get(name, name)) or built_in(name)
     if usual is None:
         raise unknown(what, name, [*configured, *ADAPTERS, *KERNEL_SETS], hint)
+    adapter = ADAPTERS[usual.adapter]
     for part in parts:
-        if part not in DEVICES + MODES:
-            raise unknown("device or mode", part, DEVICES + MODES)
-    devices, modes = [p for p in parts if p in DEVICES], [p for p in parts if p in MODES]
+        if part not in devices_of(adapter) + MODES:
+            raise unknown("device or mode", part, devices_of(adapter) + MODES)
+    devices, modes = [p for p in parts if p not in MODES], [p for p in parts if p in MODES]
     if len(devices) > 1 or len(modes) > 1:
         raise UsageError(f"a target is ADAPTER[:DEVICE][:MODE], with one of each, not {text!r}")
-    device, mode, adapter = [*devices, usual.device][0], [*modes, usual.mode][0], ADAPTERS[usual.adapter]
+    device, mode = [*devices, usual.device][0], [*modes, usual.mode][0]
     if mode not in adapter.modes:
         raise UsageError(f"the {adapter.name} adapter has no mode {mode!r}; it has {', '.join(adapter.modes)}")
     if usual.name in KERNEL_SETS and device != "cpu":
@@ -51,10 +57,12 @@ def baselines(record: TargetRecord) -> dict[str, TargetRecord]:
     """The targets that are plainer in one respect. Those of a configured target keep its interpreter and `env`."""
     name, *parts = record.name.split(":")
     usual = built_in(name)
-    if usual is None or record.python or record.env != usual.env:
+    if usual is None or record.python or record.julia or record.env != usual.env:
         # What the name leaves unsaid is what the configuration gave it.
         device, mode = "" if record.device in parts else record.device, "" if record.mode in parts else record.mode
-        usual = TargetRecord(name, record.adapter, device, mode, env=record.env, python=record.python)
+        usual = TargetRecord(
+            name, record.adapter, device, mode, env=record.env, python=record.python, julia=record.julia
+        )
     plainer = {}
     if record.mode != "eager":
         plainer["mode"] = parse_target(f"{name}:{record.device}:eager", configured={name: usual})

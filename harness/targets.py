@@ -13,15 +13,16 @@ from functools import partial
 
 from . import plugins
 from .adapters.chain import JOIN
+from .adapters.flux.client import JuliaWorker
 from .adapters.process import TIMEOUT, Limits, StartError, Worker
 from .adapters.registry import ADAPTERS, USUAL, Adapter, installed, routes
 from .config import Config
 from .errors import UsageError
 from .reports.run import TargetRecord
-from .subject import Run, Subject, Twin, compiles_slowly
+from .subject import Run, Subject, Twin, compiles_slowly, in_julia
 from .target_names import baselines, parse_target
 
-COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler on a busy machine
+COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler, or Julia's, on a busy machine
 # Through these, this interpreter's packages would reach another. Python takes an empty one for unset.
 _ISOLATED = dict.fromkeys(("PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONUSERBASE"), "")
 
@@ -89,7 +90,7 @@ def select_targets(names: Sequence[str], config: Config | None = None, here: boo
 
 def has_own_packages(record: TargetRecord) -> bool:
     """Whether only starting it can show that its framework is there."""
-    return bool(record.python) or "PYTHONPATH" in record.env
+    return bool(record.python) or "PYTHONPATH" in record.env or in_julia(record)
 
 
 def _why_not_started(record: TargetRecord, error: StartError) -> str:
@@ -113,11 +114,10 @@ def started(
     seconds, memory = (limits.timeout, limits.memory) if limits else (None, None)
 
     def worker(record: TargetRecord) -> Worker:
-        timeout = seconds or (COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT)
+        timeout = seconds or (COMPILER_TIMEOUT if compiles_slowly(record) or in_julia(record) else TIMEOUT)
         env = {**_ISOLATED, **record.env} if record.python else record.env
-        new = Worker(
-            record.adapter, record.mode, record.device, python=record.python, env=env, timeout=timeout, memory=memory
-        )
+        kind, program = (JuliaWorker, record.julia) if in_julia(record) else (Worker, record.python)
+        new = kind(record.adapter, record.mode, record.device, python=program, env=env, timeout=timeout, memory=memory)
         return workers.setdefault(record.name, new)
 
     with ThreadPoolExecutor(len(records)) as pool:

@@ -40,7 +40,8 @@ def _inferred(judge: Judge, observation: Observation, inference: Inference, majo
         return
     ran = observation.status == "ok" or (observation.stage, inference.stage) == ("gradient", "forward")
     if ran and inference.status not in ("ok", "unsupported"):
-        yield Mismatch("uninferred", inference.stage, major, inference.message, "a result", source=probe)
+        got = ", ".join(filter(None, [inference.message, inference.caveat]))
+        yield Mismatch("uninferred", inference.stage, major and not inference.caveat, got, "a result", source=probe)
     types: dict[Item, Type] = dict(enumerate(inference.outputs))
     types.update(inference.gradients.items())
     for item, tensor in judge.results(observation).items():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from .arrays import Array, namespace
 from .branches import above, sign
 from .definition import Result, op, require, require_shape
@@ -88,11 +90,13 @@ def log_cosh_loss(x: Array, target: Array, reduction: str = "mean") -> Result:
 
 
 @op
-def msle_loss(x: Array, target: Array, reduction: str = "mean", eps: float = 1e-7, offset: float = 1.0) -> Result:
-    """(log(offset + x) - log(offset + target))², with both first raised to at least eps. At eps the slope is 0."""
+def msle_loss(
+    x: Array, target: Array, reduction: str = "mean", eps: float = 1e-7, offset: float = 1.0, clamp: bool = True
+) -> Result:
+    """(log(offset + x) - log(offset + target))². If `clamp`, both are first raised to eps, where the slope is 0."""
     require_shape("target", target, x.shape)
     require(eps + offset > 0, f"eps + offset must be positive, not {eps + offset}")
-    xp = namespace(x)
+    xp, eps = namespace(x), eps if clamp else -math.inf
     a, b = xp.maximum(x, eps), xp.maximum(target, eps)
     error = xp.sign(a - b) * xp.log1p(xp.abs(a - b) / (offset + xp.minimum(a, b)))  # no two logarithms to cancel
     slopes = 2 * error * above(x, eps) / (offset + a), -2 * error * above(target, eps) / (offset + b)

@@ -25,6 +25,7 @@ class TargetRecord:
     env: Mapping[str, str] = field(default_factory=dict)  # what the target itself sets, such as its kernels
     python: str = ""  # its interpreter, if that is not the run's own
     switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
+    julia: str = ""  # the interpreter of an adapter in Julia, if that is not the one on the path
 
 
 @dataclass(frozen=True)

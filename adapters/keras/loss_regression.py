@@ -54,9 +54,9 @@ def log_cosh_loss(x: Any, target: Any, *, reduction: str) -> Any:
     api="keras.losses.mean_squared_logarithmic_error",
     note="the target is first, and only the last axis is averaged",
 )
-def msle_loss(x: Any, target: Any, *, reduction: str, eps: float, offset: float) -> Any:
+def msle_loss(x: Any, target: Any, *, reduction: str, eps: float, offset: float, clamp: bool) -> Any:
     require(reduction != "sum", "there is no sum")
-    require(eps == keras.config.epsilon(), "eps is keras.config.epsilon()")
+    require(clamp and eps == keras.config.epsilon(), "it clamps at keras.config.epsilon()")
     require(offset == 1, "the offset is 1")
     return keras.losses.mean_squared_logarithmic_error(rows(target, reduction), rows(x, reduction))
 

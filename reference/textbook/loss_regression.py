@@ -48,8 +48,8 @@ def log_cosh_by_softplus(x: Array, target: Array, reduction: str) -> Result:
 
 
 @standard(msle_loss)
-def msle_by_two_logs(x: Array, target: Array, reduction: str, eps: float, offset: float) -> Result:
-    xp = namespace(x)
+def msle_by_two_logs(x: Array, target: Array, reduction: str, eps: float, offset: float, clamp: bool) -> Result:
+    xp, eps = namespace(x), eps if clamp else -math.inf
     a, b = xp.maximum(x, eps) + offset, xp.maximum(target, eps) + offset
     error = xp.log(a) - xp.log(b)
     return elementwise(error * error, reduction, 2 * error * above(x, eps) / a, -2 * error * above(target, eps) / b)

@@ -1,0 +1,107 @@
+"""The client of a Julia worker."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from ..binding import Unsupported, require
+from ..call import Call, Greeting, Inference, Observation
+from ..chain import JOIN
+from ..failure import scrub, shorten
+from ..process import StartError, Worker
+from ..registry import load_bindings
+from ..switches import switches
+from .links import observe_chain
+from .program import Program
+from .translation import Translation
+
+FOLDER = Path(__file__).parent
+NEEDED = ("NNlib", "Zygote")
+GET_JULIA = "Install Julia 1.6 or later, from https://julialang.org/install, and then the packages with:"
+
+_bindings = cache(load_bindings)
+_NO_METHOD = re.compile(r"MethodError: no method matching (?:\w+\.)*(\w+!?)[({]")
+_GENSYM = re.compile(r'var"#[^"]*"')  # a closure's name, which depends on what was compiled before
+
+
+def setup_command(julia: str = "", env: Mapping[str, str] | None = None) -> str:
+    """What instantiates a target's project."""
+    env = env or {}
+    depot = f"JULIA_DEPOT_PATH={shlex.quote(env['JULIA_DEPOT_PATH'])} " if "JULIA_DEPOT_PATH" in env else ""
+    project = [folder for folder in [env.get("JULIA_PROJECT")] if folder and not folder.startswith("@")]
+    return depot + shlex.join([julia or "julia", str(FOLDER / "setup.jl"), *project])
+
+
+class JuliaWorker(Worker):
+    """It has the bindings write each call's Julia, and sends that."""
+
+    start_timeout = 1800.0  # Julia may first have to precompile Flux
+
+    def command(self, interpreter: str | None) -> list[str]:
+        flags = ["--startup-file=no", "--history-file=no", "--color=no"]
+        return [interpreter or "julia", *flags, str(FOLDER / "worker.jl"), self.device, *self.env]
+
+    def environment(self) -> dict[str, str]:
+        # The number of threads changes the order of summation, and so the results.
+        return {**super().environment(), "JULIA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **self.env}
+
+    def start(self) -> Greeting:
+        setup = setup_command(self._command[0], self.env)
+        try:
+            greeting = super().start()
+        except StartError as error:
+            if isinstance(error.__cause__, OSError):
+                raise StartError(f"{error}. {GET_JULIA}\n  {setup}") from None
+            advice = f"\nInstall what is missing with:\n  {setup}" * ("does not load" in str(error))
+            raise StartError(f"{error}{advice}") from None
+        if missing := [name for name in NEEDED if name not in greeting.versions]:
+            raise StartError(f"its Julia has no {' or '.join(missing)}. Install the packages with:\n  {setup}")
+        return replace(greeting, switches=switches(self.environment()))
+
+    def observe(self, call: Call) -> Observation:
+        if call.derivative:
+            return Observation("unsupported", call.stage, "of derivatives, only Zygote's pullback is tried")
+        return observe_chain(call, self.observe_link) if JOIN in call.op else self.observe_link(call, True)
+
+    def observe_link(self, call: Call, cast: bool) -> Observation:
+        try:
+            translation = self._translated(call)
+        except Unsupported as error:
+            return Observation("unsupported", message=str(error))
+        seen = super().observe(translation.lowered(cast=cast))
+        lacking = _NO_METHOD.match(seen.message) if seen.stage == "forward" else None
+        if lacking and (name := next((n for n in translation.names if n.endswith(f".{lacking[1]}")), None)):
+            return Observation("unsupported", message=f"this release's {name} has no method for these arguments")
+        inferences = tuple(_qualified(inference, translation.program) for inference in seen.inferences)
+        return replace(translation.lifted(seen), message=_tidy(seen.message), inferences=inferences)
+
+    def _translated(self, call: Call) -> Translation:
+        function = _bindings(self.adapter).get((call.op, call.api))
+        if function is None:
+            raise Unsupported(f"{self.adapter} has no binding of {call.op} to {call.api}")
+        versions, package = self._greeting.versions or self.start().versions, call.api.partition(".")[0]
+        require(package in versions, f"{package} is not installed")
+        narrow = any(tensor and tensor.dtype == "bfloat16" for tensor in call.tensors.values())
+        require(not narrow or "BFloat16s" in versions, "BFloat16s is not installed")
+        translation = Translation(function, call)
+        require(self.device != "jlarrays" or not translation.program.kernel, "NNlib has no such kernel for JLArrays")
+        return translation
+
+
+def _qualified(inference: Inference, program: Program) -> Inference:
+    """Zygote infers next to no function's gradient through keywords, or through Base's reductions of a number."""
+    caveat = ""
+    if inference.stage == "gradient" and ";" in program.call:
+        caveat = "as is usual with keyword arguments"
+    elif inference.stage == "gradient" and not any(array.ndim for array in program.arrays.values()):
+        caveat = "for numbers in place of arrays"
+    return replace(inference, message=_tidy(inference.message), caveat=caveat)
+
+
+def _tidy(message: str) -> str:
+    return shorten(scrub(_GENSYM.sub("closure", message)))
