@@ -14,6 +14,12 @@ def types(signature: Signature) -> Hashable:
     return tensors, signature.compute
 
 
+def julia_types(signature: Signature) -> Hashable:
+    """What Julia compiles anew for: ranks, dtypes and which options are set, but no length and no option's value."""
+    tensors = tuple((slot.name, len(slot.shape), signature.dtypes[slot.name]) for slot in signature.slots)
+    return tensors, frozenset(signature.options), signature.differentiate
+
+
 def features(signature: Signature) -> set[Hashable]:
     """Each option's value, tensor, dtype and way in which an axis changes its length; and each pair of those."""
     first, output = signature.slots[0].shape, next(iter(signature.cotangents), None) or ()

@@ -81,7 +81,13 @@ def weighted_binary_cross_entropy(d: Draw) -> None:
     broadcast_weight(d, "pos_weight", shape)
 
 
-@declare(domains=predictions_and_labels, undefined=certain_misses, conventions=other_clippings)
+def focal_domains(shapes: Shapes, options: Options) -> Domains:
+    """Flux, which takes unclipped probabilities, has this loss only for hard labels. So those are the plain kind."""
+    plain = {} if options["from_logits"] or options["eps"] else {"target": replace(LABELS, tame=BINARY.tame)}
+    return {**predictions_and_labels(shapes, options), **plain}
+
+
+@declare(domains=focal_domains, undefined=certain_misses, conventions=other_clippings)
 def binary_focal_loss(d: Draw) -> None:
     pair(d)
     if not bare(d):

@@ -73,7 +73,7 @@ class _Search:
         for ledger in ledgers:
             if quota := self.job.quotas(ledger.subject).get(request.regime):
                 ledger.owed = max(ledger.owed, 0) + quota
-                plans[ledger] = draws(ledger.owed, request.regime, ledger.subject.compiles)
+                plans[ledger] = draws(ledger.owed, request.regime, self.job.spares(ledger.subject))
         slow = any(ledger.subject.slow for ledger in ledgers)
         most = PATIENCE // (1 if request.regime in ("small", "simd", "long", *HIGHER) else 4) // (12 if slow else 1)
         patience = dict.fromkeys(plans, most)

@@ -84,6 +84,10 @@ class Job:
         cost = (1 + case.size / SMALL) * (3 if case.derivative else 1)
         return 0 if case.empty else round(min(rate * self.leisure, most) / cost)
 
+    def spares(self, subject: Subject) -> bool:
+        """Whether signatures are dear. A long job soon has met all ranks, after which Julia compiles little."""
+        return subject.compiles and not (subject.by_types and self.cases >= 4 * SHORT)
+
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:
             return {"integer": self.cases}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from .cases.case import CONTIGUOUS, FIRST, Case, TensorSpec
 from .cases.catalogue import Op
 from .cases.draw import Discard
+from .cases.features import julia_types
 from .cases.signature import Signature
 from .cases.smaller import plainer, refitted, smaller_choices, tidied
 from .examination import Examination
@@ -104,7 +105,7 @@ class _Shrinker:
         focus = {shapes[-1 if isinstance(mismatch.item, str) else 0]: mismatch.index} if mismatch.index else {}
         focus = {shape: index for shape, index in focus.items() if len(shape) == len(index)}
         for signature in self.smaller_signatures():
-            self.compilations -= 1
+            self.compilations -= self.compiles(signature)
             seen: list[Case] = []
             tries = 6 if self.subject.compiles or self.work > WORK[mismatch.major] * 0.75 else 2
             for candidate in refitted(case, signature, focus):
@@ -118,18 +119,23 @@ class _Shrinker:
                 seen.append(candidate)
         return False
 
+    def compiles(self, signature: Signature) -> bool:
+        assert self.best.signature is not None
+        return not self.subject.by_types or julia_types(signature) != julia_types(self.best.signature)
+
     def smaller_signatures(self) -> Iterator[Signature]:
         current = self.best.signature
         assert current is not None
         for choices in smaller_choices(current.choices):
-            if self.work <= 0 or self.compilations <= 0:
+            if self.work <= 0 or (self.compilations <= 0 and not self.subject.by_types):
                 return
             try:
                 signature = current.with_choices(choices)
             except Discard:
                 continue
             name = _describe(signature)
-            if name not in self.tried and _weight(signature) <= _weight(current):
+            affordable = self.compilations > 0 or not self.compiles(signature)
+            if name not in self.tried and _weight(signature) <= _weight(current) and affordable:
                 self.tried.add(name)
                 yield signature
 

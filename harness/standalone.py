@@ -7,8 +7,6 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from . import plugins
 from .adapters.registry import ADAPTERS
 from .adapters.script import RETRACE, Wanted, call_source
@@ -18,11 +16,12 @@ from .cases.case import FIRST
 from .cases.catalogue import Item
 from .cases.source import number_source, tensor_source
 from .judge import Judge
-from .randomness import read_draw, unlikely_event
 from .reports.message import repro_command
 from .reports.text import one_line
 from .reproduce import Attempt
-from .subject import WHERE
+from .script_claims import element_claim, largest, rate_claim
+from .standalone_julia import julia_script
+from .subject import WHERE, in_julia
 from .verdict import Mismatch
 from .wording import result_name
 
@@ -35,6 +34,13 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     mismatch = attempt.faults[0].mismatch if attempt.faults else None
     stage = mismatch.stage if mismatch else e.stage(next(iter(e.want)))
     item = _item(judge, stage, mismatch)
+    versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
+    about = [
+        attempt.faults[0].message if attempt.faults else f"{attempt.subject.api} does not fail this case",
+        f"Seen with {versions} on {target.device}, by: {repro_command(ids.encode(judge.case), target.name)}",
+    ]
+    if in_julia(target):
+        return julia_script(judge, attempt, mismatch, item, [one_line(line) for line in about])
     call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
     wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), switches(target.env))  # no secrets
     imports, body = call_source(target.adapter, call, wanted)
@@ -44,11 +50,6 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
             inputs += tensor_source(f"dy{index}", spec, dy.values)
     for name, spec in judge.case.tangents.items():
         inputs += tensor_source(f"t_{name}", spec, e.stored_tangents[name])
-    versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
-    about = [
-        attempt.faults[0].message if attempt.faults else f"{attempt.subject.api} does not fail this case",
-        f"Seen with {versions} on {target.device}, by: {repro_command(ids.encode(judge.case), target.name)}",
-    ]
     # Comments follow the imports: on a file's first two lines, one could be read as its encoding.
     head = ["\n".join(imports), "\n".join(f"# {one_line(line)}" for line in about)]
     if mismatch and mismatch.symptom == "rate":
@@ -92,15 +93,12 @@ def _both_ways(judge: Judge, mismatch: Mismatch, inputs: Sequence[str], *bodies:
 
 
 def _rate(judge: Judge, attempt: Attempt) -> str:
-    reading = read_draw(judge.expectation, attempt.observation)
-    found = reading and unlikely_event(reading, judge.bounds.precision)
-    assert found
-    want = found.event.probability
+    claim = rate_claim(judge, attempt.observation)
     lines = [
         "x, y = given, got",
-        f"got, want = np.mean({found.event.source}), {want:.4g}",
-        f'print("share {found.event.name}: got", got, "want", want)',
-        f"assert abs(got - want) < {0.9 * abs(found.share - want):.3g}",
+        f"got, want = np.mean({claim.source}), {claim.want:.4g}",
+        f'print("share {claim.name}: got", got, "want", want)',
+        f"assert abs(got - want) < {claim.allowed:.3g}",
     ]
     return "\n".join(lines)
 
@@ -111,7 +109,7 @@ def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, b
         want = judge.expectation.want[item]
         if not want.size or judge.expectation.answers[item].free.all():
             return [inputs, body, _equal(name, "got.shape", want.shape)]
-        return [inputs, body, _element(judge, item, _largest(judge, item), None)]
+        return [inputs, body, _element(judge, item, largest(judge, item), None)]
     match mismatch.symptom:
         case "raised" | "crashed" | "hung" | "uninferred" | "refuses":
             return [inputs, body, 'print("no error")']
@@ -146,7 +144,7 @@ def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, b
             function = "def run():\n" + textwrap.indent(f"{inputs}\n{body}\nreturn got", "    ")
             return [function, "want = run()\nfor _ in range(20):\n    np.testing.assert_array_equal(run(), want)"]
         case "missing":
-            return [inputs, body, _element(judge, item, _largest(judge, item), None)]
+            return [inputs, body, _element(judge, item, largest(judge, item), None)]
     return [inputs, body, _element(judge, item, mismatch.index, mismatch)]
 
 
@@ -154,30 +152,19 @@ def _equal(name: str, got: str, want: object) -> str:
     return f'want = {want!r}\nprint("{name}: got", {got}, "want", want)\nassert {got} == want'
 
 
-def _largest(judge: Judge, item: Item) -> tuple[int, ...]:
-    answer = judge.expectation.answers[item]
-    sizes = np.where(answer.free, -1, np.nan_to_num(np.abs(answer.want)))
-    return tuple(map(int, np.unravel_index(np.argmax(sizes), sizes.shape)))
-
-
 def _element(judge: Judge, item: Item, index: tuple[int, ...], mismatch: Mismatch | None) -> str:
-    answer, name = judge.expectation.answers[item], result_name(judge, item)
-    with np.errstate(over="ignore"):
-        want, low, high = (float(values[index]) for values in (answer.want, answer.low, answer.high))
-        allowed = mismatch.allowed if mismatch else float(judge.bounds.at(item, "textbook", 8)[index])
+    claim, name = element_claim(judge, item, index, mismatch), result_name(judge, item)
     got, label = f"got{list(index) if index else '[()]'}", f"{name}{list(index) if index else ''}"
     if mismatch and mismatch.symptom == "total":
-        tied = np.argwhere(np.asarray(answer.groups) == np.asarray(answer.groups)[index]).tolist()
+        tied = list(map(list, claim.indices))
         got, label = f"sum(got[tuple(index)] for index in {tied})", f"{name}, summed over tied elements"
-        want = low = high = float(mismatch.want)
-    lines = [f"got = float({got})", f"want = {number_source(want)}  # computed in higher precision"]
-    if not math.isfinite(want):
-        test = "np.isnan(got)" if math.isnan(want) else "got == want"
-    elif mismatch and mismatch.symptom == "non-finite":
+    lines = [f"got = float({got})", f"want = {number_source(claim.want)}  # computed in higher precision"]
+    if not math.isfinite(claim.want):
+        test = "np.isnan(got)" if math.isnan(claim.want) else "got == want"
+    elif claim.allowed is None:
         test = "np.isfinite(got)"
     else:
-        careful = " in a careful algorithm" if mismatch and mismatch.symptom == "digits" else ""
-        lines.append(f"allowed = {number_source(float(f'{allowed * 1.005:.3g}'))}  # what rounding explains{careful}")
-        span = f"{number_source(low)} - allowed <= got <= {number_source(high)} + allowed"
-        test = "abs(got - want) <= allowed" if low == high else f"{span}  # any of these is right"
+        lines.append(f"allowed = {number_source(claim.allowed)}  # {claim.reason}")
+        span = f"{number_source(claim.low)} - allowed <= got <= {number_source(claim.high)} + allowed"
+        test = "abs(got - want) <= allowed" if claim.low == claim.high else f"{span}  # any of these is right"
     return "\n".join([*lines, f'print("{label}: got", got, "want", want)', f"assert {test}"])

@@ -48,7 +48,12 @@ class Subject:
     @property
     def compiles(self) -> bool:
         """Whether a new signature costs far more than new values."""
-        return self.target.mode == "compiled"
+        return self.target.mode == "compiled" or self.by_types
+
+    @property
+    def by_types(self) -> bool:
+        """Whether it compiles for new ranks and dtypes, but not for new lengths."""
+        return in_julia(self.target)
 
     @property
     def slow(self) -> bool:
@@ -83,5 +88,4 @@ def compiles_slowly(target: TargetRecord) -> bool:
 
 
 def in_julia(target: TargetRecord) -> bool:
-    """If so, new ranks or dtypes cost seconds of compiling, and a new shape costs nothing."""
     return ADAPTERS[target.adapter].language == "julia"

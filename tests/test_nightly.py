@@ -15,6 +15,7 @@ TOX = configparser.ConfigParser(interpolation=None)
 TOX.read(ROOT / "tox.ini")
 (MATRIX,) = (name for name in TOX.sections() if "oldest" in name)
 AXES = [axis.split(",") for axis in re.findall(r"\{(.*?)\}", MATRIX)]
+(FLUX,) = (name for name in TOX.sections() if "flux" in name)
 DEPS = TOX[MATRIX]["deps"].strip().splitlines()
 
 
@@ -36,13 +37,16 @@ def test_the_oldest_releases_are_the_least_that_the_extras_allow():
 
 def test_every_release_gets_the_pinned_hypothesis():
     assert DEPS[0].startswith("hypothesis==")
+    assert TOX[FLUX]["deps"] == DEPS[0]
     assert DEPS[0] in (ROOT / "constraints.txt").read_text().splitlines()
 
 
 def test_the_workflow_runs_the_whole_matrix_and_a_bare_tox_none_of_it():
     workflow = (ROOT / ".github/workflows/nightly.yml").read_text()
     assert [axis.split(", ") for axis in re.findall(r"(?:framework|release|mode): \[(.*)\]", workflow)] == AXES
-    assert f"testenv:{TOX['testenv:report']['depends']}" == MATRIX
+    included = re.findall(r"framework: flux, release: (\w+), mode: eager", workflow)
+    assert f"testenv:flux-{{{','.join(included)}}}-eager" == FLUX
+    assert [f"testenv:{names}" for names in TOX["testenv:report"]["depends"].split(", ")] == [MATRIX, FLUX]
     assert TOX["tox"]["env_list"] == "lint, frameworks"
 
 

@@ -42,6 +42,9 @@ jobs:
         framework: [torch, jax, tensorflow]
         release: [oldest, pinned, latest]
         mode: [eager, compiled]
+        include:
+          - { framework: flux, release: pinned, mode: eager, julia: "1.10" }
+          - { framework: flux, release: latest, mode: eager, julia: "1" }
     env:
       NIGHT: ${{ needs.night.outputs.date }}
       ENVIRONMENT: ${{ matrix.framework }}-${{ matrix.release }}-${{ matrix.mode }}
@@ -53,6 +56,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - if: ${{ matrix.julia }}
+        uses: julia-actions/setup-julia@v2
+        with:
+          version: ${{ matrix.julia }}
       - name: Fetch the earlier nights, if there are any
         uses: actions/cache/restore@v4
         with:

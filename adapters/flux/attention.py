@@ -46,7 +46,7 @@ def scaled_dot_product_attention(
     call = "NNlib.dot_product_attention($q, $k, $v, $bias; mask=$mask, nheads=$heads)"
     program = julia(call, q=q, k=k, v=v, bias=bias, mask=mask, heads=heads)
     shape, axes = (*batch, queries, heads, value.shape[-1]), (0, 2, 1, 3) if batch else (1, 0, 2)
-    return program.having(shape=lambda _: shape, axes=axes, kernel=True)
+    return program.having(shape=lambda _: shape, axes=axes, nest="({}, {})", kernel=True)
 
 
 @binding("multi_head_attention", api="Flux.MultiHeadAttention", defaults={"num_heads": 8}, note="no bias by default")
@@ -88,4 +88,4 @@ def multi_head_attention(
         layer=f"Flux.MultiHeadAttention($heads, {q}, {k}, {v}, Flux.Dropout(0.0), {out})",
         fields={name: name.replace("_", "_proj.") for name in arrays},
         **{"query": query, "key": key, "value": value, "bias": bias, "mask": mask, "heads": num_heads, **arrays},
-    ).having(kernel=True)
+    ).having(nest="({}, {})", kernel=True)

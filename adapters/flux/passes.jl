@@ -29,9 +29,11 @@ end
 "Into Main. False if this release has no such name."
 function import_name(name::String)
     scope, parts = Main, Symbol.(split(name, '.'))
+    first(parts) == :Statistics && !isdefined(Main, :Statistics) && Core.eval(Main, :(import Statistics))
     for part in parts
-        isdefined(scope, part) || return false
-        scope = getfield(scope, part)
+        # Since Julia 1.12, a name that has just been defined is seen only in the latest world.
+        Base.invokelatest(isdefined, scope, part) || return false
+        scope = Base.invokelatest(getfield, scope, part)
     end
     isdefined(Main, last(parts)) || Core.eval(Main, :(const $(last(parts)) = $scope))
     return true

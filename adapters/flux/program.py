@@ -50,6 +50,7 @@ class Program:
     layer: str = ""  # made before the call, which knows it as `layer`
     fields: Mapping[str, str] = field(default_factory=dict)  # where in the layer each of its arrays ends up
     state: tuple[str, ...] = ()  # fields of the layer that are further outputs
+    nest: str = "{}"  # the tuples that the call returns its arrays in
     picks: tuple[int, ...] = (0,)  # our outputs among Julia's, with its tuples flattened and the state last
     shape: Callable[[Shape], Shape] = tuple  # the first output is reshaped by this,
     axes: Shape | None = None  # and then transposed by these

@@ -24,7 +24,7 @@ def _recurrent(
     call = "layer($x)" if state[0] is None else "layer($x, $h0)" if len(state) == 1 else "layer($x, ($h0, $c0))"
     arrays = {"x": x, "weight_ih": weight_ih.T, "weight_hh": weight_hh.T, "bias": or_false(bias)}
     program = julia(call, layer=layer, fields=fields, h0=state[0], c0=state[-1], **arrays, **more)
-    return program.having(picks=picks)
+    return program.having(picks=picks, nest="({}, {})" if len(state) == 1 else "({}, ({}, {}))")
 
 
 @binding("rnn_cell", api="Flux.RNNCell")

@@ -17,6 +17,10 @@ from .program import PLACE, Array, Program, dtype_of, origin, tracked, values_of
 _NAME = re.compile(r"\b(?:Flux|NNlib|BFloat16s|Statistics)(?:\.\w+)*\.(\w+!?)")
 
 
+def qualified_names(source: str) -> list[str]:
+    return list(dict.fromkeys(found[0] for found in _NAME.finditer(source)))
+
+
 def unqualified(source: str) -> str:
     """Without the modules. Zygote differentiates `Flux.Losses.mse` as two lookups, and then infers nothing."""
     return _NAME.sub(r"\1", source)
@@ -37,12 +41,12 @@ class Translation:
 
     @property
     def function(self) -> str:
-        return f"({', '.join(self.primals)}) -> {unqualified(self.program.call)}"
+        return f"({', '.join(self.primals)}) -> {self.program.call}"
 
     @property
     def names(self) -> list[str]:
         """What it uses of the packages."""
-        return list(dict.fromkeys(found[0] for found in _NAME.finditer(f"{self.program.layer} {self.program.call}")))
+        return qualified_names(f"{self.program.layer} {self.program.call}")
 
     def path(self, name: str) -> list[int | str]:
         """From the pullback's result to one array's gradient."""
@@ -69,7 +73,7 @@ class Translation:
     def lowered(self, *, cast: bool = True) -> Call:
         """See passes.jl."""
         program, primals = self.program, "".join(f"{name}, " for name in self.primals)
-        made = f"layer = {unqualified(program.layer) or 'nothing'}; ({self.function}, ({primals}), layer)"
+        made = unqualified(f"layer = {program.layer or 'nothing'}; ({self.function}, ({primals}), layer)")
         options = {
             "source": f"function ({''.join(f'{name}, ' for name in program.arrays)}) {made} end",
             "arguments": list(program.arrays),

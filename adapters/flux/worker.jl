@@ -20,7 +20,6 @@ function main(kind::String, chosen::String...)
     calls, answers = stdin, stdout
     redirect_stdin(open("/dev/null"))
     redirect_stdout(stderr)
-    Core.eval(Main, :(import Statistics))
     choose_environment("JULIA_PROJECT" in chosen || "JULIA_LOAD_PATH" in chosen)
     versions = try
         load((:Flux, :NNlib, :Zygote, :BFloat16s, get(DEVICE_PACKAGES, kind, ())...))

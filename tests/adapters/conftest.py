@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from layerdiff.adapters.flux.client import JuliaWorker
+from layerdiff.adapters.process import StartError
 from layerdiff.adapters.registry import ADAPTERS, installed, load_bindings, load_driver, routes
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.draw import Narrowing
@@ -87,3 +89,16 @@ def is_confirmed(confirmed):
         and fnmatchcase(api, defect["api"])
         for defect in confirmed
     )
+
+
+@pytest.fixture(scope="session")
+def flux():
+    """A worker with the real Flux, or a skip that says what to install."""
+    with JuliaWorker("flux", "eager", timeout=600) as worker:
+        try:
+            versions = worker.start().versions
+        except StartError as error:
+            pytest.skip(f"needs Flux: {error}")
+        if "Flux" not in versions:
+            pytest.skip("needs Flux, and the Julia project has only NNlib")
+        yield worker

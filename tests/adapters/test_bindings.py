@@ -14,11 +14,13 @@ CASES = {"eager": 4, "compiled": 1}
 
 
 @pytest.fixture(scope="module")
-def worker():
+def worker(request):
     """worker(adapter). One runs at a time, since each holds a framework."""
     running = {}
 
     def start(adapter):
+        if adapter == "flux":
+            return request.getfixturevalue("flux")
         if not installed(ADAPTERS[adapter]):
             pytest.skip(f"needs {adapter}")
         if adapter not in running:

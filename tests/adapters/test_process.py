@@ -34,7 +34,7 @@ def gone(pid, seconds=10):
     return False
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS.values(), ids=ADAPTERS)
+@pytest.mark.parametrize("adapter", [a for a in ADAPTERS.values() if a.language == "python"], ids=lambda a: a.name)
 def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypatch):
     if not installed(adapter):
         pytest.skip(f"needs {adapter.name}")

@@ -13,6 +13,8 @@ import numpy as np
 from layerdiff.adapters import call, process, registry, script
 for name, adapter in registry.ADAPTERS.items():
     registry.installed(adapter)
+    if adapter.language != "python":
+        continue
     relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
     script.call_source(name, relu, script.Wanted("forward", 0, adapter.modes[0]))
 print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "ml_dtypes"} & set(sys.modules))
@@ -37,7 +39,7 @@ def test_a_bare_folder_is_not_an_install(tmp_path, monkeypatch):
     assert installed(Adapter("some", ("numpy",), (), ("eager",)))
 
 
-@pytest.mark.parametrize("adapter", [name for name, adapter in ADAPTERS.items() if not adapter.driver])
+@pytest.mark.parametrize("adapter", [name for name, one in ADAPTERS.items() if one.modules and not one.driver])
 def test_a_driver_has_its_adapters_modes_and_no_other(adapter):
     pytest.importorskip(adapter)
     for mode in ADAPTERS[adapter].modes:

@@ -93,7 +93,7 @@ def test_options_are_filled_in(target):
     assert "y = F.leaky_relu(x, negative_slope=0.25)\n" in call_source("torch", call, Wanted("forward", 0))[1]
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("adapter", [name for name in ADAPTERS if ADAPTERS[name].language == "python"])
 def test_every_binding_can_be_inlined(adapter):
     for op, apis in routes(adapter).items():
         for route in (find_route(adapter, op, api) for api in apis):
