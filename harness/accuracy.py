@@ -62,6 +62,13 @@ class Accuracy:
         return {stage: {f"{edge:.3g}": stages[stage][edge] for edge in sorted(stages[stage])} for stage in stages}
 
 
+def distance(got: Values, answer: Answer, precision: Precision) -> Values:
+    """The judge's, but with no discount for a flush or an overflow that does not explain the whole error."""
+    error = answer.distance(got, precision)
+    error = np.where((got == 0) & (error > 0), np.fmax(error, np.maximum(answer.low, -answer.high)), error)
+    return np.where(np.isfinite(got) | (error <= 4 * precision.eps * precision.largest), error, np.inf)
+
+
 def ulps(error: Values, want: Values, precision: Precision) -> Values:
     """Errors in units of each true value's last place."""
     with np.errstate(all="ignore"):
@@ -81,7 +88,7 @@ def sweep(op: Op, dtype: str, subjects: Sequence[tuple[Subject, Accuracy]]) -> N
         curves = accuracy.curves[dtype] = {}
         for item, answer in e.answers.items():
             if item in results:
-                errors = ulps(answer.distance(results[item], e.precision), answer.want, e.precision)
+                errors = ulps(distance(results[item], answer, e.precision), answer.want, e.precision)
                 beyond = answer.free | (np.abs(answer.want) > e.precision.largest)
                 worst = np.where(beyond, -1, errors).reshape(-1, POINTS).max(axis=1)
                 curves[e.stage(item)] = " ".join("-" if error < 0 else f"{error:.2g}" for error in worst)
@@ -114,7 +121,7 @@ def _normwise(got: Values, answer: Answer, precision: Precision) -> float | None
     unit = math.ldexp(precision.eps, math.frexp(largest)[1] - 1)
     error = float(np.abs(got - want).max())
     # Only a large error is worth asking whether a kink, a tie or a flush excuses it.
-    return (error if error <= 4 * unit else float(answer.distance(got, precision).max())) / unit
+    return (error if error <= 4 * unit else float(distance(got, answer, precision).max())) / unit
 
 
 def _spanning(op: Op, dtype: str) -> Judge | None:

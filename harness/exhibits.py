@@ -13,7 +13,7 @@ from itertools import groupby
 import numpy as np
 
 from . import standalone
-from .accuracy import ulps
+from .accuracy import distance, ulps
 from .adapters.call import Observation
 from .adapters.process import Closed
 from .adapters.registry import ADAPTERS
@@ -140,7 +140,7 @@ class _View:
             reply,
             dtype=tensor.dtype,
             values=tuple(number(got.flat[place].item(), dtype) for place in self.places),
-            ulps=self._in_ulps(error),
+            ulps=self._in_ulps(distance(got, answer, judge.bounds.precision)),
             wrong=tuple(position for position, place in enumerate(self.places) if wrong[place]),
             wrong_in_all=int(wrong.sum()),
         )

@@ -70,7 +70,7 @@ def report(
 ) -> None:
     """Show a stored run's tables, and write its report again from findings.json.
 
-    Of several runs it shows the latest, with the one before it for a baseline.
+    Of several runs it shows the latest, with the one before it for a baseline, and the report has their trend.
     """
     from rich.console import Console
 
@@ -81,5 +81,5 @@ def report(
         from . import comparison, config
 
         run = comparison.compare(old, run, config.load(config_file))
-    folder.render(run, home)
+    folder.render(run, home, [night for night, _ in earlier])
     terminal.print_run(run, Console(), home)

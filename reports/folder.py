@@ -6,7 +6,7 @@ import contextlib
 import errno
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -105,9 +105,9 @@ def save(run: Run, folder: Path) -> None:
     render(run, folder)
 
 
-def render(run: Run, folder: Path) -> None:
-    """Write every file but findings.json."""
-    for name, text in _pages(run):
+def render(run: Run, folder: Path, earlier: Sequence[Run] = ()) -> None:
+    """Write every file but findings.json. `earlier` are the runs of the trend, oldest first."""
+    for name, text in _pages(run, earlier):
         _write(folder / name, text)
 
 
@@ -200,13 +200,13 @@ def _in_use(folder: Path) -> FolderError:
     )
 
 
-def _pages(run: Run) -> Iterator[tuple[str, str]]:
+def _pages(run: Run, earlier: Sequence[Run]) -> Iterator[tuple[str, str]]:
     # Imported late: claiming or loading a run should not wait for pandas and Jinja2.
     from . import html, junit, summary, tables
 
     for kind, name in tables.FILES.items():
         yield name, tables.to_csv(tables.table(run, kind))
-    yield REPORT, html.page(run)
+    yield REPORT, html.page(run, earlier)
     yield "junit.xml", junit.document(run)
     yield "summary.md", summary.markdown(run)
 

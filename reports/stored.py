@@ -36,8 +36,18 @@ def dumps(run: Run) -> str:
     """ASCII only, so that even a lone surrogate in a framework's message comes back as it was."""
     fields = encode(run)
     findings = fields.pop("findings")
-    document = {"format": FORMAT, "run": {"seed": fields["seed"], "cases": int(run.cases), **fields}}
-    return json.dumps({**document, "findings": findings}, indent=1, allow_nan=False) + "\n"
+    fields = {"seed": fields["seed"], "cases": int(run.cases), **fields}
+    about = ",\n".join(f'  "{name}": {_lines(value, 2)}' for name, value in fields.items())
+    found = json.dumps(findings, indent=1, allow_nan=False).replace("\n", "\n ")
+    return f'{{\n "format": {FORMAT},\n "run": {{\n{about}\n }},\n "findings": {found}\n}}\n'
+
+
+def _lines(value: Any, depth: int) -> str:
+    """One record on each line. With a line for each number, the file is far larger and slower to write."""
+    if not (value and isinstance(value, list)):
+        return json.dumps(value, allow_nan=False)
+    margin = "\n" + " " * depth
+    return f"[{','.join(f'{margin} {json.dumps(item, allow_nan=False)}' for item in value)}{margin}]"
 
 
 def loads(text: str | bytes) -> Run:
@@ -62,14 +72,14 @@ def loads(text: str | bytes) -> Run:
 
 
 def encode(value: Any) -> Any:
-    if value is None or isinstance(value, str | bool):
+    if value is None or isinstance(value, (str, bool)) or type(value) is int:
         return value
+    if isinstance(value, (tuple, list)):
+        return [encode(item) for item in value]
     if dataclasses.is_dataclass(value):
         return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {key: encode(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
     if isinstance(value, numbers.Integral):
         return int(value)
     number = float(value)  # NumPy's scalars too
@@ -78,12 +88,15 @@ def encode(value: Any) -> Any:
 
 def decode(hint: Any, value: Any, where: str) -> Any:
     """The dataclasses' own annotations are the schema."""
+    if type(value) is hint:
+        return value
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return _decode_record(hint, value, where)
     if get_origin(hint) is tuple:
         if not isinstance(value, list):
             raise _mismatch(where, "a list", value)
-        return tuple(decode(get_args(hint)[0], item, f"{where}[{index}]") for index, item in enumerate(value))
+        own = get_args(hint)[0]
+        return tuple([x if type(x) is own else decode(own, x, f"{where}[{index}]") for index, x in enumerate(value)])
     if get_origin(hint) is Mapping:
         if not isinstance(value, dict):
             raise _mismatch(where, "an object", value)

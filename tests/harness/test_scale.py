@@ -78,7 +78,7 @@ class Lab:
 
     def results(self, name):
         stored = self.stored(name)
-        return stored["findings"], stored["run"]["tallies"]
+        return stored["findings"], stored["run"]["tallies"], stored["run"]["exhibits"]
 
     def files(self, name):
         return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in (self.home / name).iterdir()}
@@ -130,7 +130,7 @@ def plain(lab):
     (lab.home / "secret.toml").write_text('[targets.flawed]\nenv = {TOKEN = "hunter2", OMP_NUM_THREADS = "2"}')
     secrets = {"KERAS_TOKEN": "hunter2", "XLA_FLAGS": "--fast"}
     lab.cli(*COUNTED, "--jobs", "1", "--out", "plain", "--resume", "--config", "secret.toml", env=secrets)
-    findings, tallies = lab.results("plain")
+    findings, tallies, _ = lab.results("plain")
     assert {finding["op"] for finding in findings} >= {"sigmoid", "tanh", "softplus"}
     return findings, tallies
 

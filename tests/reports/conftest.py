@@ -1,7 +1,11 @@
 import math
+import subprocess
+import sys
+from importlib.metadata import version
 
 import pytest
 
+from layerdiff.reports import folder
 from layerdiff.reports.finding import Finding, Witness, finding_id
 from layerdiff.reports.run import Run, Tally, TargetRecord
 
@@ -72,3 +76,19 @@ def hostile_run():
         tallies=(Tally(text, text, "relu", text, text, unsupported=1, reasons=(text,)),),
         problems=(text,),
     )
+
+
+@pytest.fixture(scope="session")
+def real_folder(tmp_path_factory):
+    """An elementwise op, on a target that compiles and on one that does not."""
+    if version("jax") != "0.10.2":
+        pytest.skip("it is jax 0.10.2 that is known to lose the negative tail of gelu in float16")
+    out = tmp_path_factory.mktemp("real") / "run"
+    flags = "--target torch --target jax --op gelu_tanh --dtype float16 --cases 24 --jobs 1"
+    subprocess.run([sys.executable, "-m", "layerdiff", "run", *flags.split(), "--out", out], check=True)
+    return out
+
+
+@pytest.fixture
+def real_run(real_folder):
+    return folder.load(real_folder)

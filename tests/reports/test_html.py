@@ -1,9 +1,25 @@
+"""The page as a file. What its script makes of it is in test_browser.py."""
+
 import base64
 import hashlib
+import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
+import pytest
+
+from layerdiff import diagnosis
+from layerdiff.reports import trend
+from layerdiff.reports.causes import SENTENCES
+from layerdiff.reports.exhibit import Exhibit, Reply, key_of
 from layerdiff.reports.html import page
+from layerdiff.reports.page_numbers import by_op, quantiles
+from layerdiff.reports.run import Absence, Comparison, TargetRecord
+from layerdiff.subject import WHERE
+
+BASELINE = (Comparison("jax", "baseline", "jax of last night", ("jax 0.10.1 -> 0.10.2",)),)
 
 
 def elements(text):
@@ -14,42 +30,83 @@ def elements(text):
     return found
 
 
+def header(run):
+    """What can be read where scripts are off."""
+    return " ".join(re.sub(r"<[^>]*>", " ", page(run).partition("<header>")[2].partition("</header>")[0]).split())
+
+
+def cells(run):
+    overview = json.loads(re.search(r'id="overview">(.*?)</script>', page(run))[1])
+    return {op["name"]: op["cells"][0][0] for op in overview["ops"]}
+
+
 def test_each_cell_says_how_its_cases_ended(make_run, make_finding):
-    cells = [element for element in elements(page(make_run(make_finding()))) if "title" in element]
-    assert [(cell["class"], cell["title"]) for cell in cells] == [
-        ("cell major", "gelu_tanh, jax, float16: major. 7 agreed, 3 failed"),
-        ("cell agrees", "relu, jax, float16: agrees. 10 agreed"),
-        ("cell inconclusive", "softmax, jax, float16: inconclusive. 10 inconclusive"),
-        ("cell unsupported", "lstm, jax, float16: unsupported. 10 unsupported (no kernel)"),
-        ("cell not-run", "conv2d, jax, float16: not run. no cases"),
-    ]
+    assert cells(make_run(make_finding())) == {
+        "gelu_tanh": ["major", 10, 3],
+        "relu": ["agrees", 10, 0],
+        "softmax": ["inconclusive", 10, 0],
+        "lstm": ["unsupported", 10, 0],
+        "conv2d": ["not run", 0, 0],
+    }
 
 
-def test_cells_link_to_their_own_findings_when_two_targets_share_an_id(make_run, make_finding):
-    found = elements(page(make_run(make_finding(), make_finding(target="jax-old"))))
-    rows = {f"#{element['id']}": element["data-target"] for element in found if "data-target" in element}
-    assert [rows[element["href"]] for element in found if {"href", "title"} <= set(element)] == ["jax", "jax-old"]
+def test_a_known_major_does_not_hide_a_new_minor(make_run, make_finding):
+    known, new = replace(make_finding(), status="known"), replace(make_finding(severity="minor"), status="new")
+    assert cells(make_run(known))["gelu_tanh"][0] == "known"
+    assert cells(make_run(known, new))["gelu_tanh"][0] == "minor"
+    assert cells(make_run(replace(known, change="worse")))["gelu_tanh"][0] == "major"
 
 
-def test_a_finding_shows_its_inputs_and_command(make_run, make_finding):
-    text = page(make_run(make_finding(case="v1a")))
-    assert "x: float16[1]" in text
-    assert "layerdiff repro v1a --target jax" in text
-    assert text.count("There were none.") == 3
+def test_the_verdict_needs_no_script(make_run, make_finding):
+    new = [replace(make_finding(dtype=dtype), status="new") for dtype in ("float16", "float32")]
+    worse = replace(make_finding(op="relu"), status="worse", note="was minor, now major")
+    fixed = Absence("jax", "baseline", "fixed", "id", "case", "softmax", "float16", "it was wrong")
+    text = header(make_run(*new, worse, compared=BASELINE, absent=(fixed,)))
+    parts = ("seed 7", "2 new major", "New 2", "jax · f32 f16", "Worse 1", "was minor", "Fixed 1", "softmax", "0.10.1")
+    assert sorted(parts, key=text.index) == list(parts)
+    assert "cpu, compiled · jax 0.10.2" in text
 
 
-def test_the_page_loads_nothing_and_runs_only_its_own_script(hostile_run):
-    text = page(hostile_run)
+@pytest.mark.parametrize(("changes", "sign"), [({}, "agrees"), ({"interrupted": True}, "inconclusive")])
+def test_only_a_whole_run_gets_the_tick(make_run, changes, sign):
+    assert f'class="sign {sign}"' in page(make_run(**changes))
+
+
+def test_the_page_loads_nothing_and_runs_only_its_own_scripts(hostile_run):
+    text = page(hostile_run, [hostile_run])
     for element in elements(text):
         assert not {"src", "onerror"} & set(element)
         assert element.get("href", "#").startswith(("#", "data:"))
-    assert not re.search(r"url\(|@import|\x1b|\x00", text)
-    assert "&lt;img src=x" in text
-    [script] = re.findall(r"<script>(.*?)</script>", text, re.DOTALL)
-    assert f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'" in text
+    assert not re.search(r"\x1b|\x00|<img", text)
+    scripts = re.findall(r"<script>(.*?)</script>", text, re.DOTALL)
+    hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    assert re.findall(r"'sha256-(.*?)'", text) == hashes
+    assert "Permission to use, copy, modify" in text
 
 
-def test_a_run_that_never_began(make_run):
-    text = page(make_run(targets=(), tallies=(), interrupted=True, problems=("jax did not start",)))
-    assert "<h1>No case was judged (interrupted)</h1>" in text
-    assert "jax did not start" in text
+def test_quantiles_never_understate():
+    bins = {"inf": 1, "16": 1, "2": 3, "0.5": 5}
+    assert quantiles(bins) == {"low": 0.5, "median": 0.5, "high": 2, "most": 16, "worst": float("inf"), "cases": 10}
+    assert quantiles({"of a later release": 3}) == {}
+
+
+def test_targets_that_ran_apart_share_their_answers_on_one_case(make_run, make_finding):
+    findings = [make_finding(), make_finding(target="old"), make_finding(target="other", case="another")]
+    exhibits = [Exhibit(*key_of(f, f.causes[0]), replies=(Reply(f.target, f.api, "failed"),)) for f in findings]
+    (numbers, *_) = by_op(run := make_run(*findings, exhibits=tuple(exhibits)), run.ops)
+    answered = [[reply["target"] for reply in exhibit["replies"]] for exhibit in numbers["exhibits"].values()]
+    assert answered == [["jax", "old"], ["old", "jax"], ["other"]]
+
+
+def test_a_night_without_the_target_is_a_gap_in_the_trend(make_run, make_finding):
+    older = (TargetRecord("jax", "jax", "cpu", "compiled", {"jax": "0.6.2"}),)
+    runs = [make_run(targets=older), make_run(tallies=()), make_run(finding := make_finding())]
+    points = [(point.night, point.major, point.changes) for point in trend.points(runs)]
+    assert points == [(0, 0, ()), (2, 1, ("jax 0.6.2 → 0.10.2",))]
+    assert trend.History(runs).of(finding) == ["not seen", "not run", "seen"]
+
+
+def test_every_cause_has_its_sentence():
+    named = re.findall(r'Diagnosis\("\w+", "([^"]+)"', Path(diagnosis.__file__).read_text())
+    assert len(named) > 30
+    assert {*named, *WHERE, diagnosis.UNPROMISED} <= set(SENTENCES)

@@ -1,0 +1,110 @@
+// The sections with charts: how accurate each target is on one op, and the trend.
+
+const RESULTS = [["forward", "value"], ["gradient", "gradient"]];
+const FEW_CASES = 8; // too few to name a winner by
+const LEVEL = 1.3; // medians within this ratio are in neighbouring bins
+
+const CURVE_NOTE = "The worst error near each x, in units of the true value's last place (ulps), with the default options. " +
+  "Correct rounding gives 0.5, and × marks NaN or inf. A peak where the true value crosses zero is no fault.";
+const SPREAD_NOTE = "Each ordinary case's worst error, in units of the last place (ulps) of its largest result. Dot: the median. " +
+  "Bar: the middle half. Line: 9 in 10. An ill-conditioned case makes every worst large. " +
+  "A target that compiles gets other cases than the rest, so a small gap means little.";
+
+/** The charts of one op, or nothing if it has no measurements for these targets and dtypes. */
+function accuracyOf(tallies, targets, dtypes) {
+  const chosen = tallies.filter((tally) => targets.includes(tally.target) && dtypes.includes(tally.dtype));
+  const having = (what) => chosen.filter((tally) => Object.keys(tally[what]).length);
+  const curved = having("curves").length > 0;
+  const measured = having(curved ? "curves" : "spread");
+  if (!measured.length) return null;
+  const apis = groupBy(measured, (tally) => tally.target);
+  const label = ({target, api}) => [target, ...ending(api, apis.get(target).map((other) => other.api))].join(": ");
+  const lines = [...groupBy(inOrder(targets, [...apis.keys()]).flatMap((target) => apis.get(target)), label)];
+  const series = lines.map(([name, own], index) => ({label: name, own, pen: pen(own[0].target, index, lines.length)}));
+  const figures = inOrder(dtypes, measured.map((tally) => tally.dtype)).flatMap((dtype) =>
+    RESULTS.map(([stage, result]) => {
+      const here = series.flatMap((one) => one.own.filter((tally) => tally.dtype === dtype).map((tally) => ({...one, tally})));
+      return (curved ? curveFigure : spreadFigure)(here, stage, `${dtype} ${result}`);
+    }),
+  );
+  return [curved && lineLegend(series), h("div.figures", {class: curved ? null : "spreads"}, figures), h("p.note", curved ? CURVE_NOTE : SPREAD_NOTE)];
+}
+
+/** The shortest end of a dotted name that tells it from the others, in a list that is empty if there are none. */
+function ending(api, all) {
+  const others = all.filter((other) => other !== api);
+  const ends = api.split(".").map((_, index, parts) => parts.slice(index).join("."));
+  return others.length ? [ends.findLast((end) => !others.some((other) => `.${other}`.endsWith(`.${end}`))) ?? api] : [];
+}
+
+const unmeasured = (title) => h("figure", h("figcaption", h("b", title)), h("p.note", "Not measured."));
+
+function curveFigure(series, stage, title) {
+  const errors = (text) => text.split(" ").map((word) => (word === "inf" ? Infinity : Number(word)));
+  const own = series.filter(({tally}) => tally.curves[stage]).map((one) => ({...one, errors: errors(one.tally.curves[stage])}));
+  if (!own.length) return unmeasured(title);
+  return figure([h("b", title), " error in ulps against x"], (width) => curveChart(own, width, `${title}: error against x`));
+}
+
+function spreadFigure(series, stage, title) {
+  const numbers = (spread) => Object.fromEntries(Object.entries(spread).map(([name, value]) => [name, Number(value)]));
+  const rows = series
+    .filter(({tally}) => tally.spread[stage])
+    .map(({label, tally}) => ({label, target: tally.target, ...numbers(tally.spread[stage])}))
+    .sort((a, b) => a.median - b.median || a.most - b.most || a.worst - b.worst);
+  if (!rows.length) return unmeasured(title);
+  return figure([h("b", title), " ", winner(rows)], (width) => spreadChart(rows, width, `${title}: spread of errors`));
+}
+
+/** Half an ulp is correct rounding, which nothing can beat. */
+function winner(rows) {
+  const enough = rows.filter((row) => row.cases >= FEW_CASES);
+  if (rows.length < 2) return "error in ulps";
+  if (enough.length < 2) return "too few cases to rank";
+  const best = enough.filter((row) => row.median <= Math.max(LEVEL * enough[0].median, 0.5));
+  if (best.length === enough.length) return "level at the median";
+  if (best.length > 2) return `${best.length} of ${rows.length} are level at the median`;
+  return `most accurate at the median: ${best.map((row) => row.label).join(" and ")}`;
+}
+
+async function drawAccuracy(view) {
+  const [choice, body] = [$("#accuracy select"), $("#accuracy .body")];
+  if (!choice) return;
+  const ran = (op) => view.targets.some((target) => view.dtypes.some((dtype) => DECIDED.has(cellOf(op, target, dtype).name)));
+  const ops = view.ops.filter(ran);
+  const pressing = view.witnesses.map(({finding}) => finding).find((finding) => finding.kind === "stability")?.op;
+  const op = [state.plot, state.q.trim(), pressing].map((name) => ops.find((one) => one.name === name)).find(Boolean) ?? ops[0];
+  const options = (own) => own.map(({name}) => h("option", {value: name}, name));
+  fill(choice, [...groupBy(ops, (one) => one.family)].map(([family, own]) => h("optgroup", {label: family}, options(own))));
+  choice.hidden = !op;
+  if (!op) return fill(body, h("p.empty", "No op that ran matches the filters."));
+  choice.value = op.name;
+  const {tallies} = await numbersOf(op);
+  if (choice.value !== op.name) return; // another was chosen meanwhile
+  const charts = accuracyOf(tallies, view.targets, view.dtypes);
+  fill(body, charts ? h("div.panel.padded", charts) : h("p.empty", `No case of ${op.name} was measured.`));
+  fitCharts();
+}
+
+/** Dates, with times if two runs share a day. */
+function nightNames() {
+  const days = data.nights.map((night) => night.started.slice(0, 10));
+  const daily = unique(days).length === days.length;
+  return data.nights.map(({started}, index) => (daily ? days[index] : started.slice(5, 16).replace("T", " ")));
+}
+
+function drawTrend({is}) {
+  const body = $("#trend .body");
+  if (!body) return;
+  const nights = nightNames();
+  const byTarget = [...groupBy(data.trend.filter((point) => is("target", point.target)), (point) => point.target)];
+  const series = byTarget.map(([label, points], index) => ({label, points, pen: pen(label, index, byTarget.length)}));
+  const chart = (severity) => figure(h("b", `${severity} findings`), (width) => trendChart(series, severity, width, nights));
+  const events = data.nights.flatMap(({partial}, night) => {
+    const changes = series.flatMap((one) => one.points.filter((point) => point.night === night).flatMap((point) => point.changes));
+    const told = [...unique(changes), ...(partial ? ["the run was not whole"] : [])];
+    return told.length ? [h("li", h("b", nights[night]), " ", told.join("; "))] : [];
+  });
+  fill(body, h("div.panel.padded", lineLegend(series), h("div.figures", chart("major"), chart("minor")), h("ul.events", events)));
+  fitCharts();
+}

@@ -1,0 +1,282 @@
+"""report.html in Chromium. Every test also fails on a console error, or on a request for anything but the page."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from layerdiff.reports import folder, html
+from layerdiff.reports.exhibit import Exhibit, Reply, key_of
+from layerdiff.reports.finding import Witness
+from layerdiff.reports.run import Absence, Comparison, Convention, Tally, TargetRecord
+
+CHROMIUM = shutil.which("chromium")
+pytestmark = [
+    pytest.mark.xdist_group("report"),
+    pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH; on Debian: apt-get install chromium"),
+]
+MARKUP = "</script><script>document.title='ran'</script><!-- <img src=x onerror=alert(1)> &amp; __proto__"
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """One for all tests, since a new one costs more than most of them."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], offline=True).new_page()
+        browser.close()
+
+
+@pytest.fixture
+def show(tab, tmp_path):
+    faults, pages = [], []
+    listeners = {
+        "console": lambda message: faults.append(message.text),
+        "pageerror": lambda error: faults.append(error),
+        "dialog": lambda dialog: faults.append(dialog.message),
+        "request": lambda request: request.url.partition("#")[0] in pages or faults.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def open_page(run, view="", earlier=(), width=1300):
+        path = tmp_path / f"{len(pages)}.html"
+        path.write_text(html.page(run, earlier), encoding="utf-8")
+        pages.append(path.as_uri())
+        tab.set_viewport_size({"width": width, "height": 800})
+        tab.goto(f"{pages[-1]}#{view}")
+        return tab
+
+    yield open_page
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not faults
+
+
+@pytest.fixture
+def night(make_run, make_finding):
+    """Three targets against a baseline. gelu_tanh overflows in both modes of jax, and softmax fails on all alike."""
+    ways = {"jax": ("jax", "cpu", "compiled"), "jax:eager": ("jax", "cpu", "eager"), "torch": ("torch", "cpu", "eager")}
+    families, dtypes = {"gelu_tanh": "activation", "relu": "activation", "softmax": "softmax"}, ("float32", "float16")
+
+    def finding(target, status="known", **changes):
+        way = dict(zip(("adapter", "device", "mode"), ways[target], strict=True))
+        return replace(make_finding(target=target, api=way["adapter"], **way, **changes), status=status)
+
+    findings = [finding(target, dtype=dtype) for target in ("jax", "jax:eager") for dtype in dtypes]
+    findings += [
+        finding(t, op="softmax", severity="minor", stage="forward", cause="masking", message="m") for t in ways
+    ]
+    findings += [finding("torch", "new", op="relu", kind="error", cause="exception", message="RuntimeError: no kernel")]
+    return make_run(
+        *findings,
+        targets=tuple(TargetRecord(name, *way) for name, way in ways.items()),
+        ops=tuple(families),
+        dtypes=dtypes,
+        tallies=tuple(Tally(t, "api", op, families[op], d, agreed=12) for t in ways for op in families for d in dtypes),
+        compared=(Comparison("jax", "baseline", "last night"),),
+        conventions=(Convention("softmax", "jax.nn.softmax", "jax", ("dim = 0 (ours: -1)",)),),
+    )
+
+
+def rows(page):
+    return page.locator("#findings a.opens").all_inner_texts()
+
+
+def grid_ops(page):
+    return page.locator("#grid th[scope=row]").all_inner_texts()
+
+
+def clipboard(page):
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_one_cause_in_two_dtypes_and_two_modes_is_one_row(show, night):
+    page = show(night)
+    row = page.locator("#stability tbody tr", has_text="overflow")
+    assert row.locator("td.target").inner_text().split() == ["jax", "jax:eager"]
+    assert row.locator(".chip").all_inner_texts() == ["f32", "f16"]
+    expect(page.locator("#stability .heading")).to_contain_text("7 findings in 3 rows")
+    expect(page.locator("#conventions tbody")).to_contain_text("dim = 0 (ours: -1)")
+
+
+def test_filters_narrow_the_tables_and_the_grid(show, night):
+    page = show(night)
+    for name, value, found, ops in [
+        ("target", "torch", {"softmax", "relu"}, ["gelu_tanh", "relu", "softmax"]),
+        ("family", "softmax", {"softmax"}, ["softmax"]),
+        ("dtype", "float32", {"gelu_tanh"}, ["gelu_tanh", "relu", "softmax"]),
+        ("stage", "forward", {"softmax"}, ["softmax"]),
+        ("severity", "major", {"gelu_tanh", "relu"}, ["gelu_tanh", "relu"]),
+        ("new", True, {"relu"}, ["relu"]),
+        ("differ", True, {"gelu_tanh", "relu"}, ["gelu_tanh", "relu"]),
+        ("q", "KERNEL torch", {"relu"}, ["relu"]),
+        ("q", "nothing has this", set(), []),
+    ]:
+        field = page.locator(f"#filters [name={name}]")
+        (field.set_checked if value is True else field.fill if name == "q" else field.select_option)(value)
+        assert (set(rows(page)), grid_ops(page)) == (found, ops), name
+        page.click("[type=reset]")
+    assert len(rows(page)) == 4
+
+
+def test_a_link_shows_a_colleague_the_same_view_and_back_undoes_a_step(show, night):
+    page = show(night)
+    page.select_option("[name=target]", "jax:eager")
+    assert rows(page) == ["gelu_tanh", "softmax"]
+    page.click("#stability th.op button")
+    page.click("#stability th.op button")
+    page.click("#stability td.stage >> nth=0")
+    page.click("text=Copy link")
+    page = show(night, clipboard(page).partition("#")[2])
+    assert (rows(page), page.input_value("[name=target]")) == (["softmax", "gelu_tanh"], "jax:eager")
+    expect(page.locator("#drawer .top")).to_contain_text("jax:eager · jax · float16 · forward")
+    page.click("[aria-label^=Close]")
+    page.click("[type=reset]")
+    page.go_back()
+    expect(page.locator("#findings a.opens")).to_have_text(["softmax", "gelu_tanh"])
+
+
+def test_the_verdict_and_the_totals_lead_to_their_findings(show, night):
+    page = show(night)
+    page.click("#changes li a")
+    expect(page.locator("#drawer pre.message")).to_have_text("RuntimeError: no kernel")
+    page.keyboard.press("Escape")
+    page.get_by_label("1 minor stability on torch").click()
+    assert rows(page) == ["softmax"]
+    expect(page.locator("#stability")).to_be_in_viewport()
+    expect(show(night, "finding=gone&target=gone").locator("#drawer")).to_contain_text("Not in this report")
+
+
+def test_the_keyboard_alone_gets_from_the_search_to_a_copied_command(show, night):
+    page = show(night)
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+
+    press("/", *"gelu", *["Tab"] * 10, "ArrowRight", "ArrowRight", "ArrowRight")
+    cell = page.get_by_label("gelu_tanh, jax:eager, float16: known, 12 cases")
+    expect(cell).to_be_focused()
+    press("Enter")
+    expect(page.locator("#drawer .picks a")).to_have_count(1)
+    press("Tab", "Enter")
+    page.get_by_label("Copy: Repro command").press("Enter")
+    assert clipboard(page) == f"layerdiff repro {night.findings[0].case} --target jax:eager"
+    press("Escape")
+    expect(cell).to_be_focused()
+    page = show(night)
+    page.locator("a.opens").first.press("Enter")
+    for key, op in (("j", "softmax"), ("k", "gelu_tanh")):
+        expect(page.locator("#drawer")).to_be_visible()
+        press(key)
+        expect(page.locator("#drawer h2")).to_have_text(op)
+
+
+def test_states_differ_without_colour(show, make_run, make_finding):
+    known = replace(make_finding(op="tanh"), status="known")
+    lacking = (TargetRecord("jax", "jax", "cpu", "compiled", lacks=("gru",)),)
+    run = make_run(make_finding(), make_finding(op="elu", severity="minor"), known, targets=lacking)
+    marks = show(replace(run, ops=(*run.ops, "gru"))).locator("#grid td a b").all_inner_texts()
+    assert len(set(marks)) == len(marks) == 8
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkeypatch, packed):
+    monkeypatch.setattr(html, "PLAIN", 0 if packed else html.PLAIN)
+    finding = next(f for f in real_run.findings if (f.api, f.stage) == ("jax.nn.gelu", "forward"))
+    exhibit = next(e for e in real_run.exhibits if e.key == key_of(finding, finding.causes[0]))
+    page = show(real_run, f"finding={finding.id}.0.jax", width=380 if packed else 1300)
+    expect(page.locator(".answers .reference td")).to_contain_text(list(exhibit.want))
+    wrong = [reply.values[i] for reply in exhibit.replies for i in reply.wrong]
+    expect(page.locator(".answers td.wrong")).to_contain_text(wrong)
+    expect(page.locator("#drawer .chart [aria-label=line] path")).to_have_count(4)  # value and gradient, of two targets
+    if packed:
+        page.evaluate("Object.defineProperty(navigator.clipboard, 'writeText', {})")  # as on plain HTTP
+    page.evaluate("navigator.clipboard.write([new ClipboardItem({'text/plain': 'stale'})])")
+    page.get_by_label("Copy: Standalone script").click()
+    expect(page.get_by_label("Copy: Standalone script")).to_have_text("Copied")
+    assert clipboard(page) == exhibit.script
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_spread_names_the_most_accurate_target(show, night):
+    bins = {"jax": {"4": 9, "inf": 1}, "jax:eager": {"0.125": 2}, "torch": {"0.5": 7, "2": 3}}
+    tallies = tuple(replace(tally, spread={"forward": bins[tally.target]}) for tally in night.tallies)
+    page = show(replace(night, tallies=tallies), "dtype=float16")
+    page.get_by_label("Op to chart").select_option("relu")
+    assert "plot=relu" in page.url
+    figure = page.locator("#accuracy figure").first
+    expect(figure.locator("figcaption")).to_have_text("float16 value most accurate at the median: torch")
+    expect(figure.locator("[aria-label='y-axis tick label'] text")).to_have_text(["jax:eager", "torch", "jax"])
+
+
+def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
+    text = MARKUP
+    names = ("target", "cause", "case", "got", "want", "message", "api", "op", "dtype", "stage")
+    finding = make_finding(**dict.fromkeys(names, text), kind="error", more=(Witness(*[text] * 7),))
+    finding = replace(finding, status=text, note=f"{text}!", link="javascript:alert(1)")
+    reply = Reply(*[text] * 5, (text,), (1.0,), (0,), 1)
+    run = make_run(
+        finding,
+        targets=(TargetRecord(text, text, text, text, {text: text}, env={text: text}),),
+        tallies=(Tally(*[text] * 5, failed=1, reasons=(text,), spread={"forward": {"1": 1, text: 1}}),),
+        exhibits=(Exhibit(*key_of(finding, finding.causes[0]), text, text, (1,), (text,), 0, (text,), (), (reply,)),),
+        conventions=(Convention(text, text, text, (text,), text, (text,)),),
+        compared=(Comparison(text, "baseline", text, (text,)),),
+        absent=(Absence(text, "baseline", "fixed", *[text] * 6),),
+        **dict.fromkeys(("started", "version"), text),
+        **dict.fromkeys(("problems", "notes"), (text,)),
+    )
+    page = show(run, earlier=[run])
+    page.click("#grid td a.major")
+    page.click("#drawer .picks a >> nth=0")
+    expect(page.locator("#drawer pre.message")).to_have_text(text)
+    expect(page.locator("#drawer")).to_contain_text("javascript:alert(1)")
+    expect(page.locator("#drawer .chart svg")).to_have_count(1)
+    assert page.locator("img, a:not([href^='#'])").count() == 0
+    assert page.title().startswith("layerdiff")
+
+
+def test_the_trend_has_a_point_for_each_night_and_target(show, night):
+    nights = [replace(night, started=f"2026-02-{day}T02:00:00Z", findings=night.findings[2:]) for day in (27, 28)]
+    page = show(night, f"finding={night.findings[0].id}.0.jax&at=trend", nights)
+    expect(page.locator("#drawer")).to_contain_text("Seen in 1 of 3 runs")
+    chart = page.get_by_label("major findings in each run")
+    expect(chart).to_be_in_viewport()
+    expect(chart.locator("circle")).to_have_count(9)
+    expect(chart).to_contain_text("2026-02-27")
+
+
+def test_a_long_run_is_shown_a_part_at_a_time(show, make_run, make_finding):
+    ops = {f"op{number}": f"family{number // 40}" for number in range(120)}
+    page = show(make_run(*(make_finding(op=op) for op in ops), ops=tuple(ops), families=ops, tallies=()))
+    assert (len(grid_ops(page)), len(rows(page))) == (40, 10)
+    page.click("#unfold")
+    page.click("#stability .more")
+    assert (len(grid_ops(page)), len(rows(page))) == (120, 110)
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "tables"),
+    [
+        ({}, "No findings in 27 cases", "There were none."),
+        ({"interrupted": True}, "No findings in 27 cases (interrupted)", "There were none."),
+        ({"targets": (), "tallies": (), "problems": ("no",)}, "No case was judged (incomplete)", "no case was judged"),
+    ],
+)
+def test_runs_with_little_to_show(show, make_run, changes, verdict, tables):
+    page = show(make_run(**changes))
+    expect(page.locator("h1")).to_have_text(verdict)
+    expect(page.locator("#value")).to_contain_text(tables)
+    expect(page.locator("[name=differ]")).to_be_disabled()
+
+
+def test_a_run_of_the_first_release_shows_what_it_has(show):
+    run = folder.load(Path(__file__).with_name("format-1"))
+    page = show(run)
+    page.click("a.opens >> nth=0")
+    expect(page.locator("#drawer .answers")).to_contain_text("reference")
+    expect(page.locator("#drawer .code").last).to_contain_text("--script")

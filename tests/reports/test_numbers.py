@@ -1,0 +1,144 @@
+"""The numbers that a run stores for its page, against calculations that share nothing with them."""
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from layerdiff import accuracy, exhibits, scenes
+from layerdiff.adapters.registry import load_driver
+from layerdiff.cases.case import Case, TensorSpec
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.recipes import literal
+from layerdiff.judge import Judge
+from layerdiff.listing import stored_conventions
+from layerdiff.replay import load_case
+from layerdiff.reports.combine import combined
+from layerdiff.reports.exhibit import key_of
+from layerdiff.reports.finding import Witness
+from layerdiff.reports.merge import Stored, merge
+from layerdiff.reports.page_numbers import curve_middles, quantiles
+from layerdiff.reports.run import Convention
+from layerdiff.subject import Subject
+from layerdiff.targets import parse_target
+
+pytestmark = pytest.mark.xdist_group("report")
+
+
+def subject(function, name="torch", mode="eager", shapes=None):
+    """Eager torch, whatever mode it is said to have."""
+    driver = load_driver("torch", "eager")
+
+    def run(call):
+        if shapes is not None:
+            shapes.append(call.tensors["x"].values.shape)
+        return driver.observe(function, call)
+
+    return Subject(replace(parse_target("torch"), name=name, mode=mode), "tanh", run)
+
+
+def off_above_one(x):
+    return torch.tanh(x) + 0.25 * (x > 1)
+
+
+def gelu_tanh(x):
+    inner = 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+    return x / (1 + math.exp(-inner))
+
+
+def test_each_witness_has_every_targets_answer_and_a_script(real_run):
+    keys = {key_of(finding, witness) for finding in real_run.findings for witness in finding.causes}
+    assert {exhibit.key for exhibit in real_run.exhibits} == keys != set()
+    for exhibit in real_run.exhibits:
+        assert exhibit.replies[0].target == exhibit.target
+        assert {reply.target for reply in exhibit.replies if reply.outcome != "not asked"} == {"torch", "jax"}
+        assert exhibit.case in exhibit.script
+        compile(exhibit.script, "script", "exec")
+
+
+def test_a_run_stores_the_conventions_of_its_own_targets():
+    stored = stored_conventions([OPS["layer_norm"]], [parse_target("jax"), parse_target("jax:eager")])
+    assert [(one.adapter, one.defaults) for one in stored] == [("jax", ("eps = 1e-06 (ours: 1e-05)",))]
+
+
+def test_an_exhibit_has_the_true_value_and_the_errors_in_ulps(real_run):
+    tails = [e for e in real_run.exhibits if (e.api, e.stage, e.symptom) == ("jax.nn.gelu", "forward", "wrong number")]
+    exhibit, at = tails[0], tails[0].focus
+    x = load_case(exhibit.case).expectation.stored["x"][tuple(json.loads(exhibit.indices[at]))]
+    want, ours, theirs = gelu_tanh(float(x)), *exhibit.replies
+    assert float(exhibit.want[at]) == pytest.approx(want, rel=1e-5)
+    assert float(np.float16(theirs.values[at])) == torch.nn.functional.gelu(torch.tensor(x), approximate="tanh").item()
+    error = abs(float(np.float16(ours.values[at])) - want) / float(np.spacing(np.float16(abs(want))))
+    assert ours.ulps[at] == pytest.approx(error, rel=0.01)
+    assert theirs.ulps[at] < exhibit.allowed[at] < ours.ulps[at]
+    assert (at in ours.wrong, theirs.wrong) == (True, ())
+
+
+def test_only_the_wrong_elements_are_marked():
+    exhibit = exhibited([0.5] * 9 + [2, -2, 3, 4, 5, 6], subject(torch.tanh, "sound"))
+    assert exhibit.indices == ("[0]", "[1]", "[9]", "[11]", "[12]", "[14]")
+    assert [(reply.wrong, reply.wrong_in_all) for reply in exhibit.replies] == [((2, 3, 4, 5), 5), ((), 0)]
+
+
+@pytest.mark.parametrize(("allowance", "outcome"), [(0, "not asked"), (1, "agreed")])
+def test_a_target_that_compiles_is_asked_only_within_its_allowance(allowance, outcome):
+    dear = subject(torch.tanh, "dear")
+    dear = replace(dear, target=replace(dear.target, adapter="jax", mode="compiled"))
+    assert exhibited([2.0], dear, allowance).replies[1].outcome == outcome
+
+
+def judge_of(x):
+    spec = TensorSpec((len(x),), "float32", literal(np.array(x, float)))
+    return Judge(OPS["tanh"], Case("tanh", {"x": spec}, {}, (), ()))
+
+
+def exhibited(x, other, allowance=0):
+    judge, faulty = judge_of(x), subject(off_above_one)
+    seen = faulty.observe(judge)
+    (mismatch,) = judge.verdict(seen).mismatches
+    with scenes.collecting() as kept:
+        scenes.keep(scenes.Scene(faulty, judge, seen, mismatch, Witness("", "case", 0.0, 0.0, "")))
+    return next(exhibits.Panel(lambda _: [faulty, other], allowance, 0).exhibits(kept))
+
+
+def test_a_curve_shows_where_the_error_is_whatever_shape_it_is_measured_in():
+    whole, pieces, shapes = accuracy.Accuracy(), accuracy.Accuracy(roomiest=(3, 11)), []
+    pairs = [(subject(off_above_one), whole), (subject(off_above_one, mode="compiled", shapes=shapes), pieces)]
+    accuracy.sweep(OPS["tanh"], "float16", pairs)
+    assert (pieces.curves, set(shapes)) == (whole.curves, {(3, 11)})
+    for x, error in zip(curve_middles(), map(float, whole.curves["float16"]["forward"].split()), strict=True):
+        assert 250 <= error <= 520 if x > 1 else error <= 0.51  # the last place is 2**-11 below 1, and 2**-10 at it
+
+
+def test_nan_is_infinitely_wrong_and_no_answer_is_a_gap():
+    measured = accuracy.Accuracy()
+    accuracy.sweep(OPS["log1mexp"], "float32", [(subject(lambda x: x * math.nan), measured)])
+    assert measured.curves["float32"]["forward"].split() == ["-"] * 56 + ["inf"] * 56
+
+
+def test_the_spread_is_in_ulps_of_the_largest_result_and_samples_a_long_job():
+    measured, coarse = accuracy.Accuracy(), subject(lambda x: torch.tanh(x) + 3 * 2**-24)
+    for x in [[0.0, 0.75]] * (accuracy.ALWAYS + 70) + [[1e30]] * accuracy.THEN_EVERY:
+        judge = judge_of(x)
+        measured.add(judge, coarse.observe(judge))
+    spread = quantiles(measured.spread("float32")["forward"])
+    assert spread["cases"] == accuracy.ALWAYS + 10
+    assert 3 <= spread["low"] == spread["worst"] <= 4  # the last place of tanh(0.75) is 2**-24
+
+
+def test_the_numbers_survive_merging(real_run):
+    real_run = replace(real_run, conventions=(Convention("gelu_tanh", "api", "jax"),))
+    other = replace(real_run, seconds=0.0)
+    whole = merge([Stored(Path("a"), real_run), Stored(Path("b"), other)])
+    assert {e.key for e in whole.exhibits} == {key_of(f, w) for f in whole.findings for w in f.causes}
+    assert {reply.target for e in whole.exhibits for reply in e.replies} == {"torch@a", "jax@a", "torch@b", "jax@b"}
+    assert (whole.conventions, whole.families) == (real_run.conventions, real_run.families)
+    twice = combined(real_run, [real_run, other])
+    assert twice.exhibits == real_run.exhibits
+    once, doubled = (next(tally for tally in run.tallies if tally.curves) for run in (real_run, twice))
+    assert doubled.spread["forward"] == {edge: 2 * count for edge, count in once.spread["forward"].items()}
+    assert doubled.curves == once.curves
