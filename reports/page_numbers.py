@@ -47,7 +47,9 @@ def quantiles(bins: Mapping[str, int]) -> dict[str, float]:
     counted.sort()
     if not (totals := list(accumulate(count for _, count in counted))):
         return {}
-    edges = {name: counted[bisect_left(totals, math.ceil(share * totals[-1]))][0] for name, share in QUANTILES.items()}
+    doubt = min(totals[-1] ** -0.5, 0.5)  # two standard errors of a rank, so the true median is most likely between
+    shares = {**QUANTILES, "floor": 0.5 - doubt, "ceiling": 0.5 + doubt}
+    edges = {name: counted[bisect_left(totals, math.ceil(share * totals[-1]))][0] for name, share in shares.items()}
     return {**edges, "cases": totals[-1]}
 
 

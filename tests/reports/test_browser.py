@@ -202,15 +202,22 @@ def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkey
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_the_spread_names_the_most_accurate_target(show, night):
-    bins = {"jax": {"4": 9, "inf": 1}, "jax:eager": {"0.125": 2}, "torch": {"0.5": 7, "2": 3}}
+@pytest.mark.parametrize(("cases", "told"), [(30, "most accurate: torch"), (2, "too few cases to rank")])
+def test_the_spread_names_the_most_accurate_target_if_it_can(show, night, cases, told):
+    bins = {"jax": {"4": 29, "inf": 1}, "jax:eager": {"1": cases, "2": cases}, "torch": {"0.5": cases, "8": 1}}
     tallies = tuple(replace(tally, spread={"forward": bins[tally.target]}) for tally in night.tallies)
     page = show(replace(night, tallies=tallies), "dtype=float16")
     page.get_by_label("Op to chart").select_option("relu")
     assert "plot=relu" in page.url
     figure = page.locator("#accuracy figure").first
-    expect(figure.locator("figcaption")).to_have_text("float16 value most accurate at the median: torch")
-    expect(figure.locator("[aria-label='y-axis tick label'] text")).to_have_text(["jax:eager", "torch", "jax"])
+    expect(figure.locator("figcaption")).to_have_text(f"float16 value {told}")
+    expect(figure.locator("[aria-label='y-axis tick label'] text")).to_have_text(["torch", "jax:eager", "jax"])
+
+
+def test_a_known_major_does_not_pass_for_new_beside_a_new_minor(show, make_run, make_finding):
+    new = replace(make_finding(severity="minor", dtype="float32"), status="new")
+    row = show(make_run(replace(make_finding(), status="known"), new)).locator("#stability tbody tr")
+    assert row.locator(".badge, .chip.known, .tag").all_inner_texts() == ["▲ minor", "f16", "new"]
 
 
 def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):

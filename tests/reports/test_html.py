@@ -86,7 +86,8 @@ def test_the_page_loads_nothing_and_runs_only_its_own_scripts(hostile_run):
 
 def test_quantiles_never_understate():
     bins = {"inf": 1, "16": 1, "2": 3, "0.5": 5}
-    assert quantiles(bins) == {"low": 0.5, "median": 0.5, "high": 2, "most": 16, "worst": float("inf"), "cases": 10}
+    spread = {"low": 0.5, "median": 0.5, "high": 2, "most": 16, "worst": float("inf")}
+    assert quantiles(bins) == {**spread, "floor": 0.5, "ceiling": 16, "cases": 10}
     assert quantiles({"of a later release": 3}) == {}
 
 

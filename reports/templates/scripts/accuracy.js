@@ -1,12 +1,17 @@
 // The sections with charts: how accurate each target is on one op, and the trend.
 
-const RESULTS = [["forward", "value"], ["gradient", "gradient"]];
-const FEW_CASES = 8; // too few to name a winner by
-const LEVEL = 1.3; // medians within this ratio are in neighbouring bins
+const RESULTS = [
+  ["forward", "value"],
+  ["gradient", "gradient"],
+];
+const FEW_CASES = 6; // fewer say nothing of a median
+const MANY_CASES = 30;
 
-const CURVE_NOTE = "The worst error near each x, in units of the true value's last place (ulps), with the default options. " +
+const CURVE_NOTE =
+  "The worst error near each x, in units of the true value's last place (ulps), with the default options. " +
   "Correct rounding gives 0.5, and × marks NaN or inf. A peak where the true value crosses zero is no fault.";
-const SPREAD_NOTE = "Each ordinary case's worst error, in units of the last place (ulps) of its largest result. Dot: the median. " +
+const SPREAD_NOTE =
+  "Each ordinary case's worst error, in units of the last place (ulps) of its largest result. Dot: the median. " +
   "Bar: the middle half. Line: 9 in 10. An ill-conditioned case makes every worst large. " +
   "A target that compiles gets other cases than the rest, so a small gap means little.";
 
@@ -18,16 +23,37 @@ function accuracyOf(tallies, targets, dtypes) {
   const measured = having(curved ? "curves" : "spread");
   if (!measured.length) return null;
   const apis = groupBy(measured, (tally) => tally.target);
-  const label = ({target, api}) => [target, ...ending(api, apis.get(target).map((other) => other.api))].join(": ");
-  const lines = [...groupBy(inOrder(targets, [...apis.keys()]).flatMap((target) => apis.get(target)), label)];
+  const label = ({target, api}) =>
+    [
+      target,
+      ...ending(
+        api,
+        apis.get(target).map((other) => other.api),
+      ),
+    ].join(": ");
+  const lines = [
+    ...groupBy(
+      inOrder(targets, [...apis.keys()]).flatMap((target) => apis.get(target)),
+      label,
+    ),
+  ];
   const series = lines.map(([name, own], index) => ({label: name, own, pen: pen(own[0].target, index, lines.length)}));
-  const figures = inOrder(dtypes, measured.map((tally) => tally.dtype)).flatMap((dtype) =>
+  const figures = inOrder(
+    dtypes,
+    measured.map((tally) => tally.dtype),
+  ).flatMap((dtype) =>
     RESULTS.map(([stage, result]) => {
-      const here = series.flatMap((one) => one.own.filter((tally) => tally.dtype === dtype).map((tally) => ({...one, tally})));
+      const here = series.flatMap((one) =>
+        one.own.filter((tally) => tally.dtype === dtype).map((tally) => ({...one, tally})),
+      );
       return (curved ? curveFigure : spreadFigure)(here, stage, `${dtype} ${result}`);
     }),
   );
-  return [curved && lineLegend(series), h("div.figures", {class: curved ? null : "spreads"}, figures), h("p.note", curved ? CURVE_NOTE : SPREAD_NOTE)];
+  return [
+    curved && lineLegend(series),
+    h("div.figures", {class: curved ? null : "spreads"}, figures),
+    h("p.note", curved ? CURVE_NOTE : SPREAD_NOTE),
+  ];
 }
 
 /** The shortest end of a dotted name that tells it from the others, in a list that is empty if there are none. */
@@ -41,9 +67,13 @@ const unmeasured = (title) => h("figure", h("figcaption", h("b", title)), h("p.n
 
 function curveFigure(series, stage, title) {
   const errors = (text) => text.split(" ").map((word) => (word === "inf" ? Infinity : Number(word)));
-  const own = series.filter(({tally}) => tally.curves[stage]).map((one) => ({...one, errors: errors(one.tally.curves[stage])}));
+  const own = series
+    .filter(({tally}) => tally.curves[stage])
+    .map((one) => ({...one, errors: errors(one.tally.curves[stage])}));
   if (!own.length) return unmeasured(title);
-  return figure([h("b", title), " error in ulps against x"], (width) => curveChart(own, width, `${title}: error against x`));
+  return figure([h("b", title), " error in ulps against x"], (width) =>
+    curveChart(own, width, `${title}: error against x`),
+  );
 }
 
 function spreadFigure(series, stage, title) {
@@ -56,26 +86,33 @@ function spreadFigure(series, stage, title) {
   return figure([h("b", title), " ", winner(rows)], (width) => spreadChart(rows, width, `${title}: spread of errors`));
 }
 
-/** Half an ulp is correct rounding, which nothing can beat. */
+/** One target beats another only if the ranges of their medians are apart. Half an ulp is correct rounding, and unbeaten. */
 function winner(rows) {
-  const enough = rows.filter((row) => row.cases >= FEW_CASES);
   if (rows.length < 2) return "error in ulps";
-  if (enough.length < 2) return "too few cases to rank";
-  const best = enough.filter((row) => row.median <= Math.max(LEVEL * enough[0].median, 0.5));
-  if (best.length === enough.length) return "level at the median";
-  if (best.length > 2) return `${best.length} of ${rows.length} are level at the median`;
-  return `most accurate at the median: ${best.map((row) => row.label).join(" and ")}`;
+  const toBeat = Math.max(0.5, Math.min(...rows.map((row) => row.ceiling)));
+  const best = rows.filter((row) => row.floor <= toBeat);
+  if (best.length === rows.length || best.some((row) => row.cases < FEW_CASES)) {
+    return rows.some((row) => row.cases < MANY_CASES) ? "too few cases to rank" : "level at the median";
+  }
+  return best.length > 2
+    ? `${best.length} of ${rows.length} are level at the median`
+    : `most accurate: ${best.map((row) => row.label).join(" and ")}`;
 }
 
 async function drawAccuracy(view) {
   const [choice, body] = [$("#accuracy select"), $("#accuracy .body")];
   if (!choice) return;
-  const ran = (op) => view.targets.some((target) => view.dtypes.some((dtype) => DECIDED.has(cellOf(op, target, dtype).name)));
+  const ran = (op) =>
+    view.targets.some((target) => view.dtypes.some((dtype) => DECIDED.has(cellOf(op, target, dtype).name)));
   const ops = view.ops.filter(ran);
   const pressing = view.witnesses.map(({finding}) => finding).find((finding) => finding.kind === "stability")?.op;
-  const op = [state.plot, state.q.trim(), pressing].map((name) => ops.find((one) => one.name === name)).find(Boolean) ?? ops[0];
+  const op =
+    [state.plot, state.q.trim(), pressing].map((name) => ops.find((one) => one.name === name)).find(Boolean) ?? ops[0];
   const options = (own) => own.map(({name}) => h("option", {value: name}, name));
-  fill(choice, [...groupBy(ops, (one) => one.family)].map(([family, own]) => h("optgroup", {label: family}, options(own))));
+  fill(
+    choice,
+    [...groupBy(ops, (one) => one.family)].map(([family, own]) => h("optgroup", {label: family}, options(own))),
+  );
   choice.hidden = !op;
   if (!op) return fill(body, h("p.empty", "No op that ran matches the filters."));
   choice.value = op.name;
@@ -97,14 +134,25 @@ function drawTrend({is}) {
   const body = $("#trend .body");
   if (!body) return;
   const nights = nightNames();
-  const byTarget = [...groupBy(data.trend.filter((point) => is("target", point.target)), (point) => point.target)];
+  const byTarget = [
+    ...groupBy(
+      data.trend.filter((point) => is("target", point.target)),
+      (point) => point.target,
+    ),
+  ];
   const series = byTarget.map(([label, points], index) => ({label, points, pen: pen(label, index, byTarget.length)}));
-  const chart = (severity) => figure(h("b", `${severity} findings`), (width) => trendChart(series, severity, width, nights));
+  const chart = (severity) =>
+    figure(h("b", `${severity} findings`), (width) => trendChart(series, severity, width, nights));
   const events = data.nights.flatMap(({partial}, night) => {
-    const changes = series.flatMap((one) => one.points.filter((point) => point.night === night).flatMap((point) => point.changes));
+    const changes = series.flatMap((one) =>
+      one.points.filter((point) => point.night === night).flatMap((point) => point.changes),
+    );
     const told = [...unique(changes), ...(partial ? ["the run was not whole"] : [])];
     return told.length ? [h("li", h("b", nights[night]), " ", told.join("; "))] : [];
   });
-  fill(body, h("div.panel.padded", lineLegend(series), h("div.figures", chart("major"), chart("minor")), h("ul.events", events)));
+  fill(
+    body,
+    h("div.panel.padded", lineLegend(series), h("div.figures", chart("major"), chart("minor")), h("ul.events", events)),
+  );
   fitCharts();
 }

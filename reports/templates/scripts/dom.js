@@ -36,8 +36,19 @@ function groupBy(values, key) {
 
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", {notation: "compact"});
-const SHORT = new Map([["float64", "f64"], ["float32", "f32"], ["bfloat16", "bf16"], ["float16", "f16"], ["int32", "i32"]]);
-const STAGES = new Map([["forward", "forward"], ["gradient", "gradient"], ["jvp", "jvp"], ["second_order", "second order"]]);
+const SHORT = new Map([
+  ["float64", "f64"],
+  ["float32", "f32"],
+  ["bfloat16", "bf16"],
+  ["float16", "f16"],
+  ["int32", "i32"],
+]);
+const STAGES = new Map([
+  ["forward", "forward"],
+  ["gradient", "gradient"],
+  ["jvp", "jvp"],
+  ["second_order", "second order"],
+]);
 
 const counted = (count, noun) => `${WHOLE.format(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shortDtype = (dtype) => SHORT.get(dtype) ?? dtype;
@@ -82,5 +93,9 @@ async function toClipboard(text, button) {
 
 function codeBlock(title, text) {
   const button = copyButton("Copy", () => text, `Copy: ${title}`);
-  return h("div.code", h("div.heading", h("h3", title), button), h("pre", {tabindex: 0, class: text.includes("\n") && "lines"}, text));
+  return h(
+    "div.code",
+    h("div.heading", h("h3", title), button),
+    h("pre", {tabindex: 0, class: text.includes("\n") && "lines"}, text),
+  );
 }

@@ -24,10 +24,14 @@ function drawGrid(view) {
     body.querySelectorAll(".family button")[names.indexOf(name)].focus();
   }
   const groups = [...families].map(([name, ops]) =>
-    h("tbody", familyRow(name, ops, view, open.includes(name), toggle), open.includes(name) && ops.map((op) => opRow(op, view))),
+    h(
+      "tbody",
+      familyRow(name, ops, view, open.includes(name), toggle),
+      open.includes(name) && ops.map((op) => opRow(op, view)),
+    ),
   );
   const table = h("table", {keydown: moveInGrid, focusin: rememberCell}, gridHead(view), groups);
-  table.style.setProperty("--cells", view.targets.length * view.dtypes.length);
+  body.style.setProperty("--cells", view.targets.length * view.dtypes.length);
   fill(body, h("div.panel", table));
   $("td a", table)?.setAttribute("tabindex", 0);
   fitGrid();
@@ -42,25 +46,55 @@ function fitGrid() {
 }
 
 function gridHead({targets, dtypes}) {
-  const dtypeHead = (dtype, index) => h("th", {scope: "col", class: index ? null : "first", title: dtype}, shortDtype(dtype));
+  const dtypeHead = (dtype, index) =>
+    h("th", {scope: "col", class: index ? null : "first", title: dtype}, shortDtype(dtype));
   return h(
     "thead",
-    h("tr", h("th.op", {rowspan: 2, scope: "col"}, "Op"), targets.map((target) => h("th.target.first", {colspan: dtypes.length, scope: "colgroup"}, target))),
-    h("tr", targets.map(() => dtypes.map(dtypeHead))),
+    h(
+      "tr",
+      h("th.op", {rowspan: 2, scope: "col"}, "Op"),
+      targets.map((target) => h("th.target.first", {colspan: dtypes.length, scope: "colgroup"}, target)),
+    ),
+    h(
+      "tr",
+      targets.map(() => dtypes.map(dtypeHead)),
+    ),
   );
 }
 
 function familyRow(name, ops, {targets, dtypes}, open, toggle) {
-  const button = h("button", {type: "button", "aria-expanded": String(open), click: () => toggle(name)}, name, " ", h("span.count", ops.length));
+  const button = h(
+    "button",
+    {type: "button", "aria-expanded": String(open), click: () => toggle(name)},
+    name,
+    " ",
+    h("span.count", ops.length),
+  );
   function summary(target) {
-    const cells = groupBy(ops.flatMap((op) => dtypes.map((dtype) => cellOf(op, target, dtype))), (cell) => cell.name);
-    const parts = Object.keys(data.states).filter((one) => cells.has(one)).map((one) => [one, cells.get(one).length]);
+    const cells = groupBy(
+      ops.flatMap((op) => dtypes.map((dtype) => cellOf(op, target, dtype))),
+      (cell) => cell.name,
+    );
+    const parts = Object.keys(data.states)
+      .filter((one) => cells.has(one))
+      .map((one) => [one, cells.get(one).length]);
     const title = `Cells: ${parts.map(([one, count]) => `${count} ${one}`).join(", ")}`;
-    const told = parts.filter(([one]) => DECIDED.has(one)).map(([one, count]) => h("span", {class: one}, `${data.states[one].mark} ${count}`));
+    const told = parts
+      .filter(([one]) => DECIDED.has(one))
+      .map(([one, count]) => h("span", {class: one}, `${data.states[one].mark} ${count}`));
     const shares = parts.map(([one, count]) => h("i", {class: stateClass(one), style: `flex: ${count}`}));
-    return h("td.first", {colspan: dtypes.length, title}, h("div.told", told.length ? told : h("span", parts[0][0])), h("div.shares", shares));
+    return h(
+      "td.first",
+      {colspan: dtypes.length, title},
+      h("div.told", told.length ? told : h("span", parts[0][0])),
+      h("div.shares", shares),
+    );
   }
-  return h("tr.family", h("th.op", {scope: "rowgroup"}, button), targets.map(open ? () => h("td.first", {colspan: dtypes.length}) : summary));
+  return h(
+    "tr.family",
+    h("th.op", {scope: "rowgroup"}, button),
+    targets.map(open ? () => h("td.first", {colspan: dtypes.length}) : summary),
+  );
 }
 
 function opRow(op, {targets, dtypes}) {
@@ -68,7 +102,10 @@ function opRow(op, {targets, dtypes}) {
     const {name, cases, failed} = cellOf(op, target, dtype);
     const label = `${op.name}, ${target}, ${dtype}: ${name}${cases ? `, ${counted(cases, "case")}` : ""}${failed ? `, ${failed} failed` : ""}`;
     const attributes = {class: stateClass(name), title: label, "aria-label": label, tabindex: -1};
-    const content = [h("b", data.states[name].mark), cases > 0 && h("span", failed > 0 && h("i", `${COMPACT.format(failed)}/`), COMPACT.format(cases))];
+    const content = [
+      h("b", data.states[name].mark),
+      cases > 0 && h("span", failed > 0 && h("i", `${COMPACT.format(failed)}/`), COMPACT.format(cases)),
+    ];
     return h("td", {class: index ? null : "first"}, link({cell: op.name, on: target, in: dtype}, attributes, content));
   }
   const cells = targets.map((target) => dtypes.map((dtype, index) => cell(target, dtype, index)));

@@ -30,7 +30,8 @@ function showFilters() {
   for (const name of FILTERS) {
     const [field, value] = [form.elements[name], state[name]];
     // A link from another night's report may name what this one lacks. It must show, since it filters.
-    if (field.options && ![...field.options].some((option) => option.value === value)) field.add(new Option(value, value));
+    if (field.options && ![...field.options].some((option) => option.value === value))
+      field.add(new Option(value, value));
     if (field.type === "checkbox") field.checked = Boolean(value);
     else if (field.value !== value) field.value = value;
     field.classList.toggle("set", Boolean(value));
@@ -41,7 +42,9 @@ function showFilters() {
 /** From below the bar, a shorter page would leave the reader somewhere else. So the section in view stays in view. */
 function filter(changes, options) {
   const edge = $("#bar").getBoundingClientRect().bottom;
-  const section = [...document.querySelectorAll("main section")].findLast((one) => one.getBoundingClientRect().top <= edge + 40);
+  const section = [...document.querySelectorAll("main section")].findLast(
+    (one) => one.getBoundingClientRect().top <= edge + 40,
+  );
   update({...changes, open: "", at: section?.id ?? "grid"}, options);
   charted.then(() => section?.scrollIntoView());
 }
@@ -69,7 +72,8 @@ function listen() {
   });
   $("#accuracy select")?.addEventListener("change", (event) => update({plot: event.target.value, at: "accuracy"}));
   $("#findings").addEventListener("click", ({target}) => {
-    if (!target.closest("a") && getSelection().isCollapsed) target.closest("tbody tr")?.querySelector("a.opens").click();
+    if (!target.closest("a") && getSelection().isCollapsed)
+      target.closest("tbody tr")?.querySelector("a.opens").click();
   });
   const drawer = $("#drawer");
   drawer.addEventListener("close", () => !drawer.open && (state.finding || state.cell) && update(NO_DRAWER));
@@ -95,7 +99,9 @@ function start() {
     severity: ["major", "minor"],
   };
   for (const [name, values] of Object.entries(choices)) {
-    form.elements[name].append(...values.map((value) => new Option(name === "stage" ? stageName(value) : value, value)));
+    form.elements[name].append(
+      ...values.map((value) => new Option(name === "stage" ? stageName(value) : value, value)),
+    );
   }
   $("main").hidden = false;
   measureBar();

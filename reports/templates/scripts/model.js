@@ -16,7 +16,9 @@ const WITNESSES = data.findings.flatMap((finding) =>
 );
 const BY_KEY = new Map(WITNESSES.map((witness) => [witness.key, witness]));
 const BY_OP = groupBy(WITNESSES, (witness) => witness.finding.op);
-const IDLE = data.dtypes.filter((_, index) => data.ops.every((op) => op.cells.every((own) => own[index][0].startsWith("not "))));
+const IDLE = data.dtypes.filter((_, index) =>
+  data.ops.every((op) => op.cells.every((own) => own[index][0].startsWith("not "))),
+);
 
 function cellOf(op, target, dtype) {
   const [name, cases, failed] = op.cells[TARGETS.indexOf(target)][data.dtypes.indexOf(dtype)];
@@ -30,7 +32,8 @@ const unpacked = new Map();
 
 /** A promise of an op's tallies and exhibits. They are read only when asked for, so that a large page opens at once. */
 function numbersOf(op) {
-  if (!unpacked.has(op.name)) unpacked.set(op.name, unpack(document.querySelectorAll(".numbers")[op.index].textContent));
+  if (!unpacked.has(op.name))
+    unpacked.set(op.name, unpack(document.querySelectorAll(".numbers")[op.index].textContent));
   return unpacked.get(op.name);
 }
 
@@ -43,8 +46,13 @@ async function unpack(text) {
 /** Whether a target that decided this op and dtype lacks the witness's cause at its stage. */
 function setsApart(witness) {
   const {op, dtype, stage} = witness.finding;
-  const same = (other) => other.cause === witness.cause && other.finding.dtype === dtype && other.finding.stage === stage;
-  const sharing = new Set(BY_OP.get(op).filter(same).map((other) => other.finding.target));
+  const same = (other) =>
+    other.cause === witness.cause && other.finding.dtype === dtype && other.finding.stage === stage;
+  const sharing = new Set(
+    BY_OP.get(op)
+      .filter(same)
+      .map((other) => other.finding.target),
+  );
   return TARGETS.some((target) => !sharing.has(target) && DECIDED.has(cellOf(OPS.get(op), target, dtype).name));
 }
 
@@ -54,7 +62,7 @@ function searchText(witness) {
   return [...words, witness.cause, witness.message, witness.standing, witness.command.slice("layerdiff repro".length)];
 }
 
-/** What the filters leave. `has(texts)` says whether every word of the search is among these. */
+/** What the filters leave. Its `has(texts)` applies the search to other things, and `is(name, value)` one filter. */
 function select(filters) {
   const words = filters.q.toLowerCase().split(/\s+/).filter(Boolean);
   const within = (text) => words.every((word) => text.includes(word));
@@ -89,10 +97,10 @@ const findingsOf = (witnesses) => unique(witnesses.map((witness) => witness.find
 
 /** One row for a cause of one function, in however many dtypes, modes, devices and back ends it shows. */
 function fold(witnesses) {
-  return [...groupBy(witnesses, (witness) => witness.row).values()].map((own) => ({
-    witnesses: own,
-    lead: own.find((witness) => witness.fresh) ?? own[0],
-    major: own.some((witness) => witness.finding.severity === "major"),
-    cases: sum(findingsOf(own).map((finding) => finding.count)),
-  }));
+  return [...groupBy(witnesses, (witness) => witness.row).values()].map((own) => {
+    // What is new speaks for the row, or a known major would pass for a new one.
+    const lead = own.find((witness) => witness.fresh) ?? own[0];
+    const cases = sum(findingsOf(own).map((finding) => finding.count));
+    return {witnesses: own, lead, major: lead.finding.severity === "major", cases};
+  });
 }

@@ -10,7 +10,10 @@ function sorted(rows, columns, key) {
   if (!by) return rows;
   const sign = state[key].startsWith("-") ? -1 : 1;
   const compare = (a, b) => (typeof a === "number" ? a - b : COLLATOR.compare(a, b));
-  return rows.map((row) => [by(row), row]).sort(([a], [b]) => sign * compare(a, b)).map(([, row]) => row);
+  return rows
+    .map((row) => [by(row), row])
+    .sort(([a], [b]) => sign * compare(a, b))
+    .map(([, row]) => row);
 }
 
 /** Fills `body`. A column is {name, title, cell(row)}, and has by(row) if it sorts. */
@@ -27,11 +30,17 @@ function drawTable(body, rows, columns, key) {
   const more = h("button.more", {type: "button", click: () => $("a", grow(MORE_ROWS)[0])?.focus()});
   function grow(count) {
     const next = rows.slice(tbody.rows.length, tbody.rows.length + count);
-    const added = next.map((row) => h("tr", columns.map((column) => h(`td.${column.name}`, column.cell(row)))));
+    const added = next.map((row) =>
+      h(
+        "tr",
+        columns.map((column) => h(`td.${column.name}`, column.cell(row))),
+      ),
+    );
     tbody.append(...added);
     const left = rows.length - tbody.rows.length;
     more.hidden = !left;
-    more.textContent = left > MORE_ROWS ? `Show ${MORE_ROWS} of the other ${WHOLE.format(left)}` : `Show the other ${left}`;
+    more.textContent =
+      left > MORE_ROWS ? `Show ${MORE_ROWS} of the other ${WHOLE.format(left)}` : `Show the other ${left}`;
     return added;
   }
   grow(rows.length <= 2 * FIRST_ROWS ? rows.length : FIRST_ROWS);
