@@ -9,6 +9,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import resources
 from typing import Any
@@ -51,6 +52,7 @@ def page(run: Run, earlier: Sequence[Run] = ()) -> str:
         totals=coverage.totals(grid),
         records={target.name: target for target in run.targets},
         changes=_changes(run),
+        context=standing.context(replace(run, findings=())),  # the changes list the findings
         measured=measured,
         nights=len(earlier) + 1,
         overview=Markup(_json(overview)),
@@ -94,8 +96,8 @@ def _changes(run: Run) -> dict[str, list[Row]]:
     """By their heading, the most pressing first."""
     groups: dict[str, list[Finding]] = {"new": [], "worse": [], "changed": []}
     for finding in filter(page_data.is_new, run.findings):
-        status = finding.change if finding.status == "known" else finding.status
-        groups.get(status, groups["new"]).append(finding)
+        groups.get(finding.status, groups["new"]).append(finding)
+    groups["known, but worse than in the baseline"] = standing.known_but_worse(run)
     rank = {(finding.target, finding.id): place for place, finding in enumerate(standing.pressing(run.findings))}
     return {
         name: sorted(fold_dtypes(own), key=lambda row: rank[row.first.target, row.first.id])

@@ -62,12 +62,13 @@ def witness_key(finding: Finding, position: int = 0) -> str:
 
 
 def is_new(finding: Finding) -> bool:
-    return finding.status not in ("", "known") or finding.change == "worse"
+    """Or worse, or changed. As for the exit status, the known file has the last word."""
+    return finding.status not in ("", "known")
 
 
 def state_of(outcome: Outcome) -> str:
     """A known major must not hide a new minor."""
-    fresh = tuple(finding for finding in outcome.findings if finding.status != "known" or is_new(finding))
+    fresh = tuple(finding for finding in outcome.findings if finding.status != "known")
     return "known" if outcome.findings and not fresh else replace(outcome, findings=fresh).state
 
 
@@ -96,7 +97,7 @@ def _finding(finding: Finding, history: trend.History) -> dict[str, Any]:
             "command": repro_command(witness.case, finding.target),
             # Of a new finding's witnesses, some may be old.
             "standing": "known" if witness.status == "known" != finding.status else mark(finding),
-            "fresh": is_new(finding) and not witness.status == "known" != finding.status,
+            "fresh": is_new(finding) and witness.status != "known",
         }
         for position, witness in enumerate(witnesses(finding))
     ]

@@ -27,6 +27,11 @@ def pressing(findings: Iterable[Finding]) -> list[Finding]:
     )
 
 
+def known_but_worse(run: Run) -> list[Finding]:
+    """Within what the known file accepts, and beyond what the baseline showed."""
+    return ordered(f for f in run.findings if f.status == "known" and f.change == "worse")
+
+
 def absent(run: Run, status: str, source: str | None = None) -> list[Absence]:
     """One for each target, id and case, though both sources have it."""
     own = (one for one in run.absent if one.status == status and source in (None, one.source))
@@ -59,7 +64,7 @@ def context(run: Run) -> list[str]:
     for one in (one for one in run.compared if one.source == "baseline"):
         changes = "; ".join(one.changes) or "no version changed"
         lines.append(f"{one.target} against {one.name}: {changes}" if one.name else f"{one.target} has no baseline")
-    for f in ordered(f for f in run.findings if f.status == "known" and f.change == "worse"):
+    for f in known_but_worse(run):
         lines.append(f"Known, but worse than in the baseline: {f.id} {f.target} {f.op} {f.dtype} {f.stage}")
     for source, name in SOURCES.items():
         if skipped := Counter(one.note for one in absent(run, "not run", source)):

@@ -54,7 +54,12 @@ def test_a_known_major_does_not_hide_a_new_minor(make_run, make_finding):
     known, new = replace(make_finding(), status="known"), replace(make_finding(severity="minor"), status="new")
     assert cells(make_run(known))["gelu_tanh"][0] == "known"
     assert cells(make_run(known, new))["gelu_tanh"][0] == "minor"
-    assert cells(make_run(replace(known, change="worse")))["gelu_tanh"][0] == "major"
+
+
+def test_what_the_known_file_covers_is_listed_but_no_alarm_when_the_baseline_had_less(make_run, make_finding):
+    run = make_run(replace(make_finding(), status="known", change="worse"), compared=BASELINE)
+    assert "✓ Nothing new" in header(run)
+    assert "Known, but worse than in the baseline 1 ✕ major gelu_tanh" in header(run)
 
 
 def test_the_verdict_needs_no_script(make_run, make_finding):
