@@ -130,9 +130,9 @@ def plain(lab):
     (lab.home / "secret.toml").write_text('[targets.flawed]\nenv = {TOKEN = "hunter2", OMP_NUM_THREADS = "2"}')
     secrets = {"KERAS_TOKEN": "hunter2", "XLA_FLAGS": "--fast"}
     lab.cli(*COUNTED, "--jobs", "1", "--out", "plain", "--resume", "--config", "secret.toml", env=secrets)
-    findings, tallies, _ = lab.results("plain")
+    findings, tallies, exhibits = lab.results("plain")
     assert {finding["op"] for finding in findings} >= {"sigmoid", "tanh", "softplus"}
-    return findings, tallies
+    return findings, tallies, exhibits
 
 
 def test_a_run_records_its_switches_and_no_other_variable(lab, plain):
