@@ -24,7 +24,6 @@ from .watchdog import Watchdog, tie
 TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
 MEMORY = {"cpu": 4 << 30, "cuda": 16 << 30, "mps": 16 << 30}  # bytes in RAM, where a GPU's libraries take gigabytes
-GROWTH = 0.25  # of the memory that a new process has to spare. One that has kept more is replaced.
 
 _WORKER = Path(__file__).with_name("worker.py")
 _LOG_TAIL = 2000
@@ -57,7 +56,7 @@ class _Lost(Exception):
 class _Process:
     """One life of a worker. Only `kill` may be called from a second thread."""
 
-    def __init__(self, command: list[str], env: Mapping[str, str], memory: int) -> None:
+    def __init__(self, command: list[str], env: Mapping[str, str], memory: int, growth: float) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         reader, self._lifeline = os.pipe()
         try:
@@ -83,6 +82,7 @@ class _Process:
         self._posted, self._log_start = 0, 0  # calls that have been sent ahead, and how long the log was then
         self._watchdog = Watchdog(self.pid, memory, self.kill)
         self._memory = self._enough = memory
+        self._growth = growth
 
     @property
     def grown(self) -> bool:
@@ -126,7 +126,7 @@ class _Process:
         if message is not None and breach is None:
             if call is None:
                 fresh = self._watchdog.resident.now
-                self._enough = fresh + round(GROWTH * (self._memory - fresh))
+                self._enough = fresh + round(self._growth * (self._memory - fresh))
             return message
         self.kill()
         ending = _ending(self._popen.wait())
@@ -159,6 +159,7 @@ class _Process:
 class Worker:
     """One adapter in one mode on one kind of device, in a process of its own. Safe to share between threads."""
 
+    growth = 0.1  # of the memory that a new process has to spare. One that has kept more is replaced.
     start_timeout = START_TIMEOUT
 
     def __init__(
@@ -254,7 +255,7 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._process = _Process(self._command, self.environment(), self._memory)
+            self._process = _Process(self._command, self.environment(), self._memory, self.growth)
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:

@@ -12,7 +12,7 @@ import numpy as np
 from .adapters.call import Observation
 from .cases.case import CONTIGUOUS, Case, TensorSpec
 from .cases.catalogue import OPS, Convention, Item
-from .cases.dtypes import INTEGER, PRECISIONS, round_to
+from .cases.dtypes import INTEGER, PRECISIONS, Values, round_to
 from .cases.recipes import Recipe, literal
 from .judge import Judge
 from .reference.definition import REQUIRED
@@ -200,6 +200,9 @@ class _Probes:
             excess = max([excess, *(m.excess for v in verdicts for m in v.mismatches if m.symptom == "number")])
             if excess > PRECISIONS["float32"].eps / self.precision.eps:
                 return None
+        # A rounded constant spoils many plain elements, or some by far. Cancellation spoils a few, and most mildly.
+        if self.mismatch.excess > 100 and all(_few_and_mild(*errors) for errors in self.tame_errors()):
+            return Diagnosis("stability", "cancellation", "nearly right on values of unit size")
         if excess > 100:
             return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")
         return Diagnosis("stability", "cancellation", "only the last digits are lost")
@@ -217,20 +220,32 @@ class _Probes:
 
     def plainly_wrong(self) -> bool:
         """Whether on values of unit size many elements are wrong, or one by far. Cancellation hits a few, mildly."""
+        return all(
+            (error > bound).mean() >= 0.1 or (error[error > bound] > np.abs(want).max() / 10).any()
+            for error, bound, want in self.tame_errors()
+        )
+
+    def tame_errors(self) -> Iterator[tuple[Values, Values, Values]]:
+        """Each element's error, bound and true value."""
         for judge, seen in self.tame_trials():
             got, answer = judge.results(seen).get(self.item), judge.expectation.answers[self.item]
             if got is not None and got.values.shape == answer.want.shape:
-                error = answer.distance(got.values, self.precision)
-                wrong = error > judge.bounds.at(self.item, "textbook", 4)
-                if wrong.mean() < 0.1 and not (error[wrong] > np.abs(answer.want).max() / 10).any():
-                    return False
-        return True
+                yield (
+                    answer.distance(got.values, self.precision),
+                    judge.bounds.at(self.item, "textbook", 4),
+                    answer.want,
+                )
 
     def tame_trials(self) -> Iterator[tuple[Judge, Observation]]:
         """The same call on values of unit size."""
         for seed in range(1 if self.case.size > 200 else 4):  # enough elements to have met every branch
             judge = Judge(self.judge.op, redrawn(self.judge, (-1) ** seed, seed))
             yield judge, self.subject.observe(judge)
+
+
+def _few_and_mild(error: Values, bound: Values, want: Values) -> bool:
+    wrong = error > bound
+    return bool(wrong.mean() < 0.1 and 2 * (error > 100 * bound).sum() <= wrong.sum())
 
 
 def redrawn(judge: Judge, scale: float, seed: int) -> Case:

@@ -40,6 +40,7 @@ def setup_command(julia: str = "", env: Mapping[str, str] | None = None) -> str:
 class JuliaWorker(Worker):
     """It has the bindings write each call's Julia, and sends that."""
 
+    growth = 0.5  # a new process has to compile everything again
     start_timeout = 1800.0  # Julia may first have to precompile Flux
 
     def command(self, interpreter: str | None) -> list[str]:

@@ -1,5 +1,6 @@
 """A float64 error that is barely past its bound is named by what plain values show."""
 
+import numpy as np
 import pytest
 
 from layerdiff.adapters.registry import load_driver
@@ -27,3 +28,16 @@ def test_the_cause_of_a_slight_error(make_case, error, x, cause):
     judge = Judge(OPS["relu"], make_case("relu", "float64", x=[x], gradients=False))
     (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
     assert diagnose(subject, judge, mismatch).cause == cause
+
+
+def test_a_one_pass_variance_is_cancellation_though_it_spoils_a_few_plain_rows(make_case):
+    def one_pass(x, weight, bias, normalized_shape, eps):
+        mean = x.mean(-1, keepdim=True)
+        return (x - mean) / ((x * x).mean(-1, keepdim=True) - mean * mean + eps).sqrt()
+
+    driver = load_driver("torch", "eager")
+    subject = Subject(TargetRecord("torch", "torch", "cpu", "eager"), "f", lambda call: driver.observe(one_pass, call))
+    rows = np.random.default_rng(0).uniform(10, 30, (2000, 2))
+    judge = Judge(OPS["layer_norm"], make_case("layer_norm", "float64", x=rows, options={"eps": 1e-8}, gradients=False))
+    (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
+    assert diagnose(subject, judge, mismatch).evidence == "nearly right on values of unit size"
