@@ -159,6 +159,9 @@ class _Probes:
         return any(np.any(x == (0 if x.dtype.kind == "b" else -np.inf)) for x in masks)
 
     def rounding(self, evidence: str) -> Diagnosis:
+        wrong = self.mismatch
+        if wrong.major and wrong.stage == "gradient" and self.judge.op.ties and (wrong.got == 0) != (wrong.want == 0):
+            return Diagnosis("value", "tie or kink", f"elements that are only close count as tied; {evidence}")
         narrow = self.precision.narrow and self.judge.explained_by("narrow", self.seen, self.item)
         if self.overflowing(squares=False) and (not narrow or self.mismatch.got == 0):
             return Diagnosis("stability", "overflow", evidence)

@@ -103,7 +103,7 @@ class _Search:
         took, wanted, passed = [], {}, set()
         for ledger in planned:
             probed = _is_whole(ledger, signature) and not signature.derivative
-            probed &= probe or types(signature) not in ledger.met
+            probed &= probe or ledger.subject.by_types or types(signature) not in ledger.met
             verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
             took += [ledger] * (verdict.outcome != "unsupported")
             if not _declines(verdict):

@@ -9,15 +9,16 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from ..binding import Unsupported, require
-from ..call import Call, Greeting, Inference, Observation
+from ..call import Call, Greeting, Inference, Observation, Tensor
 from ..chain import JOIN
 from ..failure import scrub, shorten
 from ..process import StartError, Worker
 from ..registry import load_bindings
 from ..switches import switches
 from .links import observe_chain
-from .program import Program
 from .translation import Translation
 
 FOLDER = Path(__file__).parent
@@ -82,8 +83,26 @@ class JuliaWorker(Worker):
         lacking = _NO_METHOD.match(seen.message) if seen.stage == "forward" else None
         if lacking and (name := next((n for n in translation.names if n.endswith(f".{lacking[1]}")), None)):
             return Observation("unsupported", message=f"this release's {name} has no method for these arguments")
-        inferences = tuple(_qualified(inference, translation.program) for inference in seen.inferences)
+        inferences = tuple(self._qualified(inference, translation) for inference in seen.inferences)
         return replace(translation.lifted(seen), message=_tidy(seen.message), inferences=inferences)
+
+    def _qualified(self, inference: Inference, translation: Translation) -> Inference:
+        """Zygote infers next to no function's gradient through keywords, or through Base's reductions of a number."""
+        program, caveat = translation.program, ""
+        if inference.stage == "gradient" and inference.status != "ok":
+            if not any(array.ndim for array in program.arrays.values()):
+                caveat = "for numbers in place of arrays"
+            elif ";" in program.call and not self._fails_plainly(translation):
+                caveat = "as is usual with keyword arguments"
+        return replace(inference, message=_tidy(inference.message), caveat=caveat)
+
+    def _fails_plainly(self, translation: Translation) -> bool:
+        """Whether a loss's gradient cannot be inferred without the keywords either."""
+        if (plain := translation.program.plain) is None:
+            return False
+        call = replace(translation.call, cotangents=(Tensor(np.ones(1), "float64"),))
+        seen = super().observe(Translation(lambda *_, **__: plain, call).lowered())
+        return any(inference.status == "raised" for inference in seen.inferences)
 
     def _translated(self, call: Call) -> Translation:
         function = _bindings(self.adapter).get((call.op, call.api))
@@ -96,16 +115,6 @@ class JuliaWorker(Worker):
         translation = Translation(function, call)
         require(self.device != "jlarrays" or not translation.program.kernel, "NNlib has no such kernel for JLArrays")
         return translation
-
-
-def _qualified(inference: Inference, program: Program) -> Inference:
-    """Zygote infers next to no function's gradient through keywords, or through Base's reductions of a number."""
-    caveat = ""
-    if inference.stage == "gradient" and ";" in program.call:
-        caveat = "as is usual with keyword arguments"
-    elif inference.stage == "gradient" and not any(array.ndim for array in program.arrays.values()):
-        caveat = "for numbers in place of arrays"
-    return replace(inference, message=_tidy(inference.message), caveat=caveat)
 
 
 def _tidy(message: str) -> str:

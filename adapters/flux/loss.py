@@ -21,7 +21,10 @@ def _loss(name: str, x: Array, target: Array, reduction: str, **options: Any) ->
     require(reduction in AGGREGATES, "there is no such reduction")
     options = {option: value for option, value in options.items() if value != DEFAULTS.get(option)}
     keywords = ", ".join(filter(None, [*(f"{option}=${option}" for option in options), AGGREGATES[reduction]]))
-    return julia(f"Flux.Losses.{name}($x, $target{'; ' * bool(keywords)}{keywords})", x=x, target=target, **options)
+    plain = julia(f"Flux.Losses.{name}($x, $target)", x=x, target=target)
+    if not keywords:
+        return plain
+    return julia(f"Flux.Losses.{name}($x, $target; {keywords})", x=x, target=target, **options).having(plain=plain)
 
 
 def _over_classes(name: str, x: Array, target: Array, reduction: str, **options: Any) -> Program:

@@ -57,6 +57,7 @@ class Program:
     seed: int | None = None
     constant: tuple[str, ...] = ()  # the op's tensors whose gradient Flux defines in another way
     kernel: bool = False  # whether NNlib needs code for each kind of GPU, which it has not for JLArrays
+    plain: Program | None = None  # a scalar loss of the same arrays, with no keywords
 
     def having(self, **changes: Any) -> Program:
         return replace(self, **changes)
