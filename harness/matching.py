@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .cases.dtypes import PRECISIONS
+from .cases.dtypes import INTEGER, PRECISIONS
 from .diagnosis import FORMULA
 from .measure import NUMBER, NUMERIC
 from .reports.finding import Measure
@@ -48,7 +48,8 @@ def covering(known: Iterable[Fault], fault: Fault) -> Fault | None:
 def beyond(old: Fault, new: Fault) -> str:
     """What sets a fault, seen on any case, apart from the old one. Empty if the old one covers it."""
     was, now = old.measure, new.measure
-    if (old.dtype, old.stage) != (new.dtype, new.stage):
+    promoted = (old.dtype, new.dtype, old.cause) == ("float32", INTEGER, new.cause)  # so it meets the same kernel
+    if old.stage != new.stage or not (old.dtype == new.dtype or promoted):
         return "it is in another dtype or stage"
     numeric = was.symptom in NUMERIC and now.symptom in NUMERIC
     alike = numeric and old.cause == new.cause

@@ -103,6 +103,14 @@ class Arithmetic:
         error = error + np.fmin(magnitude, underflow * count)
         return self.round(total + error * self.noise(total, self._eps / eps))
 
+    def carried(self, start: Values, count: int, like: Values) -> Values:
+        """The error of a term with which an accumulator starts, as a bias does: it passes through `count` additions."""
+        if self.rounds:
+            return np.zeros(())
+        eps = _SINGLE.eps if self.precision.narrow and not self.narrow_sums else self.precision.eps
+        size = np.where(np.isfinite(start), np.abs(start), 0)
+        return np.asarray(eps * count / 4 * size * self.noise(like, self._eps / self.precision.eps))
+
     def may_overflow(self, magnitude: Values) -> Values:
         """Whether some order of summation overflows even an accumulator of float32 or wider."""
         return (magnitude > max(self.precision.largest, _SINGLE.largest)) & np.isfinite(magnitude)
@@ -116,10 +124,13 @@ class Noisy(np.ndarray[Any, Any]):
     """An array on which NumPy computes with an `Arithmetic`, so that any formula can be tried as it is written."""
 
     arithmetic: Arithmetic
+    terms = (
+        0  # in each element's sum, if it is a product of matrices. A kernel may add those to whatever it is added to.
+    )
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Noisy):
-            self.arithmetic = source.arithmetic
+            self.arithmetic, self.terms = source.arithmetic, source.terms
 
     def __getitem__(self, index: Any) -> Any:
         return noisy(super().__getitem__(index), self.arithmetic)
@@ -129,13 +140,15 @@ class Noisy(np.ndarray[Any, Any]):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         operands = [x.view(np.ndarray) if type(x) is Noisy else x for x in inputs]
+        if ufunc is np.add and method == "__call__" and not kwargs and any(counts := [_terms(x) for x in inputs]):
+            return self._accumulated(operands, counts)
         if ufunc in _COMMON and method == "__call__" and not kwargs:  # most steps, so it is worth a short cut
             view = np.asarray(self.arithmetic.round(ufunc(*operands))).view(Noisy)
             view.arithmetic = self.arithmetic
             return view
         out = kwargs.pop("out", None)
         if ufunc is np.add and method == "at":
-            return self._add_at(*operands)
+            return self._add_at(inputs[0], *operands[1:], _terms(inputs[2]))
         result = getattr(ufunc, method)(*operands, **kwargs)
         inexact = getattr(result, "dtype", np.dtype(int)).kind == "f" and ufunc not in _EXACT
         if inexact and ufunc.__name__ != "clip":
@@ -143,7 +156,18 @@ class Noisy(np.ndarray[Any, Any]):
         if out is not None:
             np.copyto(plain(out[0]), result, casting="unsafe", where=kwargs.get("where", True))
             return out[0]
-        return noisy(result, self.arithmetic)
+        result = noisy(result, self.arithmetic)
+        if ufunc is np.matmul and isinstance(result, Noisy):
+            result.terms = np.shape(operands[0])[-1]
+        return result
+
+    def _accumulated(self, operands: list[Any], counts: list[int]) -> Any:
+        total = np.asarray(np.add(*operands))
+        for start, count in zip(operands, reversed(counts), strict=True):
+            total = total + self.arithmetic.carried(start, count, total) if count else total
+        result = noisy(self.arithmetic.round(total), self.arithmetic)
+        result.terms = sum(counts)
+        return result
 
     def _rounded(self, ufunc: np.ufunc, method: str, operands: list[Any], kwargs: Any, result: Values) -> Values:
         arithmetic = self.arithmetic
@@ -166,7 +190,8 @@ class Noisy(np.ndarray[Any, Any]):
             result = arithmetic.round(result)  # a second helping: vector libraries are a few units off
         return arithmetic.round(result)
 
-    def _add_at(self, total: Values, index: Any, terms: Values) -> None:
+    def _add_at(self, target: Values, index: Any, terms: Values, each: int) -> None:
+        total = plain(target)
         magnitude, count = np.zeros_like(total), np.zeros(total.shape)
         np.add.at(total, index, terms)
         np.add.at(magnitude, index, np.abs(terms))
@@ -174,6 +199,12 @@ class Noisy(np.ndarray[Any, Any]):
         total[...] = np.where(
             self.arithmetic.may_overflow(magnitude), np.nan, self.arithmetic.sum(total, magnitude, count)
         )
+        if isinstance(target, Noisy):  # a transposed convolution's products, which overlap
+            target.terms = each * int(count.max(initial=0))
+
+
+def _terms(x: Any) -> int:
+    return x.terms if isinstance(x, Noisy) else 0
 
 
 def noisy(values: Any, arithmetic: Arithmetic) -> Any:

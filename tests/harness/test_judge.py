@@ -121,6 +121,18 @@ def test_any_order_of_summation_is_sound_in_float32_but_only_a_tree_in_16_bits(m
     assert summed("float16", 5000) == {("number", "forward", "major")}
 
 
+@pytest.mark.parametrize(
+    ("op", "x_shape", "weight_shape"),
+    [("linear", (800,), (1, 800)), ("conv1d", (8, 100), (1, 8, 100)), ("conv_transpose1d", (800, 1), (800, 1, 1))],
+)
+def test_an_accumulator_may_start_from_the_bias(make_case, op, x_shape, weight_shape):
+    x, weight = np.full(x_shape, 2.0**-13), np.full(weight_shape, 2.0**-12)  # each product is absorbed by the bias
+    case = make_case(op, x=x, weight=weight, bias=[1.0], gradients=False)
+    shape = Judge(OPS[op], case).expectation.want[0].shape
+    assert not symptoms(case, y=np.ones(shape))
+    assert symptoms(case, y=np.full(shape, 0.999)) == {("number", "forward", "major")}
+
+
 def test_a_case_that_zeros_would_pass_is_inconclusive(make_case):
     case = make_case("linear", "bfloat16", x=[256.0, -255.0], weight=[[1.0, 1.0]], gradients=False)
     judge, seen = answer(case, y=[0.5])

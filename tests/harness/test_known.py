@@ -126,6 +126,8 @@ def fault(cause, symptom="wrong number", major=True, dtype="float16", only_with=
         (fault("cancellation", major=False), fault("cancellation", worst=0.5), False),
         (fault("overflow", major=False), fault("overflow"), True),
         (fault("overflow", major=False, dtype="float32"), fault("overflow", dtype="float32"), False),
+        (fault("masking", dtype="float32"), fault("masking", dtype="int32"), True),
+        (fault("cancellation", dtype="float32"), fault("overflow", dtype="int32"), False),
         (fault("overflow", only_with="mixed dtypes"), fault("overflow"), False),
         (fault("overflow", only_with="mixed dtypes"), fault("overflow", only_with="mixed precision"), True),
         (fault("overflow", only_with="mixed precision"), fault("overflow", only_with="mixed dtypes"), False),
