@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-import base64
-import gzip
-import hashlib
-import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import resources
-from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
 
-from . import coverage, page_data, page_numbers, standing
+from . import coverage, page_data, page_numbers, plotting, standing
+from .embedding import as_json, digest, packed
 from .finding import KINDS, Finding
-from .fold import Row, fold_dtypes, short
+from .fold import Row, fold_dtypes
 from .message import mark
 from .run import Run
 from .text import counted, one_line, printable
 
 # Each may use what the earlier ones define.
-_SCRIPTS = ("dom", "model", "state", "table", "grid", "findings", "charts", "accuracy", "witness", "drawer", "main")
+_SCRIPTS = (
+    "dom",
+    "model",
+    "state",
+    "table",
+    "grid",
+    "findings",
+    "figure",
+    "charts",
+    "accuracy",
+    "witness",
+    "drawer",
+    "main",
+)
 _STYLES = ("base", "summary", "tables", "drawer")
-_LIBRARIES = ("d3.min.js", "plot.umd.min.js")
 PLAIN = 2_000_000  # characters of numbers. More are compressed, and then grep no longer finds them
 
 
@@ -36,12 +43,11 @@ def page(run: Run, earlier: Sequence[Run] = ()) -> str:
     """`earlier` are the runs of the trend, oldest first."""
     grid = coverage.grid(run)
     overview = {**page_data.overview(run, grid, earlier), "xs": page_numbers.curve_middles()}
-    numbers = [_json(own) for own in page_numbers.by_op(run, grid.ops)]
-    packed = sum(map(len, numbers)) > PLAIN
+    numbers = [as_json(own) for own in page_numbers.by_op(run, grid.ops)]
+    large = sum(map(len, numbers)) > PLAIN
     measured = any(tally.spread or tally.curves for tally in run.tallies)
-    libraries = _LIBRARIES if measured or earlier else ()
-    scripts = [_source("vendor", name) for name in libraries]
-    scripts.append("\n".join(['"use strict";', *(_source("templates", "scripts", f"{n}.js") for n in _SCRIPTS)]))
+    library = plotting.library() if measured or earlier else None
+    script = "\n".join(['"use strict";', *(_source("scripts", f"{name}.js") for name in _SCRIPTS)])
     template = _environment().get_template("report.html")
     return template.render(
         run=run,
@@ -55,19 +61,19 @@ def page(run: Run, earlier: Sequence[Run] = ()) -> str:
         context=standing.context(replace(run, findings=())),  # the changes list the findings
         measured=measured,
         nights=len(earlier) + 1,
-        overview=Markup(_json(overview)),
-        numbers=[Markup(_packed(text) if packed else text) for text in numbers],
-        licences=_source("vendor", "LICENSES.txt") if libraries else "",
-        style=Markup("\n".join(_source("templates", "styles", f"{name}.css") for name in _STYLES)),
-        scripts=[Markup(script) for script in scripts],
+        overview=Markup(as_json(overview)),
+        numbers=[Markup(packed(text) if large else text) for text in numbers],
+        library=library,
+        style=Markup("\n".join(_source("styles", f"{name}.css") for name in _STYLES)),
+        script=Markup(script),
         # The page's policy lets these scripts run, and nothing else, should escaping ever fail.
-        hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
+        hashes=[digest(script), *([library.digest] if library else [])],
     )
 
 
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: _source("templates", name)),
+        loader=jinja2.FunctionLoader(_source),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
@@ -76,7 +82,12 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        short=short, counted=counted, one_line=one_line, thousands="{:,}".format, moment=_moment, duration=_duration
+        short=page_data.short_dtype,
+        counted=counted,
+        one_line=one_line,
+        thousands="{:,}".format,
+        moment=_moment,
+        duration=_duration,
     )
     environment.globals.update(
         kinds=KINDS, states=page_data.STATES, standing=standing, mark=mark, link=_link, key=page_data.witness_key
@@ -119,27 +130,5 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 180 else f"{seconds / 60:.0f} min"
 
 
-def _json(value: Any) -> str:
-    """Safe inside a script element, which only a `<` can end."""
-    return json.dumps(_plain(value), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, str):
-        return value if value.isprintable() else printable(value)
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):  # as the script's Number() reads them
-        return value if math.isfinite(value) else json.dumps(value)
-    if isinstance(value, int | None):
-        return value
-    assert isinstance(value, Mapping)
-    return {_plain(key): _plain(item) for key, item in value.items()}
-
-
-def _packed(text: str) -> str:
-    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
-
-
 def _source(*path: str) -> str:
-    return resources.files(__package__).joinpath(*path).read_text(encoding="utf-8")
+    return resources.files(__package__).joinpath("templates", *path).read_text(encoding="utf-8")

@@ -12,6 +12,7 @@ from . import trend
 from .causes import SENTENCES
 from .coverage import Grid, Outcome
 from .finding import Finding
+from .fold import short
 from .message import mark, repro_command, witnesses
 from .run import Convention, Run
 from .standing import pressing
@@ -35,11 +36,11 @@ def overview(run: Run, grid: Grid, earlier: Sequence[Run]) -> dict[str, Any]:
     runs = [*earlier, run] if earlier else []
     history, families = trend.History(runs), _families(run)
     return {
-        "compared": bool(run.compared),
         "judged": bool(run.cases),
         "states": {name: {"mark": sign, "meaning": meaning} for name, (sign, meaning) in STATES.items()},
         "causes": SENTENCES,
         "dtypes": grid.dtypes,
+        "short": [(dtype, short_dtype(dtype)) for dtype in grid.dtypes],
         "targets": [{"name": name, "word": shlex.quote(printable(name))} for name in grid.targets],
         "ops": [
             {
@@ -59,6 +60,10 @@ def overview(run: Run, grid: Grid, earlier: Sequence[Run]) -> dict[str, Any]:
 def witness_key(finding: Finding, position: int = 0) -> str:
     """For a link. A finding's id is the same on two releases of a framework, so the target is part of it."""
     return printable(f"{finding.id}.{position}.{finding.target}")
+
+
+def short_dtype(dtype: str) -> str:
+    return "i32" if dtype == "int32" else short(dtype)
 
 
 def is_new(finding: Finding) -> bool:

@@ -18,6 +18,7 @@ pytestmark = [
     pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH; on Debian: apt-get install chromium"),
 ]
 MARKUP = "</script><script>document.title='ran'</script><!-- <img src=x onerror=alert(1)> &amp; __proto__"
+PLOTLY_MARKUP = '<a href="#x">a</a><br>&lt;$x$%{y}'  # short enough for a label
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +88,12 @@ def rows(page):
 
 def grid_ops(page):
     return page.locator("#grid th[scope=row]").all_inner_texts()
+
+
+def tooltip(chart):
+    """That of the chart's last point."""
+    chart.locator(".point").last.hover(force=True)
+    return chart.locator(".hovertext")
 
 
 def clipboard(page):
@@ -183,35 +190,52 @@ def test_states_differ_without_colour(show, make_run, make_finding):
     assert len(set(marks)) == len(marks) == 8
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkeypatch, packed):
-    monkeypatch.setattr(html, "PLAIN", 0 if packed else html.PLAIN)
+def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkeypatch):
+    monkeypatch.setattr(html, "PLAIN", 0)  # as in a large run
     finding = next(f for f in real_run.findings if (f.api, f.stage) == ("jax.nn.gelu", "forward"))
     exhibit = next(e for e in real_run.exhibits if e.key == key_of(finding, finding.causes[0]))
-    page = show(real_run, f"finding={finding.id}.0.jax", width=380 if packed else 1300)
+    page = show(real_run, f"finding={finding.id}.0.jax", width=380)
     expect(page.locator(".answers .reference td")).to_contain_text(list(exhibit.want))
     wrong = [reply.values[i] for reply in exhibit.replies for i in reply.wrong]
     expect(page.locator(".answers td.wrong")).to_contain_text(wrong)
-    expect(page.locator("#drawer .chart [aria-label=line] path")).to_have_count(4)  # value and gradient, of two targets
-    if packed:
-        page.evaluate("Object.defineProperty(navigator.clipboard, 'writeText', {})")  # as on plain HTTP
-    page.evaluate("navigator.clipboard.write([new ClipboardItem({'text/plain': 'stale'})])")
+    expect(page.locator("#drawer .chart .js-line")).to_have_count(4)  # value and gradient, of two targets
+    page.evaluate("Object.defineProperty(navigator.clipboard, 'writeText', {})")  # as on plain HTTP
     page.get_by_label("Copy: Standalone script").click()
     expect(page.get_by_label("Copy: Standalone script")).to_have_text("Copied")
     assert clipboard(page) == exhibit.script
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-@pytest.mark.parametrize(("cases", "told"), [(30, "most accurate: torch"), (2, "too few cases to rank")])
-def test_the_spread_names_the_most_accurate_target_if_it_can(show, night, cases, told):
-    bins = {"jax": {"4": 29, "inf": 1}, "jax:eager": {"1": cases, "2": cases}, "torch": {"0.5": cases, "8": 1}}
-    tallies = tuple(replace(tally, spread={"forward": bins[tally.target]}) for tally in night.tallies)
-    page = show(replace(night, tallies=tallies), "dtype=float16")
+def test_the_spread_ranks_targets_and_the_trend_follows_them(show, night):
+    """In one page, since each page with charts loads their library."""
+
+    def measured(tally):
+        cases = 30 if tally.op == "relu" else 2
+        bins = {"jax": {"4": 29, "inf": 1}, "jax:eager": {"1": cases, "2": cases}, "torch": {"0.5": cases, "8": 1}}
+        return replace(tally, spread={"forward": bins[tally.target]})
+
+    nights = [replace(night, started=f"2026-02-{day}T02:00:00Z", findings=night.findings[2:]) for day in (27, 28)]
+    nights[0] = replace(nights[0], targets=(*night.targets, TargetRecord("gone", "jax", "cpu", "eager")))
+    nights[0] = replace(nights[0], tallies=(*night.tallies, replace(night.tallies[0], target="gone")))
+    run = replace(night, tallies=tuple(map(measured, night.tallies)))
+    page = show(run, f"finding={night.findings[0].id}.0.jax&dtype=float16&at=trend", nights)
+    expect(page.locator("#drawer")).to_contain_text("Seen in 1 of 3 runs")
+    page.keyboard.press("Escape")
+    trend = page.get_by_label("major findings in each run")
+    expect(trend).to_be_in_viewport()
+    expect(trend.locator(".point")).to_have_count(10)
+    expect(tooltip(trend)).to_contain_text("gone, 2026-02-27")
+    expect(trend.locator(".point").last).to_have_css("fill", "rgb(179, 79, 184)")  # the fourth colour
+
+    figure = page.locator("#accuracy figure").first
+    expect(figure.locator("figcaption")).to_have_text("float16 value too few cases to rank")
     page.get_by_label("Op to chart").select_option("relu")
     assert "plot=relu" in page.url
-    figure = page.locator("#accuracy figure").first
-    expect(figure.locator("figcaption")).to_have_text(f"float16 value {told}")
-    expect(figure.locator("[aria-label='y-axis tick label'] text")).to_have_text(["torch", "jax:eager", "jax"])
+    expect(figure.locator("figcaption")).to_have_text("float16 value most accurate: torch")
+    expect(figure.locator(".ytick")).to_have_text(["torch", "jax:eager", "jax"])
+    page.emulate_media(color_scheme="dark")
+    expect(figure.locator(".ytick text").first).to_have_css("fill", "rgb(228, 232, 238)")
+    page.emulate_media(color_scheme="light")
 
 
 def test_a_known_major_does_not_pass_for_new_beside_a_new_minor(show, make_run, make_finding):
@@ -229,7 +253,11 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
     run = make_run(
         finding,
         targets=(TargetRecord(text, text, text, text, {text: text}, env={text: text}),),
-        tallies=(Tally(*[text] * 5, failed=1, reasons=(text,), spread={"forward": {"1": 1, text: 1}}),),
+        tallies=(
+            Tally(*[text] * 5, failed=1, reasons=(text,), spread={"forward": {"1": 1, text: 1}}),
+            Tally(PLOTLY_MARKUP, *[text] * 4, agreed=1, spread={"forward": {"2": 1}}),
+            Tally(PLOTLY_MARKUP, text, "relu", text, text, agreed=1, curves={"forward": "1 inf " * 56}),
+        ),
         exhibits=(Exhibit(*key_of(finding, finding.causes[0]), text, text, (1,), (text,), 0, (text,), (), (reply,)),),
         conventions=(Convention(text, text, text, (text,), text, (text,)),),
         compared=(Comparison(text, "baseline", text, (text,)),),
@@ -237,24 +265,17 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
         **dict.fromkeys(("started", "version"), text),
         **dict.fromkeys(("problems", "notes"), (text,)),
     )
-    page = show(run, earlier=[run])
+    page = show(run, "plot=relu", [run])
+    expect(tooltip(page.locator("#accuracy .chart"))).to_contain_text(PLOTLY_MARKUP)
+    expect(tooltip(page.locator("#trend .chart").last)).to_contain_text(text)
     page.click("#grid td a.major")
     page.click("#drawer .picks a >> nth=0")
     expect(page.locator("#drawer pre.message")).to_have_text(text)
     expect(page.locator("#drawer")).to_contain_text("javascript:alert(1)")
-    expect(page.locator("#drawer .chart svg")).to_have_count(1)
-    assert page.locator("img, a:not([href^='#'])").count() == 0
+    expect(page.locator("#drawer .ytick").last).to_have_text(PLOTLY_MARKUP)
+    expect(tooltip(page.locator("#drawer .chart"))).to_contain_text(PLOTLY_MARKUP)
+    assert page.locator("img, svg a, a:not([href^='#'])").count() == 0
     assert page.title().startswith("layerdiff")
-
-
-def test_the_trend_has_a_point_for_each_night_and_target(show, night):
-    nights = [replace(night, started=f"2026-02-{day}T02:00:00Z", findings=night.findings[2:]) for day in (27, 28)]
-    page = show(night, f"finding={night.findings[0].id}.0.jax&at=trend", nights)
-    expect(page.locator("#drawer")).to_contain_text("Seen in 1 of 3 runs")
-    chart = page.get_by_label("major findings in each run")
-    expect(chart).to_be_in_viewport()
-    expect(chart.locator("circle")).to_have_count(9)
-    expect(chart).to_contain_text("2026-02-27")
 
 
 def test_a_long_run_is_shown_a_part_at_a_time(show, make_run, make_finding):

@@ -1,6 +1,7 @@
 """The page as a file. What its script makes of it is in test_browser.py."""
 
 import base64
+import gzip
 import hashlib
 import json
 import re
@@ -70,6 +71,7 @@ def test_the_verdict_needs_no_script(make_run, make_finding):
     parts = ("seed 7", "2 new major", "New 2", "jax · f32 f16", "Worse 1", "was minor", "Fixed 1", "softmax", "0.10.1")
     assert sorted(parts, key=text.index) == list(parts)
     assert "cpu, compiled · jax 0.10.2" in text
+    assert "jax · i32" in header(make_run(replace(make_finding(dtype="int32"), status="new"), compared=BASELINE))
 
 
 @pytest.mark.parametrize(("changes", "sign"), [({}, "agrees"), ({"interrupted": True}, "inconclusive")])
@@ -84,9 +86,14 @@ def test_the_page_loads_nothing_and_runs_only_its_own_scripts(hostile_run):
         assert element.get("href", "#").startswith(("#", "data:"))
     assert not re.search(r"\x1b|\x00|<img", text)
     scripts = re.findall(r"<script>(.*?)</script>", text, re.DOTALL)
+    scripts.append(gzip.decompress(base64.b64decode(re.search(r'id="plotly">(.*?)</script>', text)[1])).decode())
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     assert re.findall(r"'sha256-(.*?)'", text) == hashes
-    assert "Permission to use, copy, modify" in text
+    assert re.search(r"<footer>.*plotly\.js v.*Permission is hereby granted.*</footer>", text, re.DOTALL)
+
+
+def test_a_page_without_charts_is_without_their_library(make_run):
+    assert len(page(make_run())) < 200_000
 
 
 def test_quantiles_never_understate():

@@ -41,6 +41,6 @@ def test_control_characters_are_spelled_out(hostile_run):
 def test_messages_and_folders_import_nothing_heavy():
     code = (
         "import sys, layerdiff.reports.message, layerdiff.reports.folder;"
-        "assert not {'pandas', 'jinja2', 'rich'} & set(sys.modules)"
+        "assert not {'pandas', 'jinja2', 'plotly', 'rich'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -12,7 +12,8 @@ const CURVE_NOTE =
   "Correct rounding gives 0.5, and × marks NaN or inf. A peak where the true value crosses zero is no fault.";
 const SPREAD_NOTE =
   "Each ordinary case's worst error, in units of the last place (ulps) of its largest result. Dot: the median. " +
-  "Bar: the middle half. Line: 9 in 10. An ill-conditioned case makes every worst large. " +
+  "Bar: the middle half. Line: 9 in 10, with an arrow if it goes on. " +
+  "An ill-conditioned case makes every worst large. " +
   "A target that compiles gets other cases than the rest, so a small gap means little.";
 
 /** The charts of one op, or nothing if it has no measurements for these targets and dtypes. */
@@ -71,9 +72,8 @@ function curveFigure(series, stage, title) {
     .filter(({tally}) => tally.curves[stage])
     .map((one) => ({...one, errors: errors(one.tally.curves[stage])}));
   if (!own.length) return unmeasured(title);
-  return figure([h("b", title), " error in ulps against x"], (width) =>
-    curveChart(own, width, `${title}: error against x`),
-  );
+  const caption = [h("b", title), " error in ulps against x"];
+  return figure(caption, `${title}: error against x`, (width) => curveChart(own, width));
 }
 
 function spreadFigure(series, stage, title) {
@@ -83,7 +83,7 @@ function spreadFigure(series, stage, title) {
     .map(({label, tally}) => ({label, target: tally.target, ...numbers(tally.spread[stage])}))
     .sort((a, b) => a.median - b.median || a.most - b.most || a.worst - b.worst);
   if (!rows.length) return unmeasured(title);
-  return figure([h("b", title), " ", winner(rows)], (width) => spreadChart(rows, width, `${title}: spread of errors`));
+  return figure([h("b", title), " ", winner(rows)], `${title}: spread of errors`, (width) => spreadChart(rows, width));
 }
 
 /** One target beats another only if the ranges of their medians are apart. Half an ulp is correct rounding, and unbeaten. */
@@ -142,7 +142,9 @@ function drawTrend({is}) {
   ];
   const series = byTarget.map(([label, points], index) => ({label, points, pen: pen(label, index, byTarget.length)}));
   const chart = (severity) =>
-    figure(h("b", `${severity} findings`), (width) => trendChart(series, severity, width, nights));
+    figure(h("b", `${severity} findings`), `${severity} findings in each run`, (width) =>
+      trendChart(series, severity, width, nights),
+    );
   const events = data.nights.flatMap(({partial}, night) => {
     const changes = series.flatMap((one) =>
       one.points.filter((point) => point.night === night).flatMap((point) => point.changes),

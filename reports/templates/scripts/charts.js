@@ -1,49 +1,28 @@
-// The three kinds of chart, drawn by Observable Plot. Colours are CSS variables, so they follow the theme.
+// The three kinds of chart, each as plotly's traces and layout.
 
-const COLOURS = 8;
-const DASHES = [null, "7 3", "3 3", "10 3 2 3", "5 6", "14 4"];
-const COLUMN = 48; // pixels, of a number beside a chart
+const COLUMN = 52; // pixels, of a number beside a chart
+const LETTER = 6.4; // pixels
 const LEAST = 0.1; // ulps. The axes are logarithmic, and less than this is as good as exact.
 
-const colourOf = (target) => `var(--series-${TARGETS.indexOf(target) % COLOURS})`;
-const powerOfTen = (value) =>
-  Math.abs(value) < 1e4 && Math.abs(value) >= 0.01 ? String(value) : value.toExponential(0).replace("+", "");
-const ulpsTick = (value) => (value === LEAST ? `≤${LEAST}` : powerOfTen(value));
+const upTo = (count) => [...Array(count).keys()];
+const ulpsTick = (power) => (power < 0 ? `≤${LEAST}` : power < 4 ? String(10 ** power) : `1e${power}`);
 
-/** A scale of ulps that reaches the largest finite value, with at most `count` ticks. */
+/** Powers of ten up to `top`, which reaches the largest finite value, with at most `count` ticks. */
 function ulpsScale(values, count) {
   const top = Math.min(Math.ceil(Math.log10(Math.max(10, ...values.filter(Number.isFinite)))), 18);
   const step = Math.ceil(top / (count - 1));
-  const powers = d3.range(0, top + 1, step).map((power) => 10 ** power);
-  const ticks = step === 1 ? [LEAST, ...powers] : powers;
-  return {type: "log", domain: [LEAST, 10 ** top], clamp: true, ticks, tickFormat: ulpsTick, tickSize: 0, grid: true};
-}
-
-/** Lines often coincide, so the first is the widest, and each has its own dashes. */
-function pen(target, index, count) {
+  const powers = [...(step === 1 ? [-1] : []), ...upTo(top + 1).filter((power) => power % step === 0)];
   return {
-    stroke: colourOf(target),
-    strokeDasharray: DASHES[index % DASHES.length],
-    strokeWidth: count > 1 && !index ? 2.5 : 1.6,
+    top,
+    at: (ulps) => Math.min(Math.log10(Math.max(ulps, LEAST)), top),
+    axis: axis(
+      [-1 - 0.04 * (top + 1), top + 0.01 * (top + 1)],
+      powers.map((power) => [power, ulpsTick(power)]),
+    ),
   };
 }
 
-function lineLegend(series) {
-  function swatch({stroke, strokeDasharray, strokeWidth}) {
-    const svg = d3.create("svg").attr("width", 28).attr("height", 10).attr("aria-hidden", true);
-    svg
-      .append("path")
-      .attr("d", "M0 5h28")
-      .attr("stroke", stroke)
-      .attr("stroke-dasharray", strokeDasharray)
-      .attr("stroke-width", strokeWidth);
-    return svg.node();
-  }
-  return h(
-    "ul.legend.lines",
-    series.map((one) => h("li", swatch(one.pen), one.label)),
-  );
-}
+const ticked = () => ({showgrid: false, ticks: "outside", ticklen: 3, tickcolor: themed("muted")});
 
 /** Where x lies among the bins, which are even in log |x| on either side of zero. */
 function binOf(x) {
@@ -53,165 +32,124 @@ function binOf(x) {
 }
 
 /** Each series is {label, pen, errors}, with an error for each of data.xs. */
-function curveChart(series, width, title) {
-  const y = ulpsScale(
-    series.flatMap((one) => one.errors),
-    5,
-  );
-  const top = y.domain[1];
+function curveChart(series, width) {
+  const all = series.flatMap((one) => one.errors);
+  const scale = ulpsScale(all, 5);
+  const bins = upTo(data.xs.length);
   const sizes = width < 520 ? [1, 100] : [0.01, 1, 10, 1000];
-  const labels = new Map([
-    [(data.xs.length - 1) / 2, "0"],
-    ...sizes.flatMap((x) => [x, -x]).map((x) => [binOf(x), String(x).replace("-", "−")]),
-  ]);
-  const bins = d3.range(data.xs.length);
-  const told = (bin) =>
-    series.filter((one) => !Number.isNaN(one.errors[bin])).map((one) => `${one.label}: ${rough(one.errors[bin])}`);
-  const marks = series.flatMap(({errors, pen}) => [
-    Plot.line(bins, {
-      x: (bin) => bin,
-      y: (bin) => (Number.isFinite(errors[bin]) ? Math.max(errors[bin], LEAST) : NaN),
-      ...pen,
-    }),
-    Plot.dot(
-      bins.filter((bin) => errors[bin] === Infinity),
-      {x: (bin) => bin, y: () => top, dy: -7, symbol: "times", r: 2.5, stroke: pen.stroke},
-    ),
-  ]);
-  const pointer = (options) => Plot.pointerX({x: (bin) => bin, ...options});
-  return Plot.plot({
-    width,
-    height: 176,
-    marginLeft: 40,
-    marginTop: 22,
-    marginRight: 10,
-    marginBottom: 24,
-    insetBottom: 4,
-    ariaLabel: title,
-    x: {
-      domain: [0, bins.length - 1],
-      ticks: [...labels.keys()],
-      tickFormat: (bin) => labels.get(bin),
-      tickSize: 3,
-      label: null,
+  const ticks = sizes.flatMap((x) => [x, -x]).map((x) => [binOf(x), String(x).replace("-", "−")]);
+  const told = (bin) => [
+    `ulps near x = ${data.xs[bin]}`,
+    ...series.filter((one) => !Number.isNaN(one.errors[bin])).map((one) => `${one.label}: ${rough(one.errors[bin])}`),
+  ];
+  const level = (x, share) => x.map(() => share * (scale.top + 1) - 1);
+  function curve({errors, pen}) {
+    const y = errors.map((error) => (Number.isFinite(error) ? scale.at(error) : null));
+    const lost = bins.filter((bin) => errors[bin] === Infinity);
+    const cross = {symbol: "x-thin", size: 4, line: {color: themed(pen.colour), width: 1.2}};
+    return [
+      {x: bins, y, mode: "lines", line: lineOf(pen)},
+      lost.length > 0 && {x: lost, y: level(lost, 1.06), mode: "markers", marker: cross},
+    ];
+  }
+  const rule = {showspikes: true, spikemode: "across", spikethickness: 1, spikedash: "solid"};
+  const yaxis = {...scale.axis, range: [scale.axis.range[0], ...level([0], 1.1)]}; // with room for the crosses
+  return {
+    traces: present([series.map(curve), tips(bins, level(bins, 0.5), bins.map(told))]),
+    layout: {
+      height: 176,
+      margin: {l: 40, r: 10, t: 8, b: 24},
+      hovermode: "x",
+      xaxis: axis([0, bins.length - 1], [[(bins.length - 1) / 2, "0"], ...ticks], {
+        ...ticked(),
+        ...rule,
+        spikecolor: themed("muted"),
+      }),
+      yaxis,
     },
-    y: {...y, label: null},
-    marks: [
-      ...marks,
-      Plot.ruleX(bins, pointer({strokeOpacity: 0.3})),
-      Plot.tip(
-        bins,
-        pointer({
-          frameAnchor: "middle",
-          lineWidth: 40,
-          title: (bin) => [`ulps near x = ${data.xs[bin]}`, ...told(bin)].join("\n"),
-        }),
-      ),
-    ],
-  });
+  };
+}
+
+/** Cut in the middle, since names differ at either end. */
+function elided(text, most) {
+  const [letters, half] = [[...text], Math.floor((most - 1) / 2)];
+  return letters.length <= most ? text : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
 }
 
 /** Each row is {label, target, cases} and its quantiles. The worst is only a number, or it would squeeze the rest. */
-function spreadChart(rows, width, title) {
+function spreadChart(rows, width) {
   const narrow = width < 480;
-  const x = ulpsScale(
-    rows.map((row) => Math.min(row.most, 10 * row.high, 1e6)),
-    narrow ? 3 : 5,
-  );
-  const at = (name) => (row) => Math.min(Math.max(row[name], LEAST), x.domain[1]);
-  const each = {y: "label", stroke: (row) => colourOf(row.target)};
-  const told = (row) =>
-    `${row.label}\nmedian ${rough(row.median)}, 9 in 10 within ${rough(row.most)}\nworst ${rough(row.worst)}, of ${counted(row.cases, "case")}`;
-  const labelWidth = Math.min(0.4 * width, 14 + 6.4 * Math.max(...rows.map((row) => row.label.length)));
-  const columns = narrow ? ["median", "cases"] : ["median", "worst", "cases"];
-  function column(name, index) {
-    const place = {textAnchor: "end", dx: 4 + COLUMN * (index + 1)};
-    const text = (row) => (name === "cases" ? COMPACT.format(row.cases) : rough(row[name]));
+  const reach = rows.map((row) => Math.min(row.most, 10 * row.high, 1e6));
+  const scale = ulpsScale(reach, narrow ? 3 : 5);
+  const lines = rows.map(({label}) => (narrow ? label.split(/: (.*)/s, 2) : [label]));
+  const longest = Math.max(...lines.flat().map((line) => line.length));
+  const letters = Math.min(longest, Math.floor((0.42 * width - 10) / LETTER));
+  const labels = lines.map((own, y) => [y, ...own.map((line) => elided(line, letters))]);
+  function box(row, y) {
+    const color = themed(colourName(row.target));
+    const span = (from, to, width) => ({x: [from, to].map(scale.at), y: [y, y], mode: "lines", line: {color, width}});
+    const dot = (ulps, marker) => ({x: [scale.at(ulps)], y: [y], mode: "markers", marker: {color, ...marker}});
     return [
-      Plot.text([name], {...place, frameAnchor: "top-right", dy: -12, fill: "var(--muted)"}),
-      Plot.text(rows, {
-        ...place,
-        frameAnchor: "right",
-        y: "label",
-        text,
-        ...(index ? {fill: "var(--muted)"} : {fontWeight: 600}),
-      }),
+      span(row.high, row.most, 1.5),
+      {...span(row.low, row.high, 9), opacity: 0.45},
+      row.most > 10 ** scale.top && dot(row.most, {symbol: "triangle-right", size: 8}), // it goes on beyond the axis
+      dot(row.median, {size: 9, line: {color: themed("panel"), width: 1}}),
     ];
   }
-  return Plot.plot({
-    width,
-    height: 42 + (narrow ? 28 : 22) * rows.length,
-    marginLeft: labelWidth,
-    marginRight: 6 + COLUMN * columns.length,
-    marginTop: 18,
-    marginBottom: 24,
-    insetLeft: 8,
-    ariaLabel: title,
-    x: {...x, label: null},
-    y: {type: "point", domain: rows.map((row) => row.label), label: null},
-    color: {type: "identity"},
-    marks: [
-      Plot.axisY({
-        tickSize: 0,
-        tickFormat: (label) => (narrow ? label.replace(": ", "\n") : label),
-        lineWidth: labelWidth / 12,
-        textOverflow: "ellipsis-middle",
-      }),
-      Plot.ruleY(rows, {...each, x1: at("high"), x2: at("most"), strokeWidth: 1.5}),
-      Plot.ruleY(rows, {...each, x1: at("low"), x2: at("high"), strokeWidth: 9, strokeOpacity: 0.45}),
-      Plot.dot(rows, {y: "label", x: at("median"), r: 4.5, fill: each.stroke, stroke: "var(--panel)"}),
-      columns.map(column),
-      Plot.tip(rows, Plot.pointerY({y: "label", x: at("median"), lineWidth: 40, title: told})),
-    ],
-  });
+  const told = (row) => [
+    row.label,
+    `median ${rough(row.median)}, 9 in 10 within ${rough(row.most)}`,
+    `worst ${rough(row.worst)}, of ${counted(row.cases, "case")}`,
+  ];
+  const columns = narrow ? ["median", "cases"] : ["median", "worst", "cases"];
+  function column(name, index) {
+    const muted = {color: themed("muted")};
+    const place = {xref: "paper", x: 1, xanchor: "right", xshift: 4 + COLUMN * (index + 1), showarrow: false};
+    const text = (row) => plainLines(name === "cases" ? COMPACT.format(row.cases) : rough(row[name]));
+    return [
+      {...place, yref: "paper", y: 1, yanchor: "bottom", text: name, font: muted},
+      ...rows.map((row, y) => ({...place, y, text: text(row), font: index ? muted : {weight: 600}})),
+    ];
+  }
+  const medians = rows.map((row) => scale.at(row.median));
+  return {
+    traces: present([rows.map(box), tips(medians, upTo(rows.length), rows.map(told))]),
+    layout: {
+      height: 42 + (narrow ? 34 : 22) * rows.length,
+      margin: {l: 14 + LETTER * letters, r: 6 + COLUMN * columns.length, t: 18, b: 24},
+      hovermode: "y",
+      xaxis: scale.axis,
+      yaxis: axis([rows.length - 0.5, -0.5], labels, {showgrid: false}),
+      annotations: columns.flatMap(column),
+    },
+  };
 }
 
 /** Each series is {label, pen, points}. */
 function trendChart(series, severity, width, nights) {
-  const points = series.flatMap((one) => one.points);
-  const most = Math.max(4, ...points.map((point) => point[severity]));
+  const most = Math.max(4, ...series.flatMap((one) => one.points.map((point) => point[severity])));
   const every = Math.ceil(nights.length / (width / 100));
+  const x = upTo(nights.length);
   const told = (point) => [
     `${point.target}, ${nights[point.night]}`,
     `${point[severity]} ${severity} in ${counted(point.cases, "case")}`,
     ...point.changes,
   ];
-  const inNight = (own) => nights.map((_, night) => own.find((point) => point.night === night) ?? {night});
-  return Plot.plot({
-    width,
-    height: 200,
-    marginLeft: 40,
-    marginRight: 16,
-    marginTop: 12,
-    marginBottom: 24,
-    ariaLabel: `${severity} findings in each run`,
-    x: {
-      type: "point",
-      domain: d3.range(nights.length),
-      padding: 0.3,
-      ticks: d3.range(nights.length - 1, -1, -every),
-      tickFormat: (night) => nights[night],
-      tickSize: 3,
-      label: null,
-    },
-    y: {domain: [0, most], nice: true, ticks: 4, tickFormat: "d", tickSize: 0, grid: true, label: null},
-    marks: [
-      ...series.flatMap((one) => [
-        Plot.line(inNight(one.points), {x: "night", y: severity, ...one.pen}),
-        Plot.dot(one.points, {x: "night", y: severity, fill: one.pen.stroke, r: 3}),
-      ]),
-      Plot.tip(points, Plot.pointer({x: "night", y: severity, title: (point) => told(point).join("\n")})),
-    ],
-  });
-}
-
-/** A figure whose chart `fitCharts` draws, once it is in the page and so has a width. */
-const figure = (caption, chart) => h("figure", h("figcaption", caption), Object.assign(h("div.chart"), {chart}));
-
-function fitCharts() {
-  const holders = [...document.querySelectorAll(".chart")].map((holder) => [holder, holder.clientWidth]);
-  for (const [holder, width] of holders.filter(([holder, width]) => width && width !== holder.drawnAt)) {
-    holder.drawnAt = width;
-    fill(holder, holder.chart(width));
+  function line({points, pen}) {
+    const own = x.map((night) => points.find((point) => point.night === night));
+    const y = own.map((point) => point?.[severity] ?? null);
+    const lines = own.map((point) => (point ? told(point) : []));
+    return {...tips(x, y, lines), mode: "lines+markers", line: lineOf(pen), marker: {size: 6}};
   }
+  const ticks = x.filter((night) => (x.length - 1 - night) % every === 0).map((night) => [night, nights[night]]);
+  return {
+    traces: series.map(line),
+    layout: {
+      height: 200,
+      margin: {l: 40, r: 40, t: 12, b: 24},
+      hovermode: "closest",
+      xaxis: axis([-0.3, x.length - 0.7], ticks, ticked()),
+      yaxis: axis([-0.03 * most, 1.05 * most], [], {tickmode: "auto", nticks: 5, tickformat: "d"}),
+    },
+  };
 }

@@ -36,13 +36,6 @@ function groupBy(values, key) {
 
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", {notation: "compact"});
-const SHORT = new Map([
-  ["float64", "f64"],
-  ["float32", "f32"],
-  ["bfloat16", "bf16"],
-  ["float16", "f16"],
-  ["int32", "i32"],
-]);
 const STAGES = new Map([
   ["forward", "forward"],
   ["gradient", "gradient"],
@@ -51,7 +44,6 @@ const STAGES = new Map([
 ]);
 
 const counted = (count, noun) => `${WHOLE.format(count)} ${noun}${count === 1 ? "" : "s"}`;
-const shortDtype = (dtype) => SHORT.get(dtype) ?? dtype;
 const stageName = (stage) => STAGES.get(stage) ?? stage;
 
 /** Two digits of a size, such as 0.42, 1,600 or 1.5e7. */

@@ -83,6 +83,7 @@ function listen() {
   addEventListener("hashchange", onHashChange);
   addEventListener("resize", fitGrid);
   addEventListener("resize", fitCharts);
+  DARK.addEventListener("change", fitCharts);
   new ResizeObserver(measureBar).observe($("#bar"));
 }
 

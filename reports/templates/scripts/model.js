@@ -3,6 +3,7 @@
 const data = JSON.parse($("#overview").textContent);
 const TARGETS = data.targets.map((target) => target.name);
 const OPS = new Map(data.ops.map((op, index) => [op.name, {...op, index}]));
+const SHORT = new Map(data.short);
 const KINDS = ["dtype", "value", "stability", "error"];
 const DECIDED = new Set(["major", "minor", "known", "agrees"]);
 
@@ -25,6 +26,7 @@ function cellOf(op, target, dtype) {
   return {name, cases, failed};
 }
 
+const shortDtype = (dtype) => SHORT.get(dtype) ?? dtype;
 const badge = (name) => h("span.badge", {class: stateClass(name)}, `${data.states[name].mark} ${name}`);
 const stateClass = (name) => name.replace(" ", "-");
 
@@ -37,10 +39,14 @@ function numbersOf(op) {
   return unpacked.get(op.name);
 }
 
-async function unpack(text) {
-  if (text.startsWith("{")) return JSON.parse(text);
-  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const unpack = async (text) => (text.startsWith("{") ? JSON.parse(text) : inflate(text).json());
+
+/** A Response, from gzip in base64. */
+function inflate(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i); // Uint8Array.from is far slower
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
 }
 
 /** Whether a target that decided this op and dtype lacks the witness's cause at its stage. */
