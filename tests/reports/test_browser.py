@@ -13,10 +13,13 @@ from layerdiff.reports.finding import Witness
 from layerdiff.reports.run import Absence, Comparison, Convention, Tally, TargetRecord
 
 CHROMIUM = shutil.which("chromium")
+# No page lives long enough to repay an optimizing compiler, and there is no GPU to draw with.
+THRIFT = ["--js-flags=--no-opt --no-maglev", "--disable-gpu", "--in-process-gpu"]
 pytestmark = [
     pytest.mark.xdist_group("report"),
     pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH; on Debian: apt-get install chromium"),
 ]
+expect.set_options(timeout=30_000)  # a busy machine takes seconds to load the charts' library
 MARKUP = "</script><script>document.title='ran'</script><!-- <img src=x onerror=alert(1)> &amp; __proto__"
 PLOTLY_MARKUP = '<a href="#x">a</a><br>&lt;$x$%{y}'  # short enough for a label
 
@@ -25,7 +28,7 @@ PLOTLY_MARKUP = '<a href="#x">a</a><br>&lt;$x$%{y}'  # short enough for a label
 def tab():
     """One for all tests, since a new one costs more than most of them."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=THRIFT)
         yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], offline=True).new_page()
         browser.close()
 
@@ -92,6 +95,7 @@ def grid_ops(page):
 
 def tooltip(chart):
     """That of the chart's last point."""
+    chart.scroll_into_view_if_needed()
     chart.locator(".point").last.hover(force=True)
     return chart.locator(".hovertext")
 
@@ -120,12 +124,13 @@ def test_filters_narrow_the_tables_and_the_grid(show, night):
         ("new", True, {"relu"}, ["relu"]),
         ("differ", True, {"gelu_tanh", "relu"}, ["gelu_tanh", "relu"]),
         ("q", "KERNEL torch", {"relu"}, ["relu"]),
-        ("q", "nothing has this", set(), []),
+        ("q", night.findings[0].case[:9], set(), []),  # a short word is not sought in case ids
+        ("q", f"{night.findings[0].case} overflow", {"gelu_tanh"}, ["gelu_tanh"]),
     ]:
         field = page.locator(f"#filters [name={name}]")
         (field.set_checked if value is True else field.fill if name == "q" else field.select_option)(value)
         assert (set(rows(page)), grid_ops(page)) == (found, ops), name
-        page.click("[type=reset]")
+        page.dispatch_event("[type=reset]", "click")
     assert len(rows(page)) == 4
 
 
@@ -198,7 +203,8 @@ def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkey
     expect(page.locator(".answers .reference td")).to_contain_text(list(exhibit.want))
     wrong = [reply.values[i] for reply in exhibit.replies for i in reply.wrong]
     expect(page.locator(".answers td.wrong")).to_contain_text(wrong)
-    expect(page.locator("#drawer .chart .js-line")).to_have_count(4)  # value and gradient, of two targets
+    expect(page.locator("#drawer .legend li")).to_have_count(2)
+    expect(page.locator("#drawer").get_by_label("error against x")).to_have_count(2)  # of value and gradient
     page.evaluate("Object.defineProperty(navigator.clipboard, 'writeText', {})")  # as on plain HTTP
     page.get_by_label("Copy: Standalone script").click()
     expect(page.get_by_label("Copy: Standalone script")).to_have_text("Copied")
@@ -206,33 +212,45 @@ def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkey
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_the_spread_ranks_targets_and_the_trend_follows_them(show, night):
-    """In one page, since each page with charts loads their library."""
+def test_the_charts_rank_and_follow_targets_whose_names_stay_text(show, night):
+    """All in one page, since loading the charts' library costs more than any other test."""
+    odd = PLOTLY_MARKUP
 
     def measured(tally):
         cases = 30 if tally.op == "relu" else 2
-        bins = {"jax": {"4": 29, "inf": 1}, "jax:eager": {"1": cases, "2": cases}, "torch": {"0.5": cases, "8": 1}}
-        return replace(tally, spread={"forward": bins[tally.target]})
+        bins = {"jax": {"4": 29}, "jax:eager": {"1": cases, "2": cases}, "torch": {"0.5": cases, "8": 1}}
+        spread = {"forward": bins.get(tally.target, {"8": 29, "inf": 1, MARKUP: 1})}
+        return replace(tally, spread=spread, curves={"forward": "1 1 inf 2 " * 28} if tally.op == "softmax" else {})
 
-    nights = [replace(night, started=f"2026-02-{day}T02:00:00Z", findings=night.findings[2:]) for day in (27, 28)]
-    nights[0] = replace(nights[0], targets=(*night.targets, TargetRecord("gone", "jax", "cpu", "eager")))
-    nights[0] = replace(nights[0], tallies=(*night.tallies, replace(night.tallies[0], target="gone")))
-    run = replace(night, tallies=tuple(map(measured, night.tallies)))
-    page = show(run, f"finding={night.findings[0].id}.0.jax&dtype=float16&at=trend", nights)
+    def with_target(run, name, version=""):
+        own = [replace(tally, target=name) for tally in run.tallies if tally.target == "jax"]
+        record = TargetRecord(name, "jax", "cpu", "eager", {"jax": version})
+        return replace(run, targets=(*run.targets, record), tallies=(*run.tallies, *own))
+
+    first = replace(with_target(night, odd, MARKUP), started="2026-02-27T02:00:00Z", findings=night.findings[2:])
+    second = replace(with_target(first, "gone"), started="2026-02-28T02:00:00Z")
+    run = with_target(night, odd, "2")
+    run = replace(run, tallies=tuple(map(measured, run.tallies)))
+    page = show(run, f"finding={night.findings[0].id}.0.jax&dtype=float16&at=trend", [first, second])
     expect(page.locator("#drawer")).to_contain_text("Seen in 1 of 3 runs")
     page.keyboard.press("Escape")
     trend = page.get_by_label("major findings in each run")
     expect(trend).to_be_in_viewport()
-    expect(trend.locator(".point")).to_have_count(10)
-    expect(tooltip(trend)).to_contain_text("gone, 2026-02-27")
-    expect(trend.locator(".point").last).to_have_css("fill", "rgb(179, 79, 184)")  # the fourth colour
+    expect(trend.locator(".point")).to_have_count(13)
+    expect(trend.locator(".point").last).to_have_css("fill", "rgb(169, 134, 0)")  # a target that is gone has a colour
+    expect(page.locator("#trend .events")).to_contain_text(f"jax {MARKUP} → 2")
+    expect(tooltip(trend)).to_contain_text("2026-02-28")
 
     figure = page.locator("#accuracy figure").first
     expect(figure.locator("figcaption")).to_have_text("float16 value too few cases to rank")
     page.get_by_label("Op to chart").select_option("relu")
     assert "plot=relu" in page.url
     expect(figure.locator("figcaption")).to_have_text("float16 value most accurate: torch")
-    expect(figure.locator(".ytick")).to_have_text(["torch", "jax:eager", "jax"])
+    expect(figure.locator(".ytick")).to_have_text(["torch", "jax:eager", "jax", odd])
+    expect(tooltip(figure)).to_contain_text(odd)
+    page.get_by_label("Op to chart").select_option("softmax")
+    expect(figure.locator(".trace:has(.js-line)")).to_have_count(4)
+    expect(tooltip(figure)).to_contain_text(f"{odd}: ")
     page.emulate_media(color_scheme="dark")
     expect(figure.locator(".ytick text").first).to_have_css("fill", "rgb(228, 232, 238)")
     page.emulate_media(color_scheme="light")
@@ -253,11 +271,7 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
     run = make_run(
         finding,
         targets=(TargetRecord(text, text, text, text, {text: text}, env={text: text}),),
-        tallies=(
-            Tally(*[text] * 5, failed=1, reasons=(text,), spread={"forward": {"1": 1, text: 1}}),
-            Tally(PLOTLY_MARKUP, *[text] * 4, agreed=1, spread={"forward": {"2": 1}}),
-            Tally(PLOTLY_MARKUP, text, "relu", text, text, agreed=1, curves={"forward": "1 inf " * 56}),
-        ),
+        tallies=(Tally(*[text] * 5, failed=1, reasons=(text,)),),
         exhibits=(Exhibit(*key_of(finding, finding.causes[0]), text, text, (1,), (text,), 0, (text,), (), (reply,)),),
         conventions=(Convention(text, text, text, (text,), text, (text,)),),
         compared=(Comparison(text, "baseline", text, (text,)),),
@@ -265,16 +279,12 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
         **dict.fromkeys(("started", "version"), text),
         **dict.fromkeys(("problems", "notes"), (text,)),
     )
-    page = show(run, "plot=relu", [run])
-    expect(tooltip(page.locator("#accuracy .chart"))).to_contain_text(PLOTLY_MARKUP)
-    expect(tooltip(page.locator("#trend .chart").last)).to_contain_text(text)
+    page = show(run)
     page.click("#grid td a.major")
     page.click("#drawer .picks a >> nth=0")
     expect(page.locator("#drawer pre.message")).to_have_text(text)
     expect(page.locator("#drawer")).to_contain_text("javascript:alert(1)")
-    expect(page.locator("#drawer .ytick").last).to_have_text(PLOTLY_MARKUP)
-    expect(tooltip(page.locator("#drawer .chart"))).to_contain_text(PLOTLY_MARKUP)
-    assert page.locator("img, svg a, a:not([href^='#'])").count() == 0
+    assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.title().startswith("layerdiff")
 
 

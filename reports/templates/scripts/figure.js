@@ -60,7 +60,19 @@ const figure = (caption, label, chart) =>
 
 let plotted; // a promise of the last chart that was asked for
 
+const REST = 2500; // milliseconds without input
+const wanted = Promise.withResolvers();
+const watcher = new IntersectionObserver((seen) => seen.some((one) => one.isIntersecting) && wanted.resolve());
+
+/** Loading holds up the page for a moment, so it waits until a chart is in view, or the reader is at rest. */
 async function loadPlotly() {
+  let timer = setTimeout(wanted.resolve, REST);
+  function postpone() {
+    clearTimeout(timer);
+    timer = setTimeout(wanted.resolve, REST);
+  }
+  for (const type of ["keydown", "pointermove", "scroll"]) addEventListener(type, postpone, true);
+  await wanted.promise;
   document.head.append(h("script", await inflate($("#plotly").textContent).text()));
 }
 
@@ -72,6 +84,7 @@ function fitCharts() {
     if (!width || look === holder.look) continue;
     const {traces, layout} = holder.chart(width);
     holder.look = look;
+    if (!window.Plotly) watcher.observe(holder);
     holder.style.height = `${layout.height}px`;
     plotted = (plotted ?? loadPlotly()).then(async () => {
       await new Promise((resume) => setTimeout(resume)); // lets a click or a key in between two charts

@@ -112,7 +112,7 @@ function drawConventions({has, is}) {
     (row) =>
       is("family", OPS.get(row.op)?.family) &&
       row.targets.some((target) => is("target", target)) &&
-      has([row.op, row.api, row.note, ...row.targets, ...row.defaults, ...row.limits]),
+      has([row.op, OPS.get(row.op)?.family, row.api, row.note, ...row.targets, ...row.defaults, ...row.limits]),
   );
   const body = $("#conventions .body");
   if (rows.length) drawTable(body, sorted(rows, CONVENTION_COLUMNS, "order"), CONVENTION_COLUMNS, "order");

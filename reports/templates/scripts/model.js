@@ -62,17 +62,21 @@ function setsApart(witness) {
   return TARGETS.some((target) => !sharing.has(target) && DECIDED.has(cellOf(OPS.get(op), target, dtype).name));
 }
 
-function searchText(witness) {
-  const {id, target, api, op, dtype, stage, kind, severity, note} = witness.finding;
-  const words = [id, target, api, op, OPS.get(op).family, dtype, shortDtype(dtype), stage, kind, severity, note];
-  return [...words, witness.cause, witness.message, witness.standing, witness.command.slice("layerdiff repro".length)];
+function searchText({finding, cause, message, standing}) {
+  const {id, target, api, op, dtype, stage, kind, severity, note} = finding;
+  const place = [id, target, api, op, OPS.get(op).family, dtype, shortDtype(dtype), stage, stageName(stage)];
+  return [...place, kind, severity, note, cause, message, standing].join("\n").toLowerCase();
 }
+
+/** A case id is noise in which a short word, such as "nan", would be found by chance. */
+const mentions = (witness, word) =>
+  (witness.text ??= searchText(witness)).includes(word) ||
+  (word.length >= 10 && witness.command.toLowerCase().includes(word));
 
 /** What the filters leave. Its `has(texts)` applies the search to other things, and `is(name, value)` one filter. */
 function select(filters) {
   const words = filters.q.toLowerCase().split(/\s+/).filter(Boolean);
-  const within = (text) => words.every((word) => text.includes(word));
-  const has = (texts) => within(texts.join("\n").toLowerCase());
+  const has = (texts) => words.every((word) => texts.join("\n").toLowerCase().includes(word));
   const is = (name, value) => !filters[name] || filters[name] === value;
   const witnesses = WITNESSES.filter((witness) => {
     const {finding} = witness;
@@ -80,7 +84,7 @@ function select(filters) {
       ["target", "dtype", "stage", "severity"].every((name) => is(name, finding[name])) &&
       is("family", OPS.get(finding.op).family) &&
       (!filters.new || witness.fresh) &&
-      (!words.length || within((witness.text ??= searchText(witness).join("\n").toLowerCase()))) &&
+      words.every((word) => mentions(witness, word)) &&
       (!filters.differ || (witness.apart ??= setsApart(witness)))
     );
   });
