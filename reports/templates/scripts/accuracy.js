@@ -94,9 +94,12 @@ function winner(rows) {
   if (best.length === rows.length || best.some((row) => row.cases < FEW_CASES)) {
     return rows.some((row) => row.cases < MANY_CASES) ? "too few cases to rank" : "level at the median";
   }
-  return best.length > 2
+  // A target's function is named only if another of its functions does worse.
+  const partly = new Set(rows.filter((row) => !best.includes(row)).map((row) => row.target));
+  const names = unique(best.map((row) => (partly.has(row.target) ? row.label : row.target)));
+  return names.length > 2
     ? `${best.length} of ${rows.length} are level at the median`
-    : `most accurate: ${best.map((row) => row.label).join(" and ")}`;
+    : `most accurate: ${names.join(" and ")}`;
 }
 
 async function drawAccuracy(view) {
