@@ -25,7 +25,8 @@ from .verdict import Mismatch
 def julia_script(judge: Judge, attempt: Attempt, mismatch: Mismatch | None, item: Item, about: Sequence[str]) -> str:
     target, symptom = attempt.subject.target, mismatch.symptom if mismatch else ""
     device = "cpu" if symptom == "accepts" else target.device  # then it is the twin that raises
-    backward = isinstance(item, str) or (symptom == "rate" and bool(judge.case.differentiate))
+    random = judge.op.draws(judge.case.options)  # then the draw that was seen is the pullback's
+    backward = isinstance(item, str) or (random and symptom != "uninferred" and bool(judge.case.differentiate))
     links = links_of(target.adapter, _calls(judge, attempt, backward), device)
     source, name = _owner(links, item)
     lines = [line for link in links[:-1] for line in (*link.inputs(), link.forward())] + list(links[-1].inputs())

@@ -27,6 +27,7 @@ GET_JULIA = "Install Julia 1.6 or later, from https://julialang.org/install, and
 
 _bindings = cache(load_bindings)
 _NO_METHOD = re.compile(r"MethodError: no method matching (?:\w+\.)*(\w+!?)[({]")
+_NO_KERNEL = re.compile(r"MethodError: no method matching \w+\(::(\w+\.)?B?Float16\)")  # of a function such as erf
 _GENSYM = re.compile(r'var"#[^"]*"')  # a closure's name, which depends on what was compiled before
 
 
@@ -81,6 +82,8 @@ class JuliaWorker(Worker):
             return Observation("unsupported", message=str(error))
         seen = super().observe(translation.lowered(cast=cast))
         lacking = _NO_METHOD.match(seen.message) if seen.stage == "forward" else None
+        if lacking and _NO_KERNEL.match(seen.message):
+            return Observation("unsupported", message=_tidy(seen.message), refused=True)
         if lacking and (name := next((n for n in translation.names if n.endswith(f".{lacking[1]}")), None)):
             return Observation("unsupported", message=f"this release's {name} has no method for these arguments")
         inferences = tuple(self._qualified(inference, translation) for inference in seen.inferences)
@@ -113,7 +116,7 @@ class JuliaWorker(Worker):
         narrow = any(tensor and tensor.dtype == "bfloat16" for tensor in call.tensors.values())
         require(not narrow or "BFloat16s" in versions, "BFloat16s is not installed")
         translation = Translation(function, call)
-        require(self.device != "jlarrays" or not translation.program.kernel, "NNlib has no such kernel for JLArrays")
+        require(self.device != "jlarrays" or not translation.program.kernel, "it needs a GPU's own kernel")
         return translation
 
 

@@ -86,4 +86,4 @@ def gather(x: Array, index: Array, *, dim: int) -> Program:
 def scatter(x: Array, index: Array, base: Array | None, *, size: int, reduce: str) -> Program:
     require(base is None, "it starts from nothing")
     call, shape = "NNlib.scatter($operator, $x, $index; dstsize=$size)", backwards((size, *x.shape[1:]))
-    return julia(call, operator=OPERATORS[reduce], x=x, index=_from_one(index), size=shape)
+    return julia(call, operator=OPERATORS[reduce], x=x, index=_from_one(index), size=shape).having(kernel=True)

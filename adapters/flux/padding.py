@@ -16,13 +16,13 @@ def pad_constant(x: Array, *, pad: Shape, value: float | None) -> Program:
 @binding("pad_reflect", api="NNlib.pad_reflect")
 def pad_reflect(x: Array, *, pad: Shape) -> Program:
     require(widths_fit(pad_widths(pad, x.ndim), x.shape, 1), "a width is less than its axis")
-    return julia("NNlib.pad_reflect($x, $pad)", x=x, pad=pad)
+    return julia("NNlib.pad_reflect($x, $pad)", x=x, pad=pad).having(kernel=True)  # `reverse`
 
 
 @binding("pad_symmetric", api="NNlib.pad_symmetric")
 def pad_symmetric(x: Array, *, pad: Shape) -> Program:
     require(widths_fit(pad_widths(pad, x.ndim), x.shape, 0), "a width is at most its axis")
-    return julia("NNlib.pad_symmetric($x, $pad)", x=x, pad=pad)
+    return julia("NNlib.pad_symmetric($x, $pad)", x=x, pad=pad).having(kernel=True)
 
 
 @binding("pad_circular", api="NNlib.pad_circular")

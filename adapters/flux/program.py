@@ -56,7 +56,7 @@ class Program:
     axes: Shape | None = None  # and then transposed by these
     seed: int | None = None
     constant: tuple[str, ...] = ()  # the op's tensors whose gradient Flux defines in another way
-    kernel: bool = False  # whether NNlib needs code for each kind of GPU, which it has not for JLArrays
+    kernel: bool = False  # whether it needs code for each kind of GPU, of which JLArrays has none
     plain: Program | None = None  # a scalar loss of the same arrays, with no keywords
 
     def having(self, **changes: Any) -> Program:

@@ -83,6 +83,7 @@ def test_what_the_project_lacks_is_unsupported(worker):
     lacking = {
         "this release has no NNlib.mish": call("mish"),
         "this release's NNlib.swish has no method for these arguments": call("silu"),
+        "MethodError: no method matching swish(::Float16)": call("silu", dtype="float16"),
         "Flux is not installed": call("maxout", pieces=2, dim=0),
         "BFloat16s is not installed": call("relu", dtype="bfloat16"),
     }
