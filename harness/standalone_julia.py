@@ -142,11 +142,15 @@ class _Shown:
                 return self._element(element_claim(self.judge, self.item, largest(self.judge, self.item), None))
             case "shape" | "":
                 assert want is not None
-                shape = next(iter(self.parts.values())).shape if self.parts else want.shape
-                lengths = literal(sorted(length for length in shape if length != 1))
-                return _equal("Tuple(sort([length for length in size(result) if length != 1]))", lengths)
+                return self._shape(want.shape)
         assert mismatch is not None
         return self._element(element_claim(self.judge, self.item, mismatch.index, mismatch))
+
+    def _shape(self, ours: tuple[int, ...]) -> list[str]:
+        program = self.link.translation.program
+        if self.item == 0 and (program.shape is not tuple or program.axes):  # Julia's shape is then not known here
+            return _equal("length(result)", str(math.prod(ours)))
+        return _equal("size(result)", literal(next((part.shape for part in self.parts.values()), ours)[::-1]))
 
     def _element(self, claim: Claim) -> list[str]:
         got = " + ".join(f"Float64({term})" for index in claim.indices for term in self._terms(index)) or "0.0"
