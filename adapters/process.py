@@ -190,6 +190,10 @@ class Worker:
     def environment(self) -> dict[str, str]:
         return {**os.environ, **self.env}
 
+    def timeout(self, call: Call) -> float:
+        """Seconds for a call that is about to be sent."""
+        return self._timeout
+
     @property
     def pid(self) -> int | None:
         """The id of the process, while there is one."""
@@ -279,7 +283,7 @@ class Worker:
     def _observe(self, call: Call) -> Observation:
         used = self._fit_process().calls > 0
         try:
-            observation = self._exchange(call, self._timeout)
+            observation = self._exchange(call, self.timeout(call))
         except _Lost as lost:
             if lost.too_large and used:  # what earlier calls left behind is not this one's fault
                 return self._observe(call)

@@ -22,7 +22,7 @@ from .reports.run import TargetRecord
 from .subject import Run, Subject, Twin, compiles_slowly, in_julia
 from .target_names import baselines, parse_target
 
-COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler, or Julia's, on a busy machine
+COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler on a busy machine
 # Through these, this interpreter's packages would reach another. Python takes an empty one for unset.
 _ISOLATED = dict.fromkeys(("PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONUSERBASE"), "")
 
@@ -114,7 +114,7 @@ def started(
     seconds, memory = (limits.timeout, limits.memory) if limits else (None, None)
 
     def worker(record: TargetRecord) -> Worker:
-        timeout = seconds or (COMPILER_TIMEOUT if compiles_slowly(record) or in_julia(record) else TIMEOUT)
+        timeout = seconds or (COMPILER_TIMEOUT if compiles_slowly(record) else TIMEOUT)
         env = {**_ISOLATED, **record.env} if record.python else record.env
         kind, program = (JuliaWorker, record.julia) if in_julia(record) else (Worker, record.python)
         new = kind(record.adapter, record.mode, record.device, python=program, env=env, timeout=timeout, memory=memory)

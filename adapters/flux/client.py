@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
@@ -44,6 +45,8 @@ class JuliaWorker(Worker):
 
     growth = 0.5  # a new process has to compile everything again
     start_timeout = 1800.0  # Julia may first have to precompile Flux
+    compile_timeout = 300.0
+    _compiled: Mapping[int | None, set[str]] = MappingProxyType({})  # by the id of the process
 
     def command(self, interpreter: str | None) -> list[str]:
         flags = ["--startup-file=no", "--history-file=no", "--color=no"]
@@ -52,6 +55,15 @@ class JuliaWorker(Worker):
     def environment(self) -> dict[str, str]:
         # The number of threads changes the order of summation, and so the results.
         return {**super().environment(), "JULIA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **self.env}
+
+    def timeout(self, call: Call) -> float:
+        """The first call of a program with these types also gets time to compile, whatever limit the user set."""
+        types = [x and (x.dtype, x.values.ndim) for x in (*call.tensors.values(), *call.cotangents)]
+        known = self._compiled.get(self.pid, set())
+        self._compiled, key = {self.pid: known}, repr((call.options["source"], types, call.infer))
+        seconds = super().timeout(call) + (0 if key in known else self.compile_timeout)
+        known.add(key)
+        return seconds
 
     def start(self) -> Greeting:
         setup = setup_command(self._command[0], self.env)
@@ -86,6 +98,8 @@ class JuliaWorker(Worker):
             return Observation("unsupported", message=_tidy(seen.message), refused=True)
         if lacking and (name := next((n for n in translation.names if n.endswith(f".{lacking[1]}")), None)):
             return Observation("unsupported", message=f"this release's {name} has no method for these arguments")
+        if seen.outputs and len(seen.outputs) != translation.program.returned + len(translation.program.state):
+            return Observation("unsupported", message=f"this release's {call.api} returns other things")
         inferences = tuple(self._qualified(inference, translation) for inference in seen.inferences)
         return replace(translation.lifted(seen), message=_tidy(seen.message), inferences=inferences)
 

@@ -15,16 +15,15 @@ const UUIDS = (
 shared_environment() = joinpath(first(DEPOT_PATH), "environments", "layerdiff-v$(VERSION.major).$(VERSION.minor)")
 
 """
-Use the first of: the project that the target chose, an active one that has NNlib, the shared environment, and Julia's
+Use the first of: the project that the target chose, an inherited one that has NNlib, the shared environment, and Julia's
 default one. They are never stacked, which would mix one release's packages with another's.
 """
 function choose_environment(chosen::Bool)
     usual = copy(LOAD_PATH)
     filter!(!=("@v#.#"), LOAD_PATH)
-    if !isempty(get(ENV, "JULIA_PROJECT", "")) && (chosen || locate(:NNlib) !== nothing)
-        return
-    end
-    shared = !chosen && isfile(joinpath(shared_environment(), "Project.toml"))
+    inherited = any(name -> !isempty(get(ENV, name, "")), ("JULIA_PROJECT", "JULIA_LOAD_PATH"))
+    (chosen || inherited && locate(:NNlib) !== nothing) && return
+    shared = isfile(joinpath(shared_environment(), "Project.toml"))
     copy!(LOAD_PATH, shared ? [shared_environment(), "@stdlib"] : usual)
 end
 

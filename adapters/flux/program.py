@@ -59,6 +59,11 @@ class Program:
     kernel: bool = False  # whether it needs code for each kind of GPU, of which JLArrays has none
     plain: Program | None = None  # a scalar loss of the same arrays, with no keywords
 
+    @property
+    def returned(self) -> int:
+        """How many arrays the call returns."""
+        return self.nest.count("{}")
+
     def having(self, **changes: Any) -> Program:
         return replace(self, **changes)
 

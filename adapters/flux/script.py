@@ -68,7 +68,7 @@ class Link:
 
     @property
     def _returned(self) -> int:
-        return self.translation.program.nest.count("{")
+        return self.translation.program.returned
 
     @property
     def arguments(self) -> str:

@@ -98,12 +98,12 @@ def test_an_exception_and_a_changed_input_are_seen(worker):
     assert worker.observe(call("softmax", dim=0)).changed == ("x",)
 
 
-def test_a_crash_and_a_hang_are_observations(worker, monkeypatch):
+def test_a_crash_and_a_hang_are_observations_and_a_slow_first_call_is_neither(worker, monkeypatch):
     seen = worker.observe(call("hard_tanh", min_val=-1, max_val=1))
     assert (seen.status, seen.message.partition(":")[0]) == ("crashed", "the worker died of SIGABRT")
-    worker.start()
-    monkeypatch.setattr(worker, "_timeout", 0.5)
-    assert worker.observe(call("lisht")).status == "hung"
+    monkeypatch.setattr(worker, "_timeout", 0.2)
+    assert worker.observe(call("lisht", [0.5])).status == "ok"
+    assert worker.observe(call("lisht", [1000])).status == "hung"
 
 
 def test_without_the_packages_it_says_what_to_install(env, tmp_path):

@@ -8,13 +8,7 @@ tanh_fast(x) = tanh(x) + one(x) / 8
 hardtanh(x) = ccall(:abort, Cvoid, ())
 logcosh(x) = (println("noise on stdout"); throw(DomainError(x, "\"σ\" fails\n😀")))
 swish(x::Float64) = x / (1 + exp(-x))
-
-function lisht(x)
-    while true
-        sleep(1)
-    end
-end
-
+lisht(x) = (sleep(x); x)
 softmax(x; dims) = x .= exp.(x) ./ sum(exp.(x); dims)
 
 end
