@@ -148,7 +148,7 @@ class Noisy(np.ndarray[Any, Any]):
             return view
         out = kwargs.pop("out", None)
         if ufunc is np.add and method == "at":
-            return self._add_at(inputs[0], *operands[1:], _terms(inputs[2]))
+            return self._add_at(inputs[0], operands[1], operands[2], _terms(inputs[2]))
         result = getattr(ufunc, method)(*operands, **kwargs)
         inexact = getattr(result, "dtype", np.dtype(int)).kind == "f" and ufunc not in _EXACT
         if inexact and ufunc.__name__ != "clip":
