@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
-import signal
-import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .call import Call, Greeting, Inference, Observation, Status
+from .call import Call, Greeting, Inference, Observation
 from .driver import one_stage_less
 from .failure import scrub
-from .messages import Message, ProtocolError, encoded, receive, send
+from .life import Life, Lost
+from .messages import Message
 from .registry import ADAPTERS
-from .watchdog import Watchdog, tie
 
 TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
 MEMORY = {"cpu": 4 << 30, "cuda": 16 << 30, "mps": 16 << 30}  # bytes in RAM, where a GPU's libraries take gigabytes
 
 _WORKER = Path(__file__).with_name("worker.py")
-_LOG_TAIL = 2000
 _MESSAGE_TAIL = 300
 
 
@@ -44,116 +39,6 @@ class StartError(Exception):
 
 class Closed(Exception):
     """The worker has been closed."""
-
-
-class _Lost(Exception):
-    """The process gave no answer, and is gone."""
-
-    def __init__(self, status: Status, reason: str, log: str = "", *, too_large: bool = False) -> None:
-        self.status, self.reason, self.log, self.too_large = status, reason, log, too_large
-
-
-class _Process:
-    """One life of a worker. Only `kill` may be called from a second thread."""
-
-    def __init__(self, command: list[str], env: Mapping[str, str], memory: int, growth: float) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        reader, self._lifeline = os.pipe()
-        try:
-            # In a session of its own, the terminal's Ctrl-C does not reach it, and its children die with it.
-            self._popen = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=env,
-                start_new_session=True,
-                pass_fds=[reader],
-            )
-            tie(reader, self._popen.pid)
-        except OSError:
-            self._log.close()
-            os.close(self._lifeline)
-            raise
-        finally:
-            os.close(reader)
-        self.pid = self._popen.pid
-        self.calls = 0
-        self._posted, self._log_start = 0, 0  # calls that have been sent ahead, and how long the log was then
-        self._watchdog = Watchdog(self.pid, memory, self.kill)
-        self._memory = self._enough = memory
-        self._growth = growth
-
-    @property
-    def grown(self) -> bool:
-        """XLA keeps a megabyte or so of each program that it has ever compiled."""
-        return self._watchdog.resident.now > self._enough
-
-    def post(self, calls: Sequence[Call]) -> int:
-        """Send as many as fit in the pipe, and say how many. With more, each end could wait for the other to read."""
-        assert self._popen.stdin is not None
-        room, messages = _capacity(self._popen.stdin.fileno()), []
-        for call in calls:
-            if (room := room - len(message := encoded(call))) < 0:
-                break
-            messages.append(message)
-        self._posted, self._log_start = len(messages), os.fstat(self._log.fileno()).st_size
-        with suppress(BrokenPipeError):  # the wait for the first answer will tell
-            self._popen.stdin.write(b"".join(messages))
-            self._popen.stdin.flush()
-        return self._posted
-
-    def exchange(self, call: Call | None, timeout: float) -> Message:
-        """Send the call, unless there is none or it has been posted, and wait for a message."""
-        assert self._popen.stdin is not None
-        assert self._popen.stdout is not None
-        message, reason = None, ""
-        self._watchdog.begin(timeout)
-        try:
-            self.calls += call is not None
-            if self._posted:
-                self._posted -= 1
-            elif call is not None:
-                self._log_start = os.fstat(self._log.fileno()).st_size
-                send(self._popen.stdin, call)
-            message = receive(self._popen.stdout)
-        except (EOFError, BrokenPipeError):
-            pass
-        except ProtocolError as error:
-            reason = f"the worker's answer cannot be read: {error}"
-        finally:
-            breach = self._watchdog.finish(measure=not self._posted)
-        if message is not None and breach is None:
-            if call is None:
-                fresh = self._watchdog.resident.now
-                self._enough = fresh + round(self._growth * (self._memory - fresh))
-            return message
-        self.kill()
-        ending = _ending(self._popen.wait())
-        if breach is None:
-            raise _Lost("crashed", reason or ending, self._log_since(self._log_start))
-        if breach.status == "crashed":  # without the log, which depends on when it was caught
-            raise _Lost(breach.status, breach.reason, too_large=True)
-        raise _Lost(breach.status, breach.reason, self._log_since(self._log_start))
-
-    def kill(self) -> None:
-        if self._popen.returncode is None:  # once it is reaped, the pid may be another's
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
-
-    def release(self) -> None:
-        self.kill()
-        self._popen.wait()
-        self._watchdog.close()
-        os.close(self._lifeline)
-        for stream in (self._popen.stdin, self._popen.stdout, self._log):
-            if stream is not None:
-                with suppress(BrokenPipeError):
-                    stream.close()
-
-    def _log_since(self, start: int) -> str:
-        start = max(start, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)
-        return os.pread(self._log.fileno(), _LOG_TAIL, start).decode(errors="replace").strip()
 
 
 class Worker:
@@ -179,7 +64,7 @@ class Worker:
         self._timeout, self._memory = timeout, memory or MEMORY.get(device, MEMORY["cpu"])
         self._turn = threading.Lock()  # held for a whole exchange
         self._closed = False
-        self._process: _Process | None = None
+        self._process: Life | None = None
         self._greeting = Greeting()
 
     def command(self, interpreter: str | None) -> list[str]:
@@ -259,12 +144,12 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._process = _Process(self._command, self.environment(), self._memory, self.growth)
+            self._process = Life(self._command, self.environment(), self._memory, self.growth)
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:
             greeting = self._exchange(None, self.start_timeout)
-        except _Lost as lost:
+        except Lost as lost:
             advice = " before its first call. Raise --memory." * lost.too_large
             raise StartError(f"{lost.reason}{advice}\n{lost.log}".strip()) from None
         assert isinstance(greeting, Greeting)
@@ -273,7 +158,7 @@ class Worker:
             raise StartError(greeting.problem)
         self._greeting = greeting
 
-    def _fit_process(self) -> _Process:
+    def _fit_process(self) -> Life:
         if self._process is not None and self._process.grown:
             self._release()
         self._start()
@@ -284,7 +169,7 @@ class Worker:
         used = self._fit_process().calls > 0
         try:
             observation = self._exchange(call, self.timeout(call))
-        except _Lost as lost:
+        except Lost as lost:
             if lost.too_large and used:  # what earlier calls left behind is not this one's fault
                 return self._observe(call)
             tail = scrub(lost.log)[-_MESSAGE_TAIL:]
@@ -300,7 +185,7 @@ class Worker:
             return self._process.exchange(call, timeout)
         except BaseException as error:
             self._release()  # also after Ctrl-C: its late answer would be taken for the next call's
-            if self._closed and isinstance(error, _Lost):
+            if self._closed and isinstance(error, Lost):
                 raise Closed from None
             raise
 
@@ -308,15 +193,3 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             process.release()
-
-
-def _capacity(pipe: int) -> int:
-    """Bytes that an empty pipe surely takes."""
-    return fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ) // 2 if sys.platform == "linux" else 8192
-
-
-def _ending(returncode: int) -> str:
-    if returncode >= 0:
-        return f"the worker exited with status {returncode}"
-    names = {known.value: known.name for known in signal.Signals}
-    return f"the worker died of {names.get(-returncode, f'signal {-returncode}')}"

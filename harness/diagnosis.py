@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,11 +10,12 @@ import numpy as np
 
 from .adapters.call import Observation
 from .cases.case import CONTIGUOUS, Case, TensorSpec
-from .cases.catalogue import OPS, Convention, Item
+from .cases.catalogue import Item
 from .cases.dtypes import INTEGER, PRECISIONS, Values, round_to
-from .cases.recipes import Recipe, literal
+from .cases.recipes import literal
 from .judge import Judge
-from .reference.definition import REQUIRED
+from .redrawing import redrawn
+from .rivals import convention_of
 from .subject import Subject
 from .verdict import Mismatch
 
@@ -75,7 +75,7 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
 def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom == "shape":
         seen = subject.observe(judge)
-        return replace(PLAIN["shape"], convention=_convention(subject, judge, seen, mismatch))
+        return replace(PLAIN["shape"], convention=convention_of(subject, judge, seen, mismatch))
     if mismatch.symptom == "raised" and not judge.uniform and not judge.case.compute:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
     if mismatch.symptom == "raised" and judge.case.empty:
@@ -127,7 +127,7 @@ class _Probes:
         tame = all(other.explained_by("textbook", seen, item) for other, seen in self.tame_trials())
         if self.precision.name == "float64" and not tame and (slight := self.slight_loss()):
             return slight
-        if convention := _convention(self.subject, judge, self.seen, self.mismatch):
+        if convention := convention_of(self.subject, judge, self.seen, self.mismatch):
             return Diagnosis("value", "convention", convention=convention)
         if tame and self.precision.name == "float64" and self.as_good_as_float32():
             return Diagnosis("stability", "cancellation", "right on values of unit size")
@@ -249,70 +249,6 @@ class _Probes:
 def _few_and_mild(error: Values, bound: Values, want: Values) -> bool:
     wrong = error > bound
     return bool(wrong.mean() < 0.1 and 2 * (error > 100 * bound).sum() <= wrong.sum())
-
-
-def redrawn(judge: Judge, scale: float, seed: int) -> Case:
-    """Plain values in the same signature, so that nothing is compiled. The first tensor has this scale."""
-    seeds, case = itertools.count(100 * seed), judge.case
-
-    def plain(spec: TensorSpec, name: str = "") -> TensorSpec:
-        if spec.dtype not in PRECISIONS or name in judge.op.constant:
-            return spec
-        if domain := judge.op.domains_in(case).get(name):
-            return replace(spec, recipe=replace(domain.tame, seed=next(seeds)))
-        return replace(
-            spec, recipe=Recipe("normal", (0, scale if name == next(iter(case.tensors)) else 1), next(seeds))
-        )
-
-    tensors = {name: plain(spec, name) for name, spec in case.tensors.items()}
-    cotangents = tuple(spec and plain(spec) for spec in case.cotangents)
-    return replace(
-        case, tensors=tensors, cotangents=cotangents, tangents={k: plain(t) for k, t in case.tangents.items()}
-    )
-
-
-def _convention(subject: Subject, judge: Judge, seen: Observation, mismatch: Mismatch) -> str | None:
-    """Another definition under which the whole observation is right: a known one, or an option left unread."""
-    op, options, item = judge.op, judge.expectation.options, mismatch.item or 0
-    unread = [
-        Convention({name: not value if isinstance(value, bool) else default})
-        for name, value in options.items()
-        if (default := op.definition.options[name]) is not REQUIRED and (value != default or isinstance(value, bool))
-    ]
-    for convention in (*op.conventions(options), *unread):
-        other = OPS[convention.op] if convention.op else op
-        changed = {
-            k: v for k, v in {**judge.case.options, **convention.options}.items() if k in other.definition.options
-        }
-        case = replace(judge.case, op=other.name, options=changed)
-        try:
-            rival = Judge(other, case)
-        except ValueError:
-            continue
-        if not (_nearer(rival, mismatch) and rival.explained_by("textbook", seen, item)):
-            continue
-        # On one small case, many definitions agree by chance.
-        others = (redrawn(judge, scale, 0) for scale in (1, 0.03, 0.001))
-        if _fits(rival, seen) and all(
-            _fits(Judge(other, replace(more, op=other.name, options=changed)), subject.observe(Judge(op, more)))
-            for more in others
-        ):
-            return str(convention)
-    return None
-
-
-def _fits(rival: Judge, seen: Observation) -> bool:
-    return not any(m.symptom in ("number", "shape") for m in rival.verdict(seen, care="quick").mismatches)
-
-
-def _nearer(rival: Judge, mismatch: Mismatch) -> bool:
-    """Whether the rival's answer is far nearer to the wrong element. One with a wider bound would match anything."""
-    want = rival.expectation.want.get(mismatch.item or 0)
-    if want is None or isinstance(mismatch.got, str):
-        return want is not None
-    if len(mismatch.index) != want.ndim or any(i >= n for i, n in zip(mismatch.index, want.shape, strict=True)):
-        return False
-    return bool(abs(want[mismatch.index] - mismatch.got) < abs(float(mismatch.want) - mismatch.got) / 4)
 
 
 def _as_floats(dtype: str, spec: TensorSpec) -> TensorSpec:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .adapters.call import Observation
-from .diagnosis import redrawn
 from .judge import Care, Judge
 from .parity import disagreements, disparities, is_another_function
+from .redrawing import redrawn
 from .stepwise import Steps, stepwise
 from .subject import Subject, Twin
 from .type_stability import instabilities

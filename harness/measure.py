@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 
 from .adapters.process import Closed
-from .diagnosis import redrawn
 from .judge import Judge
+from .redrawing import redrawn
 from .reports.finding import Measure, Witness
 from .shrink import CLEARLY
 from .subject import Subject
