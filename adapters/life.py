@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from .messages import Message, ProtocolError, encoded, receive, send
 from .watchdog import Watchdog, tie
 
 _LOG_TAIL = 2000
+_YOUTH = 120  # seconds in which a process may grow more: its late imports would come again in a new one
 
 
 class Lost(Exception):
@@ -53,13 +55,14 @@ class Life:
         self.calls = 0
         self._posted, self._log_start = 0, 0  # calls that have been sent ahead, and how long the log was then
         self._watchdog = Watchdog(self.pid, memory, self.kill)
-        self._memory = self._enough = memory
-        self._growth = growth
+        self._memory, self._growth, self._born = memory, growth, time.monotonic()
+        self._fresh, self._room = memory, 0.0  # until it has said hello
 
     @property
     def grown(self) -> bool:
         """XLA keeps a megabyte or so of each program that it has ever compiled."""
-        return self._watchdog.resident.now > self._enough
+        young = time.monotonic() < self._born + _YOUTH
+        return self._watchdog.resident.now > self._fresh + self._room * (2.5 if young else 1)
 
     def post(self, calls: Sequence[Call]) -> int:
         """Send as many as fit in the pipe, and say how many. With more, each end could wait for the other to read."""
@@ -97,8 +100,8 @@ class Life:
             breach = self._watchdog.finish(measure=not self._posted)
         if message is not None and breach is None:
             if call is None:
-                fresh = self._watchdog.resident.now
-                self._enough = fresh + round(self._growth * (self._memory - fresh))
+                self._fresh = self._watchdog.resident.now
+                self._room = self._growth * (self._memory - self._fresh)
             return message
         self.kill()
         ending = _ending(self._popen.wait())

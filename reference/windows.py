@@ -22,8 +22,7 @@ def per_axis(name: str, value: Sizes, rank: int, least: int = 1) -> tuple[int, .
     sizes = tuple(value) if isinstance(value, Sequence) else (value,)
     sizes = sizes * rank if len(sizes) == 1 else sizes
     valid = len(sizes) == rank and all(isinstance(size, int | numbers.Integral) and size >= least for size in sizes)
-    if not valid:
-        raise ValueError(f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
+    require(valid, f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
     return sizes
 
 

@@ -216,7 +216,7 @@ def test_a_worker_that_has_grown_is_replaced_and_a_call_that_passes_the_limit_is
     with Worker("flawed", "eager", env=lab.env | {"FLAWED_GREED": "1"}, memory=400 << 20) as worker:
         worker.start()
         first, spare = worker.pid, 400 - (psutil.Process(worker.pid).memory_info().rss >> 20)
-        assert (keep(0.07 * spare).status, keep(0.05 * spare).status, worker.pid) == ("ok", "ok", first)
+        assert (keep(0.2 * spare).status, keep(0.1 * spare).status, worker.pid) == ("ok", "ok", first)
         assert (keep(0.2 * spare).status, worker.pid != first) == ("ok", True)
         assert keep(0.9 * spare).status == "ok"  # too much only beside what the last call left
         seen = keep(1.1 * spare)
