@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from . import grace
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .expectation import HAS_LONG_DOUBLE, Expectation, Results
@@ -110,6 +111,7 @@ class Bounds:
         return self.expectation.op.standard + (() if repeated else (None,))
 
     def _deviation(self, tier: Tier, trial: int, algorithm: Function | None) -> Results:
+        grace.check()
         e = self.expectation
         # Hardware flushes the subnormals of the other dtypes. Those of float16 are large, and usually kept.
         flush = self.precision.name != "float16" or tier == "textbook"

@@ -91,7 +91,8 @@ def findings(
             ):
                 common = cause.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
-                if (shown := _shown(op, subject, cause, care)) is None:
+                sure = any(failure is cause.failure for failure in evidence.confirmed.values())
+                if (shown := _shown(op, subject, cause, care, sure)) is None:
                     continue
                 place = cause.place._replace(kind=shown.diagnosis.kind)
                 reported.causes.add((place, shown.diagnosis.cause))
@@ -169,12 +170,15 @@ def _causes(
     return list(causes.values())
 
 
-def _shown(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:
-    """None if a closer look does not bear the failure out."""
-    shown = None
+def _shown(op: Op, subject: Subject, cause: _Cause, care: Care, sure: bool) -> _Shown | None:
+    """None if a closer look does not bear the failure out. With no time for one, only what is `sure` stands."""
+    shown, failure = None, cause.failure
     with suppress(Closed):
         shown = None if cause.known else _smallest(op, subject, cause, care)
-    return shown or _confirmed(Judge(op, cause.failure.case), cause.failure, cause.diagnosis, care)
+    try:
+        return shown or _confirmed(Judge(op, failure.case), failure, cause.diagnosis, care)
+    except Closed:
+        return _Shown(Judge(op, failure.case), failure.mismatch, cause.diagnosis, failure.seen.first) if sure else None
 
 
 def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Subject]) -> Witness:

@@ -52,5 +52,7 @@ def exhibited(
     keys = dict.fromkeys(key_of(finding, witness) for finding in result.findings for witness in finding.causes)
     made = {exhibit.key: exhibit for exhibit in earlier}
     fresh = {key: scene for key, scene in scenes.items() if key in keys and key not in made}
-    made |= {exhibit.key: exhibit for exhibit in asked.exhibits(fresh)}
+    with suppress(Closed):
+        for exhibit in asked.exhibits(fresh):
+            made[exhibit.key] = exhibit
     return tuple(made[key] for key in keys if key in made)

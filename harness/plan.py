@@ -82,7 +82,8 @@ class Job:
         """How many cases the signature of this one is worth, if that is more than its share of the quota."""
         rate, most = DEPTH[subject.compiles]
         cost = (1 + case.size / SMALL) * (3 if case.derivative else 1)
-        return 0 if case.empty else round(min(rate * self.leisure, most) / cost)
+        few_values = case.empty or any(spec.dtype == INTEGER for spec in case.specs)
+        return 0 if few_values else round(min(rate * self.leisure, most) / cost)
 
     def spares(self, subject: Subject) -> bool:
         """Whether signatures are dear. A long job soon has met all ranks, after which Julia compiles little."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 import uuid
@@ -10,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from . import illustration
+from . import grace, illustration
 from .adapters.process import Closed, Limits
 from .adapters.registry import routes
 from .adapters.switches import switches
@@ -84,7 +85,7 @@ class Station:
         self._stack, self._starting = ExitStack(), threading.Lock()
         self._ready: Ready | None = None
         self._targets: dict[str, Target] = {}
-        self._closed = False
+        self._closed, self._last_moment = False, math.inf
         # Only between the rounds of a budget, so that a finding is shrunk once.
         self._ledgers: dict[tuple[str, str], list[Ledger]] = {}
         self._exhibits: dict[tuple[str, str], tuple[Exhibit, ...]] = {}
@@ -119,11 +120,11 @@ class Station:
         ledgers = self._ledgers.get(job.place) or [Ledger(subject, self._setup.ops) for subject in subjects(op.name)]
         if self._setup.rounds:
             self._ledgers[job.place] = ledgers
-        with collecting() as scenes:
+        with grace.ending(lambda: time.monotonic() > self._last_moment), collecting() as scenes:
             result = work(job, ledgers, task.expectations, until=until)
-        tallies = illustration.measured(job, ledgers, result, until)
-        panel = illustration.panel(job, len(self._setup.ops), subjects, until)
-        exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)
+            tallies = illustration.measured(job, ledgers, result, until)
+            panel = illustration.panel(job, len(self._setup.ops), subjects, until)
+            exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)
         if self._setup.rounds:
             self._exhibits[job.place] = exhibits
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
@@ -131,5 +132,5 @@ class Station:
         return Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
 
     def close(self) -> None:
-        self._closed = True
+        self._closed, self._last_moment = True, time.monotonic() + grace.SECONDS
         self._stack.close()
