@@ -47,7 +47,7 @@ HIGHER_DRAWS = 22  # on one that does, for a higher derivative: each theme once
 GLANCE = ROTATION  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
 # With time to spare, a small signature gets more cases: so many for each second of leisure, up to a limit.
-DEPTH = {False: (8, 96), True: (32, 360)}
+DEPTH = {False: (8.0, 96), True: (32.0, 360)}
 SMALL = 1_500  # elements, which cost as much as all the rest of a case
 BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
 
@@ -82,6 +82,8 @@ class Job:
         """How many cases the signature of this one is worth, if that is more than its share of the quota."""
         rate, most = DEPTH[subject.compiles]
         cost = (1 + case.size / SMALL) * (3 if case.derivative else 1)
+        if not subject.compiles:  # there the early rounds must be quick, or a short run would not reach each regime
+            rate *= min(self.cases / ROUNDS[-1], 1)
         few_values = case.empty or any(spec.dtype == INTEGER for spec in case.specs)
         return 0 if few_values else round(min(rate * self.leisure, most) / cost)
 

@@ -33,10 +33,11 @@ def test_a_theme_near_its_bound_comes_more_often(turns):
 
 
 def test_only_a_budget_with_time_to_spare_adds_cases_and_most_to_small_signatures(turns):
-    (job,) = jobs(OPS["tanh"], ["float32"], 20, 0)
+    (job,) = jobs(OPS["tanh"], ["float32"], 200, 0)
     small = turns.cases(range(1))[0]
     large = small.map(lambda spec: replace(spec, shape=(50_000,)))
     eager, compiled = (Subject(TargetRecord("t", "jax", "cpu", mode), "", None) for mode in ("eager", "compiled"))
     ample = replace(job, leisure=10)
     assert 0 == job.depth(small, eager) < ample.depth(large, eager) < ample.depth(small, eager)
     assert ample.depth(small, eager) < ample.depth(small, compiled)
+    assert replace(ample, cases=25).depth(small, eager) < ample.depth(small, eager) / 4
