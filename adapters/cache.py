@@ -91,7 +91,6 @@ def _build(package: str) -> str:
     facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in binaries]
     processor = [platform.machine()]
     with suppress(OSError):
-        processor += re.findall(r"^(?:model name|flags|Features).*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[
-            :2
-        ]
+        cores = Path("/proc/cpuinfo").read_text()
+        processor += re.findall(r"^(?:model name|flags|Features).*", cores, re.MULTILINE)[:2]
     return hashlib.sha256(repr((facts, processor, switches(os.environ))).encode()).hexdigest()[:12]

@@ -14,7 +14,7 @@ from . import grace
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .expectation import HAS_LONG_DOUBLE, Expectation, Results
-from .masks import everywhere
+from .masks import everywhere, finite
 from .noise import Arithmetic, noisy
 from .reference.definition import Function
 
@@ -51,7 +51,7 @@ class Bounds:
             bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
         if tier == "textbook" and self.expectation.case.derivative:
             for terms in self._terms.values():
-                bound = np.maximum(bound, self.precision.eps * _finite(terms[item]))
+                bound = np.maximum(bound, self.precision.eps * finite(terms[item]))
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
         return np.asarray(self.multiple * bound)
@@ -79,7 +79,7 @@ class Bounds:
         # An intermediate that is flushed may be scaled up afterwards, so below tiny / eps no digit is promised.
         wide = PRECISIONS["float32"] if self.precision.narrow else self.precision
         underflow = self.precision.quantum if self.precision.name == "float16" else wide.tiny / wide.eps
-        return np.asarray(self.precision.eps * _finite(size) + underflow)
+        return np.asarray(self.precision.eps * finite(size) + underflow)
 
     def _normwise(self, item: Item) -> float:
         """With no standard algorithm to go by, allow a rounding of terms as large as the largest input and result."""
@@ -142,15 +142,10 @@ class Bounds:
             deviations[item] = deviation
         if tier == "textbook" and e.case.derivative and trial < TERM_TRIALS:  # errors of the terms that cannot cancel
             sums = e.evaluate(tensors, cotangents, algorithm=algorithm, tangents=tangents, absolute=True, textbook=True)
-            _widen(deviations, {item: _finite(np.abs(sums[item] - self._terms[algorithm][item])) for item in sums})
+            _widen(deviations, {item: finite(np.abs(sums[item] - self._terms[algorithm][item])) for item in sums})
         return deviations
 
 
 def _widen(spread: Results, more: Results) -> None:
     for item, deviation in more.items():
         spread[item] = np.maximum(spread[item], deviation) if item in spread else deviation
-
-
-def _finite(values: Values) -> Values:
-    finite = np.isfinite(values)
-    return values if everywhere(finite) else np.where(finite, values, 0)

@@ -172,13 +172,14 @@ def _causes(
 
 def _shown(op: Op, subject: Subject, cause: _Cause, care: Care, sure: bool) -> _Shown | None:
     """None if a closer look does not bear the failure out. With no time for one, only what is `sure` stands."""
-    shown, failure = None, cause.failure
     with suppress(Closed):
-        shown = None if cause.known else _smallest(op, subject, cause, care)
+        if not cause.known and (shown := _smallest(op, subject, cause, care)):
+            return shown
+    failure, judge = cause.failure, Judge(op, cause.failure.case)
     try:
-        return shown or _confirmed(Judge(op, failure.case), failure, cause.diagnosis, care)
+        return _confirmed(judge, failure, cause.diagnosis, care)
     except Closed:
-        return _Shown(Judge(op, failure.case), failure.mismatch, cause.diagnosis, failure.seen.first) if sure else None
+        return _Shown(judge, failure.mismatch, cause.diagnosis, failure.seen.first) if sure else None
 
 
 def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Subject]) -> Witness:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cases.dtypes import PRECISIONS, Precision, Values
-from .masks import anywhere
+from .masks import anywhere, finite
 
 _SINGLE = PRECISIONS["float32"]
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
@@ -97,7 +97,7 @@ class Arithmetic:
             reach = eps * np.log2(depth + 1) + _SINGLE.eps * depth
         else:
             reach = eps * depth
-        error = np.maximum(reach / 4, eps * np.minimum(depth, 1) / 2) * np.where(np.isfinite(magnitude), magnitude, 0)
+        error = np.maximum(reach / 4, eps * np.minimum(depth, 1) / 2) * finite(magnitude)
         # Each term and each partial sum may underflow, even where the total is a normal number.
         underflow = self.precision.tiny if self.flushes else self.precision.quantum
         error = error + np.fmin(magnitude, underflow * count)
@@ -108,7 +108,7 @@ class Arithmetic:
         if self.rounds:
             return np.zeros(())
         eps = _SINGLE.eps if self.precision.narrow and not self.narrow_sums else self.precision.eps
-        size = np.where(np.isfinite(start), np.abs(start), 0)
+        size = finite(np.abs(start))
         return np.asarray(eps * count / 4 * size * self.noise(like, self._eps / self.precision.eps))
 
     def may_overflow(self, magnitude: Values) -> Values:
@@ -124,9 +124,8 @@ class Noisy(np.ndarray[Any, Any]):
     """An array on which NumPy computes with an `Arithmetic`, so that any formula can be tried as it is written."""
 
     arithmetic: Arithmetic
-    terms = (
-        0  # in each element's sum, if it is a product of matrices. A kernel may add those to whatever it is added to.
-    )
+    # Of a matrix product, the terms in each element's sum. A kernel may add them one by one to what it is added to.
+    terms = 0
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Noisy):
@@ -148,7 +147,7 @@ class Noisy(np.ndarray[Any, Any]):
             return view
         out = kwargs.pop("out", None)
         if ufunc is np.add and method == "at":
-            return self._add_at(inputs[0], operands[1], operands[2], _terms(inputs[2]))
+            return self._add_at(inputs[0], operands[1], operands[2], each=_terms(inputs[2]))
         result = getattr(ufunc, method)(*operands, **kwargs)
         inexact = getattr(result, "dtype", np.dtype(int)).kind == "f" and ufunc not in _EXACT
         if inexact and ufunc.__name__ != "clip":
