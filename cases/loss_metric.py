@@ -72,11 +72,14 @@ def labelled_rows(d: Draw) -> Shape:
     return shape
 
 
-@declare(conventions=lambda options: [*other_reductions(options), *each("eps", 2.0**-11.5, 2.0**-26, 1e-12)])
+ROOTS_OF_EPS = (2.0**-11.5, 2.0**-26)  # the least norm, where its square is held to the eps of float32 or float64
+
+
+@declare(conventions=lambda options: [*other_reductions(options), *each("eps", *ROOTS_OF_EPS, 1e-12)])
 def ntxent_loss(d: Draw) -> None:
     labelled_rows(d)
     d.option("temperature", (0.5, 1.0, 0.1, 0.01))
-    d.option("eps", (0.0, 0.0, 1e-3))
+    d.option("eps", (*ROOTS_OF_EPS, *ROOTS_OF_EPS, 1e-3))
     d.option("reduction", ("mean", "mean", "none", "sum"))
 
 

@@ -27,7 +27,13 @@ def triplet_margin_loss(
     return optax.losses.triplet_margin_loss(x, positive, negative, axis=dim, norm_degree=degree, margin=margin, eps=eps)
 
 
-@binding("ntxent_loss", api="optax.losses.ntxent")
+@binding(
+    "ntxent_loss",
+    api="optax.losses.ntxent",
+    defaults={"eps": "2**-11.5, or 2**-26 in float64"},
+    note="a squared norm counts as at least the eps of float32, or of float64",
+)
 def ntxent_loss(x: Any, target: Any, *, temperature: float, reduction: str, eps: float) -> Any:
-    require(reduction == "mean" and eps == 0, "it gives the mean, and takes no eps")
+    require(reduction == "mean", "it gives the mean")
+    require(eps == 2.0 ** (-26 if x.dtype == "float64" else -11.5), "eps is the root of the eps of float32 or float64")
     return optax.losses.ntxent(x, target, temperature=temperature)
