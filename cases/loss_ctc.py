@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from layerdiff.reference.loss_ctc import padded_labels
+import numpy as np
+
+from layerdiff.reference import loss_ctc
 
 from .catalogue import Domains, Item, Options, Shapes, Tensors, declare
 from .domains import Domain, among, between
@@ -41,13 +43,24 @@ def too_few_frames(tensors: Tensors, options: Options) -> dict[Item, Values]:
     if options["zero_infinity"]:
         return {}
     lengths, blank = tensors["target_lengths"], options["blank"]
-    rows = padded_labels(tensors["targets"], lengths.ravel(), blank)
+    rows = loss_ctc.padded_labels(tensors["targets"], lengths.ravel(), blank)
     repeats = ((rows[:, 1:] == rows[:, :-1]) & (rows[:, 1:] != blank)).sum(axis=1).reshape(lengths.shape)
     short = tensors["input_lengths"] < lengths + repeats
     return {0: short if options["reduction"] == "none" else short.any(), "x": short[..., None]}
 
 
-@declare(logits=("x",), domains=sequences, undefined=too_few_frames, conventions=other_reductions)
+def no_path(tensors: Tensors, options: Options) -> dict[Item, Values]:
+    """Masks can bar every path too. Such a loss has no gradient, not even in the frames after the sequence's end."""
+    undefined = too_few_frames(tensors, options)
+    if (tensors["x"] == -np.inf).any():
+        arguments = {**tensors, **options, "reduction": "none"}
+        with np.errstate(all="ignore"):
+            losses, _ = loss_ctc.ctc_loss(**arguments)
+        undefined["x"] = undefined.get("x", False) | ~np.isfinite(losses)[..., None]
+    return undefined
+
+
+@declare(logits=("x",), domains=sequences, undefined=no_path, conventions=other_reductions)
 def ctc_loss(d: Draw) -> None:
     plain = bare(d)
     padded = plain or d.narrowing != Narrowing()

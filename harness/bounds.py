@@ -25,6 +25,7 @@ Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow"]
 WIDE_MULTIPLE = 4.0
 NARROW_MULTIPLE = 2.0
 TERM_TRIALS = 8
+WILD = 1e6  # times every true result: an error of this size is no longer a rounding that is scaled up
 
 
 class Bounds:
@@ -49,12 +50,18 @@ class Bounds:
             # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
             subnormal = np.abs(self.expectation.want[item]) < self.precision.tiny
             bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
+            bound = np.where(bound > self._wild, np.inf, bound)
         if tier == "textbook" and self.expectation.case.derivative:
             for terms in self._terms.values():
                 bound = np.maximum(bound, self.precision.eps * finite(terms[item]))
         if tier == "textbook" and not self.expectation.op.certified:
             bound = np.maximum(bound, self._normwise(item))
         return np.asarray(self.multiple * bound)
+
+    @cached_property
+    def _wild(self) -> Values:
+        """Beyond this a standard algorithm has broken down, as exp(rounding error) does, and trials find no limit."""
+        return np.asarray(WILD * max(np.abs(finite(x)).max(initial=1) for x in self.expectation.want.values()))
 
     @cached_property
     def _dtype(self) -> type:

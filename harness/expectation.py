@@ -21,7 +21,7 @@ from .reference.branches import GENEROUS, WAYS, Lean, leaning
 from .reference.definition import Function, watching
 
 ORDINARY = 1e4  # the largest size of an ordinary input
-MASK = -0.99e9  # a logit at or below this, which is -1e9 in any dtype, is masked
+MASK = (-1.01e9, -0.99e9)  # -1e9 in any dtype, which like -inf masks a logit
 LARGE = 20_000  # elements in a case that is worth the way to a GPU
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
 
@@ -156,7 +156,7 @@ class Expectation:
     @cached_property
     def sizes(self) -> Values:
         """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
-        arrays = [np.where(x <= MASK, 0, x) if name in self.op.logits else x for name, x in self.floats.items()]
+        arrays = [_unmasked(x) if name in self.op.logits else x for name, x in self.floats.items()]
         return np.array(
             [np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None]
         )
@@ -303,6 +303,10 @@ class Expectation:
             | ((self.stage(item) != "forward") & (above[item] != want))
             for item, want in self.want.items()
         }
+
+
+def _unmasked(x: Values) -> Values:
+    return np.where((x == -np.inf) | ((x >= MASK[0]) & (x <= MASK[1])), 0, x)
 
 
 def _span(item: Item, want: Values, others: list[Results]) -> tuple[Values, Values]:

@@ -67,6 +67,32 @@ def test_a_masked_logit_is_ordinary(make_case, mask):
     assert symptoms(case, y=[NAN, 0]) == {("non-finite", "forward", "major")}
 
 
+def test_a_huge_negative_logit_is_no_mask(make_case):
+    case = make_case("softmax", x=[1.0, -2e38], gradients=False)
+    assert symptoms(case, y=[NAN, 0]) == {("non-finite", "forward", "minor")}
+
+
+@pytest.mark.parametrize(
+    ("first_frame", "faults"), [([0, -INF], set()), ([0, 0], {("non-finite", "gradient", "major")})]
+)
+def test_a_ctc_loss_whose_paths_are_all_masked_has_no_gradient(make_case, first_frame, faults):
+    indices = {"targets": [1], "input_lengths": 1, "target_lengths": 1}
+    with np.errstate(all="ignore"):
+        case = make_case("ctc_loss", x=[first_frame, [0, -INF]], **indices, dtypes=dict.fromkeys(indices, "int64"))
+    assert symptoms(case, dx=np.full((2, 2), NAN)) == faults
+
+
+def test_attention_may_rebuild_wild_weights_from_huge_logits_only(make_case):
+    def graded(size):
+        ones = np.ones((1, 8, 1))
+        case = make_case("scaled_dot_product_attention", query=size * ones, key=size * ones, value=ones)
+        case = replace(case, differentiate=("value",), options={"scale": 10.0})
+        return symptoms(case, dvalue=np.exp(64) * ones)  # float32 rounds a logit of 1e9 by this much
+
+    assert graded(1e4) == {("digits", "gradient", "minor")}
+    assert graded(100) == {("number", "gradient", "major")}
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(("op", "x", "slopes"), [("relu", 0, (0, 0.5, 1)), ("hard_sigmoid", -3, (0, 0.1, 1 / 6))])
 def test_any_subgradient_is_right_at_a_kink(make_case, dtype, op, x, slopes):
