@@ -57,6 +57,7 @@ PLAIN = {
 }
 
 
+UNDIAGNOSED = "not diagnosed"
 UNPROMISED = "first derivatives only"
 # A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
 FORMULA = ("wrong formula", "wrong for some values", "convention")
@@ -69,7 +70,7 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
     if mismatch.symptom in PLAIN and not PLAIN[mismatch.symptom].cause:
         return replace(PLAIN[mismatch.symptom], cause=mismatch.source)
     kind = "stability" if mismatch.symptom == "non-finite" else "value"
-    return PLAIN.get(mismatch.symptom, Diagnosis(kind, "not diagnosed"))
+    return PLAIN.get(mismatch.symptom, Diagnosis(kind, UNDIAGNOSED))
 
 
 def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
@@ -112,7 +113,7 @@ class _Probes:
 
     def diagnosis(self) -> Diagnosis:
         judge, item = self.judge, self.item
-        if judge.explained_by("textbook", self.seen, item) or judge.difference(self.seen, self.subject.observe(judge)):
+        if not self.repeats():
             return Diagnosis("stability", "not repeatable", "the same call gives different results")
         if any(spec.layout != CONTIGUOUS for spec in self.case.specs) and self.right_on(self.case.map(_contiguous)):
             return Diagnosis("stability", "memory layout", "right on contiguous tensors")
@@ -122,7 +123,7 @@ class _Probes:
             return self.non_finite()
         if judge.integer and self.right_on(self.case.map(partial(_as_floats, self.precision.name))):
             return Diagnosis("dtype", "integer truncation", "right on the same values as floats")
-        if self.precision.name != "float64" and (wider := self.right_in()):
+        if self.precision.name != "float64" and (wider := self.right_in()) and not self.same_at_zero():
             return self.rounding(f"right in {wider}")
         tame = all(other.explained_by("textbook", seen, item) for other, seen in self.tame_trials())
         if self.precision.name == "float64" and not tame and (slight := self.slight_loss()):
@@ -136,6 +137,31 @@ class _Probes:
         if tame:
             return Diagnosis("value", "wrong for some values", "right on values of unit size")
         return Diagnosis("value", "wrong formula")
+
+    def repeats(self) -> bool:
+        """Memory that is read before it is written may hold the same twice in a row, so the first result counts too."""
+        if self.judge.explained_by("textbook", self.seen, self.item):
+            return False
+        if self.mismatch.symptom != "total" and not self.gives_it(self.seen):
+            return False
+        return not self.judge.difference(self.seen, self.subject.observe(self.judge))
+
+    def gives_it(self, seen: Observation) -> bool:
+        """Whether the mismatch's element has about the same wrong value in this observation."""
+        tensor = self.judge.results(seen).get(self.item)
+        if tensor is None or tensor.values.shape != self.judge.expectation.want[self.item].shape:
+            return False
+        got = float(np.real(tensor.values[self.mismatch.index]))
+        return bool(np.isclose(got, float(self.mismatch.got), 0.01, self.mismatch.allowed, equal_nan=True))
+
+    def same_at_zero(self) -> bool:
+        """Whether subnormal input is flushed, and so meets a fault at 0 that a wider dtype has too."""
+        tiny, floats = self.precision.tiny, self.judge.expectation.floats
+        if self.precision.name == "float16" or not any(((x != 0) & (np.abs(x) < tiny)).any() for x in floats.values()):
+            return False
+        wide = Judge(self.judge.op, replace(self.case, compute="").map(partial(_widened, "float64", least=tiny)))
+        seen = self.subject.observe(wide)
+        return self.gives_it(seen) and not wide.explained_by("textbook", seen, self.item)
 
     def special_value(self) -> Diagnosis:
         got, want = float(self.mismatch.got), float(self.mismatch.want)
@@ -255,8 +281,12 @@ def _as_floats(dtype: str, spec: TensorSpec) -> TensorSpec:
     return replace(spec, dtype=dtype) if spec.dtype == INTEGER else spec
 
 
-def _widened(dtype: str, spec: TensorSpec) -> TensorSpec:
-    return replace(spec, dtype=dtype, recipe=literal(spec.values())) if spec.dtype in PRECISIONS else spec
+def _widened(dtype: str, spec: TensorSpec, least: float = 0.0) -> TensorSpec:
+    """Values below `least` are flushed."""
+    if spec.dtype not in PRECISIONS:
+        return spec
+    values = spec.values()
+    return replace(spec, dtype=dtype, recipe=literal(np.where(np.abs(values) < least, np.zeros_like(values), values)))
 
 
 def _contiguous(spec: TensorSpec) -> TensorSpec:

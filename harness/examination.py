@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .adapters.call import Observation
+from .cases.case import JVP
 from .judge import Care, Judge
 from .parity import disagreements, disparities, is_another_function
 from .redrawing import redrawn
@@ -87,6 +88,8 @@ class Examination:
 
     def _higher(self, judge: Judge, verdict: Verdict) -> Verdict:
         """The derivative of a result that is wrong already is no further finding."""
+        if verdict.mismatches and self.first.status == "raised" and judge.case.derivative == "forward_over_reverse":
+            return Verdict("inconclusive") if self._raises_in_forward_mode(judge) else verdict
         if not verdict.mismatches or self.first.status != "ok":
             return verdict
         if verdict.mismatches[0].stage in self.subject.unpromised:
@@ -97,6 +100,11 @@ class Examination:
             plain = Judge(judge.op, redrawn(judge, 1, 0))  # these values may hide it, as constant ones do in a resize
             self._wrong_below = _wrong_below(judge, self.first) or _wrong_below(plain, self.subject.observe(plain))
         return Verdict("inconclusive") if self._wrong_below else verdict
+
+    def _raises_in_forward_mode(self, judge: Judge) -> bool:
+        call = replace(judge.expectation.call(self.subject.api), derivative=JVP)
+        seen = self.subject.run(call)
+        return (seen.status, seen.message) == ("raised", self.first.message)
 
     def _of_chain(self, judge: Judge, verdict: Verdict) -> Verdict:
         """Only what no single link explains."""

@@ -13,7 +13,7 @@ from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
 from .contrast import contrasted, is_consensus
-from .diagnosis import FORMULA, SOFT, Diagnosis, diagnose, unprobed
+from .diagnosis import FORMULA, SOFT, UNDIAGNOSED, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
 from .judge import Care, Judge
 from .matching import Fault, covering
@@ -26,6 +26,12 @@ from .verdict import Mismatch
 from .wording import inputs_text, message
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
+FOLLOWS = "the output is wrong here too"
+# For a stage and symptom: the symptoms of an output that bring it with them.
+SOURCES = {
+    **{("gradient", name): ("number", "non-finite") for name in ("number", "non-finite", "missing")},
+    ("forward", "inferred"): ("dtype", "truncated"),
+}
 COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 
 
@@ -80,9 +86,8 @@ def findings(
         for cause in sorted(_causes(op, subject, buckets, known), key=lambda cause: not cause.place.major):
             place, mismatch = cause.place, cause.failure.mismatch
             name = cause.diagnosis.cause
-            like = [
-                w for _, w in groups.get(place, ()) if (w.cause, w.measure.symptom) == (name, cause.measure.symptom)
-            ]
+            alike = (w for _, w in groups.get(place, ()) if w.measure.symptom == cause.measure.symptom)
+            like = [w for w in alike if name in (w.cause, UNDIAGNOSED)]  # the end of a run makes no second cause
             if place.major and (earlier := next((w for w in like if bool(w.status) == cause.known), None)):
                 groups[place].append((cause.count, replace(earlier, measure=cause.measure)))  # it only reaches further
             # A fault that shows on ordinary input shows on other input too, which is no second finding.
@@ -183,10 +188,10 @@ def _shown(op: Op, subject: Subject, cause: _Cause, care: Care, sure: bool) -> _
 
 
 def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Subject]) -> Witness:
-    (judge, mismatch, diagnosis, _), shared = shown, False
+    (judge, mismatch, diagnosis, seen), shared = shown, False
     if cause.known:
         measure = replace(cause.measure, error=error(mismatch.got, mismatch.want))
-        return replace(witness(subject, judge, mismatch, diagnosis, measure), status="known")
+        return replace(witness(subject, judge, seen, mismatch, diagnosis, measure), status="known")
     with suppress(Closed):
         # A target that is right in a wider dtype has borne the reference out.
         shared = not diagnosis.evidence.startswith("right in") and is_consensus(subject, judge, mismatch, others)
@@ -196,15 +201,28 @@ def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Su
     measure = own.widened(cause.measure)
     if own.plain is None and not measure.plain:  # the run ended first, and the larger case cannot vouch for this one
         measure = replace(measure, plain=None)
-    made = witness(subject, judge, mismatch, diagnosis, measure)
+    made = witness(subject, judge, seen, mismatch, diagnosis, measure)
     return replace(made, message=f"{made.message}; {CONSENSUS}") if shared else made
 
 
-def witness(subject: Subject, judge: Judge, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure) -> Witness:
-    text = message(subject.api, judge, mismatch, diagnosis)
+def witness(
+    subject: Subject, judge: Judge, seen: Observation, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure
+) -> Witness:
+    follows = _follows(judge, seen, mismatch)
+    text = message(subject.api, judge, mismatch, diagnosis) + f"; {FOLLOWS}" * follows
     inputs = inputs_text(judge, cotangents=mismatch.stage != "forward")
     case = ids.encode(judge.case)
-    return Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention, measure)
+    made = Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention, measure)
+    return replace(made, follows=follows)
+
+
+def _follows(judge: Judge, seen: Observation, mismatch: Mismatch) -> bool:
+    """Whether the call's output is wrong in a way that would bring this mismatch with it."""
+    if not mismatch.major or not (sources := SOURCES.get((mismatch.stage, mismatch.symptom))):
+        return False
+    with suppress(Closed):
+        return any(m.stage == "forward" and m.symptom in sources for m in judge.verdict(seen, care="quick").mismatches)
+    return False
 
 
 def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .cases.dtypes import INTEGER, PRECISIONS
-from .diagnosis import FORMULA
+from .diagnosis import FORMULA, UNDIAGNOSED
 from .measure import NUMBER, NUMERIC
 from .reports.finding import Measure
 
@@ -22,7 +22,7 @@ CLASSES = (
     {"masking", "NaN or inf"},
     {"NaN lost", "NaN spreads", "infinite input"},
 )
-VAGUE = {"wrong for some values", "infinite input", "not diagnosed", ""}  # given for want of anything sharper
+VAGUE = {"wrong for some values", "infinite input", UNDIAGNOSED, ""}  # given for want of anything sharper
 ERRATIC = {"not repeatable", "memory layout", "crash", "hang", "wrong rate", "fits no draw"}  # they come and go
 # A probe has borne these out, and then the values decide how far off the result is, and whether it is finite.
 PROVEN = {"memory layout", "not repeatable", "narrow accumulator", "float32 precision", "masking", "integer truncation"}

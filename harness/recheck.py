@@ -51,7 +51,7 @@ def recheck(
     else:
         diagnosis = diagnose(subject, judge, mismatch)
     place = Place(entry.dtype, mismatch.stage, diagnosis.kind, mismatch.major)
-    shown = replace(witness(subject, judge, mismatch, diagnosis, measure), case=entry.case)
+    shown = replace(witness(subject, judge, seen.first, mismatch, diagnosis, measure), case=entry.case)
     keep(Scene(subject, judge, seen.first, mismatch, shown))
     found = finding(judge.op, subject, place, (shown,), 1)
     failed = replace(result, outcome="failed", finding=found.id, severity=found.severity)

@@ -15,7 +15,7 @@ _DTYPE_RANK = {dtype: rank for rank, dtype in enumerate(_SHORT)}
 
 @dataclass(frozen=True)
 class Row:
-    """Findings that differ only in dtype. `first` speaks for them."""
+    """Findings that differ only in dtype, and those that follow from them. `first` speaks for them."""
 
     first: Finding
     dtypes: tuple[str, ...]
@@ -60,17 +60,21 @@ def by_kind(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
 
 
 def fold_dtypes(findings: Iterable[Finding]) -> list[Row]:
-    groups = defaultdict(list)
-    for f in ordered(findings):
-        groups[f.severity, f.target, f.op, f.api, f.stage, f.kind, f.cause].append(f)
-    return [
-        Row(
-            group[0],
-            _dtypes(group),
-            tuple(sorted({witness.cause for f in group for witness in f.causes} - {group[0].cause})),
-        )
-        for group in groups.values()
-    ]
+    groups, outputs = defaultdict(list), dict[tuple[str, ...], Finding]()
+    for finding in ordered(findings):
+        f, where = finding, (finding.severity, finding.target, finding.op, finding.api, finding.dtype, finding.status)
+        if all(witness.follows for witness in witnesses(finding)):
+            f = outputs.get(where, finding)
+        elif finding.stage == "forward" and finding.kind != "error":
+            outputs[where] = finding
+        groups[f.severity, f.target, f.op, f.api, f.stage, f.kind, f.cause].append(finding)
+    return [Row(group[0], _dtypes(group), _others(group)) for group in groups.values()]
+
+
+def _others(group: list[Finding]) -> tuple[str, ...]:
+    first = group[0]
+    causes = {witness.cause for f in group if f.stage == first.stage for witness in f.causes} - {first.cause}
+    return *sorted(causes), *sorted({f"in the {f.stage}" for f in group if f.stage != first.stage})
 
 
 def fold_causes(findings: Iterable[Finding]) -> list[CauseRow]:

@@ -1,4 +1,6 @@
-"""A float64 error that is barely past its bound is named by what plain values show."""
+"""Causes that are easily mistaken for others."""
+
+import itertools
 
 import numpy as np
 import pytest
@@ -13,6 +15,13 @@ from layerdiff.subject import Subject
 torch = pytest.importorskip("torch")
 
 
+def diagnosed(function, judge):
+    driver = load_driver("torch", "eager")
+    subject = Subject(TargetRecord("torch", "torch", "cpu", "eager"), "f", lambda call: driver.observe(function, call))
+    (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
+    return diagnose(subject, judge, mismatch)
+
+
 @pytest.mark.parametrize(
     ("error", "x", "cause"),
     [
@@ -22,12 +31,8 @@ torch = pytest.importorskip("torch")
     ],
 )
 def test_the_cause_of_a_slight_error(make_case, error, x, cause):
-    driver = load_driver("torch", "eager")
-    record = TargetRecord("torch", "torch", "cpu", "eager")
-    subject = Subject(record, "f", lambda call: driver.observe(lambda x: torch.relu(x) * (1 + error(x)), call))
     judge = Judge(OPS["relu"], make_case("relu", "float64", x=[x], gradients=False))
-    (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
-    assert diagnose(subject, judge, mismatch).cause == cause
+    assert diagnosed(lambda x: torch.relu(x) * (1 + error(x)), judge).cause == cause
 
 
 def test_a_one_pass_variance_is_cancellation_though_it_spoils_a_few_plain_rows(make_case):
@@ -35,9 +40,21 @@ def test_a_one_pass_variance_is_cancellation_though_it_spoils_a_few_plain_rows(m
         mean = x.mean(-1, keepdim=True)
         return (x - mean) / ((x * x).mean(-1, keepdim=True) - mean * mean + eps).sqrt()
 
-    driver = load_driver("torch", "eager")
-    subject = Subject(TargetRecord("torch", "torch", "cpu", "eager"), "f", lambda call: driver.observe(one_pass, call))
     rows = np.random.default_rng(0).uniform(10, 30, (2000, 2))
     judge = Judge(OPS["layer_norm"], make_case("layer_norm", "float64", x=rows, options={"eps": 1e-8}, gradients=False))
-    (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
-    assert diagnose(subject, judge, mismatch).evidence == "nearly right on values of unit size"
+    assert diagnosed(one_pass, judge).evidence == "nearly right on values of unit size"
+
+
+def test_junk_that_comes_twice_in_a_row_is_still_not_repeatable(make_case):
+    junk = itertools.chain([7.0], itertools.repeat(3.0))
+    judge = Judge(OPS["relu"], make_case("relu", x=[1.0], gradients=False))
+    assert diagnosed(lambda x: x + next(junk), judge).cause == "not repeatable"
+
+
+@pytest.mark.parametrize("x", [0.0, 4e-39])
+def test_a_flushed_subnormal_has_the_cause_that_zero_has(make_case, x):
+    def wrong_at_zero(x):
+        return torch.sigmoid(x) + (x.abs() < torch.finfo(x.dtype).tiny)
+
+    judge = Judge(OPS["sigmoid"], make_case("sigmoid", x=[x], gradients=False))
+    assert diagnosed(wrong_at_zero, judge).cause == "wrong for some values"
