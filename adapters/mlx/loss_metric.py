@@ -23,6 +23,7 @@ def triplet_margin_loss(
 ) -> Any:
     require(add_eps and not swap, "eps is added to the sum of powers, and there is no swap")
     require(p % 1 == 0, "p must be an integer")
+    require(eps > 0, "eps is documented to be positive")
     return nn.losses.triplet_loss(
         x, positive, negative, axis=dim, p=int(p), margin=margin, eps=eps, reduction=reduction
     )
