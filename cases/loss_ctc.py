@@ -51,11 +51,13 @@ def too_few_frames(tensors: Tensors, options: Options) -> dict[Item, Values]:
 
 def no_path(tensors: Tensors, options: Options) -> dict[Item, Values]:
     """Masks can bar every path too. Such a loss has no gradient, not even in the frames after the sequence's end."""
-    undefined = too_few_frames(tensors, options)
-    if (tensors["x"] == -np.inf).any():
-        arguments = {**tensors, **options, "reduction": "none"}
+    undefined, masked = too_few_frames(tensors, options), tensors["x"] < -0.99e9
+    if masked.any():
+        arguments = {**tensors, **options, "x": np.where(masked, -np.inf, tensors["x"]), "reduction": "none"}
         with np.errstate(all="ignore"):
             losses, _ = loss_ctc.ctc_loss(**arguments)
+        barred = losses == np.inf
+        undefined[0] = undefined.get(0, False) | (barred if options["reduction"] == "none" else barred.any())
         undefined["x"] = undefined.get("x", False) | ~np.isfinite(losses)[..., None]
     return undefined
 

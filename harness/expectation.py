@@ -170,7 +170,18 @@ class Expectation:
                 self._passes(self.tensors, None, None, self.op.definition.function)  # so that it stays on the CPU
         below = self.first_order.values() if self.case.derivative else ()
         results = map(np.asarray, (*self.want.values(), *below, *inner))
-        return any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
+        too_large = any((np.abs(x[np.isfinite(x)]) > self.precision.largest).any() for x in results)
+        return too_large or self._reference_overflows()
+
+    def _reference_overflows(self) -> bool:
+        """Whether an infinite result stands for a number that long double holds, and not for a pole or a mask."""
+        infinite = {item: np.isinf(x) for item, x in self.first_order.items()}
+        if not any(map(anywhere, infinite.values())):
+            return False
+        wide = {name: x.astype(np.longdouble) for name, x in self.floats.items()}
+        with np.errstate(all="ignore"):
+            results = self._passes({**self.tensors, **wide}, None, None, self.op.definition.function)
+        return any(anywhere(infinite[item] & np.isfinite(x)) for item, x in results.items())
 
     @cached_property
     def ordinary(self) -> bool:

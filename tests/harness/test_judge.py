@@ -10,6 +10,7 @@ from layerdiff.cases.case import TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.dtypes import FLOATS, PRECISIONS, round_to
 from layerdiff.cases.recipes import Recipe
+from layerdiff.expectation import HAS_LONG_DOUBLE
 from layerdiff.judge import Judge
 
 NAN, INF = np.nan, np.inf
@@ -67,13 +68,22 @@ def test_a_masked_logit_is_ordinary(make_case, mask):
     assert symptoms(case, y=[NAN, 0]) == {("non-finite", "forward", "major")}
 
 
+@pytest.mark.parametrize(("x", "severity"), [(1.0, "major"), (100.0, "minor"), (800.0, "minor")])
+def test_a_result_beyond_the_dtype_is_not_ordinary_even_beyond_float64(make_case, x, severity):
+    if x > 700 and not HAS_LONG_DOUBLE:
+        pytest.skip("needs long double")
+    with np.errstate(all="ignore"):
+        case = make_case("log_poisson_loss", x=[x, 1.0], target=[1.0, 1.0])
+        assert symptoms(case, dtarget=[NAN, NAN]) == {("non-finite", "gradient", severity)}
+
+
 def test_a_huge_negative_logit_is_no_mask(make_case):
     case = make_case("softmax", x=[1.0, -2e38], gradients=False)
     assert symptoms(case, y=[NAN, 0]) == {("non-finite", "forward", "minor")}
 
 
 @pytest.mark.parametrize(
-    ("first_frame", "faults"), [([0, -INF], set()), ([0, 0], {("non-finite", "gradient", "major")})]
+    ("first_frame", "faults"), [([0, -INF], set()), ([0, -1e9], set()), ([0, 0], {("non-finite", "gradient", "major")})]
 )
 def test_a_ctc_loss_whose_paths_are_all_masked_has_no_gradient(make_case, first_frame, faults):
     indices = {"targets": [1], "input_lengths": 1, "target_lengths": 1}
