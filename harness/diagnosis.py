@@ -63,6 +63,8 @@ UNPROMISED = "first derivatives only"
 FORMULA = ("wrong formula", "wrong for some values", "convention")
 # These are told apart by the values' sizes, where other elements can mislead. The shrunk case has the last word.
 SOFT = ("overflow", "cancellation", "wrong in this dtype", "wrong for some values")
+# No wider dtype bears this one out, so a shrunk case that is as wrong on small values refutes it.
+GUESSED_OVERFLOW = Diagnosis("stability", "overflow")
 
 
 def unprobed(mismatch: Mismatch) -> Diagnosis:
@@ -144,7 +146,7 @@ class _Probes:
             return False
         if self.mismatch.symptom != "total" and not self.gives_it(self.seen):
             return False
-        return not self.judge.difference(self.seen, self.subject.observe(self.judge))
+        return not self.judge.difference(self.seen, self.subject.observe(self.judge), self.item)
 
     def gives_it(self, seen: Observation) -> bool:
         """Whether the mismatch's element has about the same wrong value in this observation."""
@@ -230,7 +232,8 @@ class _Probes:
             if excess > PRECISIONS["float32"].eps / self.precision.eps:
                 return None
         # A rounded constant spoils many plain elements, or some by far. Cancellation spoils a few, and most mildly.
-        if self.mismatch.excess > 100 and all(_few_and_mild(*errors) for errors in self.tame_errors()):
+        sparse = (_few_and_mild(*errors) for errors in self.tame_errors())  # blind to the total of tied elements
+        if self.mismatch.excess > 100 and self.mismatch.symptom != "total" and all(sparse):
             return Diagnosis("stability", "cancellation", "nearly right on values of unit size")
         if excess > 100:
             return Diagnosis("value", "float32 precision", "float64 that is only as accurate as float32")

@@ -13,7 +13,7 @@ from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
 from .contrast import contrasted, is_consensus
-from .diagnosis import FORMULA, SOFT, UNDIAGNOSED, Diagnosis, diagnose, unprobed
+from .diagnosis import FORMULA, GUESSED_OVERFLOW, SOFT, UNDIAGNOSED, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
 from .judge import Care, Judge
 from .matching import Fault, covering
@@ -236,6 +236,7 @@ def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | N
             diagnosis = cause.diagnosis  # the larger case tells formulas apart better
         same = (diagnosis.kind, diagnosis.cause) == (cause.diagnosis.kind, cause.diagnosis.cause)
         same |= diagnosis.cause in SOFT and cause.diagnosis.cause in SOFT
+        same |= (cause.diagnosis, diagnosis.cause) == (GUESSED_OVERFLOW, "NaN or inf")
         same &= symptom(step.mismatch) == cause.measure.symptom
         if same and (shown := _confirmed(judge, step, diagnosis, care)):
             return shown

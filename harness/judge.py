@@ -75,12 +75,12 @@ class Judge:
             items.update({name: dx for name, dx in observation.gradients.items() if name in self.case.differentiate})
         return items
 
-    def difference(self, first: Observation, second: Observation) -> Mismatch | None:
+    def difference(self, first: Observation, second: Observation, only: Item | None = None) -> Mismatch | None:
         """Where two observations of the same call differ, in any bit but a NaN's."""
         again = self.results(second)
         for item, tensor in self.results(first).items():
             other = again.get(item)
-            if tensor and other and tensor.values.shape == other.values.shape:
+            if only in (None, item) and tensor and other and tensor.values.shape == other.values.shape:
                 a, b = tensor.values, other.values
                 differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
                 if differs.any():

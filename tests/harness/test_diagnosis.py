@@ -9,16 +9,17 @@ from layerdiff.adapters.registry import load_driver
 from layerdiff.cases.catalogue import OPS
 from layerdiff.diagnosis import diagnose
 from layerdiff.judge import Judge
+from layerdiff.replay import load_case
 from layerdiff.reports.run import TargetRecord
 from layerdiff.subject import Subject
 
 torch = pytest.importorskip("torch")
 
 
-def diagnosed(function, judge):
+def diagnosed(function, judge, stage="forward"):
     driver = load_driver("torch", "eager")
     subject = Subject(TargetRecord("torch", "torch", "cpu", "eager"), "f", lambda call: driver.observe(function, call))
-    (mismatch,) = judge.verdict(subject.observe(judge)).mismatches
+    (mismatch,) = (m for m in judge.verdict(subject.observe(judge)).mismatches if m.stage == stage)
     return diagnose(subject, judge, mismatch)
 
 
@@ -49,6 +50,25 @@ def test_junk_that_comes_twice_in_a_row_is_still_not_repeatable(make_case):
     junk = itertools.chain([7.0], itertools.repeat(3.0))
     judge = Judge(OPS["relu"], make_case("relu", x=[1.0], gradients=False))
     assert diagnosed(lambda x: x + next(junk), judge).cause == "not repeatable"
+
+
+@pytest.mark.parametrize(("stage", "cause"), [("forward", "wrong formula"), ("gradient", "not repeatable")])
+def test_junk_in_the_gradient_is_not_the_cause_of_a_wrong_output(make_case, stage, cause):
+    junk = itertools.count(2)
+    judge = Judge(OPS["sigmoid"], make_case("sigmoid", x=[1.0]))
+    assert diagnosed(lambda x: 2 * x.sigmoid() + next(junk) * (x - x.detach()), judge, stage).cause == cause
+
+
+def test_a_total_of_ties_that_is_summed_in_float32_is_no_cancellation():
+    case = (
+        "ld1-scatter-Q1ZkFItiFbKBxuaW5saGZiaWlqbGFqaWRjqYQkAbkUIpFmhAZl5KKsxcqL-RTTXQM9AxADkVRR82h-JyF1C3uYG5sZmFGdApRg"
+        "bmJqaWsSCfK-UrWVVD4h6UMnITga5QgqQXw9paAMdyJAg"
+    )
+
+    def largest(x, *others, **options):
+        return x.float().amax(0, keepdim=True).double()
+
+    assert diagnosed(largest, load_case(case), "gradient").cause == "float32 precision"
 
 
 @pytest.mark.parametrize("x", [0.0, 4e-39])

@@ -7,6 +7,10 @@ import pytest
 from layerdiff.adapters.process import Closed
 from layerdiff.adapters.registry import load_driver
 from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.recipes import Recipe
+from layerdiff.cases.signature import Request
+from layerdiff.cases.strategies import stream
+from layerdiff.cases.themes import dress
 from layerdiff.examination import Examination
 from layerdiff.judge import Judge
 from layerdiff.ledger import Ledger, conclude
@@ -41,6 +45,14 @@ def test_a_gradient_is_folded_into_the_wrong_output_of_its_own_case(make_case, f
     assert folded[0].message.endswith("(also: in the gradient)") == follows
     marked = [replace(f, status="new" if f.stage == "gradient" else "known") for f in findings]
     assert len(fold_dtypes(marked)) == 2
+
+
+def test_a_nan_that_needs_no_large_value_is_no_overflow():
+    signature = next(stream(Request(OPS["tanh"], "float32"), 0))
+    large = dress(signature, 0, 0).map(lambda spec: replace(spec, recipe=Recipe("pick", (5000,))))
+    ledger = Ledger(subject_of(lambda x: x * torch.nan))
+    ledger.examine(Judge(OPS["tanh"], large), signature)
+    assert {finding.cause for finding in conclude(OPS["tanh"], [ledger]).findings} == {"NaN or inf"}
 
 
 def test_the_end_of_a_run_makes_no_second_cause(make_case):
