@@ -47,6 +47,7 @@ class Call:
     placement: str = "first"
     compute: str = ""  # mixed precision: the 16-bit dtype that autocast, a policy or a layer's `dtype` is set to
     infer: bool = False  # whether to ask, after the real call, what the framework infers without running
+    stock: bool = False  # whether to leave Keras's x64 mode at its default, in which float64 may be narrowed
 
     @property
     def stage(self) -> Stage:
@@ -54,6 +55,14 @@ class Call:
         if self.derivative:
             return "jvp" if self.derivative == "jvp" else "second_order"
         return "gradient" if self.differentiate else "forward"
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Each run stands for `count` calls, whose values lie one after another along a first axis of its tensors."""
+
+    runs: tuple[Call, ...]
+    counts: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,7 @@ class Observation:
     inferences: tuple[Inference, ...] = ()
     retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
     misplaced: tuple[Misplaced, ...] = ()
+    seconds: float = 0.0  # of the worker's processor time, if it answers `Calls`
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from .call import Call, Status
+from .call import Call, Calls, Status
 from .messages import Message, ProtocolError, encoded, receive, send
 from .watchdog import Watchdog, tie
 
@@ -78,7 +78,7 @@ class Life:
             self._popen.stdin.flush()
         return self._posted
 
-    def exchange(self, call: Call | None, timeout: float) -> Message:
+    def exchange(self, call: Call | Calls | None, timeout: float) -> Message:
         """Send the call, unless there is none or it has been posted, and wait for a message."""
         assert self._popen.stdin is not None
         assert self._popen.stdout is not None

@@ -13,13 +13,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from .call import Call, Greeting, Inference, Misplaced, Observation, Tensor, Type
+from .call import Call, Calls, Greeting, Inference, Misplaced, Observation, Tensor, Type
 
 VERSION = 1
 
-Message = Call | Observation | Greeting
+Message = Call | Calls | Observation | Greeting
 
-_RECORDS = {kind.__name__: kind for kind in (Call, Observation, Greeting, Inference, Type, Misplaced)}
+_RECORDS = {kind.__name__: kind for kind in (Call, Calls, Observation, Greeting, Inference, Type, Misplaced)}
 _PLAIN = {str, bool, int, float, type(None)}
 _SEQUENCES, _MAPPINGS = (tuple, list), (dict, Mapping)
 _LENGTH = struct.Struct("<I")

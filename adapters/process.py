@@ -10,12 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .call import Call, Greeting, Inference, Observation
+from .call import Call, Calls, Greeting, Inference, Observation
 from .driver import one_stage_less
 from .failure import scrub
 from .life import Life, Lost
 from .messages import Message
 from .registry import ADAPTERS
+from .series import UNLIKE
 
 TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
@@ -108,6 +109,17 @@ class Worker:
                         return seen
         return seen
 
+    def observe_all(self, calls: Calls) -> Observation:
+        """See `series.observed`. If the process dies, it is for single calls to find out why."""
+        with self._turn:
+            self._fit_process()
+            try:
+                seen = self._exchange(calls, self._timeout)
+            except Lost:
+                return UNLIKE
+        assert isinstance(seen, Observation)
+        return seen
+
     def close(self) -> None:
         """Kill the process at once, for good. A call that is waiting in another thread raises Closed."""
         self._closed = True
@@ -177,7 +189,7 @@ class Worker:
         assert isinstance(observation, Observation)
         return observation
 
-    def _exchange(self, call: Call | None, timeout: float) -> Message:
+    def _exchange(self, call: Call | Calls | None, timeout: float) -> Message:
         assert self._process is not None
         try:
             if self._closed:  # `close` may have come before there was a process to kill

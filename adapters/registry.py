@@ -48,6 +48,9 @@ class Adapter:
         return self.driver or self.name
 
 
+X64_MODE = "KERAS_X64_MODE"
+
+
 def _keras_on(backend: Adapter) -> Adapter:
     return replace(
         backend,
@@ -56,7 +59,7 @@ def _keras_on(backend: Adapter) -> Adapter:
         libraries=("keras",),
         requirements=("keras", backend.requirements[0]),
         # Unless it is told otherwise, Keras narrows float64 to float32, as jax does.
-        environment={**backend.environment, "KERAS_BACKEND": backend.name, "KERAS_X64_MODE": "explicit_x64"},
+        environment={**backend.environment, "KERAS_BACKEND": backend.name, X64_MODE: "explicit_x64"},
         driver=backend.name,
         folders=("keras",),
     )

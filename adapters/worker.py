@@ -15,6 +15,7 @@ import signal
 import sys
 import threading
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -63,10 +64,11 @@ def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
 
 def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[bytes]) -> None:
     from .answer import answer
-    from .call import Call, Greeting
+    from .call import Call, Calls, Greeting
     from .driver import Unavailable
     from .messages import ProtocolError, receive, send
     from .registry import load_bindings, load_driver
+    from .series import observed
     from .switches import switches
 
     try:
@@ -76,11 +78,10 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
     send(answers, Greeting(driver.versions(), driver.devices(), switches=switches(os.environ)))
-    while True:
-        call = receive(calls)
-        if not isinstance(call, Call):
-            raise ProtocolError("a worker takes only calls")
-        send(answers, answer(adapter, driver, bindings, call))
+    observe = partial(answer, adapter, driver, bindings)
+    while isinstance(asked := receive(calls), Call | Calls):
+        send(answers, observe(asked) if isinstance(asked, Call) else observed(asked, observe))
+    raise ProtocolError("a worker takes only calls")
 
 
 def _take_channel() -> tuple[IO[bytes], IO[bytes]]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .dtypes import PRECISIONS, Precision, Values, round_to
-from .recipes import Recipe, constant_along, fill
+from .recipes import Recipe, constant_along, fill_seeded
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = {CONTIGUOUS: 0, "sliced": 1, "broadcast": 1, "transposed": 2, "channels_last": 3}  # -> the least rank
@@ -31,10 +31,14 @@ class TensorSpec:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @np.errstate(all="ignore")
     def values(self) -> Values:
-        values = round_to(fill(self.recipe, self.shape), self.dtype)
-        return constant_along(values, 0) if self.layout == "broadcast" else values
+        return self.seeded([self.recipe.seed]).reshape(self.shape)
+
+    @np.errstate(all="ignore")
+    def seeded(self, seeds: Sequence[int]) -> Values:
+        """The values with each of these seeds in place of the recipe's, along a first axis."""
+        values = round_to(fill_seeded(self.recipe, self.shape, seeds), self.dtype)
+        return constant_along(values, 1) if self.layout == "broadcast" else values
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ class Case:
     @property
     def size(self) -> int:
         return sum(spec.size for spec in self.specs)
+
+    def cast(self, old: str, new: str) -> Case:
+        return self.map(lambda spec: replace(spec, dtype=new) if spec.dtype == old else spec)
 
     def map(self, change: Callable[[TensorSpec], TensorSpec]) -> Case:
         """The case with each tensor, cotangent and tangent changed."""

@@ -33,6 +33,8 @@ def geometry(d: Draw, rank: int) -> tuple[Any, Any, Any]:
 def kernel_of(d: Draw, rank: int, weight: str = "weight") -> Shape:
     if weight in d.pins.shapes:
         return tuple(d.pinned(weight, axis - rank) for axis in range(rank))
+    if d.takes_length("large kernel", odds=2):  # so many taps that a 16-bit sum over them stalls
+        return (round(d.choice("taps", (330, 440)) ** (1 / rank)),) * rank
     lengths = ((1, 3, 2, 4, 5) if rank < 3 else (1, 3, 2)) + (7, 33) * (d.regime == "long")
     return tuple(d.choice(f"kernel axis {axis}", lengths) for axis in range(rank))
 
@@ -64,6 +66,8 @@ def transposed_convolution(d: Draw, rank: int) -> None:
     crops = per_axis("padding", 0 if padding == "same" else padding, rank, 0)
     axes = zip(crops, spans_of(kernel, dilations), strides, strict=True)
     least = [(2 * crop - span) // step + 2 for crop, span, step in axes]  # so that cropping leaves something
+    if d.length_taken:
+        least = [max(pair) for pair in zip(least, kernel, strict=True)]  # so that all the taps overlap somewhere
     shape = images(d, rank, least, 0, channels=groups, later=1)
     filters = d.size("weight", 1, longest=300, empty=False)
     places = max(math.prod(shape[: -rank - 1]), 1) * math.prod(shape[-rank:])

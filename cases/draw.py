@@ -90,10 +90,12 @@ class Draw:
         pins: Pins,
         pick: Callable[[str, int], int],
         replay: Choices,
+        longest: int = LONG[-1],
     ) -> None:
+        self.longest = longest
         self.regime, self.narrowing, self.pins = regime, narrowing, pins
         self._defaults, self.pick, self.replay = defaults, pick, replay
-        self._sizes_until_special = -1
+        self._sizes_until_special, self.length_taken = -1, False
         self.choices: dict[str, int | Shape] = {}
         self.options: dict[str, Any] = dict(pins.options)
         self.slots: dict[str, Slot] = {}
@@ -114,6 +116,14 @@ class Draw:
             value = self.choice(name, others)
         self.options[name] = value
         return value
+
+    def takes_length(self, name: str, odds: int = 1) -> bool:
+        """Whether an option, such as a window, is what makes this long case long, so that no axis is.
+
+        An axis is `odds` times as likely.
+        """
+        self.length_taken = self.regime == "long" and self.choice(name, (*[False] * odds, True))
+        return self.length_taken
 
     def present(self, name: str) -> bool:
         """Whether an optional tensor is given."""
@@ -210,8 +220,10 @@ class Draw:
         if self.regime == "empty":
             self.require(empty)
             return 0
+        if self.length_taken:
+            return self._ordinary("beside a long option", longest)
         pool = {"small": SMALL, "integer": SMALL, "simd": SIMD, "long": LONG}.get(self.regime, SMALL + SIMD[:5])
-        sizes = [size for size in pool if size <= longest] or [longest]
+        sizes = [size for size in pool if size <= min(longest, self.longest)] or [longest]
         if self.regime == "long" and self.pick("the longest", 4) == 3:  # it shows most of what shorter ones would
             return sizes[-1]
         return sizes[self.pick(f"length of {len(sizes)}", len(sizes))]

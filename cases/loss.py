@@ -17,9 +17,10 @@ KERAS_EPS = 1e-7
 def bare(d: Draw, odds: int = 1, **options: Any) -> bool:
     """Whether this is a call with no weights and no reduction, which is all that many frameworks can express.
 
-    Independent draws would seldom make one. It has these options, and is `odds` times as likely as any other call.
+    Independent draws would seldom make one. It has these options, and is `odds` times as likely as any other call,
+    or a third of that in a long case, where a reduction is the longest sum.
     """
-    if d.narrowing != Narrowing() or not d.choice("bare", (False, *[True] * odds)):
+    if d.narrowing != Narrowing() or not d.choice("bare", (False,) * (1 + 2 * (d.regime == "long")) + (True,) * odds):
         return False
     d.options.update(reduction="none", **options)
     return True
@@ -42,6 +43,8 @@ def scores(d: Draw, classes: int | None = None) -> tuple[Shape, int]:
     shape = d.shape("x", (2, 2, 2, 1, 3, 4))
     d.require(shape and shape[class_axis(shape)], "x must have a class")
     axis = class_axis(shape)
+    if d.regime == "long" and "x" not in d.pins.shapes:  # with one class every loss is 0, and so is their long sum
+        classes = classes or max(shape[axis], 2)
     shape = (*shape[:axis], classes or shape[axis], *shape[axis + 1 :])
     d.tensor("x", shape, axis=axis)
     return shape, shape[axis]

@@ -20,8 +20,9 @@ from .windows import afford_windows, images, spans_of, uneven
 def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True) -> Shape:
     """Draw the windows, and the shape of an input that they fit."""
     kernels = [2, 1, 3, *uneven(rank, 1, 2), *uneven(rank, 2, 3), 4, 5]
-    if d.regime == "long" and d.choice("large window", (False, True, True)):
-        kernels = [*kernels[:2], 16, 32, 64, *uneven(rank, 1, 600), 24, 48]
+    if d.takes_length("large window"):
+        kernels = [*kernels[:1], *(round(taps ** (1 / rank)) for taps in (330, 600, 1100, 2500, 4100))]
+        kernels += uneven(rank, 1, 600)[: rank * (rank > 1)] if rank < 3 else [(1, 1, 600)]
     kernel = per_axis("kernel_size", d.option("kernel_size", kernels, required=True), rank)
     stride = d.option("stride", (1, 2, 3, *uneven(rank, 1, 2)))
     halves = tuple(size // 2 for size in kernel)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,9 @@ from .dtypes import Values
 KINDS = {"normal": 2, "uniform": 2, "integers": 2, "binades": 2, "pick": None, "literal": None}
 SEEDS = 10_000  # that drawn recipes choose from
 _PASSES = {"normal": 4, "binades": 3}  # uniform numbers for each element, if more than one
-_HEAD = 256  # of each seed's numbers are kept, since seeding a generator costs more than filling a small tensor
+SERIES_SEEDS = 500  # that series choose from
+# So many of each seed's numbers are kept, since seeding a generator costs more than filling a small tensor.
+_HEAD = {False: 256, True: 4096}
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,16 @@ class Recipe:
 
 def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
     """The recipe's values in float64, before they are rounded to a dtype."""
-    size = math.prod(shape)
+    return fill_seeded(recipe, shape, [recipe.seed]).reshape(shape)
+
+
+def fill_seeded(recipe: Recipe, shape: tuple[int, ...], seeds: Sequence[int]) -> Values:
+    """Its values with each of these seeds in place of its own, along a first axis."""
+    size, stacked = math.prod(shape), (len(seeds), *shape)
     if recipe.kind == "literal":
-        return np.array(recipe.arguments, np.float64).reshape(shape)
+        return np.array([recipe.arguments] * len(seeds), np.float64).reshape(stacked)
     passes = _PASSES.get(recipe.kind, 1) + 2 * bool(recipe.sprinkle)
-    uniform = iter(_uniform(recipe.seed, passes * size).reshape(passes, size)).__next__
+    uniform = iter(_uniform(seeds, passes * size).reshape(len(seeds), passes, size).swapaxes(0, 1)).__next__
 
     def pick(choices: tuple[float, ...]) -> Values:
         return np.array(choices, np.float64).take((uniform() * len(choices)).astype(int))
@@ -62,22 +70,24 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
             values = a + np.floor((b - a + 1) * uniform())
         else:
             values = np.ldexp(pick((-1, 1)) * (1 + uniform()), (a + np.floor((b - a) * uniform())).astype(int))
-    values = values.reshape(shape)
+    values = values.reshape(stacked)
     if recipe.flat is not None and shape:
-        values = constant_along(values, recipe.flat % len(shape))
+        values = constant_along(values, 1 + recipe.flat % len(shape))
     if recipe.sprinkle:
-        values = np.where((uniform() < recipe.share).reshape(shape), pick(recipe.sprinkle).reshape(shape), values)
+        values = np.where((uniform() < recipe.share).reshape(stacked), pick(recipe.sprinkle).reshape(stacked), values)
         if recipe.line is not None and shape and size:
-            index: list[int | slice] = [recipe.seed % extent for extent in shape]
-            index[recipe.line % len(shape)] = slice(None)
-            values[padded(recipe, shape) if recipe.padding else tuple(index)] = recipe.sprinkle[0]
+            for own, seed in zip(values, seeds, strict=True):
+                index: list[int | slice] = [seed % extent for extent in shape]
+                index[recipe.line % len(shape)] = slice(None)
+                own[padded(recipe, shape) if recipe.padding else tuple(index)] = recipe.sprinkle[0]
     if recipe.total is not None and shape and size:
-        values = _shares(values, recipe.total % len(shape), recipe.seed)
+        values = np.array([_shares(x, recipe.total % len(shape), seed) for x, seed in zip(values, seeds, strict=True)])
     return values
 
 
-def _uniform(seed: int, count: int) -> Values:
-    return _head(seed)[:count] if count <= _HEAD else _drawn(seed, count)
+def _uniform(seeds: Sequence[int], count: int) -> Values:
+    rows = [_head(seed)[:count] if count <= _HEAD[seed < SERIES_SEEDS] else _drawn(seed, count) for seed in seeds]
+    return rows[0] if len(rows) == 1 else np.array(rows)
 
 
 def _drawn(seed: int, count: int) -> Values:
@@ -88,7 +98,7 @@ def _drawn(seed: int, count: int) -> Values:
 
 @functools.lru_cache(maxsize=SEEDS)
 def _head(seed: int) -> Values:
-    return _drawn(seed, _HEAD)
+    return _drawn(seed, _HEAD[seed < SERIES_SEEDS])
 
 
 def _shares(values: Values, axis: int, seed: int) -> Values:

@@ -11,5 +11,5 @@ def other_reductions(options: Options) -> list[Convention]:
 
 
 def reduction(d: Draw) -> str:
-    """Frameworks that give only the losses themselves need "none" often."""
-    return str(d.option("reduction", ("none", "sum", "none")))
+    """Frameworks that give only the losses themselves need "none" often. A long case is there for its long sums."""
+    return str(d.option("reduction", ("none", "sum") if d.regime == "long" else ("none", "sum", "none")))

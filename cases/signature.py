@@ -11,7 +11,7 @@ import numpy as np
 
 from .case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, coarsest
 from .catalogue import Domains, Op
-from .draw import MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
+from .draw import LONG, MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
 from .recipes import fill
 
@@ -31,6 +31,7 @@ class Request:
     narrowing: Narrowing = Narrowing()  # noqa: RUF009 (it is frozen)
     partners: tuple[str, ...] = ()  # the dtypes that parameters may have in the mixed regime
     placed: bool = False  # whether cases may leave the first device
+    longest: int = LONG[-1]  # of any axis
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Signature:
 def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay: Choices) -> Signature:
     """Run the op's declaration. The cotangents are left to `outline`, which is dearer."""
     op = request.op
-    d = Draw(op.definition.options, request.regime, request.narrowing, pins, pick, replay)
+    d = Draw(op.definition.options, request.regime, request.narrowing, pins, pick, replay, request.longest)
     higher = request.regime in ("jvp", "second_order")
     if higher:  # under other options the pullback is not the derivative, so forward mode has no one right answer
         d.options = {k: v for k, v in op.derivative_under.items() if request.narrowing.allows(k)} | d.options

@@ -209,7 +209,7 @@ def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: Setting) -> Recipe:
             fan_in = max(math.prod(slot.shape[1:]), 1)
             usual = Recipe("normal", (0, 2.0 ** -(fan_in.bit_length() // 2)))
             if accumulating:
-                return random.choice((POSITIVE, POSITIVE, usual))
+                return random.choice((POSITIVE, ONES, usual))  # the roundings of equal terms all go one way
             return random.choice((usual, usual, UNIT, replace(UNIT, sprinkle=(0,), share=0.3)))
         case "variance":
             scale = random.choice((1, 1, 1e-3, 1e-6, 100))

@@ -41,6 +41,8 @@ PLAIN = {
     "missing": Diagnosis("value", "missing gradient"),
     "rate": Diagnosis("value", "wrong rate", "by chance less than once in 1e12"),
     "digits": Diagnosis("stability", "cancellation", "within what the textbook formula loses"),
+    "vanished": Diagnosis("stability", "all zeros", "each true value is subnormal, but their total is large"),
+    "narrowed": Diagnosis("dtype", "default settings", "Keras keeps float64 only if KERAS_X64_MODE says so"),
     "inferred": Diagnosis("stability", "wrongly inferred"),
     "uninferred": Diagnosis("stability", "cannot be inferred", "the real call works"),
     "unknown": Diagnosis("stability", "shape not inferred"),
@@ -71,6 +73,8 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
     """What can be said without running anything."""
     if mismatch.symptom in PLAIN and not PLAIN[mismatch.symptom].cause:
         return replace(PLAIN[mismatch.symptom], cause=mismatch.source)
+    if mismatch.symptom == "narrowed" and not isinstance(mismatch.got, str):
+        return replace(PLAIN["narrowed"], kind="value", cause="float32 precision")
     kind = "stability" if mismatch.symptom == "non-finite" else "value"
     return PLAIN.get(mismatch.symptom, Diagnosis(kind, UNDIAGNOSED))
 
@@ -123,7 +127,7 @@ class _Probes:
             return self.special_value()
         if self.mismatch.symptom == "non-finite":
             return self.non_finite()
-        if judge.integer and self.right_on(self.case.map(partial(_as_floats, self.precision.name))):
+        if judge.integer and self.right_on(self.case.cast(INTEGER, self.precision.name)):
             return Diagnosis("dtype", "integer truncation", "right on the same values as floats")
         if self.precision.name != "float64" and (wider := self.right_in()) and not self.same_at_zero():
             return self.rounding(f"right in {wider}")
@@ -278,10 +282,6 @@ class _Probes:
 def _few_and_mild(error: Values, bound: Values, want: Values) -> bool:
     wrong = error > bound
     return bool(wrong.mean() < 0.1 and 2 * (error > 100 * bound).sum() <= wrong.sum())
-
-
-def _as_floats(dtype: str, spec: TensorSpec) -> TensorSpec:
-    return replace(spec, dtype=dtype) if spec.dtype == INTEGER else spec
 
 
 def _widened(dtype: str, spec: TensorSpec, least: float = 0.0) -> TensorSpec:

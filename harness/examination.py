@@ -8,14 +8,16 @@ from dataclasses import replace
 from .adapters.call import Observation
 from .cases.case import JVP
 from .judge import Care, Judge
-from .parity import disagreements, disparities, is_another_function
+from .parity import disagreements, disparities, is_another_function, narrowed
 from .redrawing import redrawn
 from .stepwise import Steps, stepwise
 from .subject import Subject, Twin
 from .type_stability import instabilities
 from .verdict import Mismatch, Verdict
 
-PROBED = ("inferred", "uninferred", "unknown", "overinferred", "weak", "retraced", "refuses", "accepts", "unlike")
+PROBED = (
+    "inferred", "uninferred", "unknown", "overinferred", "weak", "retraced", "refuses", "accepts", "unlike", "narrowed",
+)  # fmt: skip
 
 
 class Examination:
@@ -37,6 +39,7 @@ class Examination:
         self.subject, self.probe = subject, probe
         self.first = first or subject.observe(judge, infer=probe)
         self.again = subject.observe(judge) if repeat and self.first.status == "ok" else None
+        self.stock = subject.stock(judge) if probe and self.first.status == "ok" and not judge.op.links else None
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[str, Observation] = {}
         self._wrong_below: bool | None = None
@@ -56,6 +59,7 @@ class Examination:
             verdict, found = self._higher(judge, verdict), [m for m in found if m.symptom == "misplaced"]
         else:
             found += self._against_twins(judge, care)
+            found += narrowed(judge, self.first, self.stock, care) if self.stock else ()
         verdict = verdict.plus(found)
         if self.first.caveat:
             return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .adapters.call import Call, Stage, Tensor
-from .cases.case import CONTIGUOUS, JVP, Case
+from .adapters.call import Call, Observation, Stage, Tensor
+from .cases.case import CONTIGUOUS, JVP, Case, TensorSpec
 from .cases.catalogue import Item, Op, Options, Tensors
 from .cases.dtypes import PRECISIONS, Precision, Values, round_to
 from .duals import dual, tangent_of
@@ -22,7 +22,7 @@ from .reference.definition import Function, watching
 
 ORDINARY = 1e4  # the largest size of an ordinary input
 MASK = (-1.01e9, -0.99e9)  # -1e9 in any dtype, which like -inf masks a logit
-LARGE = 20_000  # elements in a case that is worth the way to a GPU
+LARGE = 20_000  # elements in a case whose trials are dear, and that is worth the way to a GPU
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
 
 Results = dict[Item, Values]
@@ -67,16 +67,19 @@ class Expectation:
         self._draw = {} if noise is None else {"noise": noise}
         self.precision = precision or case.precision
         self.options = op.complete(case.options)
-        self.stored = {name: spec.values() for name, spec in case.tensors.items()}
+        drawn = iter(self._drawn()).__next__
+        self.stored = {name: drawn() for name in case.tensors}
         wide = np.longdouble if "float64" in case.floats else np.float64
         exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}
         self.tensors = {name: x if name in exact else x.astype(wide) for name, x in self.stored.items()}
         self._undefined = dict(op.undefined(self.tensors, self.options)) if op.undefined else {}
         for item, lost in op.unresolved(self.tensors, self.options, self.precision).items() if op.unresolved else ():
             self._undefined[item] = self._undefined.get(item, False) | lost
-        self.stored_cotangents = [self._cotangent(index) for index in range(len(case.cotangents))]
+        self.stored_cotangents = [
+            self._cotangent(i, dy, drawn()) if dy else None for i, dy in enumerate(case.cotangents)
+        ]
         self.cotangents = [None if dy is None else dy.values.astype(wide) for dy in self.stored_cotangents]
-        self.stored_tangents = {name: spec.values() for name, spec in case.tangents.items()}
+        self.stored_tangents = {name: drawn() for name in case.tangents}
         self.tangents = {name: t.astype(wide) for name, t in self.stored_tangents.items()}
         self.still: dict[str, Values] = {}  # input elements that noise must leave where they are
         with np.errstate(all="ignore"):
@@ -94,6 +97,18 @@ class Expectation:
         tangents = {name: Tensor(self.stored_tangents[name], t.dtype, t.layout) for name, t in case.tangents.items()}
         passes = (case.differentiate, tuple(self.stored_cotangents), case.derivative, tangents)
         return Call(self.op.name, api, tensors, self.options, *passes, case.placement, case.compute, infer)
+
+    def results(self, observation: Observation) -> dict[Item, Tensor | None]:
+        """What is judged of an observation: the outputs by position, and the gradients by name."""
+        if self.case.derivative:
+            higher: list[tuple[Item, Tensor | None]] = [*enumerate(observation.tangents or ())]
+            higher += (observation.second or {}).items()
+            return {item: tensor for item, tensor in higher if item in self.want}
+        items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
+        if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
+            # Shrinking drops the backward pass.
+            items.update({name: dx for name, dx in observation.gradients.items() if name in self.case.differentiate})
+        return items
 
     def stage(self, item: Item) -> Stage:
         if self.case.derivative:
@@ -192,15 +207,14 @@ class Expectation:
         """Whether the reference itself may overflow, as it can in a float64 case where long double is no wider."""
         return not HAS_LONG_DOUBLE and bool((self.sizes[np.isfinite(self.sizes)] > 1e100).any())
 
-    def _cotangent(self, index: int) -> Tensor | None:
-        spec = self.case.cotangents[index]
-        if spec is None:
-            return None
+    def _drawn(self) -> list[Values]:
+        return [spec.values() for spec in self.case.specs]
+
+    def _cotangent(self, index: int, spec: TensorSpec, values: Values) -> Tensor:
         if index in self._undefined and self._undefined[index].any():
             # An output with no answer has no derivative, so nothing may be pulled back through it.
-            values = spec.values()
             return Tensor(np.where(self._undefined[index], values.dtype.type(0), values), spec.dtype, CONTIGUOUS)
-        return Tensor(spec.values(), spec.dtype, spec.layout)
+        return Tensor(values, spec.dtype, spec.layout)
 
     def _answers(self) -> dict[Item, Answer]:
         others = [self.evaluate(self.tensors, options={**self.options, **o}) for o in self.op.also_right(self.options)]

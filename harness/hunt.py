@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from .adapters.process import Closed
 from .cases.case import Case
@@ -15,12 +16,13 @@ from .cases.features import types
 from .cases.signature import Request, Signature
 from .cases.strategies import stable_seed, stream
 from .cases.themes import ROTATION
+from .depth import deepen, stacks_for
 from .judge import Judge
 from .ledger import Ledger, Result, conclude
-from .plan import CORNERS, DRAWS, HIGHER, Job, draws, least_draws
+from .plan import CORNERS, DRAWS, HIGHER, Job, affordable, draws, least_draws
 from .screening import most_promising
 from .turns import Turns
-from .verdict import Outcome, Verdict
+from .verdict import Verdict
 
 PATIENCE = 48  # signatures in a row that a subject may be unable to take, before its regime is given up
 REPEAT_EVERY = 8
@@ -87,7 +89,7 @@ class _Search:
             else:
                 planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
                 turns = Turns(signature, start + number * DRAWS[False], max(planned.values()))
-                took = self.signature(turns, planned, probe=(number + 1) % PROBE_EVERY == 0)
+                took = self.signature(turns, planned, number)
             number += 1
             for ledger in waiting:
                 if ledger in took:
@@ -96,41 +98,52 @@ class _Search:
                 else:
                     patience[ledger] -= 1
 
-    def signature(self, turns: Turns, planned: Mapping[Ledger, int], probe: bool) -> list[Ledger]:
+    def signature(self, turns: Turns, planned: Mapping[Ledger, int], number: int) -> list[Ledger]:
         """Run each subject's cases, and return the subjects that support the signature."""
-        signature, request = turns.signature, turns.signature.request
-        first = Judge(self.job.op, turns.cases(range(1))[0])
-        took, wanted, passed = [], {}, set()
+        signature, first = turns.signature, Judge(self.job.op, turns.cases(1)[0])
+        took, wanted = [], {}
         for ledger in planned:
             probed = _is_whole(ledger, signature) and not signature.derivative
-            probed &= probe or ledger.subject.by_types or types(signature) not in ledger.met
+            probed &= (number + 1) % PROBE_EVERY == 0 or ledger.subject.by_types or types(signature) not in ledger.met
+            ledger.sound = None
             verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
             took += [ledger] * (verdict.outcome != "unsupported")
             if not _declines(verdict):
-                wanted[ledger] = max(planned[ledger], self.job.depth(first.case, ledger.subject))
+                wanted[ledger] = planned[ledger]
             if verdict.outcome == "agreed":
-                passed.add(ledger)
                 turns.passed(0, first.closeness)
-        # Cases go in batches, which a worker answers while this process judges those of other jobs.
-        done, batch = 1, max(min(ROTATION - 1, BATCH_ELEMENTS // max(first.case.size, 1)), 1)
-        while wanted := {x: count for x, count in wanted.items() if done < count and self.active(x, request)}:
-            cases = turns.cases(range(done, min(done + batch, max(wanted.values()))))
-            if any(ledger.subject.slow for ledger in wanted):
-                cases = {draw: _laid_out_like(first.case, case) for draw, case in cases.items()}
-            judges = {draw: Judge(self.job.op, case) for draw, case in cases.items()}
-            done += batch
-            for ledger, count in wanted.items():
-                outcomes = self.batch(ledger, turns, {draw: judge for draw, judge in judges.items() if draw < count})
-                if "agreed" in outcomes:
-                    passed.add(ledger)
-                if "unsupported" in outcomes or not outcomes:
-                    wanted[ledger] = 0
-                elif ledger not in passed:  # more values would only show the same again
-                    wanted[ledger] = planned[ledger]
+        # If no case has passed, more values would only show the same again.
+        sound = [ledger for ledger in self.singly(turns, first.case, wanted) if ledger.sound]
+        self.spare(turns, first.case, {x: self.job.spare(first.case, x.subject, number) for x in sound})
         return took
 
-    def batch(self, ledger: Ledger, turns: Turns, judges: Mapping[int, Judge]) -> set[Outcome]:
-        outcomes: set[Outcome] = set()
+    def spare(self, turns: Turns, like: Case, seconds: Mapping[Ledger, float]) -> None:
+        """Under a budget, a signature may get more cases than its share."""
+        active = partial(self.active, request=turns.signature.request)
+        seconds = {x: own for x, own in seconds.items() if own and active(x)}
+        stacked = {x: own for x, own in seconds.items() if stacks_for(x, like)}
+        rest = [x for x in seconds if x not in stacked] + deepen(turns, like.size, stacked, active)
+        self.singly(turns, like, {x: turns.drawn + affordable(like, seconds[x]) for x in rest})
+
+    def singly(self, turns: Turns, like: Case, wanted: Mapping[Ledger, int]) -> list[Ledger]:
+        """Run cases until each subject has had those up to its draw. Returns the subjects that declined none.
+
+        They go in batches, which a worker answers while this process judges those of other jobs.
+        """
+        willing, batch = list(wanted), max(min(ROTATION - 1, BATCH_ELEMENTS // max(like.size, 1)), 1)
+        while waiting := [x for x in willing if turns.drawn < wanted[x] and self.active(x, turns.signature.request)]:
+            if not (cases := turns.cases(min(batch, max(wanted[x] for x in waiting) - turns.drawn))):
+                break
+            if any(ledger.subject.slow for ledger in waiting):
+                cases = {draw: _laid_out_like(like, case) for draw, case in cases.items()}
+            judges = {draw: Judge(self.job.op, case) for draw, case in cases.items()}
+            for ledger in waiting:
+                if not self.accepts(ledger, turns, {draw: j for draw, j in judges.items() if draw < wanted[ledger]}):
+                    willing.remove(ledger)
+        return willing
+
+    def accepts(self, ledger: Ledger, turns: Turns, judges: Mapping[int, Judge]) -> bool:
+        """Examine the cases, up to the first that the subject declines."""
         ahead = iter(ledger.subject.observe_ahead(list(judges.values())))
         for draw, judge in judges.items():
             if not self.active(ledger, turns.signature.request):
@@ -138,11 +151,10 @@ class _Search:
             repeat = _repeats(ledger, turns, draw)
             verdict = ledger.examine(judge, turns.signature, repeat=repeat, first=next(ahead, None))
             if _declines(verdict):
-                return {"unsupported"}
-            outcomes.add(verdict.outcome)
+                return False
             if verdict.outcome == "agreed":
                 turns.passed(draw, judge.closeness)
-        return outcomes
+        return True
 
     def active(self, ledger: Ledger, request: Request) -> bool:
         if request.regime in ledger.given_up:

@@ -26,6 +26,7 @@ AGREEING: tuple[tuple[Tier, int], ...] = (
 )
 LADDER = (1, 2, 4, 8, 16, 32, 128)  # trials, each of which can only excuse
 LOST_DIGITS = 16.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
+VANISHED = 0.5  # the total of float16 subnormals whose loss is worth one too
 
 # For each care: after so many trials, how far past its bound a failure must be for the trials to stop.
 Care: TypeAlias = Literal["quick", "firm", "thorough"]
@@ -64,16 +65,7 @@ class Judge:
         return observation.stage == "forward" and (observation.refused or raised)
 
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:
-        """What is judged of an observation: the outputs by position, and the gradients by name."""
-        if self.case.derivative:
-            higher: list[tuple[Item, Tensor | None]] = [*enumerate(observation.tangents or ())]
-            higher += (observation.second or {}).items()
-            return {item: tensor for item, tensor in higher if item in self.expectation.want}
-        items: dict[Item, Tensor | None] = dict(enumerate(observation.outputs))
-        if all(output.dtype in PRECISIONS for output in observation.outputs[:1]):  # integers carry no gradient
-            # Shrinking drops the backward pass.
-            items.update({name: dx for name, dx in observation.gradients.items() if name in self.case.differentiate})
-        return items
+        return self.expectation.results(observation)
 
     def difference(self, first: Observation, second: Observation, only: Item | None = None) -> Mismatch | None:
         """Where two observations of the same call differ, in any bit but a NaN's."""
@@ -180,6 +172,8 @@ class Judge:
             return None, False
         got = np.zeros(answer.want.shape) if tensor is None else np.real(tensor.values)
         error = answer.distance(got, precision)
+        if precision.name == "float16" and (vanished := self._vanished(item, got)):
+            return vanished, True
         for tier, trials in AGREEING:
             if self._within(item, got, error, tier, trials):
                 return None, not trials or self._tells(item, tier, trials)
@@ -208,6 +202,17 @@ class Judge:
         if self.integer and tensor.dtype not in PRECISIONS:
             return self._mismatch("truncated", "forward", tensor.dtype, "a float dtype, or a refusal", item), True
         return self._element("number", item, got, excess, "textbook", trials), True
+
+    def _vanished(self, item: Item, got: Values) -> Mismatch | None:
+        """Each subnormal may be flushed. But a result of nothing but zeros, whose true values add up, is lost."""
+        want, precision = np.abs(self.expectation.want[item]), self.bounds.precision
+        if got.size * precision.tiny < VANISHED or anywhere(got) or not want.max() < precision.tiny:
+            return None
+        if want.sum() < VANISHED or not everywhere(self.bounds.at(item, "careful", 2) <= want.max() / LOST_DIGITS):
+            return None
+        index = tuple(int(i) for i in np.unravel_index(np.argmax(want), got.shape))
+        stage, true = self.expectation.stage(item), float(self.expectation.want[item][index])
+        return Mismatch("vanished", stage, False, 0.0, true, item, index, abs(true) / LOST_DIGITS, LOST_DIGITS)
 
     def _within(self, item: Item, got: Values, error: Values, tier: Tier, trials: int) -> bool:
         if self.expectation.answers[item].groups is None:

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from . import comparison, config, expected, runner
+from . import comparison, config, expected, lanes, runner
 from .adapters.process import Limits
 from .cases.dtypes import SPELLINGS
 from .defaults import RUN_JOBS
@@ -79,7 +79,7 @@ def launch(flags: Flags, clock: float) -> Outcome:
         if earlier:
             _refuse_another(flags, opening, earlier)
             opening = earlier
-        venue = _venue(flags, asked, records)
+        venue = _venue(flags, asked, records, blank.dtypes)
         if not journal:
             journal = folder.begin(flags.out, blank.seed)
             stack.callback(journal.close)
@@ -131,13 +131,15 @@ def _request(flags: Flags, *, here: bool) -> tuple[Scope, list[TargetRecord], Ru
     return asked, records, blank
 
 
-def _venue(flags: Flags, asked: Scope, records: Sequence[TargetRecord]) -> Venue:
+def _venue(flags: Flags, asked: Scope, records: Sequence[TargetRecord], dtypes: Sequence[str]) -> Venue:
     names, allowed = frozenset(op.name for op in asked.ops), limits(flags.timeout, flags.memory)
     setup = Setup(tuple(records), names, allowed, flags.reference_device, rounds=bool(asked.budget))
     if flags.scheduler is None:
         if flags.reference_device == "cuda":
             require_gpu()
-        return Local(setup, flags.jobs or RUN_JOBS)
+        threads = flags.jobs or RUN_JOBS
+        several = lanes.count(setup, threads, len(asked.share(asked.ops, dtypes, 0, ())))
+        return lanes.Lanes(setup, threads, several) if several > 1 else Local(setup, threads)
     if not flags.scheduler.strip():
         raise UsageError("--scheduler is empty. Give an address such as tcp://HOST:8786, or leave it out.")
     try:

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 
 from .accuracy import Accuracy
 from .adapters.call import Observation
+from .adapters.series import form
+from .cases.case import Case
 from .cases.catalogue import OPS, Op
 from .cases.chain import signature_of_part
 from .cases.features import types
 from .cases.signature import Signature
 from .evidence import Evidence
 from .examination import Examination
+from .expectation import LARGE
 from .findings import Reported, findings
 from .judge import Judge
 from .matching import Fault
@@ -53,6 +56,8 @@ class Ledger:
     replays: list[tuple[Recheck, Finding | None]] | None = None  # of earlier findings' witnesses, once they have run
     known: Sequence[Fault] = ()
     given_up: set[str] = field(default_factory=set)  # regimes
+    sound: Hashable = None  # the form of an observation of the present signature that has agreed
+    digits: set[str] = field(default_factory=set)  # the stages in which it has lost digits
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
     deaths: int = 0
@@ -73,11 +78,12 @@ class Ledger:
             # A fluke that passed for a major failure would make room for more of its like, and end the search early.
             rare = sum(counts.total() for counts in self.outcomes.values()) > 3
             major = any(mismatch.major for mismatch in verdict.mismatches)
-            verdict = seen.verdict(judge, "thorough" if major and rare else "firm")
+            verdict = seen.verdict(judge, "thorough" if major and rare and judge.case.size < LARGE else "firm")
         self.majors += any(mismatch.major for mismatch in verdict.mismatches)
         if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
             self.met.add(types(signature))
         self.given_up |= {m.stage for m in verdict.mismatches}.intersection(self.subject.unpromised)
+        self.digits |= {m.stage for m in verdict.mismatches if m.symptom == "digits"}
         self.deaths += seen.first.status in ("crashed", "hung")
         if verdict.outcome != "unsupported":
             self.owed -= 1
@@ -87,11 +93,17 @@ class Ledger:
         dtype = judge.op.dtype(judge.case)
         self.outcomes[dtype][verdict.outcome] += 1
         self.accuracy.add(judge, seen.first)
+        if verdict.outcome == "agreed":
+            self.sound = form(seen.first)
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:
             self.evidence.add(judge, Failure(judge.case, signature, mismatch, seen), confirm)
         return verdict
+
+    def passed(self, op: Op, like: Case, agreed: int, inconclusive: int) -> None:
+        """Count cases that needed no examination."""
+        self.outcomes[op.dtype(like)].update(agreed=agreed, inconclusive=inconclusive)
 
     def _handed_on(self, steps: Steps, signature: Signature | None, verdict: Verdict) -> bool:
         """Whether fewer links show a chain's failure, in which case it goes to their ledger."""

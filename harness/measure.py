@@ -24,6 +24,7 @@ _WORDS = {
     "shape": "wrong shape",
     "missing": "no derivative",
     "rate": "wrong rate",
+    "vanished": "all zeros",
     "inferred": "wrongly inferred",
     "uninferred": "cannot be inferred",
     "unknown": "shape not inferred",
@@ -71,6 +72,8 @@ def symptom(mismatch: Mismatch) -> str:
         return _raised(str(mismatch.got), mismatch.major)
     if mismatch.symptom == "dtype":
         return "wrong dtype" + f": {mismatch.got}" * mismatch.major
+    if mismatch.symptom == "narrowed":
+        return "float32 by default" if isinstance(mismatch.got, str) else "float32 precision by default"
     if mismatch.symptom in ("number", "total", "digits", "non-finite", "special"):
         return _numeric(float(mismatch.got), float(mismatch.want))
     return _WORDS.get(mismatch.symptom, mismatch.symptom)

@@ -46,6 +46,21 @@ def disagreements(judge: Judge, seen: Observation, eager: Observation, care: Car
                 yield replace(wrong, symptom="disagrees", major=False, got=got, want=wrong.got, source="mode")
 
 
+def narrowed(judge: Judge, seen: Observation, stock: Observation, care: Care) -> Iterator[Mismatch]:
+    """What is right only under a setting. It is documented, and so minor, but the layer was asked for float64."""
+    if stock.status != "ok" or judge.op.draws(judge.case.options):
+        return
+    single = Judge(judge.op, judge.case, PRECISIONS["float32"])
+    own = {(mismatch.symptom, mismatch.item) for mismatch in judge.verdict(seen, care="quick").mismatches}
+    for wrong in sorted(judge.verdict(stock, care=care).mismatches, key=lambda m: m.symptom != "dtype"):
+        if wrong.item is None or not wrong.major or (wrong.symptom, wrong.item) in own:
+            continue
+        if wrong.symptom == "dtype" or (
+            wrong.symptom == "number" and single.explained_by("textbook", stock, wrong.item)
+        ):
+            yield replace(wrong, symptom="narrowed", major=False)
+
+
 def is_another_function(plain: Judge, eager: Observation, item: Item) -> bool:
     """Whether on values of unit size a wide dtype is not even right to 16 bits, which no rounding explains."""
     coarse = Judge(plain.op, plain.case, PRECISIONS["bfloat16"])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from .adapters.registry import ADAPTERS
 from .cases.case import Case
 from .cases.catalogue import Op
-from .cases.draw import Narrowing, Regime
+from .cases.draw import LONG, Narrowing, Regime
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
 from .cases.signature import Request
 from .cases.strategies import stable_seed
@@ -46,8 +46,11 @@ SLOW_DRAWS = 64  # on one that takes seconds to
 HIGHER_DRAWS = 22  # on one that does, for a higher derivative: each theme once
 GLANCE = ROTATION  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
-# With time to spare, a small signature gets more cases: so many for each second of leisure, up to a limit.
-DEPTH = {False: (8.0, 96), True: (32.0, 360)}
+SPARE = {False: 0.3, True: 0.35}  # seconds of further values for a signature, under a budget with ample leisure
+LENGTH_PER_CASE = 250
+LONGER = 3  # under a budget 16 bits get so many times the long cases, and so many times fewer values
+AMPLE = 10.0  # seconds
+CASE_SECONDS = 0.002  # for a tiny case that is judged alone
 SMALL = 1_500  # elements, which cost as much as all the rest of a case
 BY_INTEREST = ("float32", "float16", "float64", "bfloat16", INTEGER)
 
@@ -74,18 +77,24 @@ class Job:
         return self.op.name, self.dtype
 
     def requests(self) -> list[Request]:
-        return [
-            Request(self.op, self.dtype, regime, self.narrowing, self.partners, not self.quick) for regime in SHARES
-        ]
+        # A failure on the longest cases takes seconds to confirm, so a budget's early rounds keep to shorter ones.
+        longest = LENGTH_PER_CASE * self.cases if self.leisure and self.cases < ROUNDS[-2] else LONG[-1]
+        shared = self.narrowing, self.partners, not self.quick, longest
+        return [Request(self.op, self.dtype, regime, *shared) for regime in SHARES]
 
-    def depth(self, case: Case, subject: Subject) -> int:
-        """How many cases the signature of this one is worth, if that is more than its share of the quota."""
-        rate, most = DEPTH[subject.compiles]
-        cost = (1 + case.size / SMALL) * (3 if case.derivative else 1)
+    def spare(self, case: Case, subject: Subject, number: int) -> float:
+        """The seconds of further cases that the signature of this one is worth, beyond its share of the quota.
+
+        Where signatures are cheap, every other `number` gets none: a few large stacks cost less than many small ones.
+        """
+        if not subject.compiles and (number % 2 or case.size > SMALL):
+            return 0
+        if case.empty or any(spec.dtype == INTEGER for spec in case.specs):  # they have few values
+            return 0
+        seconds = SPARE[subject.compiles] * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
         if not subject.compiles:  # there the early rounds must be quick, or a short run would not reach each regime
-            rate *= min(self.cases / ROUNDS[-1], 1)
-        few_values = case.empty or any(spec.dtype == INTEGER for spec in case.specs)
-        return 0 if few_values else round(min(rate * self.leisure, most) / cost)
+            seconds *= min(self.cases / ROUNDS[-1], 1)
+        return seconds if affordable(case, seconds) >= DRAWS[False] else 0
 
     def spares(self, subject: Subject) -> bool:
         """Whether signatures are dear. A long job soon has met all ranks, after which Julia compiles little."""
@@ -116,6 +125,8 @@ class Job:
         wanted |= dict.fromkeys((*self.skipped, *NOT_IN_CHAINS * bool(self.op.links)), False)
         quotas = {regime: round(share * self.cases) for regime, share in SHARES.items() if wanted.get(regime, True)}
         quotas[rest] += self.cases - sum(quotas.values())
+        if self.leisure and narrow and "long" in quotas:  # the time that it does not spend on further values
+            quotas["long"] *= LONGER
         return {regime: quota for regime, quota in quotas.items() if quota}
 
 
@@ -157,6 +168,11 @@ def draws(quota: int, regime: Regime, compiles: bool) -> list[int]:
     each = LONG_DRAWS if compiles and regime == "long" else DRAWS[compiles and regime not in HIGHER]
     signatures = math.ceil(quota / each)
     return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
+
+
+def affordable(case: Case, seconds: float) -> int:
+    """About how many like it can be judged, one at a time."""
+    return round(seconds / (CASE_SECONDS * (1 + case.size / SMALL) * (3 if case.derivative else 1)))
 
 
 def least_draws(regime: Regime, subject: Subject) -> int:

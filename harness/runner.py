@@ -12,6 +12,7 @@ from typing import NamedTuple
 from .adapters.process import Closed
 from .errors import Missing, UsageError
 from .expected import Expectations, settle
+from .leads import Leads
 from .plan import Job
 from .reports import folder
 from .reports.journal import Entry, Journal, Opening
@@ -23,6 +24,7 @@ from .venue import Venue
 Progress = Callable[[int, int, str, str], None]  # done, total, their unit, and what is going on
 
 POLL = 1.0  # seconds between two checks that the venue is still there
+WAITING = 8  # jobs that later ones may overtake
 
 
 class Ending(NamedTuple):
@@ -122,19 +124,20 @@ class _Work:
     running: dict[Future[Entry], Job] = field(default_factory=dict)
     failed: set[tuple[str, str]] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
+    leads: Leads = field(default_factory=Leads)
 
     def run(self, queue: Iterable[Job], targets: Sequence[TargetRecord], places: int) -> Iterator[Job]:
         """Gives each job as it ends. Two on one op and dtype never overlap, since they may share their ledgers."""
-        for job in queue:
-            if (*job.place, job.seed) in self.journal.contents.done:
-                continue
-            while self._in_time() and not self._has_room(job):
-                yield from self._next_to_end()
-            if time.monotonic() >= self.until or len(self.failed) == places:
-                break
-            if job.place not in self.failed:
+        jobs = (job for job in queue if (*job.place, job.seed) not in self.journal.contents.done)
+        waiting: list[Job] = []
+        while time.monotonic() < self.until and len(self.failed) < places:
+            if len(self.running) < self.venue.capacity() and (job := self._next_free(waiting, jobs)):
                 task = task_of(job, targets, self.expectations, self.until - time.monotonic())
-                self.running[self.venue.submit(task)] = job
+                self.running[self.venue.submit(replace(task, leads=self.leads.take(job)))] = job
+            elif self.running:
+                yield from self._next_to_end()
+            else:
+                break
         while self.running and self._in_time():
             yield from self._next_to_end()
 
@@ -147,9 +150,17 @@ class _Work:
             except folder.WriteError as error:
                 self.problems = list(dict.fromkeys([*self.problems, str(error)]))
 
-    def _has_room(self, job: Job) -> bool:
-        busy = any(other.place == job.place for other in self.running.values())
-        return not busy and len(self.running) < self.venue.capacity()
+    def _next_free(self, waiting: list[Job], jobs: Iterator[Job]) -> Job | None:
+        """The first whose op and dtype are free. A few may wait for theirs, so that one slow job idles no core."""
+        busy = {job.place for job in self.running.values()}
+        while True:
+            waiting[:] = [job for job in waiting if job.place not in self.failed]
+            if free := next((job for job in waiting if job.place not in busy), None):
+                waiting.remove(free)
+                return free
+            if len(waiting) >= WAITING or (job := next(jobs, None)) is None:
+                return None
+            waiting.append(job)
 
     def _in_time(self) -> bool:
         return time.monotonic() < self.end
@@ -168,4 +179,5 @@ class _Work:
             self.failed.add(job.place)
         else:
             folder.record(self.journal, replace(future.result(), seconds=round(time.monotonic() - self.clock, 1)))
+            self.leads.add(future.result().findings)
         return self.running.pop(future)

@@ -48,7 +48,7 @@ def _cases(finding: Finding, witness: Witness, dtypes: Sequence[str], uncast: bo
     except ids.CaseIdError as error:
         raise UsageError(f"the case of finding {finding.id} cannot be used: {error}") from None
     wanted = [*[finding.dtype] * uncast, *(dtype for dtype in dtypes if dtype not in case.given_floats)]
-    return {dtype: _cast(case, finding.dtype, dtype) for dtype in wanted}
+    return {dtype: case.cast(finding.dtype, dtype) for dtype in wanted}
 
 
 def _siblings(
@@ -66,7 +66,3 @@ def _siblings(
         if claim := entry.on(target, subject.api):
             _, sibling = recheck(subject, claim, care="thorough")
             yield from [sibling] if sibling and sibling.severity == "major" else []
-
-
-def _cast(case: Case, old: str, new: str) -> Case:
-    return case.map(lambda spec: replace(spec, dtype=new) if spec.dtype == old else spec)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from . import plugins
-from .adapters.registry import ADAPTERS
+from .adapters.registry import ADAPTERS, X64_MODE
 from .adapters.script import RETRACE, Wanted, call_source
 from .adapters.switches import switches
 from .cases import ids
@@ -42,7 +42,10 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     if in_julia(target):
         return julia_script(judge, attempt, mismatch, item, [one_line(line) for line in about])
     call = plugins.as_taken(ADAPTERS[target.adapter], e.call(attempt.subject.api))
-    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), switches(target.env))  # no secrets
+    settings = switches(target.env)  # no secrets
+    if mismatch and mismatch.symptom == "narrowed":
+        settings, mismatch = {**settings, X64_MODE: "off"}, _as_plain(mismatch)
+    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), settings)
     imports, body = call_source(target.adapter, call, wanted)
     inputs = [line for name, spec in judge.case.tensors.items() for line in tensor_source(name, spec, e.stored[name])]
     for index, (spec, dy) in enumerate(zip(judge.case.cotangents, e.stored_cotangents, strict=True)):
@@ -64,6 +67,10 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     else:
         program = _program(judge, mismatch, item, "\n".join(inputs), body.strip("\n"))
     return "\n\n".join([*head, *program]) + "\n"
+
+
+def _as_plain(narrowed: Mismatch) -> Mismatch:
+    return replace(narrowed, symptom="dtype" if isinstance(narrowed.got, str) else "number")
 
 
 def _item(judge: Judge, stage: str, mismatch: Mismatch | None) -> Item:

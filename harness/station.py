@@ -17,6 +17,7 @@ from .adapters.registry import routes
 from .adapters.switches import switches
 from .cases.draw import Narrowing
 from .expected import Expectations, work
+from .leads import Lead, follow
 from .ledger import Ledger
 from .plan import Job
 from .reports.combine import target_difference
@@ -47,6 +48,7 @@ class Task:
     targets: tuple[TargetRecord, ...]  # as they started. What a finding says depends on the others, so it takes all.
     expectations: Expectations  # this op's share
     seconds: float  # for drawing cases
+    leads: tuple[Lead, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ class Station:
         if self._setup.rounds:
             self._ledgers[job.place] = ledgers
         with grace.ending(lambda: time.monotonic() > self._last_moment), collecting() as scenes:
+            follow(task.leads, job, ledgers, until)
             result = work(job, ledgers, task.expectations, until=until)
             tallies = illustration.measured(job, ledgers, result, until)
             panel = illustration.panel(job, len(self._setup.ops), subjects, until)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from .adapters.call import Call, Observation
+from .adapters.call import Call, Calls, Observation
 from .adapters.chain import JOIN
-from .adapters.registry import ADAPTERS
+from .adapters.driver import forward_only
+from .adapters.registry import ADAPTERS, X64_MODE
 from .cases.case import FIRST, Case
 from .judge import Judge
 from .reports.run import TargetRecord
@@ -44,6 +45,7 @@ class Subject:
     fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
     unpromised: Collection[str] = ()  # higher derivatives of which only the first clear failure is worth its time
     run_ahead: Callable[[Sequence[Call]], list[Observation]] | None = None  # runs the first few of several calls
+    run_all: Callable[[Calls], Observation] | None = None
 
     @property
     def compiles(self) -> bool:
@@ -76,6 +78,13 @@ class Subject:
         if case.compute:
             own.append(without("mixed precision", "refused", compute=""))
         return *own, *self.baselines
+
+    def stock(self, judge: Judge) -> Observation | None:
+        """The forward pass of a float64 Keras layer, without the setting that its target makes to keep float64."""
+        overruled = self.target.adapter in ("keras-jax", "keras-torch") and X64_MODE not in self.target.env
+        if not (overruled and self.api.startswith("keras.layers.") and judge.case.floats == {"float64"}):
+            return None
+        return self.run(replace(forward_only(judge.expectation.call(self.api)), stock=True))
 
     def part(self, numbers: Sequence[int]) -> Subject:
         """Of a chain, these links alone."""

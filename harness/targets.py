@@ -41,8 +41,12 @@ class Target:
                 Subject(self.record, api, partial(plugins.observe, adapter, run), twins)
                 for api in apis(adapter.name, op)
             ]
+        # Julia's time goes into compiling, which sending many calls at once would not shorten.
+        ahead, together = (
+            (None, None) if in_julia(self.record) else (self.worker.observe_ahead, self.worker.observe_all)
+        )
         return [
-            Subject(self.record, api, run, twins, run_ahead=self.worker.observe_ahead) for api in apis(adapter.name, op)
+            Subject(self.record, api, run, twins, run_ahead=ahead, run_all=together) for api in apis(adapter.name, op)
         ]
 
 

@@ -18,20 +18,27 @@ class Turns:
     signature: Signature
     first: int
     planned: int  # so many cases keep to the rotation, whatever they show
+    drawn: int = 0
+    _turns: dict[int, int] = field(default_factory=dict)  # of each draw
     _promise: dict[int, float] = field(default_factory=dict)  # of each turn of the first rotation that some case passed
 
-    def cases(self, draws: range) -> dict[int, Case]:
-        """By draw. A theme that has only failed is found already, so in the end there may be none."""
+    def cases(self, count: int) -> dict[int, Case]:
+        """The next, by draw. A theme that has only failed is found already, so in the end there may be none."""
         cases = {}
-        for draw in draws:
+        for draw in range(self.drawn, self.drawn + count):
             turn, seed = self.first + draw, stable_seed(self.first, draw)
             if draw >= max(self.planned, ROTATION):
                 if not self._promise:
                     break
                 (turn,) = Random(seed + 1).choices(list(self._promise), list(self._promise.values()))
-            cases[draw] = dress(self.signature, turn, seed)
+            cases[draw], self._turns[draw] = dress(self.signature, turn, seed), turn
+        self.drawn += len(cases)
         return cases
 
     def passed(self, draw: int, closeness: float) -> None:
         if draw < ROTATION:
             self._promise[self.first + draw] = 1 + (NEAR - 1) * closeness
+
+    def failed(self, draw: int) -> None:
+        """A series has shown a fault, which more of its theme would only show again."""
+        self._promise.pop(self._turns[draw], None)

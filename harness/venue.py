@@ -31,6 +31,10 @@ class Local:
     def start(self) -> Ready:
         return self._station.start()
 
+    def warm_up(self) -> None:
+        """Start the targets, without waiting for them."""
+        self._pool.submit(self._station.start)
+
     def capacity(self) -> int:
         return self._threads
 

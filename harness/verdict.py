@@ -28,6 +28,8 @@ Symptom: TypeAlias = Literal[
     "total",  # tied elements' gradients do not add up
     "rate",  # a random layer's draws do not follow their law
     "digits",  # lost by a standard algorithm, though a careful one keeps them
+    "vanished",  # all zeros, in place of so many subnormals that their total counts
+    "narrowed",  # float64 is lost under the framework's default settings, which a target overrules
     "inferred",  # a probe infers another dtype or shape than runs
     "uninferred",  # a probe fails on a call that runs
     "unknown",  # a probe leaves a length open

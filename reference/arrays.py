@@ -18,6 +18,11 @@ def namespace(*arrays: Array) -> Any:
     return cupy if cupy and any(isinstance(x, cupy.ndarray) for x in arrays) else np
 
 
+def as_array(xp: Any, x: Any) -> Array:
+    """An object that has NumPy's operators through its mixin stands for an array, and is left as it is."""
+    return x if isinstance(x, np.lib.mixins.NDArrayOperatorsMixin) else xp.asanyarray(x)
+
+
 def on_host(x: Array) -> Array:
     return x if namespace(x) is np else x.get()
 

@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, namespace, on_host
+from .arrays import Array, as_array, namespace, on_host
 
 P = ParamSpec("P")
 Pullback: TypeAlias = Callable[[Any], tuple[Any, ...]]
@@ -82,7 +82,7 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
         plain = not args and needed <= kwargs.keys() <= kinds.keys()  # the judge's calls, for which `bind` is too slow
         arguments = dict(kwargs) if plain else signature.bind(*args, **kwargs).arguments
         xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device
-        given = {name: xp.asanyarray(arguments[name]) for name in tensors if arguments.get(name) is not None}
+        given = {name: as_array(xp, arguments[name]) for name in tensors if arguments.get(name) is not None}
         for name in tensors.keys() - given.keys():
             if name not in nullable:
                 raise ValueError(f"{formula.__name__}: {name} must be an array, not None")
@@ -128,6 +128,6 @@ def _cotangent(dy: Any, y: Any) -> Any:
         return tuple(_cotangent(*pair) for pair in zip(dy, y, strict=True))
     if dy is None:
         return namespace(y).zeros_like(y)
-    dy = namespace(y).asanyarray(dy)
+    dy = as_array(namespace(y), dy)
     require_shape("the cotangent", dy, y.shape)
     return dy.astype(y.dtype)  # a copy: a pullback may hand its cotangent on as a gradient

@@ -19,6 +19,8 @@ SENTENCES = {
     "overflow": "A step on the way overflows, though the true result fits the dtype.",
     "cancellation": "Digits are lost on the way that a careful algorithm keeps, as when near-equal terms cancel.",
     "narrow accumulator": "A sum is kept in 16 bits, and so drops small terms once it has grown.",
+    "all zeros": "Every element is zero. Each true value is tiny, but together they are not, as in a long softmax.",
+    "default settings": "A float64 layer gives float32, unless a setting tells the framework to keep float64.",
     "masking": "Masked logits spoil elements that have an answer.",
     "NaN or inf": "The result is NaN or infinite where the true one is a number.",
     "NaN spreads": "A NaN in the input reaches elements that do not depend on it.",

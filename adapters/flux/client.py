@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -82,10 +82,6 @@ class JuliaWorker(Worker):
         if call.derivative:
             return Observation("unsupported", call.stage, "of derivatives, only Zygote's pullback is tried")
         return observe_chain(call, self.observe_link) if JOIN in call.op else self.observe_link(call, True)
-
-    def observe_ahead(self, calls: Sequence[Call]) -> list[Observation]:
-        """None: Julia's time goes into compiling, which sending ahead would not shorten."""
-        return []
 
     def observe_link(self, call: Call, cast: bool) -> Observation:
         try:

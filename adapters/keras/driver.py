@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -30,9 +31,9 @@ class Driver:
         layered = refusals and builds_layers(call)
         if call.compute and not (only_keras and layered):
             return Observation("unsupported", message="only a Keras layer takes a mixed policy")
-        with _policy(call.compute) if call.compute else nullcontext():
+        with _policy(call.compute) if call.compute else _stock() if call.stock else nullcontext():
             with _without_variables() if layered and self.backend == "tensorflow" else nullcontext():
-                twin = _twin(function, call.compute) if call.compute else function
+                twin = _twin(function, call.compute) if call.compute or call.stock else function
                 # Keras reads a tensor on torch's meta device as uninitialised memory, so torch's probes mislead.
                 asked = replace(call, compute="", infer=call.infer and not (only_keras and self.backend == "torch"))
                 seen = self.engine.observe(twin, asked, refusals=refusals)
@@ -53,7 +54,7 @@ class Driver:
 
 @cache
 def _twin(function: Function, compute: str) -> Function:
-    """Another function for each policy, since a back end's driver keeps compiled programs by the function."""
+    """Another function for each setting, since a back end's driver keeps compiled programs by the function."""
     return lambda *tensors, **options: function(*tensors, **options)
 
 
@@ -67,6 +68,23 @@ def _policy(compute: str) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+@contextmanager
+def _stock() -> Iterator[None]:
+    import keras
+
+    if not hasattr(keras.config, "x64_mode"):  # an older release has only this mode
+        yield
+        return
+    before = keras.config.x64_mode()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that jax's own mode differs
+        keras.config.set_x64_mode("off")
+        try:
+            yield
+        finally:
+            keras.config.set_x64_mode(before)
 
 
 @contextmanager

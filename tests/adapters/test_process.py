@@ -12,9 +12,10 @@ import numpy as np
 import psutil
 import pytest
 
-from layerdiff.adapters.call import Call, Tensor
+from layerdiff.adapters.call import Call, Calls, Tensor
 from layerdiff.adapters.process import Closed, StartError, Worker
 from layerdiff.adapters.registry import ADAPTERS, installed, routes
+from layerdiff.adapters.series import UNLIKE
 
 X = Tensor(np.array([-1, 2], np.float32), "float32")
 RELU = Call("relu", "torch.nn.functional.relu", {"x": X}, {}, ("x",), (X,))
@@ -80,6 +81,20 @@ def test_calls_sent_ahead_are_answered_in_order_until_one_kills():
         assert [seen.outputs[0].values.size for seen in worker.observe_ahead(calls)] == sizes
         os.kill(worker.pid, signal.SIGSEGV)
         assert [seen.status for seen in worker.observe_ahead(calls)] == ["crashed"]
+
+
+@needs_torch
+def test_many_calls_are_answered_as_one_unless_they_end_differently():
+    def rows(api, op, **tensors):
+        return Calls((Call(op, api, tensors, {}),), (2,))
+
+    relus = rows(RELU.api, "relu", x=Tensor(np.array([[-1, 2], [3, -4]], np.float32), "float32", "sliced"))
+    other_shape = rows(RELU.api, "relu", x=Tensor(np.ones((2, 3), np.float32), "float32"))
+    with Worker("torch", "eager") as worker:
+        assert worker.observe_all(relus).outputs[0].values.tolist() == [[0, 2], [3, 0]]
+        assert worker.observe_all(Calls((*relus.runs, *other_shape.runs), (2, 2))) == UNLIKE
+        os.kill(worker.pid, signal.SIGSEGV)
+        assert worker.observe_all(relus) == UNLIKE
 
 
 @needs_torch

@@ -1,12 +1,15 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from layerdiff.adapters.chain import bound
 from layerdiff.adapters.registry import load_bindings, load_driver
+from layerdiff.adapters.series import observed
 from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import Recipe, literal
@@ -72,10 +75,10 @@ def planted():
         record = parse_target(f"{adapter}:{mode}")
         twins = tuple(twin(cause, other, runner(other.mode)) for cause, other in baselines(record).items())
 
-        def run(op, dtype, cases, hunted=()):
-            (job,) = jobs(find_op(op), [dtype], cases, 0)
-            subject = Subject(record, apis(adapter, op)[0], runner(mode), twins)
-            return hunt(job, [Ledger(subject, hunted)])
+        def run(op, dtype, cases, hunted=(), **changes):
+            (job,), observe = jobs(find_op(op), [dtype], cases, 0), runner(mode)
+            subject = Subject(record, apis(adapter, op)[0], observe, twins, run_all=partial(observed, observe=observe))
+            return hunt(replace(job, **changes), [Ledger(subject, hunted)])
 
         return run
 

@@ -5,12 +5,13 @@ import itertools
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 from layerdiff import reproduce, standalone
-from layerdiff.adapters.registry import ADAPTERS, load_bindings, load_driver
+from layerdiff.adapters.registry import ADAPTERS, installed, load_bindings, load_driver
 from layerdiff.cases import ids
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.signature import Request, Signature
@@ -114,3 +115,14 @@ def test_scripts_of_live_defects_run_without_layerdiff(cli, make_case, target, k
     ran = subprocess.run([sys.executable, "-c", alone], capture_output=True, text=True, check=False)
     assert shown in ran.stdout
     assert "AssertionError" in ran.stderr
+
+
+def test_float64_that_keras_loses_by_default_is_found_and_its_script_shows_it(cli, make_case, tmp_path):
+    if not installed(ADAPTERS["keras-torch"]) or not version("keras").startswith("3.16."):
+        pytest.skip("needs Keras 3.16 and torch")
+    case = ids.encode(make_case("linear", "float64", x=[[0.1, 0.2]], weight=[[1.0, 3.0]], bias=[0.3], gradients=False))
+    script = cli("repro", case, "--target", "keras-torch", "--script").stdout
+    assert "got float32, want float64 (default settings" in script
+    (tmp_path / "script.py").write_text(script)
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, check=False)
+    assert "got float32 want float64" in done.stdout

@@ -20,24 +20,28 @@ def turns():
 
 
 def test_a_theme_that_only_failed_does_not_come_again(turns):
-    assert len(turns.cases(range(100))) == ROTATION
+    assert len(turns.cases(100)) == ROTATION
+    turns.passed(OFFSET, 0.0)
     turns.passed(NON_FINITE, 0.0)
-    assert all(case.specs[0].recipe.sprinkle for case in turns.cases(range(ROTATION, 100)).values())
+    turns.failed(OFFSET)
+    later = turns.cases(80).values()
+    assert len(later) == 80
+    assert all(case.specs[0].recipe.sprinkle for case in later)
 
 
 def test_a_theme_near_its_bound_comes_more_often(turns):
+    turns.cases(ROTATION)
     turns.passed(OFFSET, 1.0)
     turns.passed(NON_FINITE, 0.0)
-    cases = turns.cases(range(ROTATION, ROTATION + 500)).values()
-    assert 0.7 < sum(not case.specs[0].recipe.sprinkle for case in cases) / 500 < 0.9
+    assert 0.7 < sum(not case.specs[0].recipe.sprinkle for case in turns.cases(500).values()) / 500 < 0.9
 
 
-def test_only_a_budget_with_time_to_spare_adds_cases_and_most_to_small_signatures(turns):
+def test_only_a_budget_with_time_to_spare_adds_cases_and_only_to_small_signatures(turns):
     (job,) = jobs(OPS["tanh"], ["float32"], 200, 0)
-    small = turns.cases(range(1))[0]
+    small = turns.cases(1)[0]
     large = small.map(lambda spec: replace(spec, shape=(50_000,)))
     eager, compiled = (Subject(TargetRecord("t", "jax", "cpu", mode), "", None) for mode in ("eager", "compiled"))
     ample = replace(job, leisure=10)
-    assert 0 == job.depth(small, eager) < ample.depth(large, eager) < ample.depth(small, eager)
-    assert ample.depth(small, eager) < ample.depth(small, compiled)
-    assert replace(ample, cases=25).depth(small, eager) < ample.depth(small, eager) / 4
+    assert 0 == job.spare(small, eager, 0) == ample.spare(large, eager, 0) < ample.spare(small, eager, 0)
+    assert 0 == ample.spare(small, eager, 1) < ample.spare(small, compiled, 1)
+    assert replace(ample, cases=25).spare(small, eager, 0) < ample.spare(small, eager, 0) / 4

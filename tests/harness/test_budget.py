@@ -1,0 +1,60 @@
+"""What a run does only under a budget."""
+
+import os
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from layerdiff import lanes
+from layerdiff.adapters.process import Limits
+from layerdiff.adapters.registry import load_bindings, load_driver
+from layerdiff.cases.catalogue import OPS
+from layerdiff.expected import Expectations
+from layerdiff.hunt import hunt
+from layerdiff.leads import Leads, follow
+from layerdiff.ledger import Ledger, conclude
+from layerdiff.plan import jobs
+from layerdiff.station import Setup, task_of
+from layerdiff.subject import Subject
+from layerdiff.target_names import parse_target
+
+torch = pytest.importorskip("torch")
+SETUP = Setup((parse_target("torch"),), frozenset(["relu"]), Limits(), "cpu", rounds=True)
+
+
+def test_a_witness_of_one_dtype_is_tried_once_in_each_other():
+    driver, api = load_driver("torch", "eager"), "torch.nn.functional.relu"
+    relu = load_bindings("torch")["relu", api]
+    subject = Subject(parse_target("torch"), api, lambda call: driver.observe(lambda x: 2 * relu(x), call))
+    double, single = (replace(job, leisure=0.01) for job in jobs(OPS["relu"], ["float64", "float32"], 16, 0))
+    leads, ledger = Leads(), Ledger(subject)
+    leads.add(hunt(double, [Ledger(subject)]).findings)
+    assert not leads.take(double)
+    follow(leads.take(single), single, [ledger], float("inf"))
+    assert {(f.dtype, f.severity) for f in conclude(single.op, [ledger]).findings} == {("float32", "major")}
+    assert not leads.take(single)
+
+
+def test_lanes_need_a_budget_and_spare_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4), raising=False)
+    two = replace(SETUP, records=(parse_target("torch"), parse_target("jax")))
+    assert [lanes.count(setup, 6, 9) for setup in (SETUP, two, replace(SETUP, rounds=False))] == [4, 2, 1]
+    assert lanes.count(SETUP, 1, 9) == lanes.count(SETUP, 6, 1) == 1
+
+
+def test_a_second_lane_gives_what_the_first_does_and_leaves_no_process():
+    def busy():
+        return {one.pid for one in psutil.Process().children(True) if "resource_tracker" not in str(one.cmdline())}
+
+    before, venue = busy(), lanes.Lanes(SETUP, 2, 2)
+    try:
+        targets = venue.start().targets
+        tasks = [task_of(job, targets, Expectations(), 60) for job in jobs(OPS["relu"], ["float64", "float32"], 16, 0)]
+        entries = [future.result(60) for future in map(venue.submit, tasks)]
+        assert len(busy() - before) == 3  # the lane, and two workers
+    finally:
+        venue.close()
+    assert [[t.judged for t in entry.tallies] for entry in entries] == [[8], [8]]
+    assert busy() == before
+    assert "has ended" in str(venue.submit(tasks[1]).exception(5))

@@ -1,0 +1,112 @@
+"""Many cases at once must come to what each does alone."""
+
+import itertools
+import zlib
+
+import numpy as np
+import pytest
+
+from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.adapters.series import each, observed, row
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.dtypes import round_to
+from layerdiff.cases.series import Series
+from layerdiff.cases.signature import Request, Signature
+from layerdiff.cases.strategies import stream
+from layerdiff.cases.themes import ROTATION, dress
+from layerdiff.judge import Judge
+from layerdiff.stack import AGREED, DOUBTFUL, INCONCLUSIVE, Stack
+from layerdiff.stacked import Stacked, Unstackable
+
+
+def series_of(op, turns, regime="small", dtype="float32", length=2):
+    drawn = itertools.islice(stream(Request(OPS[op], dtype, regime), 0), 6)
+    signature = next((one for one in drawn if isinstance(one, Signature)), None)
+    return signature and [Series(dress(signature, turn, turn), length) for turn in turns]
+
+
+def cases_of(series):
+    return [one.case(number) for one in series for number in range(one.count)]
+
+
+def answers(stack, op, scale=lambda number: 1):
+    """The reference's results, rounded once, as a worker would send them."""
+    judges = enumerate(Judge(OPS[op], case) for case in cases_of(stack.series))
+
+    def observe(call):
+        number, judge = next(judges)
+        dtype, want = judge.case.precision.name, judge.expectation.want
+        results = {item: Tensor(round_to(x * scale(number), dtype), dtype) for item, x in want.items()}
+        outputs = tuple(results.pop(item) for item in list(results) if isinstance(item, int))
+        if call.derivative:
+            return Observation(second=results)
+        return Observation(outputs=outputs, gradients=results)
+
+    return observed(stack.calls(""), observe)
+
+
+@pytest.mark.parametrize("op", ["layer_norm", "softmax", "label_smoothing"])
+def test_a_series_sends_the_bytes_and_layouts_of_its_cases(op):
+    series = series_of(op, range(ROTATION), length=3)
+    calls = list(each(Stack(OPS[op], series).calls("")))
+    for call, case in zip(calls, cases_of(series), strict=True):
+        for sent, spec in zip([*filter(None, call.tensors.values()), *call.cotangents], case.specs, strict=True):
+            assert (sent.values.tobytes(), sent.layout) == (spec.values().tobytes(), spec.layout)
+    assert calls[0].tensors["x"].values.tobytes() != calls[1].tensors["x"].values.tobytes()
+
+
+@pytest.mark.parametrize(("regime", "ops", "least"), [("small", OPS, 115), ("second_order", list(OPS)[::4], 20)])
+def test_every_op_that_stacks_passes_the_right_results_and_doubts_wrong_ones(regime, ops, least):
+    stacked = 0
+    for op in ops:
+        try:
+            if not (series := series_of(op, [0], regime, length=4)):
+                continue
+            stack = Stack(OPS[op], series)
+            seen = answers(stack, op, scale=lambda number: 1 + number % 2)
+            grades, _ = stack.grades(seen, ())
+        except Unstackable:
+            continue
+        stacked += 1
+        assert DOUBTFUL not in grades[::2], op
+        judge = Judge(OPS[op], series[0].case(1))
+        if any(m.symptom == "number" for m in judge.verdict(row(seen, 1), care="quick").mismatches):
+            assert grades[1] == DOUBTFUL, op
+    assert stacked >= least
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("op", ["gelu", "softmax", "layer_norm", "conv1d"])
+def test_no_case_passes_in_a_stack_that_the_judge_calls_major(op, dtype):
+    series = series_of(op, range(ROTATION), dtype=dtype)
+    stack, eps = Stack(OPS[op], series), series[0].first.precision.eps
+    seen = answers(stack, op, scale=lambda number: 1 + eps * 3.0 ** (number % 7 - 1))
+    grades, _ = stack.grades(seen, ())
+    assert {AGREED, DOUBTFUL} <= set(grades)
+    for number, case in enumerate(cases_of(series)):
+        if grades[number] <= INCONCLUSIVE:
+            assert not any(m.major for m in Judge(OPS[op], case).verdict(row(seen, number), care="firm").mismatches)
+
+
+def test_cases_that_would_part_ways_are_not_stacked():
+    x = Stacked(np.array([[1.0, -1.0]]))
+    assert (x > -2).all()
+    for parting in (lambda: bool((x > 0).all()), lambda: np.arange(3)[x.astype(int)], lambda: np.asarray(x)):
+        with pytest.raises(Unstackable):
+            parting()
+
+
+def test_spare_time_finds_a_fault_in_one_case_of_a_hundred(planted):
+    torch = pytest.importorskip("torch")
+
+    def rarely_wrong(x):
+        return torch.tanh(x) + float(zlib.crc32(x.detach().numpy().tobytes()) % 100 == 0)
+
+    run = planted("torch", "eager", tanh=rarely_wrong)
+    corners = {"skipped": ("empty", "jvp", "second_order", "long", "simd")}
+    assert not any(
+        f.severity == "major" and isinstance(f.got, float) for f in run("tanh", "float32", 16, **corners).findings
+    )
+    deep = run("tanh", "float32", 200, leisure=1, **corners)
+    assert any(f.severity == "major" and isinstance(f.got, float) for f in deep.findings)
+    assert deep.tallies[0].agreed > 500
