@@ -12,6 +12,7 @@ from .adapters.call import Observation
 from .adapters.process import Closed
 from .cases import ids
 from .cases.catalogue import Op
+from .consequence import FOLLOWS, follows_from_output
 from .contrast import contrasted, is_consensus
 from .diagnosis import FORMULA, GUESSED_OVERFLOW, SOFT, UNDIAGNOSED, Diagnosis, diagnose, unprobed
 from .evidence import Evidence, rank
@@ -26,12 +27,6 @@ from .verdict import Mismatch
 from .wording import inputs_text, message
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
-FOLLOWS = "the output is wrong here too"
-# For a stage and symptom: the symptoms of an output that bring it with them.
-SOURCES = {
-    **{("gradient", name): ("number", "non-finite") for name in ("number", "non-finite", "missing")},
-    ("forward", "inferred"): ("dtype", "truncated"),
-}
 COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 
 
@@ -208,21 +203,12 @@ def _witness(subject: Subject, shown: _Shown, cause: _Cause, others: Sequence[Su
 def witness(
     subject: Subject, judge: Judge, seen: Observation, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure
 ) -> Witness:
-    follows = _follows(judge, seen, mismatch)
+    follows = follows_from_output(subject, judge, seen, mismatch)
     text = message(subject.api, judge, mismatch, diagnosis) + f"; {FOLLOWS}" * follows
     inputs = inputs_text(judge, cotangents=mismatch.stage != "forward")
     case = ids.encode(judge.case)
     made = Witness(diagnosis.cause, case, mismatch.got, mismatch.want, text, inputs, diagnosis.convention, measure)
     return replace(made, follows=follows)
-
-
-def _follows(judge: Judge, seen: Observation, mismatch: Mismatch) -> bool:
-    """Whether the call's output is wrong in a way that would bring this mismatch with it."""
-    if not mismatch.major or not (sources := SOURCES.get((mismatch.stage, mismatch.symptom))):
-        return False
-    with suppress(Closed):
-        return any(m.stage == "forward" and m.symptom in sources for m in judge.verdict(seen, care="quick").mismatches)
-    return False
 
 
 def _smallest(op: Op, subject: Subject, cause: _Cause, care: Care) -> _Shown | None:

@@ -43,7 +43,7 @@ class Witness:
     convention: str | None = None  # another definition of the op, under which the target would be right
     measure: Measure = Measure()
     status: str = ""  # as of a finding
-    follows: bool = False  # whether the case's output is wrong too, which may be all that there is to it
+    follows: bool = False  # whether the call's output is wrong too, which may be all that there is to it
 
 
 @dataclass(frozen=True)

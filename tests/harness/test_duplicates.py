@@ -30,11 +30,12 @@ def subject_of(function):
     ("function", "follows", "rows"),
     [
         (lambda x: 2 * x.tanh(), True, ["forward"]),
+        (lambda x: x.tanh() + (x - 0.5), True, ["forward"]),  # the output is right just at 0.5
         # The output is wrong only at 50, and the gradient only elsewhere.
         (lambda x: 2 * x.tanh() - x.tanh().detach() + (x == 50), False, ["forward", "gradient"]),
     ],
 )
-def test_a_gradient_is_folded_into_the_wrong_output_of_its_own_case(make_case, function, follows, rows):
+def test_a_gradient_is_folded_into_the_wrong_output_of_its_own_call(make_case, function, follows, rows):
     ledger = Ledger(subject_of(function))
     for x in (0.5, 50.0):
         ledger.examine(Judge(OPS["tanh"], make_case("tanh", x=[x])), None)
