@@ -113,7 +113,7 @@ class Observation:
     inferences: tuple[Inference, ...] = ()
     retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
     misplaced: tuple[Misplaced, ...] = ()
-    seconds: float = 0.0  # of the worker's processor time, if it answers `Calls`
+    seconds: float = field(default=0.0, compare=False)  # of a worker's processor time
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -26,13 +25,12 @@ def each(calls: Calls) -> Iterator[Call]:
 
 def observed(calls: Calls, observe: Callable[[Call], Observation]) -> Observation:
     """The results of one call after another along a first axis, unless they differ in more than their values."""
-    began = time.process_time()
     seen = [observe(call) for call in each(calls)]
     if len(set(map(form, seen))) > 1:
         return UNLIKE
     columns = zip(*map(_results, seen), strict=True)
     stacked = [own[0] and replace(own[0], values=np.array([x.values for x in own if x])) for own in columns]
-    return replace(_with(seen[0], stacked), seconds=time.process_time() - began)
+    return _with(seen[0], stacked)
 
 
 def row(seen: Observation, number: int) -> Observation:

@@ -14,7 +14,9 @@ import select
 import signal
 import sys
 import threading
+import time
 import traceback
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
@@ -80,7 +82,9 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     send(answers, Greeting(driver.versions(), driver.devices(), switches=switches(os.environ)))
     observe = partial(answer, adapter, driver, bindings)
     while isinstance(asked := receive(calls), Call | Calls):
-        send(answers, observe(asked) if isinstance(asked, Call) else observed(asked, observe))
+        began = time.process_time()
+        seen = observe(asked) if isinstance(asked, Call) else observed(asked, observe)
+        send(answers, replace(seen, seconds=time.process_time() - began))
     raise ProtocolError("a worker takes only calls")
 
 

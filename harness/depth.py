@@ -19,8 +19,10 @@ from .stacked import Unstackable
 from .turns import Turns
 
 ELEMENTS = 120_000  # in one stack. With more, its arrays would leave the processor's cache.
-FIRST_LENGTH, LENGTH = 3, 48  # of a series, before its cost is known and after
-SERIES = 16  # in each stack after the first
+FIRST_LENGTH, LENGTH = 3, 48  # of a series
+SERIES = 16  # in one stack
+FEWEST = 12  # cases that are worth a stack
+JUDGING = 2e-4  # seconds for one case of a stack, until that has been measured
 
 
 def stacks_for(ledger: Ledger, case: Case) -> bool:
@@ -32,11 +34,12 @@ def stacks_for(ledger: Ledger, case: Case) -> bool:
 def deepen(turns: Turns, size: int, seconds: Mapping[Ledger, float], active: Callable[[Ledger], bool]) -> list[Ledger]:
     """Give each subject its seconds of cases, each of this size. Returns those that need them one at a time."""
     left, unserved = dict(seconds), []
-    count, length = max(ROTATION - turns.drawn, SERIES), FIRST_LENGTH
-    while left and (cases := turns.cases(count)):
-        began = time.thread_time()
-        series = {draw: Series(case, length if _varies(case) else 1) for draw, case in cases.items()}
-        spent = {}
+    each = {ledger: ledger.pace + JUDGING for ledger in left}  # seconds for one case
+    while left := {x: rest for x, rest in left.items() if rest >= FEWEST * each[x] and x not in unserved and active(x)}:
+        began, spent = time.thread_time(), {}
+        room = min(ELEMENTS / max(size, 1), *(rest / each[x] for x, rest in left.items()))
+        if not (series := _series(turns, int(room))):
+            break
         try:
             stack = Stack(turns.signature.request.op, list(series.values()))
             for ledger in left:
@@ -50,13 +53,18 @@ def deepen(turns: Turns, size: int, seconds: Mapping[Ledger, float], active: Cal
         except Unstackable:
             return list(dict.fromkeys([*unserved, *left]))
         own = (time.thread_time() - began) / len(left)
-        # The next stack is sized for whichever has time for the fewest cases.
-        left = {x: rest - own - spent[x] for x, rest in left.items() if x not in unserved and active(x)}
-        room = {x: stack.count * rest / (own + spent[x]) for x, rest in left.items()}
-        left = {x: rest for x, rest in left.items() if room[x] >= SERIES * FIRST_LENGTH}
-        most = min([ELEMENTS / max(size, 1), *(room[x] for x in left)])
-        count, length = SERIES, min(max(int(most / SERIES), 1), LENGTH)
+        for ledger in left:
+            left[ledger] -= own + spent[ledger]
+            each[ledger] = (own + spent[ledger]) / stack.count
     return unserved
+
+
+def _series(turns: Turns, room: int) -> dict[int, Series]:
+    """By draw, with about so many cases in all. They are short until every theme has shown whether it passes."""
+    untried = ROTATION - turns.drawn
+    count = min(untried if untried > 0 else SERIES, room)
+    length = min(room // count, FIRST_LENGTH if untried > 0 else LENGTH)
+    return {draw: Series(case, length if _varies(case) else 1) for draw, case in turns.cases(count).items()}
 
 
 def _settle(ledger: Ledger, turns: Turns, draws: list[int], stack: Stack, seen: Observation) -> None:

@@ -18,7 +18,7 @@ from .diagnosis import FORMULA, GUESSED_OVERFLOW, SOFT, UNDIAGNOSED, Diagnosis, 
 from .evidence import Evidence, rank
 from .judge import Care, Judge
 from .matching import Fault, covering
-from .measure import error, measured, symptom
+from .measure import error, measured, raises_as, symptom
 from .reports.finding import Finding, Measure, Witness, distinct, finding_id
 from .scenes import Scene, keep
 from .shrink import Failure, shrink
@@ -64,6 +64,12 @@ class Reported:
     settled: dict[Hashable, Place] = field(default_factory=dict)  # by dtype and symptom
     causes: set[tuple[Place, str]] = field(default_factory=set)  # as first diagnosed
 
+    def has_major(self, place: Place, cause: str, minor: Mismatch) -> bool:
+        """A fault that shows on ordinary input shows on other input too, which is no second finding."""
+        major = place._replace(major=True)
+        same_exception = any(raises_as(minor, witness) for _, witness in self.groups.get(major, ()))
+        return same_exception or (minor.symptom != "digits" and (major, cause) in self.causes)
+
 
 def findings(
     op: Op,
@@ -85,10 +91,7 @@ def findings(
             like = [w for w in alike if name in (w.cause, UNDIAGNOSED)]  # the end of a run makes no second cause
             if place.major and (earlier := next((w for w in like if bool(w.status) == cause.known), None)):
                 groups[place].append((cause.count, replace(earlier, measure=cause.measure)))  # it only reaches further
-            # A fault that shows on ordinary input shows on other input too, which is no second finding.
-            elif (
-                place.major or mismatch.symptom == "digits" or (place._replace(major=True), name) not in reported.causes
-            ):
+            elif place.major or not reported.has_major(place, name, mismatch):
                 common = cause.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
                 sure = any(failure is cause.failure for failure in evidence.confirmed.values())

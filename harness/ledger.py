@@ -57,6 +57,7 @@ class Ledger:
     known: Sequence[Fault] = ()
     given_up: set[str] = field(default_factory=set)  # regimes
     sound: Hashable = None  # the form of an observation of the present signature that has agreed
+    pace: float = 0.0  # and the seconds that its call took
     digits: set[str] = field(default_factory=set)  # the stages in which it has lost digits
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
@@ -94,7 +95,7 @@ class Ledger:
         self.outcomes[dtype][verdict.outcome] += 1
         self.accuracy.add(judge, seen.first)
         if verdict.outcome == "agreed":
-            self.sound = form(seen.first)
+            self.sound, self.pace = form(seen.first), seen.first.seconds
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:

@@ -79,6 +79,11 @@ def symptom(mismatch: Mismatch) -> str:
     return _WORDS.get(mismatch.symptom, mismatch.symptom)
 
 
+def raises_as(mismatch: Mismatch, witness: Witness) -> bool:
+    """Whether it is the exception of this major witness."""
+    return mismatch.symptom == "raised" and witness.measure.symptom == _raised(str(mismatch.got), True)
+
+
 def corner(judge: Judge) -> str:
     if judge.case.compute:
         return "mixed precision"

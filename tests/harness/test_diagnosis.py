@@ -78,3 +78,17 @@ def test_a_flushed_subnormal_has_the_cause_that_zero_has(make_case, x):
 
     judge = Judge(OPS["sigmoid"], make_case("sigmoid", x=[x], gradients=False))
     assert diagnosed(wrong_at_zero, judge).cause == "wrong for some values"
+
+
+def test_an_exception_on_any_input_is_not_told_again_for_empty_input(planted):
+    pytest.importorskip("torch")
+
+    def refuses(x):
+        if x.ndim != 2:
+            raise ValueError("it wants a matrix")
+        return x.relu()
+
+    found = planted("torch", "eager", relu=refuses)("relu", "float32", 100).findings
+    assert [(f.severity, f.cause) for f in found if f.kind == "error" and f.stage == "forward"] == [
+        ("major", "exception")
+    ]

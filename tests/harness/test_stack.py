@@ -2,6 +2,7 @@
 
 import itertools
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -96,17 +97,16 @@ def test_cases_that_would_part_ways_are_not_stacked():
             parting()
 
 
-def test_spare_time_finds_a_fault_in_one_case_of_a_hundred(planted):
+def test_spare_time_meets_a_rare_fault_more_often(planted):
     torch = pytest.importorskip("torch")
 
     def rarely_wrong(x):
-        return torch.tanh(x) + float(zlib.crc32(x.detach().numpy().tobytes()) % 100 == 0)
+        real = x.device.type == "cpu" and type(x) is torch.Tensor
+        return torch.tanh(x) + float(real and zlib.crc32(x.detach().numpy().tobytes()) % 100 == 7)
 
-    run = planted("torch", "eager", tanh=rarely_wrong)
-    corners = {"skipped": ("empty", "jvp", "second_order", "long", "simd")}
-    assert not any(
-        f.severity == "major" and isinstance(f.got, float) for f in run("tanh", "float32", 16, **corners).findings
-    )
-    deep = run("tanh", "float32", 200, leisure=1, **corners)
-    assert any(f.severity == "major" and isinstance(f.got, float) for f in deep.findings)
-    assert deep.tallies[0].agreed > 500
+    run = partial(planted("torch", "eager", tanh=rarely_wrong), "tanh", "float32", 200)
+    others = ("empty", "jvp", "second_order", "long", "simd")
+    plain, deep = run(skipped=others), run(skipped=others, leisure=2)
+    assert deep.tallies[0].agreed > 4 * plain.tallies[0].agreed
+    assert deep.tallies[0].failed > 2 * plain.tallies[0].failed
+    assert any(finding.severity == "major" for finding in deep.findings)
