@@ -11,14 +11,13 @@ from ..binding import binding, require
     "ctc_loss",
     api="keras.ops.ctc_loss",
     defaults={"reduction": "none"},
-    note="the logits are (N, T, C), and the targets and their lengths come first; the loss is at least float32",
+    note="the logits are (N, T, C), and the targets and their lengths come first",
 )
 def ctc_loss(
     x: Any, targets: Any, input_lengths: Any, target_lengths: Any, *, blank: int, reduction: str, zero_infinity: bool
 ) -> Any:
     require(reduction == "none" and not zero_infinity, "there is no reduction or zero_infinity")
     require(x.ndim == 3 and targets.ndim == 2, "it takes a batch, with padded targets")
-    require(not keras.ops.dtype(x).endswith("float16"), "it declares a float32 result, and casts the logits to that")
     logits = keras.ops.transpose(x, (1, 0, 2))
     return keras.ops.ctc_loss(
         targets, logits, target_length=target_lengths, output_length=input_lengths, mask_index=blank

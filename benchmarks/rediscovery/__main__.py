@@ -4,51 +4,72 @@ import argparse
 import fnmatch
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rediscovery.defects import load
+from layerdiff.reports.folder import FINDINGS, JOURNAL
+
+from rediscovery.defects import Defect, load
 
 GOAL = 0.9  # of the defects
+INTERRUPTED = 130
 
 
-def findings(place: tuple[str, str], seed: int, home: Path) -> list[dict[str, Any]]:
-    """Of one run that knows only the target and the op. One that is there already is read, not repeated."""
-    target, op = place
+def stored_run(defects: Sequence[Defect], seed: int, home: Path) -> dict[str, Any]:
+    """Of one run that knows only their target and op. One that is there already is read, not repeated."""
+    target, op = defects[0].target, defects[0].op
     out, budget = home / f"{target.replace(':', '-')}-{op}-{seed}", "3m" if target == "torch:compiled" else "30s"
-    if not (out / "findings.json").exists():
+    if not (out / FINDINGS).exists():
         command = ["run", "--target", target, "--op", op, "--budget", budget, "--seed", str(seed), "--out", str(out)]
-        with tempfile.TemporaryDirectory() as cold:
-            environment = {**os.environ, "LAYERDIFF_CACHE": cold}
-            done = subprocess.run([sys.executable, "-m", "layerdiff", *command], env=environment, capture_output=True)
-        if done.returncode:
-            raise SystemExit(f"layerdiff {' '.join(command)} exited with {done.returncode}:\n{done.stderr.decode()}")
-    return list(json.loads((out / "findings.json").read_text(encoding="utf-8"))["findings"])
+        with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile("w+") as log:
+            program, environment = [sys.executable, "-m", "layerdiff"], {**os.environ, "LAYERDIFF_CACHE": cold}
+            with subprocess.Popen([*program, *command], env=environment, stdout=log, stderr=log) as run:
+                while run.poll() is None and not _all_found(defects, out / JOURNAL):
+                    time.sleep(0.5)
+                run.send_signal(signal.SIGINT)  # the rest of its budget could change nothing
+            if run.returncode not in (0, INTERRUPTED):
+                log.seek(0)
+                raise SystemExit(f"layerdiff {' '.join(command)} exited with {run.returncode}:\n{log.read()}")
+    return dict(json.loads((out / FINDINGS).read_text(encoding="utf-8")))
+
+
+def _all_found(defects: Sequence[Defect], journal: Path) -> bool:
+    findings = []
+    with suppress(OSError, ValueError):  # it is being written
+        for line in journal.read_text(encoding="utf-8").splitlines():
+            findings += json.loads(line).get("entry", {}).get("findings", ())
+    return all(defect.witness(findings) for defect in defects)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m rediscovery", description="Exits with 1 if over a tenth are missed.")
     parser.add_argument("--defects", nargs="+", default=["*"], metavar="GLOB")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time. Each can use two cores.")
     parser.add_argument("--out", type=Path, help="keep the runs in this folder, and read those that are in it")
     args = parser.parse_args()
     defects = [defect for defect in load() if any(fnmatch.fnmatch(defect.id, glob) for glob in args.defects)]
     if not defects:
         parser.error("--defects selects nothing")
-    places, found = list(dict.fromkeys((defect.target, defect.op) for defect in defects)), 0
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
-        runs = pool.map(partial(findings, seed=args.seed, home=args.out or Path(scratch)), places)
-        for place, run in zip(places, runs, strict=True):
-            for defect in (defect for defect in defects if (defect.target, defect.op) == place):
-                witness = defect.witness(run)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or, started in the background, its runs would ignore it
+    found = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for place in dict.fromkeys((defect.target, defect.op) for defect in defects):
+            sought = [defect for defect in defects if (defect.target, defect.op) == place]
+            run = stored_run(sought, args.seed, args.out or Path(scratch))
+            for defect in sought:
+                witness = defect.witness(run["findings"])
                 found += witness is not None
-                print(f"found {defect.id}: {witness['message']}" if witness else f"MISSED {defect.id}", flush=True)
+                said = (
+                    f"found {defect.id} within {run['run']['seconds']:.0f} s: {witness['message']}" if witness else ""
+                )
+                print(said or f"MISSED {defect.id}", flush=True)
     print(f"seed {args.seed}: rediscovered {found} of {len(defects)}")
     sys.exit(found < GOAL * len(defects))
 

@@ -19,10 +19,3 @@ def test_optax_holds_a_short_embedding_to_a_least_norm(target, dtype, eps):
         return judge.verdict(target("jax").observe(judge.expectation.call("optax.losses.ntxent"))).outcome
 
     assert (outcome(eps), outcome(0.0)) == ("agreed", "unsupported")
-
-
-def test_keras_still_declares_that_its_ctc_loss_is_float32(target):
-    target("keras-tensorflow")
-    keras = pytest.importorskip("keras")
-    labels, lengths = keras.KerasTensor((1, 1), "int32"), keras.KerasTensor((1,), "int32")
-    assert keras.ops.ctc_loss(labels, keras.KerasTensor((1, 2, 2), "float16"), lengths, lengths).dtype == "float32"
