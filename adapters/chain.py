@@ -40,10 +40,12 @@ def link_calls(call: Call) -> list[Call]:
 
 def bound(bindings: Mapping[tuple[str, str], Function], call: Call) -> Function | None:
     """The binding of the call's op or chain, if there is one."""
+    if JOIN not in call.op:
+        return bindings.get((call.op, call.api))
     keys = list(zip(call.op.split(JOIN), call.api.split(JOIN), strict=False))
     if not all(key in bindings for key in keys):
         return None
-    return bindings[keys[0]] if len(keys) == 1 else _chained(tuple(bindings[key] for key in keys), tuple(call.tensors))
+    return _chained(tuple(bindings[key] for key in keys), tuple(call.tensors))
 
 
 @cache  # drivers keep compiled programs by the function

@@ -15,12 +15,14 @@ UNLIKE = Observation("unsupported", message="the calls did not all end alike")
 def each(calls: Calls) -> Iterator[Call]:
     for run, count in zip(calls.runs, calls.counts, strict=True):
         for number in range(count):
-            yield replace(
-                run,
+            call = object.__new__(Call)  # `dataclasses.replace` takes five times as long
+            vars(call).update(
+                vars(run),
                 tensors={name: x and _row(x, number) for name, x in run.tensors.items()},
                 cotangents=tuple([dy and _row(dy, number) for dy in run.cotangents]),
                 tangents={name: _row(t, number) for name, t in run.tangents.items()},
             )
+            yield call
 
 
 def observed(calls: Calls, observe: Callable[[Call], Observation]) -> Observation:

@@ -213,7 +213,8 @@ class Draw:
         return tuple(sizes)
 
     def _ordinary(self, label: str, longest: int) -> int:
-        sizes = (1, 2, 1, 3) if self.regime == "long" else SMALL
+        # Beside a long option, larger ones would mostly make the case too large to keep.
+        sizes = (1, 2, 1, 1) if self.length_taken else (1, 2, 1, 3) if self.regime == "long" else SMALL
         return min(sizes[self.pick(label, len(sizes))], longest)
 
     def _special(self, longest: int, empty: bool) -> int:

@@ -151,10 +151,12 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     theme = themes[turn % len(themes)]
     setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
     recipe = theme(setting)
-    strided = random.random() < 0.4
+    memory = random.random()
+    # A model that is converted to channels-last has all its tensors so, and then gets kernels of its own.
+    allowed = LAYOUTS if memory < 0.4 else ["channels_last"] if memory > 0.85 else []
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
-        layouts = [name for name, rank in LAYOUTS.items() if len(shape) >= rank] if strided else [CONTIGUOUS]
+        layouts = [name for name in allowed if len(shape) >= LAYOUTS[name]] or [CONTIGUOUS]
         return TensorSpec(shape, dtype, recipe.seeded(random.randrange(SEEDS)), random.choice(layouts))
 
     tensors: dict[str, TensorSpec] = {}

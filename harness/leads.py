@@ -32,8 +32,9 @@ class Leads:
 
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            for witness in finding.causes if finding.severity == "major" and finding.dtype in FLOATS else ():
-                if witness.cause not in _NO_LEAD:
+            for witness in finding.causes if finding.dtype in FLOATS else ():
+                # Most minor witnesses owe their failure to the range of their dtype. An empty one has no values.
+                if witness.cause not in _NO_LEAD and (finding.severity == "major" or ids.decode(witness.case).empty):
                     lead = Lead(finding.target, finding.api, witness.case)
                     self._found[finding.op].setdefault(lead, {finding.dtype})
 

@@ -41,6 +41,7 @@ def require_one_width(
     require(widths == {query.shape[2]}, "every projection is as wide as the query, and heads are not grouped")
 
 
+# By default the layer has need_weights, and so a softmax of its own. The function below takes the other path.
 @binding(
     "multi_head_attention",
     api="torch.nn.MultiheadAttention",
@@ -94,7 +95,6 @@ def multi_head_attention(
         key,
         value,
         key_padding_mask=padding,
-        need_weights=False,
         attn_mask=pairs,
         is_causal=is_causal,
     )
@@ -104,9 +104,9 @@ def multi_head_attention(
 @binding(
     "multi_head_attention",
     api="torch.nn.functional.multi_head_attention_forward",
-    note="time comes first; True in a mask hides a key; need_weights, the default, takes a softmax of its own",
+    note="time comes first; True in a mask hides a key; without need_weights it takes the fused kernel",
 )
-def multi_head_attention_with_weights(
+def multi_head_attention_without_weights(
     query: Any,
     key: Any,
     value: Any,
@@ -144,7 +144,7 @@ def multi_head_attention_with_weights(
         out_proj_weight=out_proj_weight,
         out_proj_bias=out_proj_bias,
         key_padding_mask=padding,
-        need_weights=True,
+        need_weights=False,
         attn_mask=pairs,
         use_separate_proj_weight=True,
         q_proj_weight=q_proj_weight,

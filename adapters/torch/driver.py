@@ -15,7 +15,7 @@ from ..binding import Function, Unsupported
 from ..call import Call, Observation
 from ..driver import attempt, loaded_versions
 from .inference import inferences
-from .machine import devices_of, kernels
+from .machine import devices_of, ready
 from .passes import run
 
 MODES = ("eager", "compiled")
@@ -55,7 +55,7 @@ class Driver:
         once = partial(
             attempt, partial(self._run, function, device, refusals), call, REFUSALS if refusals else (), underived
         )
-        with torch.inference_mode(False), torch.enable_grad(), kernels(self.device):
+        with ready(self.device):
             seen = once()
             if not call.infer or call.derivative or seen.status == "unsupported":
                 return seen

@@ -28,13 +28,18 @@ def _present(kind: str) -> list[str]:
     return [f"{kind}:{index}" for index in range(module.device_count())] if module and module.is_available() else []
 
 
-@contextmanager
-def kernels(kind: str) -> Iterator[None]:
-    """Without TF32 on a GPU, and without oneDNN if the target says so."""
+def ready(kind: str) -> AbstractContextManager[None]:
+    """With autograd on, without TF32 on a GPU, and without oneDNN if the target says so."""
     switches = [(torch.backends.mkldnn, "enabled")] if os.environ.get(ONEDNN) == "0" else []
     if kind == "cuda":
         switches += [(torch.backends.cuda.matmul, "allow_tf32"), (torch.backends.cudnn, "allow_tf32")]
-    with ExitStack() as stack:
+    usual = not switches and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+    return nullcontext() if usual else _without(switches)  # that takes as long as a small kernel
+
+
+@contextmanager
+def _without(switches: list[tuple[Any, str]]) -> Iterator[None]:
+    with torch.inference_mode(False), torch.enable_grad(), ExitStack() as stack:
         for owner, name in switches:
             if getattr(owner, name):
                 stack.callback(setattr, owner, name, True)

@@ -13,6 +13,7 @@ from ..binding import Function
 from ..call import Call, Misplaced, Observation, Tensor
 from ..driver import COTANGENT, as_outputs, fits
 from .custom_functions import caveat, transparent
+from .graph import custom_nodes
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
 from .tensors import from_torch, to_torch, viewed
@@ -55,9 +56,10 @@ def gradients_of(pairs: Pairs, leaves: Mapping[str, Any], create_graph: bool = F
 
 def uncast_gradients_of(pairs: Pairs, leaves: Mapping[str, Any], call: Call) -> dict[str, Any]:
     """Each in the dtype that a custom backward pass returned. Under autocast it is meant to leave the cast to torch."""
-    if call.compute:
+    outputs = [y for y, _ in pairs]
+    if call.compute or not custom_nodes(outputs):
         return gradients_of(pairs, leaves)
-    with returned_dtypes([y for y, _ in pairs]) as returned:
+    with returned_dtypes(outputs) as returned:
         gradients = gradients_of(pairs, leaves)
     return gradients | {
         name: dx.to(returned[id(leaves[name])]) for name, dx in gradients.items() if id(leaves[name]) in returned

@@ -9,6 +9,7 @@ import pytest
 from layerdiff import lanes
 from layerdiff.adapters.process import Limits
 from layerdiff.adapters.registry import load_bindings, load_driver
+from layerdiff.cases import ids
 from layerdiff.cases.catalogue import OPS
 from layerdiff.expected import Expectations
 from layerdiff.hunt import hunt
@@ -34,6 +35,21 @@ def test_a_witness_of_one_dtype_is_tried_once_in_each_other():
     follow(leads.take(single), single, [ledger], float("inf"))
     assert {(f.dtype, f.severity) for f in conclude(single.op, [ledger]).findings} == {("float32", "major")}
     assert not leads.take(single)
+
+
+def test_a_minor_witness_is_a_lead_only_if_it_is_empty():
+    driver, api = load_driver("torch", "eager"), "torch.nn.functional.relu"
+
+    def fussy(x):
+        assert x.numel()
+        return torch.relu(x.nan_to_num(0, torch.inf, -torch.inf))
+
+    subject = Subject(parse_target("torch"), api, lambda call: driver.observe(fussy, call))
+    double, single = (replace(job, leisure=0.01) for job in jobs(OPS["relu"], ["float64", "float32"], 200, 0))
+    found, leads = hunt(single, [Ledger(subject)]).findings, Leads()
+    leads.add(minor := [finding for finding in found if finding.severity == "minor"])
+    assert {ids.decode(witness.case).empty for finding in minor for witness in finding.causes} == {True, False}
+    assert {ids.decode(lead.case).empty for lead in leads.take(double)} == {True}
 
 
 def test_lanes_need_a_budget_and_spare_cores(monkeypatch):
