@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from layerdiff.reports.folder import FINDINGS, JOURNAL
-
 from rediscovery.defects import Defect, load
 
 GOAL = 0.9  # of the defects
