@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import signal
 import sys
 import tempfile
 import time
@@ -229,10 +228,10 @@ for _command in (known_commands.report, known_commands.diff, known_commands.acce
 
 
 def main() -> None:
+    from . import interrupts
     from .reports.folder import FolderError, WriteError
 
-    for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job keeps its findings too
-        signal.signal(number, signal.default_int_handler)
+    interrupts.heed()
     # The targets have the other cores, and BLAS threads would only spin on such small products.
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")

@@ -82,7 +82,7 @@ class Panel:
         if scene.mismatch.symptom in FATAL and engine == ADAPTERS[scene.subject.target.adapter].engine:
             return False  # it would most likely cost a restart
         signature = _signature(subject, scene.judge.case)
-        if not (subject.compiles or engine == "jax") or signature in self._compiled:
+        if not subject.compiles or signature in self._compiled:
             return True
         if not (self.corners or (scene.judge.uniform and not scene.judge.case.derivative)):
             return False

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import multiprocessing
 import os
-import signal
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
+from . import interrupts
 from .adapters.process import Closed
 from .reports.journal import Entry
 from .station import Ready, Setup, Task
@@ -109,8 +109,7 @@ class _Lane:
 
 def _serve(pipe: Connection, setup: Setup, threads: int) -> None:
     """Until it is told to end, or the run's process has died."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # the run decides when to end, so that it gets what was found
-        signal.signal(number, lambda *_: None)
+    interrupts.ignore()  # the run decides when to end, so that it gets what was found
     venue, turn = Local(setup, threads), threading.Lock()
 
     def answer(number: int, future: Future[Entry]) -> None:

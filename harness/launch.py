@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import signal
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from . import comparison, config, expected, lanes, runner
+from . import comparison, config, expected, interrupts, lanes, runner
 from .adapters.process import Limits
 from .cases.dtypes import SPELLINGS
 from .defaults import RUN_JOBS
@@ -192,14 +191,15 @@ def _traced(ending: runner.Ending, expectations: expected.Expectations, flags: F
     if not ending.finished:
         return ending
     try:
+        interrupts.heed()
         return ending._replace(run=comparison.traced(ending.run, expectations, config.load(flags.config)))
     except KeyboardInterrupt:
         return runner.Ending(replace(ending.run, interrupted=True), finished=False)
+    finally:
+        interrupts.ignore()
 
 
 def _saved(ending: runner.Ending, journal: Journal) -> Outcome:
-    for number in (signal.SIGINT, signal.SIGTERM):  # saving is quick, and a second Ctrl-C must not lose the findings
-        signal.signal(number, signal.SIG_IGN)
     home = journal.path.parent
     go_on = f"To go on, give the same command with --resume --out {shlex.quote(str(home))}"
     try:

@@ -78,7 +78,8 @@ class Job:
 
     def requests(self) -> list[Request]:
         # A failure on the longest cases takes seconds to confirm, so a budget's early rounds keep to shorter ones.
-        longest = LENGTH_PER_CASE * self.cases if self.leisure and self.cases < ROUNDS[-2] else LONG[-1]
+        early = self.leisure and self.cases < ROUNDS[-2]
+        longest = round(LENGTH_PER_CASE * self.cases * max(self.leisure, 1)) if early else LONG[-1]
         shared = self.narrowing, self.partners, not self.quick, longest
         return [Request(self.op, self.dtype, regime, *shared) for regime in SHARES]
 

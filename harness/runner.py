@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from . import interrupts
 from .adapters.process import Closed
 from .errors import Missing, UsageError
 from .expected import Expectations, settle
@@ -74,6 +75,7 @@ def run(
     except KeyboardInterrupt:
         interrupted = True
     finally:
+        interrupts.ignore()  # the run is ending anyway, and must get to save what it found
         venue.close()
     work.salvage()
     stopped = interrupted or halted

@@ -49,8 +49,8 @@ class Subject:
 
     @property
     def compiles(self) -> bool:
-        """Whether a new signature costs far more than new values."""
-        return self.target.mode == "compiled" or self.by_types
+        """Whether a new signature costs far more than new values. Eager jax compiles each of its steps."""
+        return self.target.mode == "compiled" or self.by_types or ADAPTERS[self.target.adapter].engine == "jax"
 
     @property
     def by_types(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 from importlib.metadata import version
 
 import psutil
@@ -153,7 +154,11 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(command, tmp
     ) as process:
         next(line for line in process.stderr if "jobs" in line and not line.startswith("0/"))
         workers = process.children(recursive=True)
-        process.send_signal(number)
+        while process.poll() is None:  # further ones arrive while it closes its workers and saves
+            process.send_signal(number)
+            time.sleep(0.02)
+            if (tmp_path / "run" / "report.html").exists():
+                break
         assert "Traceback" not in process.stderr.read()
         assert process.wait() == 130
     assert workers
