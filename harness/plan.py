@@ -128,6 +128,8 @@ class Job:
         quotas[rest] += self.cases - sum(quotas.values())
         if self.leisure and narrow and "long" in quotas:  # the time that it does not spend on further values
             quotas["long"] *= LONGER
+        if "empty" in quotas and not subject.compiles:  # each is one cheap case, and only its shapes can differ
+            quotas["empty"] = max(quotas["empty"], round(min(self.leisure, AMPLE)))
         return {regime: quota for regime, quota in quotas.items() if quota}
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
+from flax import linen, nnx
 
 from ..binding import binding, require
 from .precision import compute_dtype
@@ -49,6 +49,25 @@ def scaled_dot_product_attention_in_flax(
     require(dropout_p == 0, "dropout is random")
     require(scale is None, "there is no scale")
     return attend(nnx.dot_product_attention, query, key, value, attn_mask, is_causal=is_causal, dtype=compute_dtype())
+
+
+# nnx hands its work to jax.nn. This has a formula of its own.
+@binding("scaled_dot_product_attention", api="flax.linen.dot_product_attention", note="time comes before heads")
+def scaled_dot_product_attention_in_linen(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any,
+    *,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+) -> Any:
+    require(dropout_p == 0, "dropout is random")
+    require(scale is None and not is_causal, "there is no scale or is_causal")
+    require(query.shape[-3] == key.shape[-3], "heads are not grouped")
+    return attend(linen.dot_product_attention, query, key, value, attn_mask, dtype=compute_dtype())
 
 
 @binding(
