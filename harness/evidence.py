@@ -69,7 +69,8 @@ def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
     elif mismatch.symptom not in PLAIN:
         got, want = float(mismatch.got), float(mismatch.want)
         finite = bool(np.isfinite(judge.expectation.sizes).all())
-        detail = (judge.case.size > 500, finite, math.isnan(want), abs(got - want) < 1e-5 * abs(want))
+        close = abs(got - want) < 1e-5 * abs(want)
+        detail = (judge.case.empty, judge.case.size > 500, finite, math.isnan(want), close)
         if mismatch.major:  # or a common fault would crowd out one on milder input
             small = bool(judge.expectation.sizes.max(initial=0) <= SMALL)
             detail = (detail, small, corner(judge))

@@ -46,7 +46,7 @@ SLOW_DRAWS = 64  # on one that takes seconds to
 HIGHER_DRAWS = 22  # on one that does, for a higher derivative: each theme once
 GLANCE = ROTATION  # cases for each op and dtype in a budget's first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
-SPARE = {False: 0.3, True: 0.35}  # seconds of further values for a signature, under a budget with ample leisure
+SPARE = {False: 0.45, True: 0.35}  # seconds of further values for a signature, under a budget with ample leisure
 LENGTH_PER_CASE = 250
 LONGER = 3  # under a budget 16 bits get so many times the long cases, and so many times fewer values
 AMPLE = 10.0  # seconds
@@ -94,7 +94,7 @@ class Job:
             return 0
         seconds = SPARE[subject.compiles] * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
         if not subject.compiles:  # there the early rounds must be quick, or a short run would not reach each regime
-            seconds *= min(self.cases / ROUNDS[-1], 1)
+            seconds *= min(self.cases / ROUNDS[-1], 1) ** 2
         return seconds if affordable(case, seconds) >= DRAWS[False] else 0
 
     def spares(self, subject: Subject) -> bool:

@@ -52,6 +52,20 @@ def test_a_minor_witness_is_a_lead_only_if_it_is_empty():
     assert {ids.decode(lead.case).empty for lead in leads.take(double)} == {True}
 
 
+def test_a_nan_on_empty_input_is_not_hidden_by_one_from_an_overflow():
+    driver, api = load_driver("torch", "eager"), "torch.nn.functional.mse_loss"
+    mse = load_bindings("torch")["mse_loss", api]
+
+    def faulty(x, *others, **options):
+        return mse(x, *others, **options) + 0 * (x * x * x).mean()
+
+    subject = Subject(parse_target("torch"), api, lambda call: driver.observe(faulty, call))
+    (job,) = jobs(OPS["mse_loss"], ["float32"], 200, 0)
+    found = [finding for finding in hunt(job, [Ledger(subject)]).findings if finding.stage == "forward"]
+    causes = {(w.cause, ids.decode(w.case).empty) for finding in found for w in finding.causes}
+    assert {("overflow", False), ("NaN or inf", True)} <= causes
+
+
 def test_lanes_need_a_budget_and_spare_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4), raising=False)
     two = replace(SETUP, records=(parse_target("torch"), parse_target("jax")))
