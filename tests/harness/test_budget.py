@@ -61,7 +61,8 @@ def test_a_nan_on_empty_input_is_not_hidden_by_one_from_an_overflow():
 
     subject = Subject(parse_target("torch"), api, lambda call: driver.observe(faulty, call))
     (job,) = jobs(OPS["mse_loss"], ["float32"], 200, 0)
-    found = [finding for finding in hunt(job, [Ledger(subject)]).findings if finding.stage == "forward"]
+    hunt(replace(job, empties=False), ledgers := [Ledger(subject)])
+    found = [finding for finding in hunt(job, ledgers).findings if finding.stage == "forward"]
     causes = {(w.cause, ids.decode(w.case).empty) for finding in found for w in finding.causes}
     assert {("overflow", False), ("NaN or inf", True)} <= causes
 
