@@ -17,24 +17,27 @@ from .layout import channels_first, channels_last
 
 @binding("conv1d", api="tf.nn.conv1d", note="channels last; the kernel is (*size, in, out)")
 def conv1d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+    require(bias is None, "there is no bias")
     require(groups == 1, "there are no groups")
     name = conv_padding_name(x.shape[-1:], window_spans(weight.shape[2:], dilation), stride, padding)
     require(name is not None, "padding is either SAME or VALID")
     images, filters = channels_last(x, 1), tf.transpose(weight, (2, 1, 0))
     y = tf.nn.conv1d(images, filters, stride=stride, padding=name, dilations=dilation)
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding("conv2d", api="tf.nn.conv2d", note="channels last; the kernel is (*size, in / groups, out)")
 def conv2d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+    require(bias is None, "there is no bias")
     images, filters = channels_last(x, 2), tf.transpose(weight, (2, 3, 1, 0))  # the filters' shape implies the groups
     pads = padding.upper() if isinstance(padding, str) else [[p, p] for p in (0, *pair(padding), 0)]
     y = tf.nn.conv2d(images, filters, strides=pair(stride), padding=pads, dilations=pair(dilation))
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding("conv3d", api="tf.nn.conv3d", note="channels last; the kernel is (*size, in, out)")
 def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+    require(bias is None, "there is no bias")
     require(groups == 1, "there are no groups")
     name = conv_padding_name(x.shape[-3:], window_spans(weight.shape[2:], dilation), stride, padding)
     require(name is not None, "padding is either SAME or VALID")
@@ -42,7 +45,7 @@ def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     y = tf.nn.conv3d(
         images, filters, strides=(1, *sizes(stride, 3), 1), padding=name, dilations=(1, *sizes(dilation, 3), 1)
     )
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding(
@@ -52,6 +55,7 @@ def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     partial=True,
 )
 def depthwise_conv(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size) -> Any:
+    require(bias is None, "there is no bias")
     require(weight.ndim == 4, "it is for two spatial axes")
     require(pair(stride) == (1, 1) or pair(dilation) == (1, 1), "a dilation takes no stride")
     pads = padding.upper() if isinstance(padding, str) else [[p, p] for p in (0, *pair(padding), 0)]
@@ -59,7 +63,7 @@ def depthwise_conv(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Siz
     y = tf.nn.depthwise_conv2d(
         channels_last(x, 2), filters, strides=(1, *pair(stride), 1), padding=pads, dilations=pair(dilation)
     )
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding(
@@ -78,6 +82,7 @@ def separable_conv(
     padding: Size | str,
     dilation: Size,
 ) -> Any:
+    require(bias is None, "there is no bias")
     require(depthwise_weight.ndim == 4, "it is for two spatial axes")
     require(pair(stride) == (1, 1) or pair(dilation) == (1, 1), "a dilation takes no stride")
     pads = padding.upper() if isinstance(padding, str) else [[p, p] for p in (0, *pair(padding), 0)]
@@ -86,7 +91,7 @@ def separable_conv(
     y = tf.nn.separable_conv2d(
         channels_last(x, 2), filters, mixers, strides=(1, *pair(stride), 1), padding=pads, dilations=pair(dilation)
     )
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding("dilation2d", api="tf.nn.dilation2d", note="channels last, in the filters too")

@@ -27,6 +27,7 @@ def conv_transpose(
     groups: int,
     dilation: Size,
 ) -> Any:
+    require(bias is None, "there is no bias")
     rank, spans = weight.ndim - 2, window_spans(weight.shape[2:], dilation)
     require(groups == 1, "there are no groups")
     within = all(extra < s for extra, s in zip(sizes(output_padding, rank), sizes(stride, rank), strict=True))
@@ -44,7 +45,7 @@ def conv_transpose(
         padding=name or [[0, 0], *[[before, before] for before, _ in crops], [0, 0]],
         dilations=sizes(dilation, rank),
     )
-    return channels_first(y if bias is None else tf.nn.bias_add(y, bias), x.ndim)
+    return channels_first(y, x.ndim)
 
 
 @binding(
