@@ -30,6 +30,7 @@ def binding(
     note: str = "",
     partial: bool = False,
     backends: tuple[str, ...] = (),
+    promotes: bool = False,
 ) -> Callable[[F], F]:
     """Mark a function as the route to `op` through `api`, the framework's dotted name for it.
 
@@ -37,6 +38,7 @@ def binding(
     note: any other convention that someone who ports a model must know, such as a layout or an order of gates.
     partial: the tensorflow adapter takes Keras' bindings of this op too, as it does where it has none of its own.
     backends: for Keras, the back ends that its documentation offers this on, if not all.
+    promotes: the api says, or its own tests require, that 16-bit input gives float32. The values are still judged.
 
     The registry reads this mark from the source, so that listing routes imports no framework. Every argument must
     therefore be a literal.

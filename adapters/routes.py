@@ -26,6 +26,7 @@ class Route:
     note: str = ""
     partial: bool = False
     backends: tuple[str, ...] = ()
+    promotes: bool = False
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ class Judge:
                 mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
         informative = []
         for item, tensor in self.results(observation).items():
-            found = self._form(item, tensor)
+            found = self._form(item, tensor, observation.promoted)
             mismatches += found
             if item in self.expectation.answers and not any(mismatch.symptom == "shape" for mismatch in found):
                 mismatch, conclusive = self._values(item, tensor, care)
@@ -142,7 +142,7 @@ class Judge:
     def _mismatch(self, symptom: Symptom, stage: Stage, got: str, want: str, item: Item | None = None) -> Mismatch:
         return Mismatch(symptom, stage, self.expectation.ordinary, got, want, item)
 
-    def _form(self, item: Item, tensor: Tensor | None) -> list[Mismatch]:
+    def _form(self, item: Item, tensor: Tensor | None, promoted: bool) -> list[Mismatch]:
         """Check dtype and shape. With mixed inputs, any of their dtypes may be the framework's rule."""
         if tensor is None:
             return []
@@ -153,7 +153,8 @@ class Judge:
             if "int" not in tensor.dtype:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, "an integer dtype", item))
         elif tensor.dtype != own and (isinstance(item, str) or not (self.integer or self.op.discrete)):
-            if tensor.dtype not in self.case.floats:
+            by_convention = promoted and isinstance(item, int) and tensor.dtype == "float32"
+            if tensor.dtype not in self.case.floats and not by_convention:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, own, item))
             elif isinstance(item, str):
                 major = bool(self.case.compute) and self.expectation.ordinary  # an optimiser gets it

@@ -1,5 +1,7 @@
 """What a framework does on purpose is no finding."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -19,3 +21,14 @@ def test_optax_holds_a_short_embedding_to_a_least_norm(target, dtype, eps):
         return judge.verdict(target("jax").observe(judge.expectation.call("optax.losses.ntxent"))).outcome
 
     assert (outcome(eps), outcome(0.0)) == ("agreed", "unsupported")
+
+
+def test_keras_gives_its_ctc_loss_in_float32_and_is_still_held_to_the_value(target, plain):
+    for judge in plain("ctc_loss", "float16"):
+        seen = target("keras-tensorflow").observe(judge.expectation.call("keras.ops.ctc_loss"))
+        if judge.verdict(seen).outcome == "agreed":
+            break
+    (y,) = seen.outputs
+    assert (y.dtype, judge.verdict(seen).outcome) == ("float32", "agreed")
+    assert [m.symptom for m in judge.verdict(replace(seen, promoted=False)).mismatches] == ["dtype"]
+    assert judge.verdict(replace(seen, outputs=(replace(y, values=2 * y.values),))).outcome == "failed"
