@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from layerdiff.adapters.answer import answer
 from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import Recipe, literal
@@ -24,8 +25,9 @@ def test_optax_holds_a_short_embedding_to_a_least_norm(target, dtype, eps):
 
 
 def test_keras_gives_its_ctc_loss_in_float32_and_is_still_held_to_the_value(target, plain):
+    keras = target("keras-tensorflow")
     for judge in plain("ctc_loss", "float16"):
-        seen = target("keras-tensorflow").observe(judge.expectation.call("keras.ops.ctc_loss"))
+        seen = answer(keras.name, keras.driver, keras.bindings, judge.expectation.call("keras.ops.ctc_loss"))
         if judge.verdict(seen).outcome == "agreed":
             break
     (y,) = seen.outputs

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from layerdiff.adapters.registry import ADAPTERS
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.signature import Request
 from layerdiff.cases.strategies import stream
@@ -36,11 +37,18 @@ def test_a_theme_near_its_bound_comes_more_often(turns):
     assert 0.7 < sum(not case.specs[0].recipe.sprinkle for case in turns.cases(500).values()) / 500 < 0.9
 
 
+def test_eager_jax_gets_many_values_for_each_shape():
+    compiles = {name: Subject(TargetRecord("t", name, "cpu", "eager"), "", None).compiles for name in ADAPTERS}
+    assert {name for name in compiles if compiles[name]} == {"jax", "keras-jax", "flux"}
+
+
 def test_only_a_budget_with_time_to_spare_adds_cases_and_only_to_small_signatures(turns):
     (job,) = jobs(OPS["tanh"], ["float32"], 200, 0)
     small = turns.cases(1)[0]
     large = small.map(lambda spec: replace(spec, shape=(50_000,)))
-    eager, compiled = (Subject(TargetRecord("t", "jax", "cpu", mode), "", None) for mode in ("eager", "compiled"))
+    eager, compiled = (
+        Subject(TargetRecord("t", "tensorflow", "cpu", mode), "", None) for mode in ("eager", "compiled")
+    )
     ample = replace(job, leisure=10)
     assert 0 == job.spare(small, eager, 0) == ample.spare(large, eager, 0) < ample.spare(small, eager, 0)
     assert 0 == ample.spare(small, eager, 1) < ample.spare(small, compiled, 1)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from layerdiff.cases.catalogue import OPS
+from layerdiff.reference.branches import Lean, leaning
 from layerdiff.reference.definition import STANDARD
 
 ALGORITHMS = [(name, index) for name, op in OPS.items() for index in range(len(op.standard))]
@@ -19,13 +20,22 @@ def results(sample, function):
     return dict(enumerate(outputs)) | {name: gradients[name] for name in sample.floats}
 
 
+def on_an_inner_kink(op, sample):
+    """In a composite, the last bit of one layer's result may decide the slope of the next."""
+    if not op.composite:
+        return False
+    with leaning(lean := Lean(0, absolute=1e-14)):
+        results(sample, op.definition.function)
+    return lean.met > 0
+
+
 @pytest.mark.parametrize(("name", "index"), ALGORITHMS)
 def test_a_standard_algorithm_equals_its_op(samples, name, index):
     compared = 0
     for sample in samples(name):
         sample = sample.cast(np.longdouble)
         wanted = results(sample, OPS[name].definition.function)
-        if not all(np.isfinite(want).all() for want in wanted.values()):
+        if not all(np.isfinite(want).all() for want in wanted.values()) or on_an_inner_kink(OPS[name], sample):
             continue
         for item, got in results(sample, OPS[name].standard[index]).items():
             allowed = TOLERANCE * np.abs(wanted[item]).max(initial=1)
