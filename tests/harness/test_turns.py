@@ -47,7 +47,7 @@ def test_only_a_budget_with_time_to_spare_adds_cases_and_only_to_small_signature
     small = turns.cases(1)[0]
     large = small.map(lambda spec: replace(spec, shape=(50_000,)))
     eager, compiled = (
-        Subject(TargetRecord("t", "tensorflow", "cpu", mode), "", None) for mode in ("eager", "compiled")
+        Subject(TargetRecord("t", "torch", "cpu", mode), "", None) for mode in ("eager", "compiled")
     )
     ample = replace(job, leisure=10)
     assert 0 == job.spare(small, eager, 0) == ample.spare(large, eager, 0) < ample.spare(small, eager, 0)
