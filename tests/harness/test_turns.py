@@ -46,9 +46,7 @@ def test_only_a_budget_with_time_to_spare_adds_cases_and_only_to_small_signature
     (job,) = jobs(OPS["tanh"], ["float32"], 200, 0)
     small = turns.cases(1)[0]
     large = small.map(lambda spec: replace(spec, shape=(50_000,)))
-    eager, compiled = (
-        Subject(TargetRecord("t", "torch", "cpu", mode), "", None) for mode in ("eager", "compiled")
-    )
+    eager, compiled = (Subject(TargetRecord("t", "torch", "cpu", mode), "", None) for mode in ("eager", "compiled"))
     ample = replace(job, leisure=10)
     assert 0 == job.spare(small, eager, 0) == ample.spare(large, eager, 0) < ample.spare(small, eager, 0)
     assert 0 == ample.spare(small, eager, 1) < ample.spare(small, compiled, 1)
