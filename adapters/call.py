@@ -34,6 +34,12 @@ class Call:
       "first", "other": every tensor is on the first device, or on the last.
       "sharded", "sharded_last": each is split over two devices along its first, or last, axis of even length. One that
       has no such axis is on both.
+
+    A `way` is a kind of call that programs make, and has the same right answer as the plain one:
+      "no_grad": inference, with nothing recorded for a backward pass. `differentiate` is empty.
+      "backward_twice": the gradients are those of a second backward pass over a kept graph.
+      "inplace_output": the outputs are read, then changed in place, and the backward pass starts from there.
+      "vmap", "vmap_last": the call is one slice of a map over a new first, or last, axis of its first tensor.
     """
 
     op: str
@@ -48,6 +54,7 @@ class Call:
     compute: str = ""  # mixed precision: the 16-bit dtype that autocast, a policy or a layer's `dtype` is set to
     infer: bool = False  # whether to ask, after the real call, what the framework infers without running
     stock: bool = False  # whether to leave Keras's x64 mode at its default, in which float64 may be narrowed
+    way: str = ""
 
     @property
     def stage(self) -> Stage:
