@@ -15,6 +15,7 @@ import typer
 from . import known_commands
 from .defaults import RUN_CASES, RUN_JOBS
 from .errors import Missing, UsageError, unknown
+from .quantities import MAX_CASES
 from .reports.text import printable
 
 if TYPE_CHECKING:
@@ -92,7 +93,8 @@ def run(
         int | None, typer.Option(metavar="N", help="The same seed and --cases give the same findings. Default: 0.")
     ] = None,
     cases: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=f"Cases for each op. Default: {RUN_CASES}.")
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"Cases for each op, up to {MAX_CASES:,}. Default: {RUN_CASES}."),
     ] = None,
     budget: Annotated[
         str | None, typer.Option(metavar="TIME", help="Wall time for the whole run, such as 90s, 10m or 1h.")

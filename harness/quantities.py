@@ -1,4 +1,4 @@
-"""Times, sizes and shards, as users type them."""
+"""Times, sizes, shards and numbers of cases, as users type them."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 
 from .errors import UsageError
 
+MAX_CASES = 10_000_000  # for one op, where so many already take hours
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _PART = re.compile(_NUMBER + r"\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*")

@@ -11,7 +11,7 @@ from .cases.chain import FAMILY, drawn_chains
 from .defaults import CHAINS, COMMON_OPS, QUICK_CASES, RUN_CASES
 from .errors import UsageError
 from .plan import Job, jobs, rounds
-from .quantities import seconds
+from .quantities import MAX_CASES, seconds
 from .reports.text import counted
 from .selection import select_ops
 
@@ -70,6 +70,8 @@ class Scope:
 def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: int = 0) -> Scope:
     if cases is not None and budget is not None:
         raise UsageError("give --cases or --budget, not both: the first repeats exactly, and the second keeps the time")
+    if cases is not None and cases > MAX_CASES:
+        raise UsageError(f"--cases may be at most {MAX_CASES:,} for each op. For a longer run, give --budget.")
     if budget is not None:
         return Scope(_with_chains(patterns, seed), budget=seconds(budget))
     if patterns or cases is not None:

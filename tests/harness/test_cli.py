@@ -80,6 +80,7 @@ def test_a_case_that_passes_exits_with_0(cli, make_case):
         (("run", "--target", "torch:eagre"), "did you mean 'eager'"),
         (("run", "--dtype", "flaot16"), "did you mean 'float16'"),
         (("run", "--cases", "0"), "--cases"),
+        (("run", "--cases", "100000000000"), "at most 10,000,000"),
         (("run", "--budget", "soon"), "such as 90s"),
         (("run", "--budget", "1m", "--cases", "5"), "not both"),
         (("run", "--out", "mine"), "is not empty"),
