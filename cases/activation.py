@@ -14,7 +14,7 @@ ROUNDED_SELU = {"alpha": 1.67326, "scale": 1.0507}
 
 
 def elementwise(d: Draw) -> None:
-    d.tensor("x", d.shape("x", range(5), longest=5000))
+    d.tensor("x", d.shape("x", range(5), longest=5000, any_rank=True))
 
 
 @declare(kinks=(0,))

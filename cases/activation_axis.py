@@ -19,7 +19,7 @@ def _in_pieces(d: Draw, pieces: int) -> None:
 
 @declare(kinks=(0,))
 def prelu(d: Draw) -> None:
-    shape = d.shape("x", (*range(5), 2, 4))
+    shape = d.shape("x", (*range(5), 2, 4), any_rank=True)
     channels = shape[1:2] or (1,)
     own = d.choice("the weight's shape", ((1,), (1,), channels, channels, channels, shape[1:] or (1,)))
     d.tensor("x", shape)

@@ -20,7 +20,7 @@ def read_slopes(seen: Seen) -> Reading:
 
 @declare(kinks=(0,), chance=read_slopes)
 def rrelu(d: Draw) -> None:
-    d.tensor("x", d.shape("x", range(5)))
+    d.tensor("x", d.shape("x", range(5), any_rank=True))
     d.option("lower", (0.1, 0.0, 0.3))
     d.option("upper", (0.3, 0.9, 0.5))
     training(d, by_default=False)

@@ -31,7 +31,7 @@ def default_scale(shapes: Mapping[str, Shape], options: Options) -> Options:
     conventions=lambda _: [Convention({"scale": 1.0}, name="unscaled logits")],
 )
 def scaled_dot_product_attention(d: Draw) -> None:
-    shape = d.shape("query", (4, 4, 3), longest=(33, 33, 513, 300), least=(1,), later=2)
+    shape = d.shape("query", (4, 4, 3), longest=(33, 33, 513, 300), least=(1,), later=2, any_rank=True)
     d.require(len(shape) >= 3, "query must have at least three axes")
     *batch, heads, queries, features = shape
     keys = d.size("key", -2, longest=5000, empty=False)

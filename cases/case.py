@@ -13,11 +13,22 @@ from .dtypes import PRECISIONS, Precision, Values, round_to
 from .recipes import Recipe, constant_along, fill_seeded
 
 CONTIGUOUS = "contiguous"
-LAYOUTS = {CONTIGUOUS: 0, "sliced": 1, "broadcast": 1, "transposed": 2, "channels_last": 3}  # -> the least rank
+LAYOUTS = {  # -> the least rank
+    CONTIGUOUS: 0,
+    "offset": 0,
+    "sliced": 1,
+    "broadcast": 1,
+    "gapped": 2,
+    "transposed": 2,
+    "channels_last": 3,
+    "channels_last_strict": 3,
+}
 FIRST = "first"
 PLACEMENTS = (FIRST, "other", "sharded", "sharded_last")  # see `layerdiff.adapters.call.Call`, also for these:
 JVP = "jvp"
 SECOND_ORDER = ("reverse_over_reverse", "forward_over_reverse")
+NO_GRAD = "no_grad"
+WAYS = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,7 @@ class Case:
     tangents: Mapping[str, TensorSpec] = field(default_factory=dict)  # its direction, for each differentiated tensor
     placement: str = FIRST
     compute: str = ""  # the 16-bit dtype of mixed precision
+    way: str = ""  # how it is called, if not plainly
 
     @property
     def specs(self) -> list[TensorSpec]:
@@ -69,6 +81,11 @@ class Case:
     @property
     def empty(self) -> bool:
         return not all(spec.size for spec in self.specs)
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """How it is called and laid out, for the account of what was tried."""
+        return frozenset({self.way, *(spec.layout for spec in self.specs)})
 
     def first_order(self) -> Case:
         """The stages that a higher derivative rests on."""

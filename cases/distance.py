@@ -18,7 +18,7 @@ def two_vectors(d: Draw, shape: Shape, axis: int) -> None:
 
 
 def angle(d: Draw) -> None:
-    shape = d.shape("x", (2, 1, 2, 3, 4))
+    shape = d.shape("x", (2, 1, 2, 3, 4), any_rank=True)
     two_vectors(d, shape, vector_axis(d, shape))
 
 

@@ -14,7 +14,10 @@ from typing import Any, Literal, TypeAlias, TypeVar
 T = TypeVar("T")
 Shape: TypeAlias = tuple[int, ...]
 Choices: TypeAlias = Mapping[str, int | Shape]
-Regime: TypeAlias = Literal["small", "simd", "long", "empty", "mixed", "integer", "autocast", "jvp", "second_order"]
+Regime: TypeAlias = Literal[
+    "small", "simd", "long", "empty", "mixed", "integer", "autocast", "jvp", "second_order",
+    "no_grad", "backward", "vmap", "high_rank", "model",
+]  # fmt: skip
 Role: TypeAlias = Literal[
     "data",  # what the layer works on
     "target",  # like data, but of the parameters' dtype when dtypes are mixed
@@ -31,6 +34,7 @@ Role: TypeAlias = Literal[
 SMALL = (2, 1, 3, 4, 5)
 SIMD = (8, 7, 9, 13, 16, 17, 31, 32, 33, 47, 63, 64, 65, 67, 100, 127, 128, 129, 131, 200)
 LONG = (257, 300, 513, 1000, 1025, 2100, 4099, 5000, 12000, 70000)
+HIGH_RANKS = (5, 6, 7, 8)
 MAX_WORK = 220_000  # elements in the largest array that a long case needs
 SHORT_WORK = 40_000  # and any other case
 
@@ -138,20 +142,27 @@ class Draw:
         longest: int | Sequence[int] = LONG[-1],
         least: Sequence[int] = (),
         later: int = 0,
+        *,
+        any_rank: bool = False,
     ) -> Shape:
         """The first tensor's shape. One axis, or one of the `later` calls of `size`, takes the regime's length.
 
         `longest` and `least` are aligned with the last axes. An axis with a least size is never empty.
+        With `any_rank`, the op takes more axes than `ranks` has.
         """
         if name in self.pins.shapes:
             return self.pins.shapes[name]
+        high = self.regime == "high_rank"
+        self.require(any_rank or not high, "it has no high ranks")
         earlier = self.replay.get(name)
         if isinstance(earlier, tuple):
-            if len(earlier) not in ranks:
+            if len(earlier) not in ranks and not (high and len(earlier) > max(ranks)):
                 raise Discard
             drawn = earlier
         else:
-            drawn = self._new_shape(ranks, longest, least, later)
+            # A user's function is built from a framework's ops, some of which end at six axes.
+            highest = HIGH_RANKS if self.narrowing.names is None else HIGH_RANKS[:2]
+            drawn = self._new_shape(highest if high else ranks, longest, least, later)
         self.choices[name] = drawn
         floors = _aligned(least, len(drawn), 0)
         return tuple(size + max(floor - 1, 0) for size, floor in zip(drawn, floors, strict=True))
@@ -215,6 +226,7 @@ class Draw:
     def _ordinary(self, label: str, longest: int) -> int:
         # Beside a long option, larger ones would mostly make the case too large to keep.
         sizes = (1, 2, 1, 1) if self.length_taken else (1, 2, 1, 3) if self.regime == "long" else SMALL
+        sizes = (2, 1, 2, 3) if self.regime == "high_rank" else sizes
         return min(sizes[self.pick(label, len(sizes))], longest)
 
     def _special(self, longest: int, empty: bool) -> int:

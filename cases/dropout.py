@@ -48,7 +48,7 @@ def masked(by_channel: bool) -> dict[str, object]:
 
 
 def layer(d: Draw, ranks: range, option: str, values: tuple[float, ...], by_default: bool) -> None:
-    d.tensor("x", d.shape("x", ranks))
+    d.tensor("x", d.shape("x", ranks, any_rank=0 in ranks))
     d.option(option, values)
     training(d, by_default)
     seeded(d)

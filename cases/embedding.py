@@ -70,7 +70,7 @@ def bag_domains(shapes: Shapes, options: Options) -> Domains:
 
 @declare(rewrites=rescaled, derivative_under={"padding_idx": None, "max_norm": None, "scale_grad_by_freq": False})
 def embedding(d: Draw) -> None:
-    lookup(d, d.shape("x", range(4), later=2))
+    lookup(d, d.shape("x", range(4), later=2, any_rank=True))
 
 
 @declare(
@@ -112,7 +112,7 @@ def labels(d: Draw, shape: Shape, *, inferred: bool) -> None:
 
 @declare()
 def one_hot(d: Draw) -> None:
-    shape = d.shape("x", range(4), later=1)
+    shape = d.shape("x", range(4), later=1, any_rank=True)
     d.option("dim", (0, len(shape) // 2, len(shape), -len(shape) - 1))
     labels(d, shape, inferred=True)
 

@@ -13,7 +13,7 @@ import zlib
 from dataclasses import astuple, fields
 from typing import Any
 
-from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, SECOND_ORDER, Case, TensorSpec
+from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, SECOND_ORDER, WAYS, Case, TensorSpec
 from .dtypes import DTYPES
 from .recipes import KINDS, Recipe
 
@@ -48,6 +48,7 @@ def encode(case: Case) -> str:
         "v": [[name, *_spec_to_list(spec)] for name, spec in case.tangents.items()],
         "p": case.placement != FIRST and case.placement,
         "m": case.compute,
+        "w": case.way,
     }
     content |= {key: value for key, value in rarer.items() if value}
     op = case.op.replace(">", ".")
@@ -73,7 +74,7 @@ def decode(case_id: str) -> Case:
         raise CaseIdError("the case id is damaged (its checksum is wrong): was all of it copied?")
     try:
         content = json.loads(zlib.decompressobj(-15, zdict=_WORDS).decompress(packed, _MAX_TEXT))
-        if unknown := content.keys() - set("tdcohvpm"):
+        if unknown := content.keys() - set("tdcohvpmw"):
             raise ValueError(f"unknown parts {sorted(unknown)}; a later layerdiff may read them")
         case = Case(
             op.replace(".", ">"),
@@ -85,10 +86,11 @@ def decode(case_id: str) -> Case:
             {str(name): _spec_from_list(*rest) for name, *rest in content.get("v", ())},
             content.get("p", FIRST),
             content.get("m", ""),
+            content.get("w", ""),
         )
         known = case.derivative in ("", JVP, *SECOND_ORDER) and case.compute in ("", "bfloat16", "float16")
-        if not known or case.placement not in PLACEMENTS:
-            raise ValueError("its derivative, placement or compute dtype is unknown; a later layerdiff may read it")
+        if not known or case.placement not in PLACEMENTS or case.way not in ("", *WAYS):
+            raise ValueError("its kind of call, placement or compute dtype is unknown; a later layerdiff may read it")
         if not case.tensors or not set(case.differentiate) <= set(case.tensors):
             raise ValueError("its tensors are missing")
         if case.size > MAX_ELEMENTS:

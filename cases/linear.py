@@ -30,7 +30,7 @@ EQUATIONS = (
 
 def _dense(d: Draw, later: int = 1) -> tuple[Shape, int]:
     """Declare x, weight and bias. Returns the shape of x and the number of outputs."""
-    shape = d.shape("x", range(1, 5), later=later)
+    shape = d.shape("x", range(1, 5), later=later, any_rank=True)
     outputs = d.size("weight", 0, longest=5000)
     d.require(shape, "x must have an axis")
     if "weight" in d.pins.shapes and "x" not in d.pins.shapes:
@@ -59,7 +59,7 @@ def lora_linear(d: Draw) -> None:
 
 @declare()
 def bilinear(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5), longest=5000, later=2)
+    shape = d.shape("x", range(1, 5), longest=5000, later=2, any_rank=True)
     second, outputs = d.size("input2", -1, longest=5000), d.size("weight", 0, longest=1000)
     d.require(shape, "x must have an axis")
     d.afford(math.prod(shape) * second)
@@ -90,7 +90,7 @@ def einsum_dense(d: Draw) -> None:
 
 @declare()
 def batched_matmul(d: Draw) -> None:
-    shape = d.shape("x", (3, 3, 3, 2, 4, 5), later=1)
+    shape = d.shape("x", (3, 3, 3, 2, 4, 5), later=1, any_rank=True)
     d.require(len(shape) >= 2, "x must have two axes")
     batch, (rows, inner) = shape[:-2], shape[-2:]
     if d.option("transpose_x", (True,)):
@@ -108,7 +108,7 @@ def batched_matmul(d: Draw) -> None:
 def bias_add(d: Draw) -> None:
     dim = d.option("dim", (1, -1))
     # The channels are drawn apart, so that a long axis is mostly one that the bias' gradient sums over.
-    shape = d.shape("x", range(1, 5), later=1)
+    shape = d.shape("x", range(1, 5), later=1, any_rank=True)
     if "x" not in d.pins.shapes:
         place = dim % (len(shape) + 1)
         shape = (*shape[:place], d.size("bias", 0), *shape[place:])
@@ -119,7 +119,7 @@ def bias_add(d: Draw) -> None:
 
 @declare()
 def scale(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5))
+    shape = d.shape("x", range(1, 5), any_rank=True)
     shapes = (shape[-1:], shape[-1:], shape[-2:], (*shape[-2:-1], 1), (2, *shape[-1:]) if len(shape) == 1 else (1,))
     own = d.pins.shapes.get("weight") or d.choice("the weight's shape", shapes)
     d.tensor("x", shape)

@@ -40,7 +40,7 @@ def class_axis(shape: Shape) -> int:
 
 def scores(d: Draw, classes: int | None = None) -> tuple[Shape, int]:
     """Draw x, and give its shape and its number of classes, which is drawn too unless it is given."""
-    shape = d.shape("x", (2, 2, 2, 1, 3, 4))
+    shape = d.shape("x", (2, 2, 2, 1, 3, 4), any_rank=True)
     d.require(shape and shape[class_axis(shape)], "x must have a class")
     axis = class_axis(shape)
     if d.regime == "long" and "x" not in d.pins.shapes:  # with one class every loss is 0, and so is their long sum

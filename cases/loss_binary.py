@@ -16,7 +16,7 @@ LABELS = replace(PROBABILITY, draw=lambda random, *where: random.choice((BINARY,
 
 
 def pair(d: Draw) -> Shape:
-    shape = d.shape("x", range(5))
+    shape = d.shape("x", range(5), any_rank=True)
     d.tensor("x", shape)
     d.tensor("target", shape, "target")
     return shape

@@ -11,7 +11,7 @@ from .reduction import other_reductions, reduction
 
 def pairs(d: Draw) -> Shape:
     """A prediction and a target of one shape, and a reduction."""
-    shape = d.shape("x", range(5))
+    shape = d.shape("x", range(5), any_rank=True)
     reduction(d)
     d.tensor("x", shape)
     d.tensor("target", shape, "target")
@@ -48,7 +48,7 @@ def l1_loss(d: Draw) -> None:
 
 @declare(conventions=other_reductions)
 def l2_loss(d: Draw) -> None:
-    shape = d.shape("x", range(5))
+    shape = d.shape("x", range(5), any_rank=True)
     d.tensor("x", shape)
     d.optional("target", shape, "target")
     if "target" in d.slots:

@@ -14,7 +14,7 @@ from .reduction import other_reductions, reduction
 
 @declare(points=lambda _: (-1, 1), conventions=other_reductions)
 def sparsemax_loss(d: Draw) -> None:
-    shape = d.shape("x", range(5))
+    shape = d.shape("x", range(5), any_rank=True)
     bare(d, 2)
     reduction(d)
     d.tensor("x", shape)

@@ -30,7 +30,7 @@ def trailing_norm(d: Draw) -> Shape:
     if tail is not None and "x" not in d.pins.shapes:
         shape = d.shape("x", range(3)) + ((tail,) if isinstance(tail, int) else tail)
     else:
-        shape = d.shape("x", range(1, 5))
+        shape = d.shape("x", range(1, 5), any_rank=True)
     tail = d.option("normalized_shape", (shape[-1:], shape[-2:], shape[-2:], shape[-3:])) or shape[-1:]
     tail = (tail,) if isinstance(tail, int) else tail
     d.option("eps", EPSILONS)
@@ -60,7 +60,7 @@ def rms_norm(d: Draw) -> None:
     ],
 )
 def batch_norm(d: Draw) -> None:
-    shape = d.shape("x", range(2, 6))
+    shape = d.shape("x", range(2, 6), any_rank=True)
     d.require(len(shape) >= 2, "x must have a batch and a channel axis")
     if d.option("training", (True,)):
         d.option("momentum", (0.3, 0.5, 1.0, 0.0))

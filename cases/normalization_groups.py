@@ -16,7 +16,7 @@ STATISTICS: dict[str, Role] = {"running_mean": "mean", "running_var": "variance"
     ]
 )
 def group_norm(d: Draw) -> None:
-    shape = d.shape("x", (3, 4, 2, 4, 5))
+    shape = d.shape("x", (3, 4, 2, 4, 5), any_rank=True)
     d.require(len(shape) >= 2, "x must have a batch and a channel axis")
     if "x" in d.pins.shapes:
         d.option("num_groups", [n for n in range(1, 33) if shape[1] % n == 0], required=True)

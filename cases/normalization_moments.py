@@ -25,7 +25,7 @@ def squashed(shape: Shape, axes: list[int]) -> Shape:
 
 @declare(outputs=("mean", "variance"), conventions=lambda options: each("correction", 0, 1))
 def moments(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5))
+    shape = d.shape("x", range(1, 5), any_rank=True)
     d.tensor("x", shape, axis=reduced_axes(d, shape)[-1])
     d.option("correction", (1,))
     d.option("keepdim", (True,))
@@ -33,7 +33,7 @@ def moments(d: Draw) -> None:
 
 @declare(outputs=("mean", "variance"))
 def weighted_moments(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5))
+    shape = d.shape("x", range(1, 5), any_rank=True)
     d.tensor("x", shape, axis=reduced_axes(d, shape)[-1])
     d.option("keepdim", (True,))
     weights = d.choice("the weights' shape", (shape, shape, shape[-1:], squashed(shape, [len(shape) - 1])))
@@ -42,7 +42,7 @@ def weighted_moments(d: Draw) -> None:
 
 @declare(constant=("mask",), conventions=other_epsilons)
 def standardize(d: Draw) -> None:
-    shape = d.shape("x", range(1, 5))
+    shape = d.shape("x", range(1, 5), any_rank=True)
     axes = reduced_axes(d, shape)
     d.option("eps", EPSILONS)
     d.tensor("x", shape, axis=axes[-1])

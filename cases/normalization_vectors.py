@@ -28,7 +28,7 @@ def vector_axis(d: Draw, shape: Shape) -> int:
 
 @declare(conventions=other_floors)
 def lp_normalize(d: Draw) -> None:
-    shape = d.shape("x", (2, 1, 2, 3, 4))
+    shape = d.shape("x", (2, 1, 2, 3, 4), any_rank=True)
     d.tensor("x", shape, axis=vector_axis(d, shape))
     d.option("p", ORDERS)
     d.option("eps", (0.0, 1e-6, 0.0, 0.1))
@@ -36,7 +36,7 @@ def lp_normalize(d: Draw) -> None:
 
 @declare(conventions=other_floors)
 def weight_norm(d: Draw) -> None:
-    shape = d.shape("x", (2, 1, 2, 3, 4))
+    shape = d.shape("x", (2, 1, 2, 3, 4), any_rank=True)
     dim = d.option("dim", (-1, len(shape) // 2, None))
     d.require(dim is None or -len(shape) <= dim < len(shape), f"x has no dim {dim}")
     d.option("eps", (1e-12, 0.0, 1e-3))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, coarsest
+from .case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, coarsest
 from .catalogue import Domains, Op
 from .draw import LONG, MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
@@ -47,6 +47,7 @@ class Signature:
     derivative: str = ""
     placement: str = FIRST
     compute: str = ""
+    way: str = ""
 
     @property
     def precision(self) -> Precision:
@@ -92,9 +93,11 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
         narrow = [dtype for dtype in (request.dtype, *request.partners) if PRECISIONS[dtype].narrow]
         d.require(narrow and not op.discrete, "mixed precision needs a 16-bit dtype")
         compute = d.choice("the compute dtype", narrow)
+    way = _way(d, op, options, bool(differentiate))
+    differentiate = () if way == NO_GRAD else differentiate
     placement = d.choice("placement", PLACED[request.regime == "mixed"]) if request.placed else FIRST
     return Signature(
-        request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute
+        request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute, way
     )
 
 
@@ -122,6 +125,17 @@ def output_shapes(op: Op, slots: Sequence[Slot], options: Mapping[str, Any]) -> 
     except ValueError as error:
         raise Discard(str(error)) from None
     return [np.shape(part) for part in (y if isinstance(y, tuple) else (y,))]
+
+
+def _way(d: Draw, op: Op, options: Mapping[str, Any], differentiates: bool) -> str:
+    if d.regime == "backward":
+        d.require(differentiates, "it has no backward pass")
+        return d.choice("the way of calling", ("backward_twice", "inplace_output"))
+    if d.regime == "vmap":
+        writes = any(name in d.slots for name in op.writable(options))
+        d.require(not writes and not op.draws(options), "a call that writes or draws has no one result under vmap")
+        return d.choice("the way of calling", ("vmap", "vmap_last"))
+    return NO_GRAD if d.regime == NO_GRAD else ""
 
 
 def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str]:

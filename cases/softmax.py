@@ -8,7 +8,7 @@ from .draw import LONG, Draw, Shape
 
 def shape_and_dim(d: Draw, longest: int = LONG[-1]) -> tuple[Shape, int]:
     """A shape for x, and one of its axes as the option dim: most often the last or the longest."""
-    shape = d.shape("x", _ranks(d), longest)
+    shape = d.shape("x", _ranks(d), longest, any_rank=True)
     rank, long = len(shape), _longest(shape)
     return shape, d.option("dim", (long, *range(rank), long - rank, *range(-rank, -1)))
 
@@ -51,7 +51,7 @@ def sparsemax(d: Draw) -> None:
 
 def _reduced(d: Draw, *extras: str) -> None:
     """Few frameworks take the extra tensors, so half of the signatures have none."""
-    shape = d.shape("x", _ranks(d))
+    shape = d.shape("x", _ranks(d), any_rank=True)
     rank, longest = len(shape), _longest(shape)
     several = ((0, -1), tuple(range(1, rank))) if rank > 2 else (tuple(range(rank)),)
     dim = d.option("dim", (longest, None, *range(rank), longest - rank, *several))

@@ -16,6 +16,7 @@ from .signature import Signature
 UNIT = Recipe("normal", (0, 1))
 POSITIVE = Recipe("uniform", (0.5, 1.5))
 ONES = Recipe("pick", (1,))
+CHANNELS_LAST = ("channels_last", "channels_last_strict")
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ THEMES: tuple[Theme, ...] = (
     non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
 )  # fmt: skip
 LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_sign, constant, ties, large, moderate)
+TAME_THEMES: tuple[Theme, ...] = (unit,)  # under vmap, where the other slices must not overflow
 ROTATION = len(THEMES) + 3  # turns in which every theme comes, the masks included
 
 
@@ -145,15 +147,16 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     op = signature.request.op
     random = Random(seed)
     first = signature.slots[0]
-    themes = LONG_THEMES if signature.request.regime == "long" else THEMES
-    if first.name in op.logits or op.ties:  # -inf also masks an element from a maximum
+    regime = signature.request.regime
+    themes = LONG_THEMES if regime == "long" else TAME_THEMES if regime == "vmap" else THEMES
+    if themes is not TAME_THEMES and (first.name in op.logits or op.ties):  # -inf also masks an element from a maximum
         themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
     theme = themes[turn % len(themes)]
     setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
     recipe = theme(setting)
     memory = random.random()
     # A model that is converted to channels-last has all its tensors so, and then gets kernels of its own.
-    allowed = LAYOUTS if memory < 0.4 else ["channels_last"] if memory > 0.85 else []
+    allowed = LAYOUTS if memory < 0.45 else [CHANNELS_LAST[memory > 0.9]] if memory > 0.85 else []
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
         layouts = [name for name in allowed if len(shape) >= LAYOUTS[name]] or [CONTIGUOUS]
@@ -195,6 +198,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         tangents,
         signature.placement,
         signature.compute,
+        signature.way,
     )
 
 

@@ -96,7 +96,9 @@ class Expectation:
         case = self.case
         tangents = {name: Tensor(self.stored_tangents[name], t.dtype, t.layout) for name, t in case.tangents.items()}
         passes = (case.differentiate, tuple(self.stored_cotangents), case.derivative, tangents)
-        return Call(self.op.name, api, tensors, self.options, *passes, case.placement, case.compute, infer)
+        return Call(
+            self.op.name, api, tensors, self.options, *passes, case.placement, case.compute, infer, way=case.way
+        )
 
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:
         """What is judged of an observation: the outputs by position, and the gradients by name."""

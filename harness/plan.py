@@ -30,6 +30,9 @@ SHARES: dict[Regime, float] = {
     "simd": 0.23,
     "long": 0.16,
 }
+# These come on top of a job's cases, so that they take nothing from the search among values and options.
+EXTRAS: dict[Regime, float] = {"no_grad": 0.12, "backward": 0.08, "vmap": 0.04, "high_rank": 0.04}
+FEWEST = 12  # cases in a job that gets them
 HIGHER = ("jvp", "second_order")
 CORNERS = ("integer", "mixed", "autocast", *HIGHER)
 NOT_IN_CHAINS = ("integer", "jvp", "second_order", "long")
@@ -81,7 +84,7 @@ class Job:
         early = self.leisure and self.cases < ROUNDS[-2]
         longest = round(LENGTH_PER_CASE * self.cases * max(self.leisure, 1)) if early else LONG[-1]
         shared = self.narrowing, self.partners, not self.quick, longest
-        return [Request(self.op, self.dtype, regime, *shared) for regime in SHARES]
+        return [Request(self.op, self.dtype, regime, *shared) for regime in (*SHARES, *EXTRAS)]
 
     def spare(self, case: Case, subject: Subject, number: int) -> float:
         """The seconds of further cases that the signature of this one is worth, beyond its share of the quota.
@@ -130,6 +133,8 @@ class Job:
             quotas["long"] *= LONGER
         if "empty" in quotas and not subject.compiles:  # each is one cheap case, and only its shapes can differ
             quotas["empty"] = max(quotas["empty"], round(min(self.leisure, AMPLE)))
+        if self.cases >= FEWEST and not self.op.links:
+            quotas |= {regime: math.ceil(share * self.cases) for regime, share in EXTRAS.items()}
         return {regime: quota for regime, quota in quotas.items() if quota}
 
 

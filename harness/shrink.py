@@ -165,7 +165,7 @@ def _with(case: Case, old: TensorSpec, new: TensorSpec) -> Case:
 
 def _describe(signature: Signature | None) -> str:
     assert signature is not None
-    ways = (signature.derivative, signature.placement, signature.compute)
+    ways = (signature.derivative, signature.placement, signature.compute, signature.way)
     return repr((signature.slots, signature.dtypes, signature.options, signature.differentiate, ways))
 
 

@@ -25,6 +25,13 @@ _SENTENCES = {
     "accepts": "gives {got}, but {source} raises {want}",
     "unlike": "got {got}, but {want} {source}",
 }
+CALLED = {
+    "no_grad": "called without gradients, as under no_grad",
+    "backward_twice": "in a second backward pass over a kept graph",
+    "inplace_output": "with the output changed in place before the backward pass",
+    "vmap": "under vmap over a first axis",
+    "vmap_last": "under vmap over a last axis",
+}
 _STAGES = {
     "gradient": ", in the backward pass",
     "jvp": ", in forward mode",
@@ -95,6 +102,7 @@ def inputs_text(judge: Judge, cotangents: bool = True) -> str:
         lines.append(", ".join(f"{name}={value!r}" for name, value in case.options.items()))
     ways = [
         case.derivative.replace("_", " ") if case.derivative != JVP else "",
+        CALLED.get(case.way, ""),
         case.compute and f"mixed precision in {case.compute}",
         "" if case.placement == FIRST else f"placement: {case.placement}",
     ]
