@@ -35,7 +35,7 @@ class Result:
     tallies: tuple[Tally, ...]
     findings: tuple[Finding, ...]
     discarded: str = ""  # why a signature was invalid, for when all of them were
-    varied: frozenset[str] = frozenset()  # the tensors that some judged case had, and the options that one set
+    varied: frozenset[str] = frozenset()  # the tensors, options and traits that some judged case had
     rechecks: tuple[Recheck, ...] = ()
 
 
@@ -89,6 +89,7 @@ class Ledger:
         if verdict.outcome != "unsupported":
             self.owed -= 1
             self.varied.update(judge.case.tensors, judge.case.options, [judge.case.derivative, judge.case.compute])
+            self.varied |= judge.case.traits
         if seen.steps and self._handed_on(seen.steps, signature, verdict):
             return verdict
         dtype = judge.op.dtype(judge.case)
