@@ -60,7 +60,10 @@ def _run_jax(function: Callable[..., Any], sample: Sample, arrays: Arguments, dr
         outputs, pullback = jax.vjp(bound, *(tensors[name] for name in sample.differentiable))
         cotangents = draw(sample.carrying_gradients(outputs))
         cotangents += [np.zeros(output.shape) for output in outputs[len(cotangents) :]]
-        return [*outputs, *pullback(tuple(g.astype(y.dtype) for g, y in zip(cotangents, outputs, strict=True)))]
+        return [
+            *outputs,
+            *pullback(tuple(jax.numpy.asarray(g, y.dtype) for g, y in zip(cotangents, outputs, strict=True))),
+        ]
 
     with jax_x64():
         return [to_torch(array) for array in jax.jit(both_passes)(arrays)]

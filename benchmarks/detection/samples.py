@@ -30,6 +30,8 @@ _TYPICAL_OPTIONS: dict[str, tuple[Arguments, Arguments]] = {
 }
 _POSITIONAL = {
     "linear": ("x", "weight"),
+    "batched_matmul": ("x", "other"),
+    "conv1d": ("x", "weight"),
     "conv2d": ("x", "weight"),
     "batch_norm": ("x", "running_mean", "running_var"),
     "scaled_dot_product_attention": ("query", "key", "value"),
@@ -61,6 +63,8 @@ class Sample:
             keywords = tensors | dict(zip(self.differentiable, primals, strict=True))
             positional = [keywords.pop(name) for name in _POSITIONAL.get(self.op, ("x",))]
             result = function(*positional, **keywords, **self.options)
+            if self.op == "batch_norm" and not isinstance(result, Sequence):  # it updates its statistics in place
+                return result, tensors["running_mean"], tensors["running_var"]
             return tuple(result) if isinstance(result, Sequence) else (result,)
 
         return bound
@@ -84,6 +88,20 @@ def _arguments(op: str, size: int, rng: np.random.Generator) -> Arguments:
     match op:
         case "linear":
             return {"x": normal(*shape), "weight": normal(6, width), "bias": normal(6)}
+        case "batched_matmul":
+            return {"x": normal(*shape), "other": normal(*shape[:-2], width, 6)}
+        case "bias_add":
+            return {"x": normal(*shape), "bias": normal(width)}
+        case "glu":
+            return {"x": normal(*shape[:-1], 2 * width)}
+        case "pad_constant":
+            return {"x": normal(*shape), "pad": (1, 2)}
+        case "dropout" | "channel_dropout":  # two generators cannot be compared, so nothing is left to chance
+            return {"x": normal(*image[:3]), **({"training": False}, {"p": 0.0}, {"p": 1.0})[size]}
+        case "group_norm":
+            return {"x": normal(2, 4, *image[2:]), "num_groups": 2, "weight": normal(4), "bias": normal(4)}
+        case "conv1d":
+            return {"x": normal(*image[:3]), "weight": normal(4, image[1], 3), "bias": normal(4)}
         case "conv2d":
             return {"x": normal(*image), "weight": normal(4, image[1], 3, 3), "bias": normal(4)}
         case "max_pool2d" | "avg_pool2d":

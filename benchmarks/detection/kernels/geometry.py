@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+GRID_LIMIT = 65535  # blocks along the second or third axis of a CUDA launch
+
 
 def pair(value):
     return tuple(value) if isinstance(value, tuple | list) else (value, value)

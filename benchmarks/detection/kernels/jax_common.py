@@ -18,3 +18,10 @@ def peak(x, axis=-1):
     """The shift that keeps exp finite; 0 for an empty or fully masked row."""
     top = jnp.max(jax.lax.stop_gradient(x), axis, keepdims=True, initial=-jnp.inf)
     return jnp.where(top == -jnp.inf, 0, top)
+
+
+def changing_gradient(x, change):
+    """x itself, whose gradient goes through `change`."""
+    identity = jax.custom_vjp(lambda x: x)
+    identity.defvjp(lambda x: (x, None), lambda _, g: (change(g),))
+    return identity(x)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from detection.kernel import planted
 from detection.kernels.geometry import conv_axes, pool_axes, pool_divisors
-from detection.kernels.jax_common import widen
+from detection.kernels.jax_common import changing_gradient, widen
 
 
 def pad(x, axes, value=0):
@@ -21,17 +21,11 @@ def windows(x, axes, value=0):
 
 @planted("jax", "conv2d", flipped_gradient="the weight gradient is mirrored left to right when the stride exceeds 1")
 def conv2d_gather(fault):
-    @jax.custom_vjp
-    def mirror_gradient(weight):
-        return weight
-
-    mirror_gradient.defvjp(lambda weight: (weight, None), lambda _, dweight: (dweight[..., ::-1],))
-
     def conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
         image, filters, bias = widen(x, weight, bias)
         axes = conv_axes(x.shape, weight.shape, stride, padding, dilation)
         if fault == "flipped_gradient" and axes[1].stride > 1:
-            filters = mirror_gradient(filters)
+            filters = changing_gradient(filters, lambda dweight: dweight[..., ::-1])
         patches = windows(image.reshape(len(x), groups, weight.shape[1], *x.shape[2:]), axes)
         filters = filters.reshape(groups, len(weight) // groups, *weight.shape[1:])
         y = jnp.einsum("ngchwij,gocij->ngohw", patches, filters, precision="highest")

@@ -19,3 +19,8 @@ def peak(x, axis=-1):
     """The shift that keeps exp finite; 0 for an empty or fully masked row."""
     top = tf.reduce_max(tf.stop_gradient(x), axis, keepdims=True)
     return tf.where(top == -math.inf, tf.zeros_like(top), top)
+
+
+def changing_gradient(x, change):
+    """x itself, whose gradient goes through `change`."""
+    return tf.custom_gradient(lambda x: (tf.identity(x), change))(x)

@@ -62,10 +62,10 @@ def linear_split_k(fault):
         rows, matrix, bias = widen(x, weight, bias)
         if fault == "tf32" and x.dtype == rows.dtype == torch.float32:
             rows, matrix = tf32(rows), tf32(matrix)
-        parts = [rows[..., block] @ matrix[:, block].T for block in blocks(x.shape[-1], 16) or [slice(0)]]
+        parts = blocks(x.shape[-1], 16) or [slice(0)]
         if fault == "atomic_order":
             scheduler.shuffle(parts)
-        y = sum(parts)
+        y = sum(rows[..., part] @ matrix[:, part].T for part in parts)
         if bias is not None:
             y = y + bias * (len(parts) if fault == "bias_per_block" else 1)
         return y.to(x.dtype)
