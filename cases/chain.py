@@ -198,9 +198,9 @@ def _draw_of_link(d: Draw, op: Op, number: int, shape: Shape | None) -> Draw:
     pins = Pins(
         of_link(d.pins.options, number), of_link(d.pins.shapes, number) | ({} if shape is None else {"x": shape})
     )
-    regime = d.regime if number == 1 else "small"
+    regime, model = (d.regime, d.model) if number == 1 else ("small", None)
 
     def pick(name: str, count: int) -> int:
         return d.pick(f"{name}_{number}", count)
 
-    return Draw(op.definition.options, regime, narrowing, pins, pick, of_link(d.replay, number))
+    return Draw(op.definition.options, regime, narrowing, pins, pick, of_link(d.replay, number), model=model)

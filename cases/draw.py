@@ -15,8 +15,7 @@ T = TypeVar("T")
 Shape: TypeAlias = tuple[int, ...]
 Choices: TypeAlias = Mapping[str, int | Shape]
 Regime: TypeAlias = Literal[
-    "small", "simd", "long", "empty", "mixed", "integer", "autocast", "jvp", "second_order",
-    "no_grad", "backward", "vmap", "high_rank", "model",
+    "small", "simd", "long", "empty", "mixed", "integer", "autocast", "jvp", "second_order", "high_rank", "model",
 ]  # fmt: skip
 Role: TypeAlias = Literal[
     "data",  # what the layer works on
@@ -36,7 +35,9 @@ SIMD = (8, 7, 9, 13, 16, 17, 31, 32, 33, 47, 63, 64, 65, 67, 100, 127, 128, 129,
 LONG = (257, 300, 513, 1000, 1025, 2100, 4099, 5000, 12000, 70000)
 HIGH_RANKS = (5, 6, 7, 8)
 MAX_WORK = 220_000  # elements in the largest array that a long case needs
+MODEL_WORK = 4_500_000  # and one of a model's size
 SHORT_WORK = 40_000  # and any other case
+LINEAR = 5000  # an axis that may be this long costs only in proportion to its length
 
 
 class Discard(Exception):
@@ -53,6 +54,28 @@ class Slot:
     choices: int = 0  # for indices: they run from 0 to one less than this
     special: int | None = None  # for indices: one with a meaning of its own, to be drawn often
     axis: int = -1  # the axis along which the op reduces
+
+
+@dataclass(frozen=True)
+class Size:
+    """One of the sizes that models use."""
+
+    kind: str
+    shape: Shape  # of the first tensor
+    more: Shape = ()  # the lengths that the other tensors add, in the order in which they are declared
+    free: bool = False  # whether it was chosen for this op, and so may pass the limits on its axes
+    image: bool = False  # whether the axes are a batch, channels and space, or else rows and a width
+
+    def fitted(self, ranks: Sequence[int]) -> Shape:
+        """The shape in one of these ranks, the first of which is the usual one."""
+        shape, usual = self.shape, self.image and ranks[0] == max(ranks)
+        rank = ranks[0] if usual else min(ranks, key=lambda rank: (rank < len(shape), abs(rank - len(shape))))
+        if rank >= len(shape):
+            kept = 2 if self.image else 1
+            return (*shape[:kept], *[1] * (rank - len(shape)), *shape[kept:])
+        if self.image:
+            return (*shape[: rank - 1], math.prod(shape[rank - 1 :]))
+        return (math.prod(shape[: len(shape) - rank + 1]), *shape[len(shape) - rank + 1 :])
 
 
 @dataclass(frozen=True)
@@ -95,8 +118,9 @@ class Draw:
         pick: Callable[[str, int], int],
         replay: Choices,
         longest: int = LONG[-1],
+        model: Size | None = None,
     ) -> None:
-        self.longest = longest
+        self.longest, self.model, self._more = longest, model, iter(model.more if model else ())
         self.regime, self.narrowing, self.pins = regime, narrowing, pins
         self._defaults, self.pick, self.replay = defaults, pick, replay
         self._sizes_until_special, self.length_taken = -1, False
@@ -159,6 +183,10 @@ class Draw:
             if len(earlier) not in ranks and not (high and len(earlier) > max(ranks)):
                 raise Discard
             drawn = earlier
+        elif self.model:
+            drawn = self.model.fitted(ranks)
+            for size, limit in zip(drawn, _limits(longest, len(drawn)), strict=True):
+                self._within(size, limit)
         else:
             # A user's function is built from a framework's ops, some of which end at six axes.
             highest = HIGH_RANKS if self.narrowing.names is None else HIGH_RANKS[:2]
@@ -176,6 +204,8 @@ class Draw:
         earlier = self.replay.get(label)
         if isinstance(earlier, tuple):
             size = earlier[0]
+        elif self.model:
+            size = self._within(next(self._more, 2), longest)
         else:
             size = self._special(longest, empty) if self._sizes_until_special == -1 else self._ordinary(label, longest)
         self.choices[label] = (size,)
@@ -202,13 +232,17 @@ class Draw:
 
     def afford(self, work: int) -> None:
         most = MAX_WORK if self.regime == "long" or self.pins.options else SHORT_WORK
-        self.require(work <= most or self.pins.shapes, "the case is too large")
+        self.require(work <= (MODEL_WORK if self.model else most) or self.pins.shapes, "the case is too large")
+
+    def _within(self, size: int, limit: int) -> int:
+        self.require(size <= limit or limit >= LINEAR or (self.model and self.model.free), "the case is too large")
+        return size
 
     def _new_shape(self, ranks: Sequence[int], longest: int | Sequence[int], least: Sequence[int], later: int) -> Shape:
         if self.regime in ("simd", "long", "empty"):
             ranks = [rank for rank in ranks if rank] or ranks
         rank = ranks[self.pick("rank", len(ranks))]
-        limits = [longest] * rank if isinstance(longest, int) else _aligned(longest, rank, longest[0])
+        limits = _limits(longest, rank)
         floors = _aligned(least, rank, 0)
         sizes = [self._ordinary(f"axis {axis - rank}", limits[axis]) for axis in range(rank)]
         if rank + later:
@@ -240,6 +274,10 @@ class Draw:
         if self.regime == "long" and self.pick("the longest", 4) == 3:  # it shows most of what shorter ones would
             return sizes[-1]
         return sizes[self.pick(f"length of {len(sizes)}", len(sizes))]
+
+
+def _limits(longest: int | Sequence[int], rank: int) -> list[int]:
+    return [longest] * rank if isinstance(longest, int) else _aligned(longest, rank, longest[0])
 
 
 def _aligned(values: Sequence[int], rank: int, filler: int) -> list[int]:

@@ -131,6 +131,7 @@ def _spec_from_list(shape: list[int], dtype: str, parts: list[Any], layout: str 
         for n in (*recipe.arguments, *recipe.sprinkle, recipe.share, recipe.padding)
     )
     axes = all(axis is None or type(axis) is int for axis in (recipe.flat, recipe.line, recipe.total))
+    axes &= type(recipe.period) is int and recipe.period >= 0
     if len(recipe.arguments) != count or not numbers or not axes or not abs(recipe.padding) <= 1:
         raise ValueError(f"bad arguments for the recipe {recipe.kind!r}")
     return spec

@@ -37,6 +37,7 @@ class Recipe:
     line: int | None = None  # an axis along which one whole line takes the first sprinkled value
     padding: float = 0.0  # if set, this share of every line takes it: the start, or if negative the end
     total: int | None = None  # an axis along which the values are scaled to add up to 1
+    period: int = 0  # if set, the first axis repeats after so many entries
 
     def seeded(self, seed: int) -> Recipe:
         return Recipe(**{**self.__dict__, "seed": seed})  # three times as fast as `dataclasses.replace`
@@ -49,6 +50,9 @@ def fill(recipe: Recipe, shape: tuple[int, ...]) -> Values:
 
 def fill_seeded(recipe: Recipe, shape: tuple[int, ...], seeds: Sequence[int]) -> Values:
     """Its values with each of these seeds in place of its own, along a first axis."""
+    if recipe.period and shape and shape[0] > recipe.period and recipe.kind != "literal":
+        once = fill_seeded(recipe, (recipe.period, *shape[1:]), seeds)
+        return once.take(np.arange(shape[0]) % recipe.period, axis=1)
     size, stacked = math.prod(shape), (len(seeds), *shape)
     if recipe.kind == "literal":
         return np.array([recipe.arguments] * len(seeds), np.float64).reshape(stacked)

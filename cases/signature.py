@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, coarsest
+from .case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
 from .catalogue import Domains, Op
-from .draw import LONG, MAX_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Slot
+from .draw import LONG, MAX_WORK, MODEL_WORK, Choices, Discard, Draw, Narrowing, Pins, Regime, Shape, Size, Slot
 from .dtypes import INTEGER, PRECISIONS, Precision
 from .recipes import fill
 
@@ -32,6 +32,7 @@ class Request:
     partners: tuple[str, ...] = ()  # the dtypes that parameters may have in the mixed regime
     placed: bool = False  # whether cases may leave the first device
     longest: int = LONG[-1]  # of any axis
+    size: Size | None = None  # in the model regime
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,27 @@ class Signature:
 
     def with_choices(self, choices: Choices) -> Signature:
         """The signature that these choices make. Raises Discard if they make none."""
-        return outline(build(self.request, self.pins, lambda name, count: 0, choices))
+        return outline(build(self.request, self.pins, lambda name, count: 0, choices)).called(self.way)
+
+    def case(
+        self,
+        tensors: Mapping[str, TensorSpec],
+        cotangents: tuple[TensorSpec | None, ...],
+        tangents: Mapping[str, TensorSpec],
+    ) -> Case:
+        how = self.derivative, tangents, self.placement, self.compute, self.way
+        return Case(self.request.op.name, tensors, self.options, self.differentiate, cotangents, *how)
+
+    def called(self, way: str) -> Signature:
+        return replace(self, way=way, differentiate=() if way == NO_GRAD else self.differentiate)
 
 
 def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay: Choices) -> Signature:
     """Run the op's declaration. The cotangents are left to `outline`, which is dearer."""
     op = request.op
-    d = Draw(op.definition.options, request.regime, request.narrowing, pins, pick, replay, request.longest)
+    d = Draw(
+        op.definition.options, request.regime, request.narrowing, pins, pick, replay, request.longest, request.size
+    )
     higher = request.regime in ("jvp", "second_order")
     if higher:  # under other options the pullback is not the derivative, so forward mode has no one right answer
         d.options = {k: v for k, v in op.derivative_under.items() if request.narrowing.allows(k)} | d.options
@@ -93,11 +108,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
         narrow = [dtype for dtype in (request.dtype, *request.partners) if PRECISIONS[dtype].narrow]
         d.require(narrow and not op.discrete, "mixed precision needs a 16-bit dtype")
         compute = d.choice("the compute dtype", narrow)
-    way = _way(d, op, options, bool(differentiate))
-    differentiate = () if way == NO_GRAD else differentiate
     placement = d.choice("placement", PLACED[request.regime == "mixed"]) if request.placed else FIRST
     return Signature(
-        request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute, way
+        request, slots, dtypes, options, differentiate, (), pins, d.choices, derivative, placement, compute
     )
 
 
@@ -105,7 +118,8 @@ def outline(signature: Signature) -> Signature:
     """Add the cotangents' shapes, by running the reference. That also proves the signature valid."""
     op = signature.request.op
     outputs = output_shapes(op, signature.slots, signature.options)
-    if max(map(math.prod, outputs)) > MAX_WORK and not signature.pins.shapes:
+    most = MODEL_WORK if signature.request.size else MAX_WORK
+    if max(map(math.prod, outputs)) > most and not signature.pins.shapes:
         raise Discard("the case is too large")
     inert = [op.outputs.index(name) for name in (*op.state, *op.positions)]
     shapes = (None if i in inert or op.discrete else shape for i, shape in enumerate(outputs))
@@ -125,17 +139,6 @@ def output_shapes(op: Op, slots: Sequence[Slot], options: Mapping[str, Any]) -> 
     except ValueError as error:
         raise Discard(str(error)) from None
     return [np.shape(part) for part in (y if isinstance(y, tuple) else (y,))]
-
-
-def _way(d: Draw, op: Op, options: Mapping[str, Any], differentiates: bool) -> str:
-    if d.regime == "backward":
-        d.require(differentiates, "it has no backward pass")
-        return d.choice("the way of calling", ("backward_twice", "inplace_output"))
-    if d.regime == "vmap":
-        writes = any(name in d.slots for name in op.writable(options))
-        d.require(not writes and not op.draws(options), "a call that writes or draws has no one result under vmap")
-        return d.choice("the way of calling", ("vmap", "vmap_last"))
-    return NO_GRAD if d.regime == NO_GRAD else ""
 
 
 def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str]:

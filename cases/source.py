@@ -24,7 +24,7 @@ def tensor_source(name: str, spec: TensorSpec, values: Values) -> list[str]:
         return [f"{name} = np.zeros({spec.shape}, {dtype})"]
     if spec.size > 1 and values.tobytes() == values.flat[0].tobytes() * spec.size:
         return [f"{name} = np.full({spec.shape}, {_nested(np.asarray(values.flat[0]))}, {dtype})"]
-    written = spec.size <= READABLE or spec.recipe.kind == "literal" or spec.recipe.total is not None
+    written = spec.size <= READABLE or spec.recipe.kind == "literal"
     if written or values.tobytes() != spec.values().tobytes():
         return [f"{name} = np.array({_nested(values)}, {dtype})"]
     lines = list(_recipe(name, spec.recipe, spec.shape))
@@ -48,6 +48,10 @@ def _nested(values: Values) -> str:
 
 def _recipe(name: str, recipe: Recipe, shape: tuple[int, ...]) -> Iterator[str]:
     """Mirrors `recipes.fill`, whose uniform numbers are those of `Generator.random`."""
+    if recipe.period and shape[0] > recipe.period:
+        yield from _recipe(name, recipe, (recipe.period, *shape[1:]))
+        yield f"{name} = {name}[np.arange({shape[0]}) % {recipe.period}]"
+        return
     uniform = f"rng.random({shape})"
 
     def pick(choices: Iterable[float]) -> str:
@@ -77,3 +81,11 @@ def _recipe(name: str, recipe: Recipe, shape: tuple[int, ...]) -> Iterator[str]:
                 *before, part = padded(recipe, shape)
                 index = [":"] * len(before) + [f"{part.start}:{part.stop}"]
             yield f"{name}[{', '.join(index)}] = {number_source(recipe.sprinkle[0])}"
+    if recipe.total is not None:
+        axis = recipe.total % len(shape)
+        yield f"lines = np.moveaxis({name}, {axis}, -1).reshape(-1, {shape[axis]}).copy()"
+        yield "empty = np.flatnonzero(~lines.any(axis=1))"
+        yield f"lines[empty, ({recipe.seed} + 7 * empty) % {shape[axis]}] = 1"
+        yield "import math"
+        yield "lines /= np.array([[math.fsum(line)] for line in lines])"
+        yield f"{name} = np.moveaxis(lines.reshape(np.moveaxis({name}, {axis}, -1).shape), -1, {axis}).copy()"

@@ -7,6 +7,7 @@ import itertools
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from random import Random
 from typing import Any
 
 import hypothesis
@@ -18,6 +19,7 @@ from .signature import Request, Signature, build, outline
 from .themes import dress
 
 BATCH = 12
+SIZE_TRIES = 3
 _SETTINGS = hypothesis.settings(
     max_examples=2,  # the first example is always the simplest, so the second is the one that the seed decides
     phases=[hypothesis.Phase.generate],
@@ -91,6 +93,20 @@ def stream(request: Request, seed: int) -> Iterator[Signature | Discard]:
             except Discard as discard:
                 outlined = discard
             yield outlined
+
+
+def of_size(request: Request, pins: Pins, seed: int) -> Iterator[Signature]:
+    """A few signatures of the request's size, the plainest last. Fast paths mostly need the default options."""
+    random = Random(seed)
+
+    def pick(name: str, count: int) -> int:
+        return 0 if name == "gradients" or (" is set" in name and random.random() < 0.5) else random.randrange(count)
+
+    for picking in (*[pick] * SIZE_TRIES, lambda name, count: 0):
+        try:
+            yield outline(build(request, pins, picking, {}))
+        except Discard:
+            continue
 
 
 def _example(strategy: st.SearchStrategy[Any], seed: int) -> Any:

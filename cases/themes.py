@@ -120,7 +120,7 @@ def non_finite(s: Setting) -> Recipe:
 
 def masked(s: Setting) -> Recipe:
     base = s.random.choice((UNIT, moderate(s)))
-    fill = s.random.choice((-math.inf, -math.inf, -1e9))
+    fill = s.random.choice((-math.inf, -math.inf, -1e9, -s.precision.largest, -s.precision.largest))
     return _masked(base, fill, s.random, s.axis)
 
 
@@ -138,7 +138,6 @@ THEMES: tuple[Theme, ...] = (
     non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
 )  # fmt: skip
 LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_sign, constant, ties, large, moderate)
-TAME_THEMES: tuple[Theme, ...] = (unit,)  # under vmap, where the other slices must not overflow
 ROTATION = len(THEMES) + 3  # turns in which every theme comes, the masks included
 
 
@@ -147,9 +146,8 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     op = signature.request.op
     random = Random(seed)
     first = signature.slots[0]
-    regime = signature.request.regime
-    themes = LONG_THEMES if regime == "long" else TAME_THEMES if regime == "vmap" else THEMES
-    if themes is not TAME_THEMES and (first.name in op.logits or op.ties):  # -inf also masks an element from a maximum
+    themes = LONG_THEMES if signature.request.regime == "long" else THEMES
+    if first.name in op.logits or op.ties:  # -inf also masks an element from a maximum
         themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
     theme = themes[turn % len(themes)]
     setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
@@ -188,18 +186,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         for name in signature.differentiate
         if signature.derivative
     }
-    return Case(
-        op.name,
-        tensors,
-        signature.options,
-        signature.differentiate,
-        tuple(cotangents),
-        signature.derivative,
-        tangents,
-        signature.placement,
-        signature.compute,
-        signature.way,
-    )
+    return signature.case(tensors, tuple(cotangents), tangents)
 
 
 def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: Setting) -> Recipe:

@@ -64,9 +64,17 @@ class Bounds:
         return np.asarray(WILD * max(np.abs(finite(x)).max(initial=1) for x in self.expectation.want.values()))
 
     @cached_property
+    def _repeating(self) -> set[Item]:
+        """The results whose rows repeat as the input's do."""
+        period = self.expectation.period
+        tall = {item: x for item, x in self.expectation.want.items() if period and x.ndim and len(x) > 4 * period}
+        return {item for item, x in tall.items() if np.allclose(x[period:], x[:-period], rtol=1e-9, atol=0)}
+
+    @cached_property
     def _dtype(self) -> type:
         """Long double is slow, and trials need it only for its range: float64's own roundings are just more noise."""
-        extreme = self.precision.name == "float64" and not (self.expectation.sizes < 1e30).all()
+        e = self.expectation
+        extreme = self.precision.name == "float64" and (e.lowest_masks or not (e.sizes < 1e30).all())
         return np.longdouble if extreme else np.float64
 
     @cached_property
@@ -146,11 +154,17 @@ class Bounds:
                 lost = 0 if algorithm else np.inf
                 same = (results[item] == want) | np.isnan(want)
                 deviation = np.where(same, 0, np.where(np.isfinite(deviation), deviation, lost))
-            deviations[item] = deviation
+            deviations[item] = _pooled(deviation, e.period) if item in self._repeating else deviation
         if tier == "textbook" and e.case.derivative and trial < TERM_TRIALS:  # errors of the terms that cannot cancel
             sums = e.evaluate(tensors, cotangents, algorithm=algorithm, tangents=tangents, absolute=True, textbook=True)
             _widen(deviations, {item: finite(np.abs(sums[item] - self._terms[algorithm][item])) for item in sums})
         return deviations
+
+
+def _pooled(deviation: Values, period: int) -> Values:
+    """Each copy of a row has met other noise, and so is one more trial of it."""
+    worst = np.stack([deviation[row::period].max(axis=0) for row in range(period)])
+    return worst.take(np.arange(len(deviation)) % period, axis=0)
 
 
 def _widen(spread: Results, more: Results) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from .adapters.call import Observation
-from .cases.case import CONTIGUOUS, Case, TensorSpec
+from .cases.case import CONTIGUOUS, NO_GRAD, Case, TensorSpec
 from .cases.catalogue import Item
 from .cases.dtypes import INTEGER, PRECISIONS, Values, round_to
 from .cases.recipes import literal
@@ -40,6 +40,8 @@ PLAIN = {
     "shape": Diagnosis("value", "wrong shape"),
     "missing": Diagnosis("value", "missing gradient"),
     "rate": Diagnosis("value", "wrong rate", "by chance less than once in 1e12"),
+    "same draw": Diagnosis("value", "same draw", "by chance less than once in 1e12"),
+    "bias": Diagnosis("value", "steady bias"),
     "digits": Diagnosis("stability", "cancellation", "within what the textbook formula loses"),
     "vanished": Diagnosis("stability", "all zeros", "each true value is subnormal, but their total is large"),
     "narrowed": Diagnosis("dtype", "default settings", "Keras keeps float64 only if KERAS_X64_MODE says so"),
@@ -59,6 +61,14 @@ PLAIN = {
 }
 
 
+WAY_CAUSES = {
+    NO_GRAD: "without gradients",
+    "backward_twice": "second backward pass",
+    "inplace_output": "output changed in place",
+    "vmap": "vmap",
+    "vmap_last": "vmap",
+}
+BY_SIZE = "wrong at this size"
 UNDIAGNOSED = "not diagnosed"
 UNPROMISED = "first derivatives only"
 # A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
@@ -80,6 +90,11 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
 
 
 def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
+    if judge.case.way and _right_when_plain(subject, judge, mismatch):
+        kind = unprobed(mismatch).kind
+        return Diagnosis("value" if kind == "stability" else kind, WAY_CAUSES[judge.case.way], "right in a plain call")
+    if mismatch.symptom == "bias":
+        return replace(PLAIN["bias"], evidence=mismatch.source)
     if mismatch.symptom == "shape":
         seen = subject.observe(judge)
         return replace(PLAIN["shape"], convention=convention_of(subject, judge, seen, mismatch))
@@ -99,6 +114,16 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return _of_a_draw(judge, mismatch)
     assert mismatch.item is not None
     return _Probes(subject, judge, mismatch, mismatch.item).diagnosis()
+
+
+def _right_when_plain(subject: Subject, judge: Judge, mismatch: Mismatch) -> bool:
+    """The plain call of one without gradients is the forward pass that records them."""
+    call = replace(judge.expectation.call(subject.api), way="")
+    if judge.case.way == NO_GRAD:
+        floats = tuple(name for name, x in judge.case.tensors.items() if x.dtype in PRECISIONS)
+        call = replace(call, differentiate=tuple(name for name in floats if name not in judge.op.constant))
+    seen = subject.run(call)
+    return bool(seen.outputs) and not judge.verdict(seen, care="quick").like(mismatch)
 
 
 def _of_a_draw(judge: Judge, mismatch: Mismatch) -> Diagnosis:

@@ -74,7 +74,7 @@ def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
         if mismatch.major:  # or a common fault would crowd out one on milder input
             small = bool(judge.expectation.sizes.max(initial=0) <= SMALL)
             detail = (detail, small, corner(judge))
-    return judge.op.dtype(judge.case), mismatch.key, symptom(mismatch), detail
+    return judge.op.dtype(judge.case), mismatch.key, symptom(mismatch), detail, judge.case.way
 
 
 def rank(failure: Failure) -> tuple[float, bool, int]:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .adapters.call import Observation
+from .bias import biases
 from .cases.case import JVP
 from .judge import Care, Judge
 from .parity import disagreements, disparities, is_another_function, narrowed
 from .redrawing import redrawn
+from .same_draw import same_draw
 from .stepwise import Steps, stepwise
 from .subject import Subject, Twin
 from .type_stability import instabilities
@@ -38,17 +40,23 @@ class Examination:
     ) -> None:
         self.subject, self.probe = subject, probe
         self.first = first or subject.observe(judge, infer=probe)
-        self.again = subject.observe(judge) if repeat and self.first.status == "ok" else None
+        repeat &= self.first.status == "ok"
+        random = judge.op.draws(judge.case.options)
+        self.again = subject.observe(judge) if repeat and not random else None
+        self._same_draw = tuple(same_draw(subject, judge, self.first)) if repeat and random else ()
         self.stock = subject.stock(judge) if probe and self.first.status == "ok" and not judge.op.links else None
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[str, Observation] = {}
+        self._biases: tuple[Mismatch, ...] | None = None
         self._wrong_below: bool | None = None
         self._plain: tuple[Judge, Observation] | None = None  # the eager twin on plain values
 
     @classmethod
     def seeking(cls, subject: Subject, judge: Judge, wanted: Mismatch) -> Examination:
         """With just the probes that this mismatch needs."""
-        return cls(subject, judge, repeat=wanted.symptom == "unrepeatable", probe=wanted.symptom in PROBED)
+        return cls(
+            subject, judge, repeat=wanted.symptom in ("unrepeatable", "same draw"), probe=wanted.symptom in PROBED
+        )
 
     def verdict(self, judge: Judge, care: Care = "thorough") -> Verdict:
         verdict = judge.verdict(self.first, self.again, care=care)
@@ -60,6 +68,12 @@ class Examination:
         else:
             found += self._against_twins(judge, care)
             found += narrowed(judge, self.first, self.stock, care) if self.stock else ()
+        if not verdict.mismatches:
+            found += self._same_draw
+        if all(mismatch.symptom == "digits" for mismatch in verdict.mismatches):
+            if self._biases is None:
+                self._biases = tuple(biases(self.subject, judge, self.first))
+            found += self._biases
         verdict = verdict.plus(found)
         if self.first.caveat:
             return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,6 +101,13 @@ class Expectation:
             self.op.name, api, tensors, self.options, *passes, case.placement, case.compute, infer, way=case.way
         )
 
+    def of_call(self, case: Case) -> Expectation:
+        other = copy.copy(self)
+        pairs = zip(self.stored_cotangents, case.cotangents, strict=True)
+        other.case = case
+        other.stored_cotangents = [dy and spec and replace(dy, layout=spec.layout) for dy, spec in pairs]
+        return other
+
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:
         """What is judged of an observation: the outputs by position, and the gradients by name."""
         if self.case.derivative:
@@ -171,9 +179,29 @@ class Expectation:
         return {name: x for name, x in self.tensors.items() if x.dtype.kind == "f"}
 
     @cached_property
+    def period(self) -> int:
+        """After how many rows the values repeat, if they do."""
+        return max((spec.recipe.period for spec in self.case.specs if spec.size >= LARGE), default=0)
+
+    @cached_property
+    def lowest_masks(self) -> Mapping[str, Values]:
+        """Where logits hold the dtype's most negative number."""
+        masks = {name: x == -self.precision.largest for name, x in self.floats.items() if name in self.op.logits}
+        return {name: mask for name, mask in masks.items() if anywhere(mask)}
+
+    def _only_masks(self) -> bool:
+        """Whether those numbers only hide logits. Where a result depends on their size, they are extreme input."""
+        halved = {
+            name: np.where(at, self.floats[name] / 2, self.floats[name]) for name, at in self.lowest_masks.items()
+        }
+        with np.errstate(all="ignore"):
+            other = self.evaluate({**self.tensors, **halved})
+        return all(np.allclose(other[item], want, 1e-6, 1e-12, equal_nan=True) for item, want in self.want.items())
+
+    @cached_property
     def sizes(self) -> Values:
         """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
-        arrays = [_unmasked(x) if name in self.op.logits else x for name, x in self.floats.items()]
+        arrays = [_unmasked(x, self.precision) if name in self.op.logits else x for name, x in self.floats.items()]
         return np.array(
             [np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None]
         )
@@ -202,7 +230,8 @@ class Expectation:
 
     @cached_property
     def ordinary(self) -> bool:
-        return not self.case.empty and bool((self.sizes <= ORDINARY).all()) and not self.overflows
+        usual = not self.case.empty and bool((self.sizes <= ORDINARY).all()) and not self.overflows
+        return usual and (not self.lowest_masks or self._only_masks())
 
     @property
     def beyond_reference(self) -> bool:
@@ -332,8 +361,8 @@ class Expectation:
         }
 
 
-def _unmasked(x: Values) -> Values:
-    return np.where((x == -np.inf) | ((x >= MASK[0]) & (x <= MASK[1])), 0, x)
+def _unmasked(x: Values, precision: Precision) -> Values:
+    return np.where((x == -np.inf) | (x == -precision.largest) | ((x >= MASK[0]) & (x <= MASK[1])), 0, x)
 
 
 def _span(item: Item, want: Values, others: list[Results]) -> tuple[Values, Values]:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from . import ways
 from .adapters.process import Closed
 from .cases.case import Case
-from .cases.draw import Discard
+from .cases.draw import Discard, Pins
 from .cases.dtypes import INTEGER
 from .cases.features import types
+from .cases.model_sizes import HEAVY
+from .cases.model_values import cases_of_size
 from .cases.signature import Request, Signature
-from .cases.strategies import stable_seed, stream
+from .cases.strategies import of_size, stable_seed, stream
 from .cases.themes import ROTATION
 from .depth import deepen, stacks_for
 from .judge import Judge
@@ -42,6 +46,7 @@ def hunt(job: Job, ledgers: Sequence[Ledger], *, enough: int | None = None, unti
     try:
         for request in job.requests():
             search.regime(request)
+        search.sizes()
     except Closed:
         pass
     for ledger in search.ledgers:
@@ -57,6 +62,47 @@ class _Search:
     enough: int
     until: float
     discarded: str = ""
+
+    def __post_init__(self) -> None:
+        self.ways = {ledger: self.job.ways(ledger.subject) for ledger in self.ledgers}
+        self.called: dict[Ledger, Signature] = {}  # the last signature that each has had in other ways
+
+    def sizes(self) -> None:
+        """Each of the models' sizes, in the first signature that a subject takes. The heavy ones come last."""
+        wanted = {ledger: self.job.sizes(ledger.subject) for ledger in self.ledgers}
+        small = Request(self.job.op, self.job.dtype, "small", self.job.narrowing)
+        pinning = (s.pins for s in itertools.islice(stream(small, self.job.seed), 2000) if isinstance(s, Signature))
+        for size in sorted(dict.fromkeys(itertools.chain(*wanted.values())), key=lambda size: size.kind in HEAVY):
+            request = replace(small, regime="model", size=size)
+            waiting = [x for x in wanted if size in wanted[x] and self.active(x, request)]
+            pins = next(pinning, Pins()) if self.job.narrowing.options else Pins()
+            seed = stable_seed(self.job.seed, request.op.name, request.dtype, size)
+            for signature in of_size(request, pins, seed) if waiting else ():
+                judges = [Judge(self.job.op, case) for case in cases_of_size(signature, seed)]
+                if not (waiting := [x for x in waiting if not self.takes_size(x, signature, judges, seed)]):
+                    break
+
+    def takes_size(self, ledger: Ledger, signature: Signature, judges: Sequence[Judge], seed: int) -> bool:
+        size = signature.request.size
+        assert size is not None
+        for judge in judges:
+            verdict = ledger.examine(judge, signature, repeat=judge.op.draws(judge.case.options))
+            if _declines(verdict):
+                return False
+        if verdict.outcome != "inconclusive":
+            ledger.varied.add(size.kind)
+        if verdict.outcome == "agreed" and not ledger.subject.compiles and size.kind not in HEAVY:
+            self.other_ways(ledger, judge, signature)
+            ways.lay_out(ledger, judge, signature, seed)
+        return True
+
+    def other_ways(self, ledger: Ledger, judge: Judge, signature: Signature) -> None:
+        """Once for each signature, on the first case that has agreed and suits."""
+        if self.called.get(ledger) is not signature and ways.suits(judge):
+            self.called[ledger] = signature
+            for way in next(self.ways[ledger], ()):
+                if way in ways.possible(judge) and self.active(ledger, signature.request):
+                    ways.call_in(way, ledger, judge, signature)
 
     def regime(self, request: Request) -> None:
         """The subjects share one stream of signatures. A slow one picks the most varied of it for itself."""
@@ -107,11 +153,14 @@ class _Search:
             probed &= (number + 1) % PROBE_EVERY == 0 or ledger.subject.by_types or types(signature) not in ledger.met
             ledger.sound = None
             verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
+            if signature.request.regime == "high_rank" and verdict.outcome != "unsupported":
+                ledger.varied.add("high_rank")
             took += [ledger] * (verdict.outcome != "unsupported")
             if not _declines(verdict):
                 wanted[ledger] = planned[ledger]
             if verdict.outcome == "agreed":
                 turns.passed(0, first.closeness)
+                self.other_ways(ledger, first, signature)
         # If no case has passed, more values would only show the same again.
         sound = [ledger for ledger in self.singly(turns, first.case, wanted) if ledger.sound]
         self.spare(turns, first.case, {x: self.job.spare(first.case, x.subject, number) for x in sound})
@@ -154,6 +203,7 @@ class _Search:
                 return False
             if verdict.outcome == "agreed":
                 turns.passed(draw, judge.closeness)
+                self.other_ways(ledger, judge, turns.signature)
         return True
 
     def active(self, ledger: Ledger, request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -58,6 +59,12 @@ class Judge:
             return verdict
         found = [*self._verdict(again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]
         return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
+
+    def of_call(self, case: Case) -> Judge:
+        """The judge of the same values in another way of calling or other layouts, with the work done so far."""
+        judge = copy.copy(self)
+        judge.case, judge.expectation = case, self.expectation.of_call(case)
+        return judge
 
     def refusal(self, observation: Observation) -> bool:
         """Whether the framework declines the case, as it may for want of a kernel, or for mixed dtypes or integers."""
@@ -179,11 +186,14 @@ class Judge:
             if self._within(item, got, error, tier, trials):
                 return None, not trials or self._tells(item, tier, trials)
 
+        # Where rows repeat, one trial is as good as many, and costs as much too.
+        repeats = bool(self.expectation.period)
+
         def beyond(tier: Tier, limit: float, least: int, most: int) -> tuple[Values, int]:
             for trials in LADDER[LADDER.index(least) : LADDER.index(most) + 1]:
                 excess = self._excess(item, got, error, tier, trials)
                 worst = excess.max() / limit
-                if worst <= 1 or worst > CLEAR[care].get(trials, np.inf):
+                if worst <= 1 or worst > CLEAR["quick" if repeats else care].get(trials, np.inf):
                     break
             return excess, trials
 
@@ -191,7 +201,7 @@ class Judge:
         large = self.case.size > 2000
         excess, trials = beyond("textbook", 1, 1, (128, 32, 16)[large + (not self.expectation.ordinary)])
         if excess.max() <= 1:
-            careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" else 8)
+            careful, careful_trials = beyond("careful", LOST_DIGITS, 2, 4 if care == "quick" or repeats else 8)
             if careful.max() <= LOST_DIGITS:
                 self.closeness = max(self.closeness, float(excess.max()))
                 return None, self._tells(item, "textbook", trials)
@@ -213,7 +223,9 @@ class Judge:
             return None
         index = tuple(int(i) for i in np.unravel_index(np.argmax(want), got.shape))
         stage, true = self.expectation.stage(item), float(self.expectation.want[item][index])
-        return Mismatch("vanished", stage, False, 0.0, true, item, index, abs(true) / LOST_DIGITS, LOST_DIGITS)
+        return Mismatch(
+            "vanished", stage, self.expectation.ordinary, 0.0, true, item, index, abs(true) / LOST_DIGITS, LOST_DIGITS
+        )
 
     def _within(self, item: Item, got: Values, error: Values, tier: Tier, trials: int) -> bool:
         if self.expectation.answers[item].groups is None:

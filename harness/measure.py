@@ -24,6 +24,8 @@ _WORDS = {
     "shape": "wrong shape",
     "missing": "no derivative",
     "rate": "wrong rate",
+    "same draw": "same draw",
+    "bias": "steady bias",
     "vanished": "all zeros",
     "inferred": "wrongly inferred",
     "uninferred": "cannot be inferred",

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .adapters.registry import ADAPTERS
-from .cases.case import Case
+from .cases.case import NO_GRAD, WAYS, Case
 from .cases.catalogue import Op
-from .cases.draw import LONG, Narrowing, Regime
+from .cases.draw import LONG, Narrowing, Regime, Size
 from .cases.dtypes import FLOATS, INTEGER, PRECISIONS
+from .cases.model_sizes import HEAVY, sizes_of
 from .cases.signature import Request
 from .cases.strategies import stable_seed
 from .cases.themes import ROTATION
@@ -30,9 +31,12 @@ SHARES: dict[Regime, float] = {
     "simd": 0.23,
     "long": 0.16,
 }
-# These come on top of a job's cases, so that they take nothing from the search among values and options.
-EXTRAS: dict[Regime, float] = {"no_grad": 0.12, "backward": 0.08, "vmap": 0.04, "high_rank": 0.04}
-FEWEST = 12  # cases in a job that gets them
+# High ranks and models' sizes come on top of a job's cases, and so take nothing from the search among values.
+HIGH_RANK = 0.04
+FEWEST = 16  # cases in a job that gets high ranks, or the heavy sizes
+ALL_SIZES = 100  # cases in a job that gets an op's whole list of sizes, where a new one needs no compilation
+CASES_PER_SIZE = 10  # where it does
+CASES_PER_WAY = 36  # and for each other way of calling, which is a compilation too
 HIGHER = ("jvp", "second_order")
 CORNERS = ("integer", "mixed", "autocast", *HIGHER)
 NOT_IN_CHAINS = ("integer", "jvp", "second_order", "long")
@@ -74,6 +78,8 @@ class Job:
     quick: bool = False  # whether it is part of a first look
     skipped: Collection[str] = ()  # regimes that the user does not want
     leisure: float = 0.0  # under a budget, the seconds that it has for each op, dtype and target
+    turn: int = 0  # its place among the jobs of this op, which deal out what one alone cannot afford
+    turns: int = 1
 
     @property
     def place(self) -> tuple[str, str]:
@@ -84,7 +90,7 @@ class Job:
         early = self.leisure and self.cases < ROUNDS[-2]
         longest = round(LENGTH_PER_CASE * self.cases * max(self.leisure, 1)) if early else LONG[-1]
         shared = self.narrowing, self.partners, not self.quick, longest
-        return [Request(self.op, self.dtype, regime, *shared) for regime in (*SHARES, *EXTRAS)]
+        return [Request(self.op, self.dtype, regime, *shared) for regime in (*SHARES, "high_rank")]
 
     def spare(self, case: Case, subject: Subject, number: int) -> float:
         """The seconds of further cases that the signature of this one is worth, beyond its share of the quota.
@@ -99,6 +105,41 @@ class Job:
         if not subject.compiles:  # there the early rounds must be quick, or a short run would not reach each regime
             seconds *= min(self.cases / ROUNDS[-1], 1) ** 2
         return seconds if affordable(case, seconds) >= DRAWS[False] else 0
+
+    def sizes(self, subject: Subject) -> list[Size]:
+        """The models' sizes that it tries. A long job has one of each kind, and the rest are dealt round."""
+        if self.narrowing.shapes is not None or self.dtype == INTEGER or (self.op.links and not subject.fused):
+            return []
+        sizes = sizes_of(self.op)
+        kinds, own = len({size.kind for size in sizes}), self.turn + self.seed
+        order = sorted(
+            range(len(sizes)), key=lambda i: (i - own) % self.turns > 0 and (i >= kinds or self.cases < SHORT)
+        )
+        dear = subject.compiles and not subject.by_types
+        count = self.cases // CASES_PER_SIZE if dear else math.ceil(len(sizes) * self.cases / ALL_SIZES)
+        if subject.slow:
+            count = min(count, 1 + self.cases // ALL_SIZES)
+        if self.glance:
+            count = 0 if subject.compiles else min(count, 3)
+        elif not dear and self.cases >= FEWEST:
+            count = max(count, math.ceil(len(sizes) / self.turns))
+        # Under a budget the heavy ones come in the first full round, and after that in one round of four.
+        resting = self.glance or (self.leisure and self.cases > ROUNDS[0] and self.seed % 4)
+        light = self.cases < FEWEST or resting or "heavy" in self.skipped
+        return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
+
+    def ways(self, subject: Subject) -> Iterator[Sequence[str]]:
+        """For one signature after another, the other ways in which to call it."""
+        if self.op.links and not subject.fused:
+            return
+        start = self.turn + self.seed
+        if not subject.compiles:  # each gets inference, and one of the rest
+            others = itertools.islice(itertools.cycle(WAYS[1:]), start % len(WAYS[1:]), None)
+            yield from ((NO_GRAD, way) for way in others)
+        elif self.cases >= FEWEST and not self.glance:
+            ways = [way for way in WAYS if way != "inplace_output" or subject.slow]
+            for number in range(math.ceil(self.cases / CASES_PER_WAY)):
+                yield (ways[(start + number) % len(ways)],)
 
     def spares(self, subject: Subject) -> bool:
         """Whether signatures are dear. A long job soon has met all ranks, after which Julia compiles little."""
@@ -133,8 +174,9 @@ class Job:
             quotas["long"] *= LONGER
         if "empty" in quotas and not subject.compiles:  # each is one cheap case, and only its shapes can differ
             quotas["empty"] = max(quotas["empty"], round(min(self.leisure, AMPLE)))
-        if self.cases >= FEWEST and not self.op.links:
-            quotas |= {regime: math.ceil(share * self.cases) for regime, share in EXTRAS.items()}
+        shared_out = subject.compiles and self.cases < SHORT and self.turn != 0
+        if self.cases >= FEWEST and not self.op.links and not shared_out:
+            quotas["high_rank"] = math.ceil(HIGH_RANK * self.cases)
         return {regime: quota for regime, quota in quotas.items() if quota}
 
 
@@ -147,13 +189,14 @@ def jobs(op: Op, dtypes: Sequence[str], cases: int, seed: int, narrowing: Narrow
     own = [dtype for dtype in (*FLOATS, INTEGER) if dtype in dtypes and not (dtype == INTEGER and (joined or op.links))]
     planned = []
     for index, dtype in enumerate(own):
-        share = cases // len(own) + (index < cases % len(own))
+        share = max(cases // len(own) + (index < cases % len(own)), 1)
         partners = tuple(partner for partner in PARTNERS.get(dtype, ()) if partner in dtypes)
         # Empty input seldom fails in one dtype alone, so a short run tries it in float32 only.
         empties = dtype == "float32" or "float32" not in own or share >= SHORT
         integers = joined and dtype == "float32"
-        planned.append(Job(op, dtype, share, seed, narrowing or Narrowing(), partners, integers, empties))
-    return [job for job in planned if job.cases]
+        job = Job(op, dtype, share, seed, narrowing or Narrowing(), partners, integers, empties)
+        planned.append(replace(job, turn=index, turns=len(own)))
+    return planned
 
 
 def rounds(ops: Sequence[Op], dtypes: Sequence[str], seed: int) -> Iterator[Job]:

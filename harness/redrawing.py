@@ -19,10 +19,9 @@ def redrawn(judge: Judge, scale: float, seed: int) -> Case:
         if spec.dtype not in PRECISIONS or name in judge.op.constant:
             return spec
         if domain := judge.op.domains_in(case).get(name):
-            return replace(spec, recipe=replace(domain.tame, seed=next(seeds)))
-        return replace(
-            spec, recipe=Recipe("normal", (0, scale if name == next(iter(case.tensors)) else 1), next(seeds))
-        )
+            return replace(spec, recipe=replace(domain.tame, seed=next(seeds), period=spec.recipe.period))
+        spread = scale if name == next(iter(case.tensors)) else 1
+        return replace(spec, recipe=Recipe("normal", (0, spread), next(seeds), period=spec.recipe.period))
 
     tensors = {name: plain(spec, name) for name, spec in case.tensors.items()}
     cotangents = tuple(spec and plain(spec) for spec in case.cotangents)

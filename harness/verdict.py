@@ -27,6 +27,8 @@ Symptom: TypeAlias = Literal[
     "number",  # beyond both bounds
     "total",  # tied elements' gradients do not add up
     "rate",  # a random layer's draws do not follow their law
+    "same draw",  # a random layer draws the same on another call
+    "bias",  # each element is within its bound, but their mean is off
     "digits",  # lost by a standard algorithm, though a careful one keeps them
     "vanished",  # all zeros, in place of so many subnormals that their total counts
     "narrowed",  # float64 is lost under the framework's default settings, which a target overrules

@@ -18,6 +18,7 @@ _SENTENCES = {
     "unknown": "inferred as {got} by {source}, and runs as {want}",
     "uninferred": "under {source}, {got}",
     "overinferred": "inferred as {got} by {source}, but the real call raises {want}",
+    "same draw": "{got} {want}",
     "retraced": "the same call again traced {got}",
     "state": "went in as {want} and came out as {got}",
     "misplaced": "came back on {got}, with its inputs on {want}",
@@ -80,6 +81,8 @@ def tensor_text(spec: TensorSpec, values: Values) -> str:
     text = f"{form} {recipe.kind}({', '.join(f'{argument:g}' for argument in recipe.arguments[:8])})"
     if recipe.flat is not None:
         text += f", constant along axis {recipe.flat}"
+    if recipe.period and spec.shape[0] > recipe.period:
+        text += f", repeating after {recipe.period} along axis 0"
     if recipe.total is not None:
         text += f", scaled to add up to 1 along axis {recipe.total}"
     if recipe.padding and recipe.sprinkle:

@@ -1,0 +1,34 @@
+"""A random layer that draws the same on every call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .adapters.call import Observation
+from .judge import Judge
+from .randomness import read_draw
+from .subject import Subject
+from .verdict import Mismatch
+
+# Of the rarer outcome of an event. Two independent calls then agree on all of them less than once in e^48 times.
+OUTCOMES = 48
+AXIS = "fresh draws"  # what a subject does not promise if it is a pure function, and has no seed to vary
+
+
+def same_draw(subject: Subject, judge: Judge, first: Observation) -> Iterator[Mismatch]:
+    """The call is made again with another seed, which a function that takes none never sees."""
+    reading = read_draw(judge.expectation, first)
+    rarer = (min(event.surely.sum(), (~event.possibly).sum()) for event in (reading.events if reading else ()))
+    # Large logits would decide a draw whatever the noise.
+    if max(rarer, default=0) < OUTCOMES or AXIS in subject.unpromised or not (judge.expectation.sizes <= 8).all():
+        return
+    call = judge.expectation.call(subject.api)
+    again = subject.run(replace(call, options={**call.options, "seed": call.options["seed"] + 1}))
+    if again.outputs and np.array_equal(first.outputs[0].values, again.outputs[0].values):
+        got = f"all {first.outputs[0].values.size:,} elements are the same"
+        yield Mismatch(
+            "same draw", "forward", judge.expectation.ordinary, got, "in a second call, with another seed", 0
+        )
