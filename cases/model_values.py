@@ -1,4 +1,4 @@
-"""Values for a case of a model's size. Such cases are few, so none has zeros, ties or extremes that could hide a fault."""
+"""Values for a case of a model's size. Such cases are few, so none has zeros, ties or extremes to hide a fault."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from random import Random
 
 from .case import Case, TensorSpec
 from .draw import Shape, Slot
-from .model_sizes import HEAVY, VOCABULARY
+from .model_sizes import HEAVY, ROWS, VOCABULARY
 from .recipes import SEEDS, Recipe
 from .signature import Signature
 from .themes import POSITIVE, UNIT
@@ -16,6 +16,7 @@ from .themes import POSITIVE, UNIT
 # The rows of the largest cases repeat, so that one trial of the bounds counts as many. The period is a prime: a kernel
 # that reads a row too early or too late by any power of two still gets other values.
 PERIOD = 13
+GENTLE = Recipe("normal", (0, 0.125))  # cotangents whose sum over all the repeated rows still fits float16
 FLAT = Recipe("normal", (0, 0.05))  # logits as a model has them at first, whose normaliser is the vocabulary's size
 
 
@@ -36,8 +37,9 @@ def cases_of_size(signature: Signature, seed: int) -> list[Case]:
             tensors[slot.name] = spec(slot.shape, signature.dtypes[slot.name], recipe)
         dtype = signature.precision.name
         # A loss has one cotangent, which by chance could be too small to show anything.
+        many = GENTLE if size.kind == ROWS else UNIT
         pulled = (
-            s if s is None else spec(s, dtype, UNIT if math.prod(s) > 4 else POSITIVE) for s in signature.cotangents
+            s if s is None else spec(s, dtype, many if math.prod(s) > 4 else POSITIVE) for s in signature.cotangents
         )
         return signature.case(tensors, tuple(pulled), {})
 

@@ -6,7 +6,6 @@ The elements of one case share roundings, so they are no independent samples. Ca
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -32,16 +31,16 @@ LARGEST = 70_000  # elements
 SIGN_TRIALS = 8
 
 
-def biases(subject: Subject, judge: Judge, seen: Observation) -> Iterator[Mismatch]:
-    """Of a case whose elements all pass. Only one that looks biased itself costs further calls."""
+def biases(subject: Subject, judge: Judge, seen: Observation) -> tuple[tuple[Mismatch, ...], int]:
+    """Those of a case whose elements all pass, and the further calls made. Only a case that looks biased costs any."""
     if seen.status != "ok" or not _suits(judge):
-        return
+        return (), 0
     base = UNSEEN * judge.case.precision.eps
     sums = {item: [pair] for item, pair in _sums(judge, seen).items() if abs(pair[0]) > base * pair[1]}
     allowed: dict[Item, float] = {}
-    for number in range(1, LOOKS[-1] + 1):
-        if not sums:
-            return
+    proven, number = [], 0
+    while sums and number < LOOKS[-1]:
+        number += 1
         other = Judge(judge.op, _reseeded(judge.case, number))
         found = _sums(other, subject.observe(other))
         sums = {item: [*pairs, found.get(item, (0.0, 0.0))] for item, pairs in sums.items()}
@@ -51,9 +50,10 @@ def biases(subject: Subject, judge: Judge, seen: Observation) -> Iterator[Mismat
                 allowed[item] = base + _of_constants(judge.expectation, item)
             limit = allowed.get(item, base)
             if abs(mean) - margin > limit and (shown := _shown(judge, seen, item, mean, limit, number)):
-                yield shown
+                proven.append(shown)
             if abs(mean) <= limit or abs(mean) - margin > limit:
                 del sums[item]
+    return tuple(proven), number
 
 
 def _suits(judge: Judge) -> bool:

@@ -14,7 +14,7 @@ from .cases.catalogue import Item
 from .cases.dtypes import INTEGER, PRECISIONS, Values, round_to
 from .cases.recipes import literal
 from .judge import Judge
-from .redrawing import redrawn
+from .redrawing import redrawn, shortened
 from .rivals import convention_of
 from .subject import Subject
 from .verdict import Mismatch
@@ -72,7 +72,7 @@ BY_SIZE = "wrong at this size"
 UNDIAGNOSED = "not diagnosed"
 UNPROMISED = "first derivatives only"
 # A formula that is not the op's. Which of these the probes find depends on the case, so shrinking may mix them.
-FORMULA = ("wrong formula", "wrong for some values", "convention")
+FORMULA = ("wrong formula", "wrong for some values", "convention", BY_SIZE)
 # These are told apart by the values' sizes, where other elements can mislead. The shrunk case has the last word.
 SOFT = ("overflow", "cancellation", "wrong in this dtype", "wrong for some values")
 # No wider dtype bears this one out, so a shrunk case that is as wrong on small values refutes it.
@@ -167,7 +167,15 @@ class _Probes:
             return Diagnosis("value", "tie or kink", "not a subgradient")
         if tame:
             return Diagnosis("value", "wrong for some values", "right on values of unit size")
+        if self.right_when_small():
+            return Diagnosis("value", BY_SIZE, "right on smaller tensors")
         return Diagnosis("value", "wrong formula")
+
+    def right_when_small(self) -> bool:
+        if (case := shortened(self.judge)) is None:
+            return False
+        small = Judge(self.judge.op, case)
+        return small.explained_by("textbook", self.subject.observe(small), self.item)
 
     def repeats(self) -> bool:
         """Memory that is read before it is written may hold the same twice in a row, so the first result counts too."""

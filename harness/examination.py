@@ -48,6 +48,7 @@ class Examination:
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[str, Observation] = {}
         self._biases: tuple[Mismatch, ...] | None = None
+        self.further_calls = 0  # on other values, to tell a bias from chance
         self._wrong_below: bool | None = None
         self._plain: tuple[Judge, Observation] | None = None  # the eager twin on plain values
 
@@ -72,7 +73,7 @@ class Examination:
             found += self._same_draw
         if all(mismatch.symptom == "digits" for mismatch in verdict.mismatches):
             if self._biases is None:
-                self._biases = tuple(biases(self.subject, judge, self.first))
+                self._biases, self.further_calls = biases(self.subject, judge, self.first)
             found += self._biases
         verdict = verdict.plus(found)
         if self.first.caveat:

@@ -21,7 +21,7 @@ from .matching import Fault, covering
 from .measure import error, measured, raises_as, symptom
 from .reports.finding import Finding, Measure, Witness, distinct, finding_id
 from .scenes import Scene, keep
-from .shrink import Failure, shrink
+from .shrink import Failure, at_onset, shrink
 from .subject import Subject
 from .verdict import Mismatch
 from .wording import inputs_text, message
@@ -154,6 +154,9 @@ def _causes(
     causes: dict[Hashable, _Cause] = {}
     for kept, count in buckets:
         for position, failure in enumerate(kept):
+            if any(spec.recipe.period for spec in failure.case.specs):  # every probe of so large a case is dear
+                with suppress(Closed):
+                    failure = at_onset(subject, op, failure)
             mismatch, judge = failure.mismatch, Judge(op, failure.case)
             diagnosis = unprobed(mismatch)
             with suppress(Closed):

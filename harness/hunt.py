@@ -25,6 +25,7 @@ from .judge import Judge
 from .ledger import Ledger, Result, conclude
 from .plan import CORNERS, DRAWS, HIGHER, Job, affordable, draws, least_draws
 from .screening import most_promising
+from .tried import HIGH_RANK
 from .turns import Turns
 from .verdict import Verdict
 
@@ -153,8 +154,8 @@ class _Search:
             probed &= (number + 1) % PROBE_EVERY == 0 or ledger.subject.by_types or types(signature) not in ledger.met
             ledger.sound = None
             verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
-            if signature.request.regime == "high_rank" and verdict.outcome != "unsupported":
-                ledger.varied.add("high_rank")
+            if signature.request.regime == HIGH_RANK and verdict.outcome != "unsupported":
+                ledger.varied.add(HIGH_RANK)
             took += [ledger] * (verdict.outcome != "unsupported")
             if not _declines(verdict):
                 wanted[ledger] = planned[ledger]

@@ -14,6 +14,7 @@ from .ledger import Result
 from .reports.finding import Finding, Witness
 from .reports.message import describe
 from .reports.text import counted, printable
+from .tried import tried_text
 
 SHOWN = 4  # findings in full
 
@@ -36,6 +37,7 @@ class CheckResult:
     notes: tuple[str, ...]  # what else may not be as the caller meant
     _replay: str = field(default="", compare=False)  # the call that replays a case, up to its `case=`
     axes: tuple[str, ...] = ()  # of "inference", "jvp", "second_order" and "autocast", those that could be checked
+    tried: Mapping[str, list[str]] = field(default_factory=dict)  # sizes, calls and memory, and what was not tried
 
     @property
     def cases(self) -> int:
@@ -71,6 +73,7 @@ class CheckResult:
             "Cases": [f"{getattr(self, name):,} {name}" for name in counts],
             "Dtypes": list(self.dtypes),
             "Also tried": list(self.axes),
+            **self.tried,
             "Drawn": list(self.drawn),
             "Pinned": [f"{name}={value!r}" for name, value in self.pinned.items()],
             "Left at the default": [f"{name}={value!r}" for name, value in self.defaults.items()],
@@ -101,6 +104,9 @@ def summary(
         reasons = [f.message for f in findings] + notes + [result.discarded for result in results]
         reasons += ["rounding could explain any result of them"] * bool(counts["inconclusive"])
         raise NothingChecked(f"no case of {op.name} could be checked: {next(filter(None, reasons), 'none was made')}")
+    if not findings:  # what failed was something that the function never promised
+        counts["unsupported"] += counts["failed"]
+        counts["failed"] = 0
     pinned = narrowing.pinned
     optional = {name: None for name, needed in op.definition.tensors.items() if not needed} | op.definition.options
     optional = {name: default for name, default in optional.items() if name not in pinned and not name.startswith("_")}
@@ -116,5 +122,6 @@ def summary(
         defaults={name: default for name, default in optional.items() if name not in seen},
         notes=tuple(notes),
         axes=axes,
+        tried=tried_text(seen, [op]),
         _replay=replay,
     )

@@ -32,7 +32,7 @@ SHARES: dict[Regime, float] = {
     "long": 0.16,
 }
 # High ranks and models' sizes come on top of a job's cases, and so take nothing from the search among values.
-HIGH_RANK = 0.04
+HIGH_RANK_SHARE = 0.04
 FEWEST = 16  # cases in a job that gets high ranks, or the heavy sizes
 ALL_SIZES = 100  # cases in a job that gets an op's whole list of sizes, where a new one needs no compilation
 CASES_PER_SIZE = 10  # where it does
@@ -176,7 +176,7 @@ class Job:
             quotas["empty"] = max(quotas["empty"], round(min(self.leisure, AMPLE)))
         shared_out = subject.compiles and self.cases < SHORT and self.turn != 0
         if self.cases >= FEWEST and not self.op.links and not shared_out:
-            quotas["high_rank"] = math.ceil(HIGH_RANK * self.cases)
+            quotas["high_rank"] = math.ceil(HIGH_RANK_SHARE * self.cases)
         return {regime: quota for regime, quota in quotas.items() if quota}
 
 

@@ -14,6 +14,7 @@ from .cases.signature import Signature
 from .cases.smaller import plainer, refitted, smaller_choices, tidied
 from .examination import Examination
 from .judge import Judge
+from .onset import onset
 from .subject import Subject
 from .verdict import Mismatch
 
@@ -32,13 +33,31 @@ class Failure:
     signature: Signature | None  # None for a case that came from an id
     mismatch: Mismatch
     seen: Examination
+    at_onset: bool = False  # whether the size at which it starts has been looked for
+
+
+def at_onset(subject: Subject, op: Op, failure: Failure) -> Failure:
+    """A failure of a model's size, at the least size that shows it. Any other comes back as it is."""
+    if failure.signature is None or failure.signature.request.size is None:
+        return failure
+    steps = onset(subject, failure.case, failure.signature, failure.mismatch)
+    while steps:
+        case, signature = steps[-1]
+        seen = Examination(subject, judge := Judge(op, case))
+        found = seen.verdict(judge, "quick").like(failure.mismatch)
+        if found and found.excess >= min(failure.mismatch.excess, CLEARLY):
+            return Failure(case, signature, found, seen, at_onset=True)
+        del steps[len(steps) // 2 :]
+    return replace(failure, at_onset=True)
 
 
 def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
     """Ever smaller cases with the same symptom and severity, starting with the failure itself."""
     if failure.signature is None or failure.mismatch.symptom == "hung":
         return [failure]
-    shrinker = _Shrinker(subject, op, failure)
+    start = failure if failure.at_onset else at_onset(subject, op, failure)
+    shrinker = _Shrinker(subject, op, start)
+    shrinker.history[:0] = [] if start is failure else [failure]
     shrinker.to_first_device()
     shrinker.simplify_values(layouts_only=True)
     while shrinker.shrink_signature():
@@ -81,6 +100,7 @@ class _Shrinker:
             return False
         seen = Examination.seeking(self.subject, judge, wanted)
         verdict = seen.verdict(judge, "quick")
+        self.work -= seen.further_calls * (CALL + case.size / 100)
         self.work -= PROBE * seen.probe + CALL * 2 * len(self.op.links) * bool(seen.steps)
         if any(mismatch.symptom in ("crashed", "hung") for mismatch in verdict.mismatches):
             self.work -= WORK[wanted.major] / RESTARTS
