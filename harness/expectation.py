@@ -105,7 +105,7 @@ class Expectation:
         other = copy.copy(self)
         pairs = zip(self.stored_cotangents, case.cotangents, strict=True)
         other.case = case
-        other.stored_cotangents = [dy and spec and replace(dy, layout=spec.layout) for dy, spec in pairs]
+        other.stored_cotangents = [replace(dy, layout=spec.layout) if dy and spec else None for dy, spec in pairs]
         return other
 
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:

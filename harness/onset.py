@@ -1,7 +1,7 @@
 """The size at which a fault starts.
 
-Halving seldom finds it, since such a fault needs an exact width, a multiple of a tile or more than some count. Sizes are
-tried from below, where they are cheap, and with no trials of the bounds. The caller judges the result in full.
+Halving seldom finds it, since such a fault needs an exact width, a multiple of a tile or more than some count. Sizes
+are tried from below, where they are cheap, and with no trials of the bounds. The caller judges the result in full.
 """
 
 from __future__ import annotations
