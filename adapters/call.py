@@ -36,7 +36,8 @@ class Call:
       has no such axis is on both.
 
     A `way` is a kind of call that programs make, and has the same right answer as the plain one:
-      "no_grad": inference, with nothing recorded for a backward pass. `differentiate` is empty.
+      "no_grad": inference, with nothing recorded for a backward pass. `differentiate` is empty. A key and a value that
+        equal the query are that very tensor, as in self-attention.
       "backward_twice": the gradients are those of a second backward pass over a kept graph.
       "inplace_output": the outputs are read, then changed in place, and the backward pass starts from there.
       "vmap", "vmap_last": the call is one slice of a map over a new first, or last, axis of its first tensor.

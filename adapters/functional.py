@@ -14,6 +14,7 @@ import numpy.typing as npt
 from .binding import Function
 from .call import Call, Observation, Tensor
 from .driver import as_outputs, attempt, fits, forward_only
+from .ways import NO_GRAD, in_its_way
 
 Passes = tuple[Sequence[Any], Sequence[Any]]
 Key = TypeVar("Key")
@@ -62,12 +63,19 @@ class Backend(ABC):
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         """See `layerdiff.adapters.driver.Driver`."""
+        return in_its_way(partial(self._observe, function, refusals), call, {NO_GRAD: ()}, binding=refusals)
+
+    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="the adapter has no mixed precision")
         if call.derivative and not self._offers(call.derivative):
             return Observation("unsupported", call.stage, f"the adapter has no {call.derivative.replace('_', ' ')}")
         call = call if self.gradients or call.derivative else forward_only(call)
         return attempt(partial(_run, self, function), call, self.refusals if refusals else (), self.underived)
+
+    def _laid_out(self, x: Tensor, dtype: str) -> Any:
+        """A framework that has strides can give the tensor its layout."""
+        return self.tensor(x.values.copy(), dtype)
 
     def _offers(self, derivative: str) -> bool:
         forward_mode = getattr(self.jvp, "__func__", None) is not Backend.jvp
@@ -142,7 +150,7 @@ class _Bound:
         return [self._tensor(self.call.tangents[name], x.dtype) for name, x in like.items()]
 
     def _tensor(self, x: Tensor, dtype: str) -> Any:
-        return self.backend.tensor(x.values.copy(), dtype)
+        return self.backend._laid_out(x, dtype)
 
     def _read(self, keys: Iterable[Key], found: Sequence[Any]) -> dict[Key, Tensor | None]:
         pairs = zip(keys, found, strict=True)

@@ -12,6 +12,7 @@ import numpy as np
 from ..binding import Function, require
 from ..call import Call, Observation, Tensor
 from ..driver import COTANGENT
+from ..ways import NO_GRAD
 from .program import PLACE, Array, Program, dtype_of, origin, tracked, values_of
 
 _NAME = re.compile(r"\b(?:Flux|NNlib|BFloat16s|Statistics)(?:\.\w+)*\.(\w+!?)")
@@ -31,6 +32,7 @@ class Translation:
 
     def __init__(self, function: Function, call: Call) -> None:
         require(not call.compute, "Flux has no mixed precision")
+        require(call.way in ("", NO_GRAD), f"the adapter makes no such call as {call.way}")
         self.call = call
         self.program: Program = function(*(x and tracked(name, x) for name, x in call.tensors.items()), **call.options)
         arrays, fields = self.program.arrays, self.program.fields

@@ -16,8 +16,9 @@ import jax.experimental
 from ..binding import Function
 from ..call import Call, Inference, Observation, Tensor
 from ..driver import attempt, infer, loaded_versions
+from ..ways import NO_GRAD, in_its_way
 from .inference import PROBE, eval_shape, forward_equations, retraced
-from .passes import UNDERIVED, Results, passes_of
+from .passes import UNDERIVED, WAYS, Results, passes_of
 from .precision import computing_in
 from .tensors import find_devices, from_jax, misplaced, name_of, to_jax
 
@@ -65,6 +66,9 @@ class Driver:
         self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
+        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+
+    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
         call = call if len(self._devices) > 1 else replace(call, placement="first")
         with self._settings(call):
             if call.compute and not self._takes_compute(function, call):
@@ -164,4 +168,5 @@ def _signature(call: Call) -> Hashable:
     types = tuple(tensor and (tensor.values.shape, tensor.dtype) for tensor in tensors)
     options = repr(dict(call.options))  # repr tells 1 from 1.0
     names = (tuple(call.tensors), call.differentiate, tuple(call.tangents))
-    return names, types, options, call.derivative, call.placement, call.compute
+    way = "" if call.way == NO_GRAD else call.way  # which is the plain forward pass here
+    return names, types, options, call.derivative, call.placement, call.compute, way

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 
 from ..binding import Function
 from ..call import Call
 from ..driver import as_outputs, fits
+from ..ways import BACKWARD_TWICE, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
 from .tensors import is_float
 
 Named = dict[str, Any]
@@ -22,6 +24,8 @@ UNDERIVED = (
     r"(Differentiation|Transpose) rule .*for '[\w-]+' not implemented",
     r"Reverse-mode differentiation does not work for lax.while_loop",
 )
+_UNMAPPED = (r"^NotImplementedError|^(Concretization|Tracer\w+Conversion|NonConcreteBooleanIndex)\w*Error",)
+WAYS = {NO_GRAD: (), BACKWARD_TWICE: (r"deleted or donated|has been deleted",), **dict.fromkeys(MAPPED_AXIS, _UNMAPPED)}
 
 
 class Results(NamedTuple):
@@ -37,10 +41,12 @@ def passes_of(function: Function, call: Call) -> Function:
     """(inputs, cotangents, tangents) -> Results. As constants, cotangents would set off XLA's constant folding."""
     # The cached program must not keep the call's values alive.
     names, options, differentiate, derivative = tuple(call.tensors), call.options, call.differentiate, call.derivative
+    function = _mapped(function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
+    twice = call.way == BACKWARD_TWICE
 
     def passes(inputs: list[Any], cotangents: list[Any], tangents: Named) -> Results:
         tensors = dict(zip(names, inputs, strict=True))
-        bound = _Bound(function, tensors, options, cotangents)
+        bound = _Bound(function, tensors, options, cotangents, twice)
         if not differentiate:
             return Results(bound.forward({}))
         primals = {name: x for name in differentiate if (x := tensors[name]) is not None and is_float(x)}
@@ -54,6 +60,21 @@ def passes_of(function: Function, call: Call) -> Function:
     return passes
 
 
+def _mapped(function: Function, axis: int) -> Function:
+    """The same function, computed as one slice of a map over its first tensor."""
+
+    def own_slice(x: Any, *others: Any, **options: Any) -> tuple[Any, ...]:
+        before, after = (jnp.flip(jax.lax.stop_gradient(x), axes) for axes in flips(x.ndim))
+        each = jax.vmap(lambda x: _outputs(function(x, *others, **options)), axis)
+        return tuple(y[OWN_SLICE] for y in each(jnp.stack([before, x, after], axis)))
+
+    return own_slice
+
+
+def _outputs(result: Any) -> tuple[Any, ...]:
+    return as_outputs(result, lambda y: isinstance(y, jax.Array))
+
+
 @dataclass(frozen=True)
 class _Bound:
     """A function with its arguments. Each method varies the `primals` among them."""
@@ -62,16 +83,18 @@ class _Bound:
     tensors: Named
     options: Mapping[str, Any]
     cotangents: Sequence[Any]
+    twice: bool
 
     def forward(self, primals: Named) -> tuple[Any, ...]:
-        result = self.function(*(self.tensors | primals).values(), **self.options)
-        return as_outputs(result, lambda y: isinstance(y, jax.Array))
+        return _outputs(self.function(*(self.tensors | primals).values(), **self.options))
 
     def reverse(self, primals: Named) -> tuple[Named | None, tuple[Any, ...]]:
         pulled, pullback, outputs = jax.vjp(self._pulled, primals, has_aux=True)
         if not fits(outputs, self.cotangents):
             return None, outputs
         cotangents = {i: self.cotangents[i].astype(y.dtype) for i, y in pulled.items()}
+        if self.twice and pulled:
+            pullback(cotangents)
         return pullback(cotangents)[0] if pulled else {}, outputs
 
     def jvp(self, primals: Named, along: Named) -> Results:

@@ -37,7 +37,7 @@ class Driver:
                 # Keras reads a tensor on torch's meta device as uninitialised memory, so torch's probes mislead.
                 asked = replace(call, compute="", infer=call.infer and not (only_keras and self.backend == "torch"))
                 seen = self.engine.observe(twin, asked, refusals=refusals)
-            if not (only_keras and call.infer) or call.derivative or seen.status == "unsupported":
+            if not (only_keras and call.infer) or call.derivative or call.way or seen.status == "unsupported":
                 return seen
             symbolic = driver.infer(PROBE, partial(_symbolic, function), driver.forward_only(call), NOT_SYMBOLIC)
         return replace(seen, inferences=(*seen.inferences, symbolic))

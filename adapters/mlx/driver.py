@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -11,11 +12,15 @@ import numpy as np
 import numpy.typing as npt
 
 from ..binding import Function, require
-from ..call import Call, Observation
-from ..driver import Unavailable
+from ..call import Call, Observation, Tensor
+from ..driver import Unavailable, as_outputs
 from ..functional import Backend, Passes
+from ..memory import junk, memory
+from ..ways import MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips, in_its_way
 
 MODES = ("eager",)
+_UNMAPPED = (r"(?i)\bvmap\b.*\b(not (yet )?(implemented|supported|allowed)|NYI)|\bNYI\b",)
+WAYS = {NO_GRAD: (), **dict.fromkeys(MAPPED_AXIS, _UNMAPPED)}
 
 
 class Driver(Backend):
@@ -33,7 +38,28 @@ class Driver(Backend):
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         with mx.stream(mx.cpu if self.device == "cpu" else mx.gpu):
-            return super().observe(function, call, refusals=refusals)
+            return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+
+    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+        function = partial(self._own_slice, function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
+        return super()._observe(function, refusals, call)
+
+    def _own_slice(self, function: Function, axis: int, /, x: Any, *others: Any, **options: Any) -> list[Any]:
+        """The function's outputs, as one slice of a map over its first tensor."""
+        before, after = (mx.flip(mx.stop_gradient(x), axes) for axes in flips(x.ndim))
+        each = mx.vmap(lambda x: as_outputs(function(x, *others, **options), self.is_tensor), axis)
+        return [y[OWN_SLICE] for y in each(mx.stack([before, x, after], axis))]
+
+    def _laid_out(self, x: Tensor, dtype: str) -> Any:
+        shape = x.values.shape
+        if not x.values.size or not (place := memory(shape, x.layout)):
+            return super()._laid_out(x, dtype)
+        buffer = np.full(place.size, junk(x.dtype), x.values.dtype)
+        strides = [stride * buffer.itemsize for stride in place.strides]
+        stored = np.lib.stride_tricks.as_strided(buffer[place.offset :], place.shape, strides)
+        stored[...] = x.values if place.shape == shape else x.values[:1]
+        view = mx.as_strided(self.tensor(buffer, dtype), place.shape, place.strides, place.offset)
+        return mx.broadcast_to(view, shape)
 
     def tensor(self, values: npt.NDArray[Any], dtype: str) -> Any:
         require(self.device == "cpu" or dtype != "float64", "there is no float64 on the GPU")

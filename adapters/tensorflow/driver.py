@@ -16,8 +16,9 @@ from tensorflow.python.ops import stateful_random_ops
 from ..binding import Function
 from ..call import Call, Inference, Observation, Tensor
 from ..driver import attempt, infer, loaded_versions
+from ..ways import in_its_way
 from .custom_gradients import caveat
-from .passes import Results, arguments, passes
+from .passes import WAYS, Results, arguments, passes
 from .script import PROBE
 from .tensors import find_devices, from_tensorflow, misplaced, on_device, to_tensorflow, type_of
 from .traces import Traces, exact_jvps, traced_by
@@ -48,6 +49,9 @@ class Driver:
         self._traces = Traces(jit_compile=self._compiled)
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
+        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+
+    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="only a Keras layer takes a mixed policy")
         device = self._devices[0 if call.placement == "first" else -1]

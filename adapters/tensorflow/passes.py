@@ -12,8 +12,12 @@ import tensorflow as tf
 from ..binding import Function
 from ..call import Call, Tensor
 from ..driver import as_outputs
+from ..ways import BACKWARD_TWICE, NO_GRAD, OWN_SLICE, flips
 
 Named = dict[str, Any]
+
+# tf.vectorized_map maps only a first axis, and traces what it maps.
+WAYS = {NO_GRAD: (), BACKWARD_TWICE: (), "vmap": (r"No converter defined|^NotImplementedError",)}
 
 
 class Results(NamedTuple):
@@ -33,14 +37,15 @@ def arguments(call: Call, convert: Callable[[Tensor], Any]) -> list[list[Any]]:
 
 def passes(function: Function, call: Call) -> Callable[..., Results]:
     """It keeps none of the call's values, since a cache may keep it."""
-    bound, names = partial(function, **call.options), tuple(call.tensors)
-    differentiate, derivative = call.differentiate, call.derivative
+    names, options, differentiate, derivative = tuple(call.tensors), call.options, call.differentiate, call.derivative
+    way = call.way
+
+    def bound(*inputs: Any) -> tuple[Any, ...]:
+        outputs = as_outputs(function(*inputs, **options), lambda y: isinstance(y, tf.Tensor | tf.Variable))
+        return tuple(map(tf.convert_to_tensor, outputs))
 
     def run(inputs: list[Any], cotangents: list[Any], tangents: list[Any]) -> Results:
-        def forward() -> tuple[Any, ...]:
-            outputs = as_outputs(bound(*inputs), lambda y: isinstance(y, tf.Tensor | tf.Variable))
-            return tuple(map(tf.convert_to_tensor, outputs))
-
+        forward = partial(_own_slice, bound, *inputs) if way == "vmap" else partial(bound, *inputs)
         if not differentiate:
             return Results(forward())
         tensors = dict(zip(names, inputs, strict=True))
@@ -50,20 +55,30 @@ def passes(function: Function, call: Call) -> Callable[..., Results]:
             with _accumulator(sources, along) as accumulator:
                 outputs = forward()
             return Results(outputs, tangents=tuple(_pushed(accumulator, y) for y in outputs))
-        both = partial(_both_passes, forward, sources, cotangents)
+        both = partial(_both_passes, forward, sources, cotangents, twice=way == BACKWARD_TWICE)
         return _SECOND[derivative](both, sources, along) if derivative else both()
 
     return run
 
 
-def _both_passes(forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any]) -> Results:
-    with _tape(sources) as tape:
+def _own_slice(function: Function, x: Any, *others: Any) -> tuple[Any, ...]:
+    """The function's outputs, as one slice of a map over its first tensor. A fallback to a loop would try nothing."""
+    before, after = (tf.reverse(tf.stop_gradient(x), axes) for axes in flips(x.shape.rank))
+    each = tf.autograph.experimental.do_not_convert(lambda x: function(x, *others))
+    outputs = tf.vectorized_map(each, tf.stack([before, x, after]), fallback_to_while_loop=False)
+    return tuple(y[OWN_SLICE] for y in outputs)
+
+
+def _both_passes(forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any], twice: bool) -> Results:
+    with _tape(sources, persistent=twice) as tape:
         outputs = forward()
     if len(outputs) != len(cotangents):
         return Results(outputs)
     pairs = [(y, dy) for y, dy in zip(outputs, cotangents, strict=True) if dy is not None]
     if not all(y.shape.is_compatible_with(dy.shape) for y, dy in pairs):  # a trace may know only part of a shape
         return Results(outputs)
+    if twice:
+        _pulled(tape, pairs, sources)
     return Results(outputs, _pulled(tape, pairs, sources))
 
 
@@ -87,8 +102,8 @@ def _reverse_over_reverse(both: Callable[[], Results], sources: Named, along: Na
 _SECOND = {"forward_over_reverse": _forward_over_reverse, "reverse_over_reverse": _reverse_over_reverse}
 
 
-def _tape(sources: Named) -> Any:
-    tape = tf.GradientTape(watch_accessed_variables=False)
+def _tape(sources: Named, persistent: bool = False) -> Any:
+    tape = tf.GradientTape(persistent, watch_accessed_variables=False)
     with tape:
         tape.watch(list(sources.values()))
     return tape

@@ -34,7 +34,7 @@ class Traces:
         """The concrete function, which takes `passes.arguments`."""
         specs = arguments(call, lambda x: tf.TensorSpec(x.values.shape, x.dtype))
         options = repr(dict(call.options))  # repr tells 1 from 1.0
-        asked = (call.differentiate, call.derivative, call.placement)
+        asked = (call.differentiate, call.derivative, call.placement, call.way)
         key = (function, tuple(call.tensors), tuple(map(tuple, specs)), options, asked)
         if key not in self._kept:
             try:

@@ -27,11 +27,12 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from ..binding import Function, Unsupported
 from ..call import Call
 from ..driver import Unavailable
+from .terms import aliases
 
 KEPT = 32
 # What a function does on either side of a part that dynamo leaves to eager mode. It shows nothing about the op.
 PLUMBING = frozenset(
-    {"getitem", "getattr", "clone", "detach", "contiguous", "to", "cat", "stack"}
+    {"getitem", "getattr", "clone", "detach", "contiguous", "to", "cat", "stack", "flip"}
     | {"reshape", "view", "expand", "flatten", "squeeze", "unsqueeze", "permute", "transpose", "movedim"}
     | {"empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "new_zeros", "new_ones", "new_full"}
 )
@@ -175,4 +176,5 @@ def _signature(function: Function, call: Call) -> Hashable:
     tensors = tuple(
         (name, x and (x.values.shape, x.dtype, x.layout)) for name, x in (*call.tensors.items(), *call.tangents.items())
     )
-    return id(function), tensors, repr(call.options), call.differentiate, call.derivative, call.placement, call.compute
+    asked = (call.differentiate, call.derivative, call.placement, call.compute, call.way, tuple(aliases(call)))
+    return id(function), tensors, repr(call.options), asked

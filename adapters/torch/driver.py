@@ -14,9 +14,11 @@ import torch
 from ..binding import Function, Unsupported
 from ..call import Call, Observation
 from ..driver import attempt, loaded_versions
+from ..ways import in_its_way
 from .inference import inferences
 from .machine import devices_of, ready
 from .passes import run
+from .ways import WAYS
 
 MODES = ("eager", "compiled")
 REFUSALS = (r"not implemented for '\w+'", r"not currently (implemented|supported) (for|on) the MPS")
@@ -50,6 +52,9 @@ class Driver:
             self._programs = compiled.Programs()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
+        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+
+    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
         device = torch.device(self._devices[0 if call.placement == "first" else -1])
         underived = UNDERIVED if refusals else (*UNDERIVED, *UNRECORDABLE)
         once = partial(

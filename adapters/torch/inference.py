@@ -12,11 +12,12 @@ from typing import Any
 import torch
 
 from ..binding import Function
-from ..call import Call, Inference, Type
+from ..call import Call, Inference, Tensor, Type
 from ..driver import as_outputs, fits, infer
+from ..memory import plain_strides
 from .machine import autocast
 from .passes import leaves_of, uncast_gradients_of
-from .tensors import dtype_name, to_torch
+from .tensors import dtype_name, laid_out
 from .terms import FAKE, META
 
 UNKNOWABLE = (
@@ -39,14 +40,13 @@ def inferences(function: Function, call: Call, device: Any, *, meta: bool) -> tu
 
 
 def _probe(probe: str, function: Function, device: Any, call: Call) -> Inference:
-    real = {name: tensor and to_torch(tensor, "cpu") for name, tensor in call.tensors.items()}
-    cotangents = [dy and to_torch(dy, "cpu") for dy in call.cotangents]
+    cotangents = [dy and dy.values for dy in call.cotangents]
     with _valueless(probe, device) as place:
-        inputs = {name: None if x is None else _hollow(x, x.dtype, place) for name, x in real.items()}
+        inputs = {name: x and _hollow(x, getattr(torch, x.dtype), place) for name, x in call.tensors.items()}
         leaves = {name: x.requires_grad_() for name, x in leaves_of(inputs, call).items()}
         with autocast(device, call.compute):
             results = as_outputs(function(*inputs.values(), **call.options), torch.is_tensor)
-        pulled = zip(results, cotangents, strict=True) if fits(results, cotangents) else ()
+        pulled = zip(results, call.cotangents, strict=True) if fits(results, cotangents) else ()
         pairs = [(y, _hollow(dy, y.dtype, y.device)) for y, dy in pulled if dy is not None and y.requires_grad]
         gradients = {name: _type(dx) for name, dx in uncast_gradients_of(pairs, leaves, call).items()}
         return Inference(probe, outputs=tuple(map(_type, results)), gradients=gradients)
@@ -74,8 +74,9 @@ def _valueless(probe: str, device: Any) -> Iterator[Any]:
         log.disabled = was_disabled
 
 
-def _hollow(like: Any, dtype: Any, device: Any) -> Any:
-    return torch.empty_strided(like.shape, like.stride(), dtype=dtype, device=device)
+def _hollow(like: Tensor, dtype: Any, device: Any) -> Any:
+    shape = like.values.shape
+    return laid_out(torch.empty_strided(shape, plain_strides(shape), dtype=dtype, device=device), like.layout)
 
 
 def _type(x: Any) -> Type:

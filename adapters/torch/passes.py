@@ -12,23 +12,29 @@ from torch.autograd import forward_ad
 from ..binding import Function
 from ..call import Call, Misplaced, Observation, Tensor
 from ..driver import COTANGENT, as_outputs, fits
+from ..ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD
 from .custom_functions import caveat, transparent
 from .graph import custom_nodes
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
 from .tensors import from_torch, to_torch, viewed
-from .terms import fit_for_duals
+from .terms import aliases, fit_for_duals
+from .ways import add_residuals, mapped
 
 Pairs = Sequence[tuple[Any, Any]]  # outputs with their cotangents
 
 
 def run(function: Function, call: Call, device: Any, compiler: Callable[[Function], Function] | None) -> Observation:
     """`compiler` takes a function of tensors alone, and gives the one to call in its place."""
+    function = mapped(function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
     passes = _Passes(function, fit_for_duals(call), device, compiler)
     if call.derivative == "jvp":
         seen = passes.push_forward()
     elif call.derivative == "forward_over_reverse":
         with forward_ad.dual_level():
+            seen = passes.pull_back()
+    elif call.way == NO_GRAD:
+        with torch.no_grad():
             seen = passes.pull_back()
     else:
         seen = passes.pull_back()
@@ -45,12 +51,12 @@ def leaves_of(inputs: Mapping[str, Any], call: Call) -> dict[str, Any]:
     }
 
 
-def gradients_of(pairs: Pairs, leaves: Mapping[str, Any], create_graph: bool = False) -> dict[str, Any]:
+def gradients_of(pairs: Pairs, leaves: Mapping[str, Any], **keeping: bool) -> dict[str, Any]:
     """Those that autograd gives."""
     if not pairs or not leaves:
         return {}
     results, cotangents = zip(*pairs, strict=True)
-    found = torch.autograd.grad(results, [*leaves.values()], cotangents, allow_unused=True, create_graph=create_graph)
+    found = torch.autograd.grad(results, [*leaves.values()], cotangents, allow_unused=True, **keeping)
     return {name: dx for name, dx in zip(leaves, found, strict=True) if dx is not None}
 
 
@@ -72,6 +78,7 @@ class _Passes:
     ) -> None:
         self.function, self.call, self.device, self.compiler = function, call, device, compiler
         self.inputs = {name: tensor and to_torch(tensor, device) for name, tensor in call.tensors.items()}
+        self.inputs |= {name: self.inputs[other] for name, other in aliases(call).items()}
         self.watched = [(name, x, _bytes(x)) for name, x in self.inputs.items() if x is not None]
         self.leaves = leaves_of(self.inputs, call)
         self.tangents = {
@@ -113,6 +120,10 @@ class _Passes:
         self.watched += [(COTANGENT, dy, _bytes(dy)) for _, dy in pairs]
         if call.derivative:
             return self._second_order(seen, pairs)
+        if call.way == BACKWARD_TWICE:  # with copies, since writing to a cotangent is another fault
+            gradients_of([(y, dy.clone()) for y, dy in pairs], self.leaves, retain_graph=True)
+        elif call.way == INPLACE_OUTPUT:
+            add_residuals([y for y, _ in pairs], self.inputs.values())
         return Observation(
             outputs=seen.outputs, gradients=self._gradients(uncast_gradients_of(pairs, self.leaves, call))
         )

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ..call import Tensor
+from ..memory import junk, memory
 
 _NUMPY_FLOATS = (torch.float32, torch.float64, torch.float16)
 
@@ -17,7 +18,7 @@ def to_torch(tensor: Tensor, device: Any, dtype: Any = None) -> Any:
     """A new leaf with the tensor's layout."""
     dtype = dtype or getattr(torch, tensor.dtype)
     x = torch.from_numpy(np.array(tensor.values, order="C")).to(device, dtype, copy=True)
-    return x if tensor.layout == "contiguous" else _arrange(x, tensor.layout).detach()
+    return laid_out(x, tensor.layout)
 
 
 def from_torch(x: Any) -> Tensor:
@@ -40,20 +41,9 @@ def _name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def _arrange(x: Any, layout: str) -> Any:
-    """The same values with the layout's strides, where the rank allows it. It may write to `x`."""
-    junk = torch.nan if x.is_floating_point() else 1
-    if layout == "transposed":
-        axes = tuple(reversed(range(x.ndim)))
-        return x.permute(axes).contiguous().permute(axes)
-    if layout == "channels_last" and x.ndim >= 3:
-        return x.movedim(1, -1).contiguous().movedim(-1, 1)
-    if layout == "sliced" and x.ndim >= 1:
-        # A kernel that ignores strides reads the gaps.
-        wide = x.new_full((*x.shape[:-1], 2 * x.shape[-1] + 1), junk)
-        return wide[..., 1::2].copy_(x)
-    if layout == "broadcast" and x.ndim >= 1:
-        # The other rows stay in the storage, as junk: a kernel that ignores strides is wrong, but does not crash.
-        x[1:] = junk
-        return x[:1].expand(x.shape)
-    return x
+def laid_out(x: Any, layout: str) -> Any:
+    """The same values in the layout's memory."""
+    if layout == "contiguous" or not (place := memory(tuple(x.shape), layout)):
+        return x
+    view = x.new_full((place.size,), junk(dtype_name(x))).as_strided(place.shape, place.strides, place.offset)
+    return (view.copy_(x) if place.shape == x.shape else view.copy_(x[:1]).expand(x.shape)).detach()

@@ -4,10 +4,23 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..call import Call
+from ..ways import NO_GRAD
 
 FAKE, META = "fake tensors", "the meta device"
 ONEDNN = "LAYERDIFF_ONEDNN"  # "0" switches it off
+
+
+def aliases(call: Call) -> dict[str, str]:
+    """The tensors that are another one. An attention layer knows self-attention by that, and has a fast path for it."""
+    query, *others = (call.tensors.get(name) for name in ("query", "key", "value"))
+    if call.way != NO_GRAD or query is None:
+        return {}
+    same = all(x and (x.dtype, x.layout) == (query.dtype, query.layout) for x in others)
+    equal = same and all(x and np.array_equal(x.values, query.values) for x in others)
+    return {"key": "query", "value": "query"} if equal else {}
 
 
 def fit_for_duals(call: Call) -> Call:
