@@ -1,5 +1,6 @@
 """Each `real_*` fault is wrong where it says, and its twin is right there, by torch's own ops in float64."""
 
+import inspect
 from dataclasses import replace
 
 import numpy as np
@@ -50,6 +51,8 @@ TRIGGERS = {
     "torch.real_conv1d_by_taps.channels_64": ("float32", {"x": (2, 128, 9), "weight": (4, 128, 3)}),
     "torch.real_mish_fused.past_a_million": ("float32", {"x": (1025, 1024)}),
     "torch.real_bias_add_narrow.rank_6": ("float32", {"x": (2, 3, 1, 2, 2, 4), "bias": (4,)}),
+    "torch.real_softmax_two_pass.float16_normaliser": ("float16", {"x": np.zeros(100_000)}),
+    "torch.real_pad_constant_by_axes.negative_padding": ("float32", {"x": (3, 5)}, {"pad": (-1, -2, 1, -1)}),
     "torch.real_batch_norm_in_place.frozen_statistics": ("bfloat16", training(3), {"training": True}),
     "jax.real_layer_norm_shifted.width_5120": ("float32", norm(2, 5120)),
     "jax.real_layer_norm_shifted.multiple_of_1024": ("float32", norm(2, 3072)),
@@ -63,6 +66,7 @@ TRIGGERS = {
     ),
     "jax.real_linear_tiled.whole_tiles": ("float32", {"x": (128, 256), "weight": (128, 256)}),
     "jax.real_relu_narrow.past_a_million": ("float16", {"x": np.linspace(1, -2, 2**20 + 64).round() + 0.5}),
+    "jax.real_relu_narrow.rank_6": ("float32", {"x": (2, 1, 2, 3, 2, 2)}),
     "jax.real_pad_constant_lax.negative_padding": ("float32", {"x": (2, 5)}, {"pad": (-2, 1)}),
     "jax.real_batch_norm_functional.frozen_statistics": ("float32", training(3), {"training": True}),
     "jax.softmax_reciprocal.narrow_normaliser": ("float16", {"x": np.zeros(2**17)}),
@@ -73,6 +77,18 @@ TRIGGERS = {
     "tensorflow.real_softmax_reciprocal.float16_vocabulary": ("float16", {"x": np.zeros(32000)}),
     "tensorflow.real_embedding_gather.past_32768": ("float32", {"x": np.array([3, 40000]), "weight": (50257, 2)}),
     "tensorflow.real_attention_query_tiles.head_32_whole_tiles": ("float32", attention(2, 130, 64, 32)),
+    "tensorflow.real_attention_query_tiles.lowest_mask": (
+        "float32",
+        attention(1, 4, 4, 8) | {"attn_mask": np.where(np.tri(4), 0, LOWEST)},
+    ),
+    "tensorflow.real_softmax_reciprocal.past_a_million": ("float32", {"x": (1100, 1000)}),
+    "tensorflow.real_batched_matmul_pipelined.whole_tiles": ("float32", {"x": (1, 64, 128), "other": (1, 128, 192)}),
+    "tensorflow.real_batched_matmul_pipelined.rank_6": (
+        "float32",
+        {"x": (2, 1, 2, 1, 3, 3), "other": (2, 1, 2, 1, 3, 2)},
+    ),
+    "tensorflow.real_batch_norm_rows.frozen_statistics": ("float32", training(3), {"training": True}),
+    "tensorflow.real_pad_constant_then_crop.negative_padding": ("float32", {"x": (3, 5)}, {"pad": (-2, 1)}),
     "tensorflow.real_conv2d_im2col.channels_64": ("float32", {"x": (1, 64, 5, 5), "weight": (128, 64, 3, 3)}),
 }
 # The dtype, the tensors, and the bias of the output and of x's gradient.
@@ -136,6 +152,7 @@ JAX_CALLS = {
     "jax.real_log_softmax_custom_vmap.vmap_rule": (True, {}),
 }
 KEPT_OUTPUT = "torch.real_sigmoid_kept_output.kept_output"
+PERSISTENT_TAPE = "tensorflow.real_tanh_saved_slope.second_backward"
 
 
 def faulty_and_twin(name):
@@ -155,9 +172,11 @@ def sample_of(kernel, dtype, tensors, options=None):
 
 
 def error(got, want):
-    """The worst over all tensors, beyond one step of the subnormals. NaN counts as infinite."""
+    """The worst over all tensors, beyond one step of the subnormals. NaN or another shape counts as infinite."""
 
     def share(a, b):
+        if a.shape != b.shape:
+            return torch.inf
         step = torch.finfo(a.dtype).smallest_normal * torch.finfo(a.dtype).eps
         return (((a.double() - b).abs().max() - step) / b.abs().max()).nan_to_num(torch.inf).item()
 
@@ -235,9 +254,37 @@ def test_a_kept_output_gives_a_wrong_gradient_where_its_twin_and_torch_refuse():
             gradient(function, torch.Tensor.add_)
 
 
+def test_a_reused_buffer_spoils_the_second_gradient_of_a_persistent_tape():
+    faulty, twin = faulty_and_twin(PERSISTENT_TAPE)
+    tf = pytest.importorskip("tensorflow")
+
+    def gradients(function):
+        x = tf.constant(normal(4).numpy())
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = 3 * function(x)
+        return [torch.tensor(tape.gradient(y, x).numpy()) for _ in range(2)]
+
+    want = [3 / normal(4).cosh() ** 2] * 2
+    assert error(gradients(twin.function), want) < 1e-12
+    assert error(gradients(faulty.function)[:1], want[:1]) < 1e-12
+    assert error(gradients(faulty.function), want) > 0.01
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_sound_attention_is_right_in_a_row_that_finfo_min_fills(framework):
+    pytest.importorskip(framework)
+    tensors = attention(1, 4, 4, 8) | {"attn_mask": np.where(np.tri(4, k=-1), 0, LOWEST)}
+    kernels = [k for k in load([framework]) if not k.twin and "attn_mask" in inspect.signature(k.function).parameters]
+    assert kernels
+    for kernel in kernels:
+        sample = sample_of(kernel, "float32", tensors)
+        assert error(run_kernel(kernel, sample, "float32", 0), run_stock(sample, "float64", 0)) < LIMITS["float32"]
+
+
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_every_real_fault_has_a_trigger(framework):
     pytest.importorskip(framework)
     faults = {kernel.name for kernel in load([framework]) if kernel.twin and ".real_" in kernel.name}
     assert faults
-    assert faults <= {*TRIGGERS, *BIASES, *DROPOUTS, *TORCH_CALLS, *JAX_CALLS, KEPT_OUTPUT}
+    assert faults <= {*TRIGGERS, *BIASES, *DROPOUTS, *TORCH_CALLS, *JAX_CALLS, KEPT_OUTPUT, PERSISTENT_TAPE}

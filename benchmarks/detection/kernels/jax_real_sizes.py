@@ -108,9 +108,16 @@ def real_linear_tiled(fault):
     return linear
 
 
-@planted("jax", "relu", past_a_million="float16 elements after the first 2²⁰ are passed through")
+@planted(
+    "jax",
+    "relu",
+    past_a_million="float16 elements after the first 2²⁰ are passed through",
+    rank_6="the backward pass has loops for five axes, so from rank 6 it writes only the first entry of the batch",
+)
 def real_relu_narrow(fault):
     def relu(x):
+        if fault == "rank_6" and x.ndim >= 6:
+            x = changing_gradient(x, lambda g: g.at[1:].set(0))
         y = jnp.where(x <= 0, 0, x)
         if fault == "past_a_million" and x.dtype == jnp.float16 and x.size > 2**20:
             y = jnp.where(jnp.arange(x.size).reshape(x.shape) < 2**20, y, x)

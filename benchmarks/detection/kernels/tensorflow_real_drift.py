@@ -1,5 +1,7 @@
 """TensorFlow kernels whose faults show over many elements or calls: a steady bias, or state that never moves."""
 
+import math
+
 import tensorflow as tf
 
 from detection.kernel import planted
@@ -28,3 +30,26 @@ def real_channel_dropout_uniform(fault):
         return tf.cast(wide * tf.cast(draw >= p, wide.dtype) / (1 - p), x.dtype)
 
     return channel_dropout
+
+
+@planted("tensorflow", "batch_norm", frozen_statistics="the running variance is returned as it was given")
+def real_batch_norm_rows(fault):
+    def batch_norm(x, running_mean, running_var, training=False, momentum=0.1, eps=1e-5):
+        wide, mean, variance = widen(x, running_mean, running_var)
+        batch, channels, area = *x.shape[:2], math.prod(x.shape[2:])
+        new_mean, new_var, count = mean, variance, batch * area
+        wide = tf.reshape(wide, [batch, channels, area])
+
+        def average(terms):
+            return tf.reduce_sum(tf.reduce_sum(terms, 2), 0) / count
+
+        if training and count:
+            mean = average(wide)
+            variance = average(tf.square(wide - mean[:, None]))
+            new_mean = (1 - momentum) * new_mean + momentum * tf.stop_gradient(mean)
+            if fault != "frozen_statistics":
+                new_var = (1 - momentum) * new_var + momentum * count / max(count - 1, 1) * tf.stop_gradient(variance)
+        y = tf.reshape((wide - mean[:, None]) * tf.math.rsqrt(variance + eps)[:, None], x.shape)
+        return tf.cast(y, x.dtype), tf.cast(new_mean, running_mean.dtype), tf.cast(new_var, running_var.dtype)
+
+    return batch_norm

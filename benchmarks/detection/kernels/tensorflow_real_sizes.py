@@ -39,6 +39,7 @@ def real_layer_norm_moments(fault):
     "softmax",
     multiple_of_256="the path for multiples of 256 counts the first block of 64 twice in the normaliser",
     float16_vocabulary="the normaliser's reciprocal is flushed in float16, so a long, flat row is all zeros",
+    past_a_million="the last pass, which divides, stops after 2²⁰ elements",
 )
 def real_softmax_reciprocal(fault):
     def softmax(x):
@@ -50,6 +51,8 @@ def real_softmax_reciprocal(fault):
         share = 1 / total
         if fault == "float16_vocabulary" and x.dtype == tf.float16:
             share = tf.where(share < 2.0**-14, 0.0, share)
+        if fault == "past_a_million" and (count := math.prod(x.shape)) > 2**20:
+            share = tf.where(tf.reshape(tf.range(count) < 2**20, x.shape), share, tf.ones_like(share))
         return tf.cast(weights * share, x.dtype)
 
     return softmax
@@ -72,17 +75,27 @@ def real_embedding_gather(fault):
     "tensorflow",
     "scaled_dot_product_attention",
     head_32_whole_tiles="at head size 32 with whole tiles of 32 keys, the last key is left out",
+    lowest_mask="keys that finfo.min hides from the first query of a tile are skipped for the whole tile",
 )
 def real_attention_query_tiles(fault):
-    def attention(query, key, value):
+    def attention(query, key, value, attn_mask=None):
         (q, k, v), (keys, head) = widen(query, key, value), key.shape[-2:]
         if fault == "head_32_whole_tiles" and head == 32 and keys % 32 == 0:
-            k, v = k[..., :-1, :], v[..., :-1, :]
+            keys = max(keys - 1, 0)
+        mask = tf.zeros([q.shape[-2], k.shape[-2]], q.dtype)
+        if attn_mask is not None and attn_mask.dtype == tf.bool:
+            mask = tf.where(attn_mask, mask, tf.constant(-math.inf, q.dtype))
+        elif attn_mask is not None:
+            mask += tf.cast(attn_mask, q.dtype)
+        k, v, mask = k[..., :keys, :], v[..., :keys, :], mask[..., :keys]
 
         def attend(tile):
-            s = tf.matmul(q[..., tile, :], k, transpose_b=True) * attention_scale(None, head)
+            s = tf.matmul(q[..., tile, :], k, transpose_b=True) * attention_scale(None, head) + mask[..., tile, :]
+            if fault == "lowest_mask" and attn_mask is not None and attn_mask.dtype != tf.bool:
+                s = tf.where(mask[..., tile, :][..., :1, :] == float(attn_mask.dtype.min), s - math.inf, s)
             weights = tf.exp(s - peak(s))
-            return tf.matmul(weights / tf.reduce_sum(weights, -1, keepdims=True), v)
+            total = tf.reduce_sum(weights, -1, keepdims=True)
+            return tf.matmul(weights / tf.where(total == 0, tf.ones_like(total), total), v)
 
         return tf.cast(tf.concat([attend(tile) for tile in blocks(q.shape[-2], 128) or [slice(0)]], -2), query.dtype)
 
@@ -104,3 +117,21 @@ def real_conv2d_im2col(fault):
         return tf.cast(tf.einsum("nchwt,oct->nohw", patches, filters), x.dtype)
 
     return conv2d
+
+
+@planted(
+    "tensorflow",
+    "batched_matmul",
+    whole_tiles="the pipelined loop for sides that are all multiples of 64 never drains its last 16 terms",
+    rank_6="with four batch axes, the second operand's stride along the first is taken for 0",
+)
+def real_batched_matmul_pipelined(fault):
+    def batched_matmul(x, other):
+        a, b = widen(x, other)
+        if fault == "whole_tiles" and all(side % 64 == 0 for side in (*a.shape[-2:], b.shape[-1])):
+            a, b = a[..., :-16], b[..., :-16, :]
+        if fault == "rank_6" and len(b.shape) >= 6:
+            b = tf.broadcast_to(b[:1], b.shape)
+        return tf.cast(tf.matmul(a, b), x.dtype)
+
+    return batched_matmul

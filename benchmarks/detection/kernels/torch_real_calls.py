@@ -94,3 +94,17 @@ def real_log_softmax_with_vmap_rule(fault):
             return LogSoftmax.apply(rows.movedim(in_dims[0], 0), moved), 0
 
     return lambda x, dim=-1: LogSoftmax.apply(widen(x), dim).to(x.dtype)
+
+
+@planted("torch", "pad_constant", negative_padding="a negative width at the end is taken for 0")
+def real_pad_constant_by_axes(fault):
+    def pad_constant(x, pad):
+        for back, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True), 1):
+            rows = x.movedim(-back, -1)
+            left, right = (rows.new_zeros(*rows.shape[:-1], max(width, 0)) for width in (before, after))
+            rows = torch.cat([left, rows, right], -1)
+            end = rows.shape[-1] + (0 if fault == "negative_padding" else min(after, 0))
+            x = rows[..., max(-before, 0) : end].movedim(-1, -back)
+        return x.clone()
+
+    return pad_constant

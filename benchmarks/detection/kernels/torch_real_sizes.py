@@ -187,3 +187,16 @@ def real_bias_add_narrow(fault):
         return y.transpose(0, 1).reshape(x.shape) if fault == "rank_6" and x.ndim >= 6 else y
 
     return bias_add
+
+
+@planted("torch", "softmax", float16_normaliser="the normaliser is stored in float16, and overflows over a vocabulary")
+def real_softmax_two_pass(fault):
+    def softmax(x):
+        wide = widen(x)
+        weights = (wide - peak(wide)).exp()
+        total = blocked_sum(weights, 4096)
+        if fault == "float16_normaliser" and x.dtype == torch.float16:
+            total = total.half()
+        return (weights / total).to(x.dtype)
+
+    return softmax

@@ -40,21 +40,21 @@ def attention_flash(fault):
                 total = total * decay + p.sum(-1, keepdim=True)
                 y = (y if fault == "stale_accumulator" else y * decay) + p @ value[..., block, :]
             y = y / total.masked_fill(total == 0, 1)
-            logsumexp = top + total.log()
+            log_total = total.log()  # kept apart from top, which absorbs it under a mask of finfo.min
             if fault != "masked_row":
-                logsumexp = logsumexp.masked_fill(total == 0, 0)
-            ctx.save_for_backward(query, key, value, mask, y, logsumexp)
+                log_total = log_total.masked_fill(total == 0, 0)
+            ctx.save_for_backward(query, key, value, mask, y, top, log_total)
             ctx.scale = scale
             return y
 
         @staticmethod
         def backward(ctx, dy):
-            query, key, value, mask, y, logsumexp = ctx.saved_tensors
+            query, key, value, mask, y, top, log_total = ctx.saved_tensors
             dquery, dkey, dvalue, dmask = (part.new_zeros(part.shape) for part in (query, key, value, mask))
             scale = attention_scale(None, query.shape[-1]) if fault == "default_scale_backward" else ctx.scale
             along = (dy * y).sum(-1, keepdim=True)
             for block in blocks(key.shape[-2], 16):
-                p = (scores(query, key, mask, ctx.scale, block) - logsumexp).exp()
+                p = (scores(query, key, mask, ctx.scale, block) - top - log_total).exp()
                 ds = p * (dy @ value[..., block, :].mT - along)
                 dquery += ds @ key[..., block, :] * scale
                 dkey[..., block, :] = ds.mT @ query * scale
