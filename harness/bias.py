@@ -18,7 +18,7 @@ from .cases.case import Case
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .cases.recipes import SEEDS
-from .expectation import Expectation
+from .expectation import UNIT_SIZE, Expectation
 from .judge import Judge
 from .subject import Subject
 from .verdict import Mismatch
@@ -70,7 +70,7 @@ def _suits(judge: Judge) -> bool:
     )
     whole = all(spec.recipe.flat is None and not (spec.recipe.sprinkle or spec.recipe.period) for spec in floats)
     plain = varied and whole and not judge.op.draws(case.options) and not case.way
-    return plain and bool((judge.expectation.sizes <= 8).all()) and judge.expectation.ordinary
+    return plain and bool((judge.expectation.sizes <= UNIT_SIZE).all()) and judge.expectation.ordinary
 
 
 def _reseeded(case: Case, number: int) -> Case:
@@ -129,7 +129,7 @@ def _of_constants(e: Expectation, item: Item) -> float:
         for algorithm in (None, *e.op.standard):
             mark = type("Marked", (_Constants,), {"trial": trial, "step": e.precision.eps / 2})
             tensors = {**e.tensors, **{name: x.view(mark) for name, x in e.floats.items()}}
-            cotangents = [None if dy is None else dy.view(mark) for dy in e.cotangents]
+            cotangents: list[Any] = [None if dy is None else dy.view(mark) for dy in e.cotangents]
             with np.errstate(all="ignore"):
                 moved = np.asarray(e.evaluate(tensors, cotangents, algorithm=algorithm)[item])
             worst = max(worst, abs(float(((moved - want) * want)[want != 0].sum() / (want * want).sum())))

@@ -33,7 +33,7 @@ class Bounds:
         self.expectation = expectation
         self.precision = precision = expectation.precision
         self.multiple = NARROW_MULTIPLE if precision.narrow else WIDE_MULTIPLE
-        if precision.name == "float64" and not HAS_LONG_DOUBLE:
+        if precision.name == "float64" and not (HAS_LONG_DOUBLE and expectation.extended):
             self.multiple *= 2  # the reference's own error is as large as the target's
         self.peak = 0.0  # the largest intermediate that the "narrow" tier has met
         self.work = 0.0  # of all trials so far, as `Arithmetic` counts it

@@ -22,6 +22,7 @@ from .reference.branches import GENEROUS, WAYS, Lean, leaning
 from .reference.definition import Function, watching
 
 ORDINARY = 1e4  # the largest size of an ordinary input
+UNIT_SIZE = 8.0  # and of one that is drawn at unit scale
 MASK = (-1.01e9, -0.99e9)  # -1e9 in any dtype, which like -inf masks a logit
 LARGE = 20_000  # elements in a case whose trials are dear, and that is worth the way to a GPU
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
@@ -70,7 +71,10 @@ class Expectation:
         self.options = op.complete(case.options)
         drawn = iter(self._drawn()).__next__
         self.stored = {name: drawn() for name in case.tensors}
-        wide = np.longdouble if "float64" in case.floats else np.float64
+        # Long double has no fast matrix product. Where its range is not needed, a large case does without its digits.
+        hasty = case.size >= LARGE and all(np.abs(x).max(initial=0) <= UNIT_SIZE for x in self.stored.values())
+        self.extended = "float64" in case.floats and not hasty
+        wide = np.longdouble if self.extended else np.float64
         exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}
         self.tensors = {name: x if name in exact else x.astype(wide) for name, x in self.stored.items()}
         self._undefined = dict(op.undefined(self.tensors, self.options)) if op.undefined else {}

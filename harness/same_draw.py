@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from .adapters.call import Observation
+from .expectation import UNIT_SIZE
 from .judge import Judge
 from .randomness import read_draw
 from .subject import Subject
@@ -23,7 +24,8 @@ def same_draw(subject: Subject, judge: Judge, first: Observation) -> Iterator[Mi
     reading = read_draw(judge.expectation, first)
     rarer = (min(event.surely.sum(), (~event.possibly).sum()) for event in (reading.events if reading else ()))
     # Large logits would decide a draw whatever the noise.
-    if max(rarer, default=0) < OUTCOMES or AXIS in subject.unpromised or not (judge.expectation.sizes <= 8).all():
+    mild = (judge.expectation.sizes <= UNIT_SIZE).all()
+    if max(rarer, default=0) < OUTCOMES or AXIS in subject.unpromised or not mild:
         return
     call = judge.expectation.call(subject.api)
     again = subject.run(replace(call, options={**call.options, "seed": call.options["seed"] + 1}))
