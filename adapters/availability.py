@@ -1,4 +1,7 @@
-"""What a target's packages lack: a library such as flax, an api, or an argument. That is unsupported, not an error."""
+"""What a target's packages lack: a library such as flax, an api, or an argument. That is unsupported, not an error.
+
+A library that is there and cannot be imported is another matter: the user meant to test it.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import importlib
 import pkgutil
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -29,6 +32,7 @@ class Absent:
     """Stands in for a binding that cannot run, or for a library and all that is in it."""
 
     reason: str
+    broken: str = ""  # the package, if it is installed and cannot be imported
 
     def __call__(self, *arguments: Any, **options: Any) -> NoReturn:
         raise Unsupported(self.reason)
@@ -41,9 +45,14 @@ class Absent:
 
 def load(routes: Mapping[tuple[str, str], Route], libraries: Sequence[str]) -> dict[tuple[str, str], Function]:
     """The bindings of one of our own adapters. Of its `libraries`, any may be missing."""
-    absent = {name.partition(".")[0]: Absent(reason) for name in libraries if (reason := _why_unusable(name))}
+    absent = {name.partition(".")[0]: stand_in for name in libraries if (stand_in := _unusable(name))}
     with _standing_in(absent):
         return {key: absent.get(route.api.partition(".")[0]) or _binding(route) for key, route in routes.items()}
+
+
+def broken(bindings: Iterable[Function]) -> dict[str, str]:
+    """The packages that cannot be imported, with the reason for each."""
+    return {binding.broken: binding.reason for binding in bindings if isinstance(binding, Absent) and binding.broken}
 
 
 def lacking(route: Route, message: str) -> str:
@@ -59,18 +68,18 @@ def lacking(route: Route, message: str) -> str:
     return reason if re.search(used, route.path.read_text(encoding="utf-8")) else ""
 
 
-def _why_unusable(library: str) -> str:
+def _unusable(library: str) -> Absent | None:
     package = library.partition(".")[0]
     try:
         importlib.import_module(library)
     except Exception as error:  # one that was made for another release of its framework may raise anything
         if isinstance(error, ModuleNotFoundError) and error.name == package:
-            return f"{package} is not installed"
-        return f"{package} cannot be imported: {describe(error)}"
+            return Absent(f"{package} is not installed")
+        return Absent(f"{package} is installed but cannot be imported: {describe(error)}", broken=package)
     version = str(getattr(sys.modules[package], "__version__", "0"))
     if package in _LEAST_MAJOR and int(version.partition(".")[0]) < _LEAST_MAJOR[package]:
-        return f"{package} {version} is older than {_LEAST_MAJOR[package]}"
-    return ""
+        return Absent(f"{package} {version} is older than {_LEAST_MAJOR[package]}")
+    return None
 
 
 @contextmanager

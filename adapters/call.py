@@ -133,3 +133,4 @@ class Greeting:
     devices: tuple[str, ...] = ()
     problem: str = ""  # what the machine lacks, if the worker cannot serve
     switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
+    broken: Mapping[str, str] = field(default_factory=dict)  # libraries that cannot be imported, and why

@@ -66,6 +66,7 @@ def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
 
 def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[bytes]) -> None:
     from .answer import answer
+    from .availability import broken
     from .call import Call, Calls, Greeting
     from .driver import Unavailable
     from .messages import ProtocolError, receive, send
@@ -79,7 +80,8 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
         return send(answers, Greeting(problem=str(error)))
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
-    send(answers, Greeting(driver.versions(), driver.devices(), switches=switches(os.environ)))
+    greeting = Greeting(driver.versions(), driver.devices(), switches=switches(os.environ))
+    send(answers, replace(greeting, broken=broken(bindings.values())))
     observe = partial(answer, adapter, driver, bindings)
     while isinstance(asked := receive(calls), Call | Calls):
         began = time.process_time()

@@ -275,7 +275,9 @@ def _status(result: "Run", fail_on: Severity | None) -> int:
 
     if result.interrupted:
         return INTERRUPTED
-    if result.problems or not (result.cases or result.shard):  # a shard may get no job
+    if result.problems or (fail_on and result.unreached):
+        return INCOMPLETE
+    if not (result.cases or result.findings or result.shard):  # a shard may get no job
         return INCOMPLETE
     reaching = {None: (), Severity.major: ("major",), Severity.minor: ("major", "minor")}[fail_on]
     return FAILED if any(finding.severity in reaching for finding in alarms(result)) else 0

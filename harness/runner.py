@@ -18,7 +18,7 @@ from .plan import Job
 from .reports import folder
 from .reports.journal import Entry, Journal, Opening
 from .reports.run import Run, TargetRecord
-from .scope import Scope
+from .scope import Scope, unreached
 from .station import Ready, misfit, task_of
 from .venue import Venue
 
@@ -52,6 +52,7 @@ def run(
     share = scope.share(ops, asked.dtypes, asked.seed, asked.shard)
     work = _Work(venue, journal, expectations, clock, *_deadlines(clock, scope.budget))
     interrupted = halted = False
+    targets: list[TargetRecord] = []
 
     def report(text: str) -> None:
         if scope.budget:
@@ -87,6 +88,9 @@ def run(
         problems=(*result.problems, *work.problems),
         notes=(*result.notes, *scope.left_out(ops, share, None if stopped else contents.done)),
     )
+    if scope.budget and not stopped:
+        due = [job for job in share if job.place not in work.failed]
+        result = replace(result, unreached=tuple(unreached(result, due, targets, contents.whole)))
     finished = not stopped and (bool(scope.budget) or not work.failed)
     return Ending(settle(result, result.rechecks, expectations), finished)
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .cases.catalogue import OPS, Op
 from .cases.chain import FAMILY, drawn_chains
+from .cases.dtypes import INTEGER
 from .defaults import CHAINS, COMMON_OPS, QUICK_CASES, RUN_CASES
 from .errors import UsageError
 from .plan import Job, jobs, rounds
 from .quantities import MAX_CASES, seconds
+from .reports.run import Run, TargetRecord, Unreached
 from .reports.text import counted
 from .selection import select_ops
 
@@ -65,6 +67,26 @@ class Scope:
             )
         if gaps:
             yield f"The budget ran out before it had tried: {'; '.join(gaps)}. Raise it, or narrow the run with --op."
+
+
+def unreached(
+    run: Run, share: Sequence[Job], targets: Sequence[TargetRecord], whole: Collection[tuple[str, str, bool]]
+) -> Iterator[Unreached]:
+    """What a budget left without a case. `whole` has the op, dtype and glance of the jobs that had all their time."""
+    judged = {(tally.target, tally.op, tally.dtype) for tally in run.tallies if tally.judged}
+    ended = {(op, dtype) for op, dtype, _ in whole}  # if these have no case, more time would give none
+    for target in targets:
+        own = [job for job in share if job.op.name not in target.lacks]
+        left = defaultdict(list)
+        for job in own:
+            dtype = INTEGER if job.op.discrete else job.dtype
+            if job.place not in ended and (target.name, job.op.name, dtype) not in judged:
+                left[job.op.name].append(dtype)
+        yield from (Unreached(target.name, op, tuple(dtypes)) for op, dtypes in left.items())
+        # Integer input is a corner of float32's later rounds, which many ops do not have. So one case of it will do.
+        due = any(job.integers and not job.op.links and (*job.place, False) not in whole for job in own)
+        if due and not any((name, dtype) == (target.name, INTEGER) for name, _, dtype in judged):
+            yield Unreached(target.name, "", (INTEGER,))
 
 
 def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: int = 0) -> Scope:

@@ -6,7 +6,7 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -23,11 +23,13 @@ from .plan import Job
 from .reports.combine import target_difference
 from .reports.exhibit import Exhibit
 from .reports.journal import Entry
-from .reports.run import TargetRecord
+from .reports.run import TargetRecord, Tried
+from .reports.tried import joined
 from .scenes import collecting
 from .selection import find_op, on_device
 from .subject import Subject
 from .targets import Target, started
+from .tried import tried_text
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,12 @@ def misfit(ready: Ready, wanted: Sequence[TargetRecord]) -> str:
     if any(record.name not in have for record in wanted):
         return "; ".join(ready.problems)
     return next(filter(None, (target_difference(have[record.name], record) for record in wanted)), "")
+
+
+def _tried(job: Job, ledgers: Sequence[Ledger]) -> Iterator[Tried]:
+    for ledger in ledgers:
+        lists = tried_text(ledger.varied, [job.op])
+        yield Tried(ledger.subject.target.name, {title: tuple(items) for title, items in lists.items()})
 
 
 class Station:
@@ -132,7 +140,8 @@ class Station:
             self._exhibits[job.place] = exhibits
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
         shown = tallies, result.findings, result.rechecks
-        return Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
+        entry = Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
+        return replace(entry, cut=self._closed or time.monotonic() >= until, tried=joined(_tried(job, ledgers)))
 
     def close(self) -> None:
         self._closed, self._last_moment = True, time.monotonic() + grace.SECONDS

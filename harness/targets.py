@@ -32,6 +32,7 @@ class Target:
     record: TargetRecord
     worker: Worker
     baselines: tuple[tuple[str, TargetRecord, Worker], ...] = ()  # by what sets them apart. They start when needed.
+    broken: frozenset[str] = frozenset()  # packages that cannot be imported, whose apis get no cases
 
     def subjects(self, op: str) -> list[Subject]:
         adapter, run = ADAPTERS[self.record.adapter], self.worker.observe
@@ -46,7 +47,9 @@ class Target:
             (None, None) if in_julia(self.record) else (self.worker.observe_ahead, self.worker.observe_all)
         )
         return [
-            Subject(self.record, api, run, twins, run_ahead=ahead, run_all=together) for api in apis(adapter.name, op)
+            Subject(self.record, api, run, twins, run_ahead=ahead, run_all=together)
+            for api in apis(adapter.name, op)
+            if self.broken.isdisjoint(link.partition(".")[0] for link in api.split(JOIN))
         ]
 
 
@@ -138,7 +141,12 @@ def started(
                 known = replace(
                     record, versions=greeting.versions, devices=greeting.devices, switches=greeting.switches
                 )
-                targets.append(Target(known, worker(record), plainer))
+                problems += [
+                    f"On {record.name}, none of {package}'s functions was tested, since {reason}. "
+                    "Install a release of it that fits, or remove it."
+                    for package, reason in greeting.broken.items()
+                ]
+                targets.append(Target(known, worker(record), plainer, frozenset(greeting.broken)))
             yield targets
         finally:
             for one in workers.values():

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from .cases.case import NO_GRAD
 from .cases.catalogue import Op
 from .cases.model_sizes import sizes_of
+from .reports.tried import NEVER_TRIED, UNTRIED
 
 HIGH_RANK = "high_rank"
 _CALLS = {
@@ -41,5 +42,5 @@ def tried_text(seen: Collection[str], ops: Iterable[Op]) -> dict[str, list[str]]
     groups = {"Sizes": sizes, "Calls": _CALLS, "Memory": _MEMORY}
     tried = {title: [words for name, words in group.items() if name in seen] for title, group in groups.items()}
     left = [words for title, group in groups.items() for words in group.values() if words not in tried[title]]
-    lists = {**tried, "Not tried this time": left, "Never tried": list(NEVER)}
+    lists = {**tried, UNTRIED: left, NEVER_TRIED: list(NEVER)}
     return {title: list(dict.fromkeys(items)) for title, items in lists.items() if items}

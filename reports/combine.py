@@ -9,7 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 from .exhibit import Exhibit, key_of
 from .finding import Finding, distinct, led_by, merged, urgency
-from .run import Recheck, Run, Tally, TargetRecord
+from .run import Recheck, Run, Tally, TargetRecord, Tried
+from .tried import joined
 
 T = TypeVar("T")
 
@@ -26,6 +27,9 @@ class Part(Protocol):
 
     @property
     def exhibits(self) -> Sequence[Exhibit]: ...
+
+    @property
+    def tried(self) -> Sequence[Tried]: ...
 
 
 def combined(run: Run, parts: Sequence[Part]) -> Run:
@@ -48,6 +52,7 @@ def combined(run: Run, parts: Sequence[Part]) -> Run:
     )
     found = tuple(map(_finding, findings))
     exhibits = _exhibits(found, [exhibit for part in parts for exhibit in part.exhibits])
+    run = replace(run, tried=joined(one for part in parts for one in part.tried))
     return replace(
         run, tallies=tuple(map(_tally, tallies)), findings=found, rechecks=tuple(rechecks), exhibits=exhibits
     )
@@ -127,7 +132,7 @@ def _finding(group: Sequence[Finding]) -> Finding:
     """Each cause keeps its shortest case, and the most urgent leads."""
     if len(group) == 1:
         return group[0]
-    (joined,) = merged(sorted(group, key=lambda finding: (len(finding.case), finding.case, finding.message)))
+    (one,) = merged(sorted(group, key=lambda finding: (len(finding.case), finding.case, finding.message)))
     everyone = (witness for finding in group for witness in finding.causes)
     causes = distinct(sorted(everyone, key=lambda w: (urgency(w.status), len(w.case), w.case, w.message)))
-    return led_by(replace(joined, causes=causes), causes[0]) if causes else joined
+    return led_by(replace(one, causes=causes), causes[0]) if causes else one

@@ -16,6 +16,7 @@ from .text import counted
 State = Literal["major", "minor", "failed", "agrees", "inconclusive", "unsupported", "not offered", "not run"]
 
 INTERRUPTED = "The run was interrupted: these results cover only the cases that finished."
+_NAMED = 3  # of the places that a budget did not reach
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,36 @@ def verdict(run: Run) -> str:
         sentence = "No case was judged"
     if run.interrupted:
         return f"{sentence} (interrupted)"
+    if run.unreached:
+        return f"Incomplete: the budget left {_unreached(run)} without a case. {sentence}"
     return f"{sentence} (incomplete)" if run.problems else sentence
+
+
+def problems(run: Run) -> list[str]:
+    """What was asked and not done, short of an interruption."""
+    return [*run.problems, *([shortfall(run)] if run.unreached else [])]
+
+
+def shortfall(run: Run) -> str:
+    places = [f"{one.op or 'any op'} on {one.target} in {', '.join(one.dtypes)}" for one in run.unreached]
+    listed = "; ".join(places[:_NAMED]) + f"; and {len(places) - _NAMED:,} more" * (len(places) > _NAMED)
+    return f"The budget left {_unreached(run)} without a case: {listed}. Raise it, or narrow the run with --op."
+
+
+def _unreached(run: Run) -> str:
+    """Such as "142 of 144 ops, and some dtypes of 1 more,"."""
+    offered = {op for op in run.ops if any(op not in target.lacks for target in run.targets)}
+    judged = {(tally.target, tally.op) for tally in run.tallies if tally.judged}
+    short = [one for one in run.unreached if one.op]
+    if not short:
+        return ", ".join(dict.fromkeys(dtype for one in run.unreached for dtype in one.dtypes))
+    wholly = {one.op for one in short if (one.target, one.op) not in judged}
+    partly = {one.op for one in short} - wholly
+    if not wholly:
+        return f"some dtypes of {len(partly):,} of {counted(len(offered), 'op')}"
+    return f"{len(wholly):,} of {counted(len(offered), 'op')}" + f", and some dtypes of {len(partly):,} more," * bool(
+        partly
+    )
 
 
 def _merged(grid: Grid, target: str, ops: tuple[str, ...]) -> Outcome:

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from . import coverage, page_data, page_numbers, plotting, standing
+from . import coverage, page_data, page_numbers, plotting, standing, tried
 from .embedding import as_json, digest, packed
 from .finding import KINDS, Finding
 from .fold import Row, fold_dtypes
@@ -54,6 +54,8 @@ def page(run: Run, earlier: Sequence[Run] = ()) -> str:
         verdict=coverage.verdict(run),
         tone=_tone(run),
         interrupted=coverage.INTERRUPTED,
+        problems=coverage.problems(run),
+        tried=tried.lines(run),
         grid=grid,
         totals=coverage.totals(grid),
         records={target.name: target for target in run.targets},
@@ -99,7 +101,7 @@ def _environment() -> jinja2.Environment:
 def _tone(run: Run) -> str:
     """The state whose mark stands beside the verdict. A run that is not whole never gets the tick."""
     state = page_data.state_of(coverage.Outcome(run.tallies, run.findings)).replace("known", "agrees")
-    whole = not (run.interrupted or run.problems)
+    whole = not (run.interrupted or coverage.problems(run))
     return state if state in ("major", "minor", "failed") or (state == "agrees" and whole) else "inconclusive"
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from .combine import combined
 from .exhibit import Exhibit
 from .finding import Finding
-from .run import Recheck, Run, Tally
+from .run import Recheck, Run, Tally, Tried
 from .stored import DamagedError, NewerFormatError, decode, encode
 
 FORMAT = 1
@@ -48,6 +48,8 @@ class Entry:
     glance: bool = False
     seconds: float = 0.0  # that the run had taken
     exhibits: tuple[Exhibit, ...] = ()
+    cut: bool = False  # whether the budget ended first
+    tried: tuple[Tried, ...] = ()
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Contents:
     opening: Opening | None = None
     entries: dict[tuple[str, str, str], Entry] = field(default_factory=dict)
     done: dict[tuple[str, str, int], bool] = field(default_factory=dict)  # finished jobs: whether it was a glance
+    whole: set[tuple[str, str, bool]] = field(default_factory=set)  # the op, dtype and glance of those not cut
     seconds: float = 0.0
     size: int = 0  # bytes, of whole lines
 
@@ -66,6 +69,8 @@ class Contents:
         self.seconds = max(self.seconds, record.seconds)
         if record.finished:
             self.done[record.op, record.dtype, record.seed] = record.glance
+        if record.finished and not record.cut:
+            self.whole.add((record.op, record.dtype, record.glance))
 
     def run(self) -> Run:
         """As far as it has come."""

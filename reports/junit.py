@@ -26,6 +26,7 @@ def document(run: Run) -> str:
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             element.set(count, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # the xUnit schema has it only for a suite
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -54,6 +55,8 @@ def _add_problems(root: Element, run: Run) -> None:
     problems = {f"problem {number}": problem for number, problem in enumerate(run.problems, 1)}
     if run.interrupted:
         problems["interrupted"] = coverage.INTERRUPTED
+    if run.unreached:
+        problems["budget"] = coverage.shortfall(run)
     if problems:
         suite = SubElement(root, "testsuite", name="layerdiff")
         for name, problem in problems.items():

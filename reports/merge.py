@@ -121,6 +121,7 @@ def _joined(runs: Sequence[Run], targets: Sequence[TargetRecord], ops: Sequence[
         shard=(),
         compared=_union(run.compared for run in runs),
         absent=_union(run.absent for run in runs),
+        unreached=_union(run.unreached for run in runs),
         families={op: family for run in runs for op, family in run.families.items()},
         conventions=_union(run.conventions for run in runs),
     )
@@ -148,7 +149,7 @@ def _renamed(run: Run, names: Mapping[str, str]) -> Run:
     def renamed(items: Iterable[Any]) -> tuple[Any, ...]:
         return tuple(replace(item, target=names.get(item.target, item.target)) for item in items)
 
-    fields = ("tallies", "findings", "rechecks", "absent", "compared")
+    fields = ("tallies", "findings", "rechecks", "absent", "compared", "unreached", "tried")
     about_targets: dict[str, Any] = {field: renamed(getattr(run, field)) for field in fields}
     about_targets["exhibits"] = renamed(replace(one, replies=renamed(one.replies)) for one in run.exhibits)
     targets = tuple(replace(target, name=names[target.name]) for target in run.targets)

@@ -100,6 +100,23 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Unreached:
+    """The dtypes in which a budget ended before a target had had a case of an op."""
+
+    target: str
+    op: str  # empty if no op had one
+    dtypes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tried:
+    """The sizes and kinds of call that a target had, and those that it did not, in lists by their titles."""
+
+    target: str
+    lists: Mapping[str, tuple[str, ...]] = field(hash=False)
+
+
+@dataclass(frozen=True)
 class Convention:
     """How one api differs from the reference's definition of its op."""
 
@@ -135,6 +152,8 @@ class Run:
     families: Mapping[str, str] = field(default_factory=dict)  # of its ops
     conventions: tuple[Convention, ...] = ()
     exhibits: tuple[Exhibit, ...] = ()
+    unreached: tuple[Unreached, ...] = ()
+    tried: tuple[Tried, ...] = ()
 
     @property
     def cases(self) -> int:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from . import coverage, standing
+from . import coverage, standing, tried
 from .finding import Finding
 from .fold import fold_causes, fold_dtypes, short
 from .message import mark, repro_command
 from .run import Run
 from .text import counted, one_line
 
-# GitHub drops a job summary of over 1 MiB. There are at most ten sections of this size.
+# GitHub drops a job summary of over 1 MiB. There are at most twelve sections of this size.
 _SECTION_BYTES = 40_000
 _CELL_CHARACTERS = 400
 
@@ -24,7 +24,7 @@ def markdown(run: Run) -> str:
     grid = coverage.grid(run)
     majors = fold_dtypes(finding for finding in run.findings if finding.severity == "major")
     minors = fold_causes(finding for finding in run.findings if finding.severity == "minor")
-    problems = [coverage.INTERRUPTED] * run.interrupted + list(run.problems)
+    problems = [coverage.INTERRUPTED] * run.interrupted + coverage.problems(run)
     blocks = [
         f"# {coverage.verdict(run)}",
         *(_standing(run) if run.compared else ()),
@@ -51,6 +51,7 @@ def markdown(run: Run) -> str:
             ("target", "cause", "dtype", "ops"),
             [(row.target, row.cause, short(*row.dtypes), ", ".join(row.ops)) for row in minors],
         ),
+        _list("What was tried", tried.lines(run)),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 

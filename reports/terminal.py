@@ -37,13 +37,13 @@ def print_run(run: Run, console: Console, folder: Path | None = None) -> None:
     _print_totals(console, coverage.grid(run))
     for note in run.notes:
         print_line(console, note)
-    for problem in run.problems:
+    for problem in coverage.problems(run):
         print_line(console, f"Problem: {problem}", "red")
     if run.interrupted:
         print_line(console, coverage.INTERRUPTED, "yellow")
     alarms = standing.alarms(run)
     state = "agrees" if run.findings and not alarms else coverage.Outcome(run.tallies, tuple(alarms)).state
-    unfinished = state == "agrees" and (run.interrupted or run.problems)
+    unfinished = state == "agrees" and (run.interrupted or coverage.problems(run))
     style = "bold" if unfinished else _STYLES.get(state, "bold")
     print_line(console, f"{coverage.verdict(run)}. Seed {run.seed}, {run.seconds:,.0f} s.", style)
     if folder is not None:

@@ -139,3 +139,15 @@ def test_a_script_for_a_bug_report_has_the_switches_and_no_secret(cli, make_case
     script = cli("repro", ids.encode(make_case("relu", x=[1.0])), "--target", "torch", "--script").stdout
     assert "ATEN_CPU_CAPABILITY" in script
     assert "hush" not in script
+
+
+def test_a_library_that_cannot_be_imported_is_a_problem_and_the_rest_is_tested(cli, tmp_path):
+    pytest.importorskip("jax")
+    (tmp_path / "site" / "flax").mkdir(parents=True)
+    (tmp_path / "site" / "flax" / "__init__.py").write_text("from jax import of_another_release")
+    (tmp_path / "layerdiff.toml").write_text("[targets.odd]\nadapter = 'jax'\nenv = { PYTHONPATH = 'site' }")
+    done = cli("run", "--target", "odd", "--op=relu", "--op=prelu", "--dtype=f32", "--cases=3", "--out=run")
+    assert done.returncode == 3, done.stdout + done.stderr
+    assert "flax is installed but cannot be imported: ImportError: cannot import name" in done.stdout
+    tallies = json.loads((tmp_path / "run" / "findings.json").read_text())["run"]["tallies"]
+    assert [(t["op"], bool(t["agreed"]), t["unsupported"]) for t in tallies] == [("relu", True, 0)]

@@ -122,4 +122,4 @@ def test_a_night_without_the_target_is_a_gap_in_the_trend(make_run, make_finding
 def test_every_cause_has_its_sentence():
     named = re.findall(r'Diagnosis\("\w+", "([^"]+)"', Path(diagnosis.__file__).read_text())
     assert len(named) > 30
-    assert {*named, *WHERE, diagnosis.UNPROMISED} <= set(SENTENCES)
+    assert {*named, *WHERE, *diagnosis.WAY_CAUSES.values(), diagnosis.UNPROMISED, diagnosis.BY_SIZE} <= set(SENTENCES)

@@ -18,7 +18,9 @@ def test_each_ending_has_its_own_result(make_run, make_finding):
         "conv2d[float16]": "skipped",
         "elu[float16]": "error",
     }
-    assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "1", "1", "3"]
+    assert [root[0].get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "1", "1", "3"]
+    # All that the xUnit schema allows there.
+    assert root.attrib == {"name": "layerdiff", "time": "1.500", "tests": "6", "failures": "1", "errors": "1"}
     assert "layerdiff repro" in root.findtext(".//failure")
     assert "stability  minor" in root.findtext(".//testcase[@name='relu[float16]']/system-out")
 
