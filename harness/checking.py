@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib.util
+import inspect
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +18,7 @@ from .cases.draw import Narrowing
 from .cases.dtypes import FLOATS
 from .diagnosis import UNPROMISED
 from .errors import NothingChecked, UsageError
+from .exclusive import exclusive
 from .hunt import hunt
 from .judge import Judge
 from .kernel import Kernel
@@ -26,6 +29,7 @@ from .outcome import CheckResult, summary
 from .own_reference import OwnReference
 from .parameters import Fit, expected, fit, label
 from .plan import jobs
+from .quantities import MAX_CASES
 from .reference.definition import REQUIRED
 from .replay import checked, load_case
 from .selection import find_op, on_device, select_dtypes
@@ -35,6 +39,11 @@ from .targets import require_installed
 ENOUGH = 12  # major failures in one dtype; more would only cost time
 
 
+class _Warned(str):
+    """A note that has been shown as a warning."""
+
+
+@exclusive
 def check(
     function: Callable[..., Any],
     op: str | None = None,
@@ -96,22 +105,22 @@ def check(
     own = None if reference is None else OwnReference(op, reference, options)
     record = own.op if own else on_device([find_op(str(op))], reference_device)[0]
     known_options(options, record)
+    count = _count(record, cases)
     replayed = None if case is None else load_case(case, record)
     given = {*options, *(replayed.case.options if replayed else ())}
     # tf.custom_gradient gives no gradient to a tensor that is passed by keyword.
     fitted = fit(function, record.name, record.definition, given, tensors_by_position=adapter.engine == "tensorflow")
-    notes = [f"{label(function)}: {sentence}" for sentence in fitted.strangers]
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
+    notes = _warn(f"{label(function)}: {sentence}" for sentence in fitted.strangers)
     narrowing = narrow(record, fitted, options, shapes, gradients)
     if own:
         narrowing = _shared_with(own.fit, narrowing)
     mode = target.mode if target.mode in named.lower() else adapter.check_mode or target.mode
-    kernel = Kernel(fitted, record, target, mode, required, skipped)
+    kernel = Kernel(fitted, record, target, mode, required, skipped, narrowing.pinned)
     # Only torch has mixed precision that acts on a function from outside.
     skipped |= {"autocast"} if adapter.engine != "torch" else set()
     seed = defaults.check_settings.seed if seed is None else _whole("seed", seed)
-    with kernel.preserved():
+    call = _call(function, record, named.lower() if ":" in named else adapter.name, reference, required)
+    with kernel.running(call):
         if replayed:
             if pins := {k: v for k, v in narrowing.pinned.items() if replayed.expectation.options[k] != v}:
                 notes.append(f"options changed the case: {pins}")
@@ -119,7 +128,7 @@ def check(
             narrowing = _of_case(replayed, fitted)
             results = [_replay(replayed, kernel)]
         else:
-            planned = jobs(record, _dtypes(dtypes), _count(record, cases), seed, narrowing)
+            planned = jobs(record, _dtypes(dtypes), count, seed, narrowing)
             prove_possible(record, narrowing)
             results = []
             for job in planned:
@@ -135,21 +144,30 @@ def check(
     if not replayed and not any(f.severity == "major" for f in findings) and (lacking := required.difference(tried)):
         raise NothingChecked(f"{min(lacking)!r} is required, but no such case of {record.name} could be checked")
     notes += _misfits(fitted, record, results)
-    if kernel.stateless:
-        notes.append(f"the new {' and '.join(record.state)} were not returned, and so not checked")
+    notes += kernel.advice(findings)
     if own and own.differenced and gradients:
         notes.append(f"the reference has no pullback, so {differences.MOST} elements of each gradient were checked")
-    call = _call(function, record, named.lower() if ":" in named else adapter.name, reference, required)
     return summary(record, seed, narrowing, results, findings, tried, notes, call)
 
 
 def assert_matches(function: Callable[..., Any], op: str | None = None, *, framework: str, **more: Any) -> CheckResult:
-    """Like `check`, but a major finding raises AssertionError."""
+    """Like `check`, but a major finding raises AssertionError. If there is none, each note becomes a warning."""
     __tracebackhide__ = True  # pytest then shows the caller's line
     result = check(function, op, framework=framework, **more)
     if not result:
         raise AssertionError(str(result))
+    _warn(note for note in result.notes if not isinstance(note, _Warned))
     return result
+
+
+def _warn(notes: Iterable[str]) -> list[str]:
+    """Each once, at the line that called into this package."""
+    packages = (frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    level = next((level for level, package in enumerate(packages, 1) if package != __package__), 1)
+    warned: list[str] = [_Warned(note) for note in dict.fromkeys(notes)]
+    for note in warned:
+        warnings.warn(str(note), stacklevel=level)
+    return warned
 
 
 def _whole(name: str, value: Any) -> int:
@@ -163,7 +181,11 @@ def _count(op: Op, cases: int | None) -> int:
     cases = usual if cases is None else _whole("cases", cases)
     if cases < 1:
         raise NothingChecked(f"cases must be at least 1, not {cases}")
-    return max(round(cases * defaults.check_settings.effort), 1)
+    effort = defaults.check_settings.effort
+    if cases > MAX_CASES or cases * effort > MAX_CASES:
+        times = f" times --layerdiff-effort {effort:g}" * (cases <= MAX_CASES)
+        raise UsageError(f"cases{times} may be at most {MAX_CASES:,}. For more, check again with other seeds.")
+    return max(round(cases * effort), 1)
 
 
 def _dtypes(dtypes: Any) -> list[str]:

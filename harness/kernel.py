@@ -3,43 +3,57 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .adapters.call import Call, Observation
+from . import sentinel
+from .adapters.call import Call, Observation, Tensor, Type
 from .adapters.driver import Driver, NotTensors, Unavailable
-from .adapters.registry import load_driver
+from .adapters.registry import ADAPTERS, load_driver
+from .cases import ids
 from .cases.catalogue import Op
 from .errors import Missing
+from .judge import Judge
 from .leniency import AXES
-from .parameters import Fit, expected, label
+from .parameters import Fit, expected, label, read_parameters
+from .reports.finding import Finding
 from .reports.run import TargetRecord
 from .reports.text import counted
-from .subject import Subject
+from .subject import FRESH_DRAWS, Subject
 from .target_names import baselines
 from .targets import twin
 
 INFERRED = 600  # elements, beyond which inference is not tried once it has been on some case
+SPELT_OUT = 100_000  # values, beyond which a case that lists them one by one has no id
+SLOWER = 10  # times the patience, for a call that may run a C++ compiler
 
 
 class Kernel:
     def __init__(
-        self, fitted: Fit, op: Op, target: TargetRecord, mode: str, required: Collection[str], skipped: Collection[str]
+        self,
+        fitted: Fit,
+        op: Op,
+        target: TargetRecord,
+        mode: str,
+        required: Collection[str],
+        skipped: Collection[str],
+        pinned: Collection[str],
     ) -> None:
-        """`mode` is the driver's. See `leniency` for the axes that may be required or skipped."""
+        """`mode` is the driver's. See `leniency` for the axes that may be required or skipped. `pinned` are options."""
         self.fit, self.op, self._required, self._skipped = fitted, op, required, skipped
         try:
             self.driver = load_driver(target.adapter, mode, target.device)
         except Unavailable as error:
             raise Missing(str(error)) from None
-        self.stateless = False  # whether it has returned no state, and not updated any in place
         self.inferred = False  # whether a probe has ever followed it
-        self._omits_state = False
+        self.omits_state = False  # whether it has returned no state, which is then read from its arguments
+        self._replay = self._line = ""
+        self._sentinel: sentinel.Sentinel
         self._outputs = len(op.outputs)
         twins = []
         for cause, other in baselines(target).items():
@@ -49,20 +63,45 @@ class Kernel:
             twins.append(replace(plainer, compared="mixed") if plainer.compared == "refused" else plainer)
         record = replace(target, versions=self.driver.versions(), devices=self.driver.devices())
         run = partial(self._observe, self.driver)
+        api, unpromised = label(fitted.function), set(AXES).difference(required)
+        if "seed" in pinned or not _draws_afresh(fitted, ADAPTERS[target.adapter].engine):
+            unpromised.add(FRESH_DRAWS)
         self.subject = Subject(
-            record, label(fitted.function), run, tuple(twins), fused=True, unpromised=set(AXES).difference(required)
+            record, api, run, tuple(twins), fused=True, unpromised=unpromised, announce=self._announce
         )
 
     @contextmanager
-    def preserved(self) -> Iterator[None]:
-        """Undo what the function draws from the global generators."""
+    def running(self, replay: str) -> Iterator[None]:
+        """Name the case if the function crashes or hangs, and undo what it draws from the global generators.
+
+        `replay` is the call that replays a case, up to its `case=`.
+        """
+        self._replay = replay
+        self._sentinel = sentinel.Sentinel(self.subject.api, sentinel.PATIENCE * (SLOWER if self.subject.slow else 1))
         python, numpy = random.getstate(), np.random.get_state()
         try:
-            with self.driver.preserved():
+            with closing(self._sentinel), self.driver.preserved():
                 yield
         finally:
             random.setstate(python)
             np.random.set_state(numpy)
+
+    def advice(self, findings: Iterable[Finding]) -> Iterator[str]:
+        """On faults that may lie in how the function is wrapped."""
+        major = [witness for finding in findings if finding.severity == "major" for witness in finding.causes]
+        stale = [name for name in self.op.state if any(f"new {name}" in witness.message for witness in major)]
+        if self.omits_state and stale:
+            yield f"{self.subject.api} must return the new {' and '.join(stale)}, or else update its arguments in place"
+        if "seed" not in self.fit.named and any(witness.cause == "same draw" for witness in major):
+            yield f"if the seed of {self.subject.api} is fixed on purpose, make `seed` a parameter or pin that option"
+
+    def _announce(self, judge: Judge) -> None:
+        if sum(len(spec.recipe.arguments) for spec in judge.case.specs) <= SPELT_OUT:
+            self._line = f'{self._replay}case="{ids.encode(judge.case)}")'
+        else:
+            self._line = "run the same check again; this variation of a failing case is too large for an id"
+        if not self.op.certified:  # only a case knows how many outputs a user's reference has
+            self._outputs = sum(isinstance(item, int) for item in judge.expectation.want)
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
         # A function that loops is slow to infer. On empty input or under autocast a fault could only be minor.
@@ -81,21 +120,31 @@ class Kernel:
         return replace(seen, caveat="", status="raised" if lacking else seen.status)
 
     def _run(self, driver: Driver, call: Call) -> Observation:
-        self._outputs = len(call.cotangents) or self._outputs  # only a case knows how many a user's reference has
+        self._outputs = len(call.cotangents) or self._outputs
+        if "seed" in call.options and "seed" not in self.fit.named:
+            # Or a second call would be traced anew, and under a global seed two traces start with the same draws.
+            call = replace(call, options={**call.options, "seed": 0})
         try:
-            seen = driver.observe(self._call, call)
+            with self._sentinel.watching(self._line):
+                seen = driver.observe(self._call, call)
         except NotTensors as error:
             outputs = ", ".join(self.op.outputs) or "what the reference returns"
             raise TypeError(
                 f"{self.subject.api} returned {error.returned}, and must return {self.subject.target.adapter} "
                 f"tensors: {outputs}.\nThe expected signature is {expected(self.op.name, self.op.definition)}."
             ) from None
-        if self._omits_state:
-            kept = [y for name, y in zip(self.op.outputs, seen.outputs, strict=False) if name not in self.op.state]
-            if not set(seen.changed) & set(self.op.state):
-                return replace(seen, outputs=tuple(kept))
-            self.stateless = False
-        return seen
+        return self._without_absent_state(call, seen) if self.omits_state else seen
+
+    def _without_absent_state(self, call: Call, seen: Observation) -> Observation:
+        """Where `_call` only held its place. It comes out empty, as it does from the reference."""
+        absent = {self.op.outputs.index(name) for name in self.op.state if call.tensors[name] is None}
+        dtype = next(x.dtype for x in call.tensors.values() if x)
+
+        def emptied(outputs: tuple[Any, ...], empty: Tensor | Type) -> tuple[Any, ...]:
+            return tuple(empty if index in absent else y for index, y in enumerate(outputs))
+
+        probes = tuple(replace(p, outputs=emptied(p.outputs, Type(dtype, (0,)))) for p in seen.inferences)
+        return replace(seen, outputs=emptied(seen.outputs, Tensor(np.empty(0), dtype)), inferences=probes)
 
     def _call(self, *tensors: Any, **options: Any) -> Any:
         values = dict(zip(self.op.definition.tensors, tensors, strict=True))
@@ -105,13 +154,20 @@ class Kernel:
         result = self.fit.call(values | options)
         outputs = list(_flat(result))
         if self.op.state and len(outputs) == self._outputs - len(self.op.state):
-            self.stateless |= not self._omits_state
-            self._omits_state = True
-            # Absent state only needs its place held: `_observe` drops it again.
+            self.omits_state = True
+            # The arguments are all that the caller has of the new state, whether or not they were written to.
             return (*outputs, *(outputs[0] if values.get(name) is None else values[name] for name in self.op.state))
         if self._outputs and len(outputs) != self._outputs and all(hasattr(y, "shape") for y in outputs):
             raise NotTensors(counted(len(outputs), "tensor"))
         return outputs if isinstance(result, tuple | list) else result
+
+
+def _draws_afresh(fitted: Fit, engine: str) -> bool:
+    """Not if it is a pure function without a seed, or has a seed or key of its own that stays at one value."""
+    if "seed" in fitted.named:
+        return True
+    own = (p for p in read_parameters(fitted.function) or () if p.default is not None and p.default is not p.empty)
+    return engine != "jax" and not any({"seed", "key"} & set(p.name.lower().split("_")) for p in own)
 
 
 def _flat(result: Any) -> Iterator[Any]:

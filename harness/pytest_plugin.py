@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from typing import TYPE_CHECKING
 
-from . import defaults
+from . import defaults, sentinel
 
 if TYPE_CHECKING:
     import pytest
@@ -30,6 +31,11 @@ def pytest_configure(config: pytest.Config) -> None:
     before = defaults.check_settings
     defaults.check_settings = defaults.CheckSettings(config.option.layerdiff_seed, config.option.layerdiff_effort)
     config.add_cleanup(lambda: setattr(defaults, "check_settings", before))
+    # Capture is suspended now. What it takes in later is lost if the process dies.
+    outer, terminal = sentinel.terminal, os.dup(sentinel.terminal)
+    sentinel.terminal = terminal
+    config.add_cleanup(lambda: os.close(terminal))
+    config.add_cleanup(lambda: setattr(sentinel, "terminal", outer))
 
 
 def _effort(text: str) -> float:

@@ -17,6 +17,7 @@ from .reports.run import TargetRecord
 Run = Callable[[Call], Observation]
 # What a twin is compared on, by what it costs: every case, or some with mixed dtypes, or only some that are refused.
 Compared = Literal["all", "mixed", "refused"]
+FRESH_DRAWS = "fresh draws"  # what a function does not promise if it is pure, or its seed is fixed
 WHERE = {
     "mode": "in eager mode",
     "device": "on the CPU",
@@ -43,9 +44,11 @@ class Subject:
     run: Run
     baselines: tuple[Twin, ...] = ()
     fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
-    unpromised: Collection[str] = ()  # higher derivatives of which only the first clear failure is worth its time
+    # Higher derivatives, of which only the first clear failure is then worth its time, and FRESH_DRAWS.
+    unpromised: Collection[str] = ()
     run_ahead: Callable[[Sequence[Call]], list[Observation]] | None = None  # runs the first few of several calls
     run_all: Callable[[Calls], Observation] | None = None
+    announce: Callable[[Judge], None] = lambda judge: None  # is told whose calls come next
 
     @property
     def compiles(self) -> bool:
@@ -62,6 +65,7 @@ class Subject:
         return compiles_slowly(self.target)
 
     def observe(self, judge: Judge, infer: bool = False) -> Observation:
+        self.announce(judge)
         return self.run(judge.expectation.call(self.api, infer and not judge.case.derivative))
 
     def observe_ahead(self, judges: Sequence[Judge]) -> list[Observation]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 import layerdiff
+from layerdiff import defaults
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -91,7 +92,7 @@ def test_gradients_can_be_left_out():
     assert check(lambda x: x.detach().relu(), "relu", gradients=False)
 
 
-def test_state_that_is_not_returned_is_judged_in_place_or_said_to_be_unchecked():
+def test_state_that_is_not_returned_is_judged_in_place():
     def in_place(x, running_mean, running_var, training):
         return F.batch_norm(x, running_mean, running_var, training=training, momentum=0.5)
 
@@ -99,7 +100,7 @@ def test_state_that_is_not_returned_is_judged_in_place_or_said_to_be_unchecked()
     assert any("new running_" in finding.message for finding in result.findings)
     evaluated = check(lambda x, mean, var: (x - mean) / (var + 1e-5).sqrt(), "batch_norm", shapes=(4, 3))
     assert evaluated
-    assert "not returned, and so not checked" in str(evaluated)
+    assert not evaluated.notes
 
 
 def test_a_parameter_that_the_op_lacks_is_pointed_out():
@@ -173,3 +174,19 @@ def test_a_kernel_that_always_raises_fails():
     result = check(lambda x: 1 / 0, "relu")
     assert not result
     assert result.findings[0].got == "ZeroDivisionError: division by zero"
+
+
+@pytest.mark.parametrize(
+    ("cases", "effort", "cause"),
+    [
+        (10**11, 1.0, "cases may"),
+        (10**400, 0.5, "cases may"),
+        (None, 1e308, "effort 1e.308"),
+        (10**6, 11.0, "effort 11"),
+    ],
+    ids=["many", "beyond a float", "effort", "both"],
+)
+def test_more_cases_than_could_finish_are_refused_at_once(cases, effort, cause, monkeypatch):
+    monkeypatch.setattr(defaults, "check_settings", defaults.CheckSettings(effort=effort))
+    with pytest.raises(ValueError, match=f"{cause}.* at most 10,000,000"):
+        layerdiff.check(pytest.fail, "relu", framework="torch", cases=cases)

@@ -14,7 +14,7 @@ import sys
 
 def test_nothing_is_loaded():
     assert {name for name in sys.modules if name.startswith("layerdiff")} == {
-        "layerdiff", "layerdiff.defaults", "layerdiff.pytest_plugin"
+        "layerdiff", "layerdiff.defaults", "layerdiff.pytest_plugin", "layerdiff.sentinel"
     }
 """
 
