@@ -28,6 +28,7 @@ def contrasted(
     ways = [(twin.cause, WHERE[twin.cause], twin.run) for twin in subject.twins(judge.case)]
     same = (other for other in others if (other.target.adapter, other.api) == (subject.target.adapter, subject.api))
     ways += [("", f"on {other.target.name}", other.run) for other in same if other is not subject]
+    subject.announce(judge)
     for cause, where, run in ways:
         seen = run(judge.expectation.call(subject.api))
         verdict = judge.verdict(seen, care="firm")

@@ -82,6 +82,7 @@ class Examination:
 
     def on(self, twin: Twin, judge: Judge) -> Observation:
         if twin.cause not in self.twins:
+            self.subject.announce(judge)
             self.twins[twin.cause] = twin.run(judge.expectation.call(self.subject.api))
         return self.twins[twin.cause]
 
@@ -96,6 +97,7 @@ class Examination:
     def _graded(self, disagreement: Mismatch, eager: Twin, judge: Judge) -> Mismatch:
         if self._plain is None:
             plain = Judge(judge.op, redrawn(judge, 1, 0))
+            self.subject.announce(plain)
             self._plain = plain, eager.run(plain.expectation.call(self.subject.api))
         return replace(disagreement, major=is_another_function(*self._plain, disagreement.item or 0))
 

@@ -11,21 +11,21 @@ from .adapters.call import Observation
 from .expectation import UNIT_SIZE
 from .judge import Judge
 from .randomness import read_draw
-from .subject import Subject
+from .subject import FRESH_DRAWS, Subject
 from .verdict import Mismatch
 
 # Of the rarer outcome of an event. Two independent calls then agree on all of them less than once in e^48 times.
 OUTCOMES = 48
-AXIS = "fresh draws"  # what a subject does not promise if it is a pure function, and has no seed to vary
 
 
 def same_draw(subject: Subject, judge: Judge, first: Observation) -> Iterator[Mismatch]:
     """The call is made again with another seed, which a function that takes none never sees."""
+    if FRESH_DRAWS in subject.unpromised:
+        return
     reading = read_draw(judge.expectation, first)
     rarer = (min(event.surely.sum(), (~event.possibly).sum()) for event in (reading.events if reading else ()))
     # Large logits would decide a draw whatever the noise.
-    mild = (judge.expectation.sizes <= UNIT_SIZE).all()
-    if max(rarer, default=0) < OUTCOMES or AXIS in subject.unpromised or not mild:
+    if max(rarer, default=0) < OUTCOMES or not (judge.expectation.sizes <= UNIT_SIZE).all():
         return
     call = judge.expectation.call(subject.api)
     again = subject.run(replace(call, options={**call.options, "seed": call.options["seed"] + 1}))
