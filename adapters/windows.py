@@ -17,6 +17,11 @@ def pair(size: Size) -> tuple[int, ...]:
     return sizes(size, 2)
 
 
+def crops_input(padding: Size | str) -> bool:
+    """Whether the padding is negative on some axis."""
+    return not isinstance(padding, str) and min(sizes(padding, 1)) < 0
+
+
 def pool_padding(lengths: Sequence[int], kernel: Size, stride: Size, padding: Size, ceil_mode: bool) -> Padding:
     """Explicit padding that gives the same windows: ceil mode's overhang is more padding at the end."""
     pads = []
@@ -92,6 +97,11 @@ def transposed_padding(
 def pad_widths(pad: Sequence[int], rank: int) -> Padding:
     """Our `pad`, which starts at the last axis, as a pair for every axis in order."""
     return ((0, 0),) * (rank - len(pad) // 2) + tuple(zip(pad[::2], pad[1::2], strict=True))[::-1]
+
+
+def wraps_once(widths: Padding, shape: Sequence[int]) -> bool:
+    """Whether what negative widths leave of each axis is at least as long as its other width."""
+    return widths_fit(widths, [n + min(*pair, 0) for pair, n in zip(widths, shape, strict=True)], spare=0)
 
 
 def widths_fit(widths: Padding, shape: Sequence[int], spare: int) -> bool:

@@ -9,7 +9,7 @@ from layerdiff.reference.windows import per_axis
 
 from .catalogue import declare
 from .draw import Draw, Shape
-from .windows import afford_windows, beyond_torch, count_windows, images, spans_of, uneven
+from .windows import afford_windows, beyond_torch, count_windows, crops, images, negative_padding, spans_of, uneven
 
 
 def steps(d: Draw, name: str, rank: int) -> Any:
@@ -21,11 +21,16 @@ def paddings(rank: int) -> tuple[Any, ...]:
     return (1, 2, *uneven(rank, 0, 1), 3) if rank > 1 else (1, 2, 3)
 
 
+def any_padding(d: Draw, rank: int, *names: str) -> Any:
+    """Widths, which may be negative, or one of these names."""
+    return negative_padding(d, rank) if crops(d, odds=7) else d.option("padding", (*paddings(rank), *names))
+
+
 def geometry(d: Draw, rank: int) -> tuple[Any, Any, Any]:
     """The stride, padding and dilation. torch takes "same" only without a stride."""
     stride, dilation = steps(d, "stride", rank), steps(d, "dilation", rank)
     same = beyond_torch(d) or set(per_axis("stride", stride, rank)) == {1}
-    padding = d.option("padding", (*paddings(rank), "valid", *["same"] * 3 * same))
+    padding = any_padding(d, rank, "valid", *["same"] * 3 * same)
     d.require(same or padding != "same" or "stride" in d.pins.options, "padding='same' with a stride must be asked for")
     return stride, padding, dilation
 
@@ -44,7 +49,7 @@ def convolution(d: Draw, rank: int) -> None:
     groups = d.option("groups", (2, 3))
     kernel = kernel_of(d, rank)
     spans = spans_of(kernel, dilation)
-    shape = images(d, rank, spans, padding, channels=groups, later=1)
+    shape = images(d, rank, spans, padding, channels=groups, later=1, any_batch=True)
     filters = d.size("weight", 0, longest=300, empty=False) * (1 if "weight" in d.pins.shapes else groups)
     afford_windows(d, shape, kernel, spans, stride, padding)
     d.tensor("x", shape)
@@ -55,7 +60,7 @@ def convolution(d: Draw, rank: int) -> None:
 def transposed_convolution(d: Draw, rank: int) -> None:
     strides = per_axis("stride", steps(d, "stride", rank), rank)
     dilations = per_axis("dilation", steps(d, "dilation", rank), rank)
-    padding = d.option("padding", (*paddings(rank), *["same"] * 2 * beyond_torch(d)))
+    padding = any_padding(d, rank, *["same"] * 2 * beyond_torch(d))
     by_stride = tuple(step - 1 for step in strides)  # the usual one, which makes the output a multiple of the stride
     most = tuple(max(pair) - 1 for pair in zip(strides, dilations, strict=True))
     ones = tuple(min(extra, 1) for extra in most)
@@ -63,12 +68,12 @@ def transposed_convolution(d: Draw, rank: int) -> None:
     d.option("output_padding", () if padding == "same" else extras)
     groups = d.option("groups", (2, 3))
     kernel = kernel_of(d, rank)
-    crops = per_axis("padding", 0 if padding == "same" else padding, rank, 0)
-    axes = zip(crops, spans_of(kernel, dilations), strides, strict=True)
+    cuts = per_axis("padding", 0 if padding == "same" else padding, rank, None)
+    axes = zip(cuts, spans_of(kernel, dilations), strides, strict=True)
     least = [(2 * crop - span) // step + 2 for crop, span, step in axes]  # so that cropping leaves something
     if d.length_taken:
         least = [max(pair) for pair in zip(least, kernel, strict=True)]  # so that all the taps overlap somewhere
-    shape = images(d, rank, least, 0, channels=groups, later=1)
+    shape = images(d, rank, least, 0, channels=groups, later=1, any_batch=True)
     filters = d.size("weight", 1, longest=300, empty=False)
     places = max(math.prod(shape[: -rank - 1]), 1) * math.prod(shape[-rank:])
     d.afford(places * filters * groups * max(math.prod(kernel), math.prod(strides)))
@@ -77,7 +82,7 @@ def transposed_convolution(d: Draw, rank: int) -> None:
     d.optional("bias", (filters * groups,), "bias")
 
 
-def depthwise(d: Draw, weight: str, later: int = 0) -> Shape:
+def depthwise(d: Draw, weight: str, later: int = 0, *, any_batch: bool = False) -> Shape:
     """Draw x and the filters of its channels, and give the filters' shape."""
     pinned = d.pins.shapes.get(weight) or d.pins.shapes.get("x")
     rank = len(pinned) - 2 if pinned else d.choice("spatial axes", (1, 2, 2))
@@ -85,7 +90,7 @@ def depthwise(d: Draw, weight: str, later: int = 0) -> Shape:
     stride, padding, dilation = geometry(d, rank)
     kernel = kernel_of(d, rank, weight)
     spans = spans_of(kernel, dilation)
-    shape = images(d, rank, spans, padding, later=later)
+    shape = images(d, rank, spans, padding, later=later, any_batch=any_batch)
     filters = shape[-rank - 1] * d.choice("multiplier", (1, 1, 2, 3))
     afford_windows(d, shape, kernel, spans, stride, padding)
     d.tensor("x", shape)
@@ -108,7 +113,8 @@ def patches(d: Draw, name: str) -> tuple[Shape, Shape]:
     """Draw the options of unfold or fold, and give the shape of the images and the kernel."""
     kernels = (2, 1, 3, *uneven(2, 1, 2), *uneven(2, 2, 3), 4, 5) + (7, (1, 33), 16) * (d.regime == "long")
     kernel = per_axis("kernel_size", d.option("kernel_size", kernels, required=True), 2)
-    stride, padding = steps(d, "stride", 2), d.option("padding", paddings(2))
+    stride = steps(d, "stride", 2)
+    padding = any_padding(d, 2) if name == "x" else d.option("padding", paddings(2))  # no fold takes a negative one
     spans = spans_of(kernel, steps(d, "dilation", 2))
     shape = images(d, 2, spans, padding, name=name)
     afford_windows(d, shape, kernel, spans, stride, padding)
@@ -147,7 +153,7 @@ def conv_transpose3d(d: Draw) -> None:
 
 @declare()
 def depthwise_conv(d: Draw) -> None:
-    d.optional("bias", depthwise(d, "weight")[:1], "bias")
+    d.optional("bias", depthwise(d, "weight", any_batch=True)[:1], "bias")
 
 
 @declare(composite=True)

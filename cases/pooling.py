@@ -14,33 +14,36 @@ from .catalogue import Convention, Domains, Item, Options, Shapes, Tensors, Ties
 from .domains import NON_NEGATIVE
 from .draw import Draw, Shape
 from .dtypes import PRECISIONS, Values
-from .windows import afford_windows, images, spans_of, uneven
+from .windows import afford_windows, beyond_torch, crops, images, negative_padding, spans_of, uneven
 
 
-def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True) -> Shape:
+def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True, croppable: bool = True) -> Shape:
     """Draw the windows, and the shape of an input that they fit."""
     kernels = [2, 1, 3, *uneven(rank, 1, 2), *uneven(rank, 2, 3), 4, 5]
     if d.takes_length("large window"):
         kernels = [*kernels[:1], *(round(taps ** (1 / rank)) for taps in (330, 600, 1100, 2500, 4100))]
         kernels += uneven(rank, 1, 600)[: rank * (rank > 1)] if rank < 3 else [(1, 1, 600)]
+    cropped = padded and croppable and crops(d, odds=3)
+    if cropped:  # with a window of one element the pool is only a crop, which a compiler may rewrite as such
+        kernels = [1] * len(kernels) + kernels
     kernel = per_axis("kernel_size", d.option("kernel_size", kernels, required=True), rank)
     stride = d.option("stride", (1, 2, 3, *uneven(rank, 1, 2)))
     halves = tuple(size // 2 for size in kernel)
-    padding = d.option("padding", (min(1, *halves), halves, tuple((size - 1) // 2 for size in kernel))) if padded else 0
+    widths = (min(1, *halves), halves, tuple((size - 1) // 2 for size in kernel))
+    padding = negative_padding(d, rank) if cropped else d.option("padding", widths) if padded else 0
     spans = spans_of(kernel, d.option("dilation", (2, *uneven(rank, 1, 2))) if dilated else 1)
-    d.option("ceil_mode", (True,))
+    d.option("ceil_mode", () if cropped else (True,))
     shape = images(d, rank, spans, padding)
     afford_windows(d, shape, kernel, spans, stride or kernel, padding)
     return shape
 
 
-def pool_of_any_rank(d: Draw, *, dilated: bool = False) -> Shape:
+def pool_of_any_rank(d: Draw, ranks: tuple[int, ...] = (1, 2, 2, 3), **kinds: bool) -> Shape:
     """The same for an op that tells the rank from x, which therefore has a batch axis."""
     pinned = [len(value) for value in d.pins.options.values() if isinstance(value, tuple | list)]
-    ranks = [len(d.pins.shapes["x"]) - 2] if "x" in d.pins.shapes else pinned or (1, 2, 2, 3)
-    rank = d.choice("spatial axes", ranks)
+    rank = d.choice("spatial axes", [len(d.pins.shapes["x"]) - 2] if "x" in d.pins.shapes else pinned or ranks)
     d.require(rank >= 1, "x must have at least 3 axes")
-    return (1, *pool(d, rank, dilated=dilated))[-rank - 2 :]
+    return (1, *pool(d, rank, **kinds))[-rank - 2 :]
 
 
 def window_stride(shapes: Shapes, options: Options) -> Options:
@@ -126,12 +129,13 @@ def max_pool3d(d: Draw) -> None:
 
 @sliding(outputs=("y", "indices"), positions=("indices",), ties=partial(max_pool_ties, None), undefined=tied_windows)
 def max_pool_with_indices(d: Draw) -> None:
-    d.tensor("x", pool_of_any_rank(d, dilated=True))
+    d.tensor("x", pool_of_any_rank(d, dilated=True, croppable=False))
 
 
 @sliding(ties=min_pool_ties)
 def min_pool(d: Draw) -> None:
-    d.tensor("x", pool_of_any_rank(d))
+    high = d.regime == "high_rank" and beyond_torch(d)
+    d.tensor("x", pool_of_any_rank(d, (4, 5, 6)) if high else pool_of_any_rank(d))
 
 
 @sliding()

@@ -20,7 +20,8 @@ from .windows import images, uneven
 def unpool(d: Draw, rank: int) -> None:
     kernel = per_axis("kernel_size", d.option("kernel_size", (2, 3, *uneven(rank, 2, 3), 4, 1), required=True), rank)
     stride = d.option("stride", (2, 3, 1, *uneven(rank, 1, 2)))
-    padding = d.option("padding", (tuple((size - 1) // 2 for size in kernel), min(1, *(size // 2 for size in kernel))))
+    widths = (tuple((size - 1) // 2 for size in kernel), min(1, *(size // 2 for size in kernel)))
+    padding = d.option("padding", (*widths, *widths, -1))
     shape = images(d, rank, [1] * rank, 0)
     least = unpooled_size(shape[-rank:], kernel, stride, padding)
     most = tuple(size + step - 1 for size, step in zip(least, per_axis("stride", stride or kernel, rank), strict=True))

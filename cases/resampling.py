@@ -13,7 +13,7 @@ from layerdiff.reference.resampling_axes import COORDINATES, factors_per_axis, r
 from .catalogue import Convention, Item, Options, Tensors, declare, each
 from .draw import LONG, Draw
 from .dtypes import PRECISIONS, Values
-from .windows import uneven
+from .windows import beyond_torch, shape_of_rank, uneven
 
 ANY_RANK = (2, 1, 2, 3)
 
@@ -23,7 +23,8 @@ def spatial_rank(d: Draw, ranks: tuple[int, ...]) -> int:
     if "x" in d.pins.shapes:
         return len(d.pins.shapes["x"]) - 2
     pinned = [len(value) for value in d.pins.options.values() if isinstance(value, tuple | list)]
-    return pinned[0] if pinned else d.choice("spatial axes", ranks)
+    high = d.regime == "high_rank" and beyond_torch(d)
+    return pinned[0] if pinned else d.choice("spatial axes", (4, 5, 6) if high else ranks)
 
 
 def by_factor(d: Draw) -> bool:
@@ -51,7 +52,7 @@ def resize(d: Draw, rank: int, taps: int, *, recomputes: bool = True, whole: int
             for length in (16, 41, 100) if d.regime == "simd" else (300, 1000, 4099):
                 sizes += uneven(rank, length, *[2] * max(rank - 1, 1))[:2]
         d.option("size", sizes, required=True)
-    shape = d.shape("x", (rank + 2,), longest=(300, 300, *[LONG[-1] if rank == 1 else 5000] * rank), least=(1, *least))
+    shape = shape_of_rank(d, rank, longest=(300, 300, *[LONG[-1] if rank == 1 else 5000] * rank), least=(1, *least))
     axes = resized_axes(shape, d.options.get("size"), d.options.get("scale_factor"))
     d.afford(math.prod(shape[:2]) * math.prod(max(axis.count, axis.length) * taps for axis in axes) // 2)
     d.tensor("x", shape)

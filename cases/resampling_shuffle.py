@@ -9,42 +9,43 @@ from layerdiff.reference.windows import per_axis
 from .catalogue import declare
 from .draw import Draw, Shape
 from .resampling import ANY_RANK, spatial_rank
-from .windows import uneven
+from .windows import shape_of_rank, uneven
 
 FACTORS = (2, 3, 2, 1, 4)
 
 
-def multiples(d: Draw, ranks: Sequence[int], factors: Sequence[int]) -> Shape:
-    """A shape for x whose last axes are multiples of these factors. Only those before them may be empty."""
-    shape = d.shape("x", ranks, longest=5000, least=[1] * len(factors))
+def multiples(d: Draw, shape: Shape, factors: Sequence[int]) -> Shape:
+    """The shape of x, with its last axes made multiples of these factors."""
     if "x" in d.pins.shapes:
         return shape
     aligned = (*[1] * (len(shape) - len(factors)), *factors)
     return tuple(size * factor for size, factor in zip(shape, aligned, strict=True))
 
 
-def image_ranks(d: Draw) -> tuple[int, ...]:
-    return (4,) * 4 + (3, 5) * d.narrowing.unbatched
+def image_shape(d: Draw) -> Shape:
+    any_batch = d.narrowing.unbatched
+    return d.shape("x", (4,) * 4 + (3, 5) * any_batch, longest=5000, least=(1, 1, 1), any_rank=any_batch)
 
 
 @declare()
 def pixel_shuffle(d: Draw) -> None:
     factor = d.option("upscale_factor", FACTORS, required=True)
     d.option("blocks_first", (True,))
-    d.tensor("x", multiples(d, image_ranks(d), (factor**2, 1, 1)))
+    d.tensor("x", multiples(d, image_shape(d), (factor**2, 1, 1)))
 
 
 @declare()
 def pixel_unshuffle(d: Draw) -> None:
     factor = d.option("downscale_factor", FACTORS, required=True)
     d.option("blocks_first", (True,))
-    d.tensor("x", multiples(d, image_ranks(d), (1, factor, factor)))
+    d.tensor("x", multiples(d, image_shape(d), (1, factor, factor)))
 
 
 @declare()
 def channel_shuffle(d: Draw) -> None:
     rank = spatial_rank(d, ANY_RANK)
-    d.tensor("x", multiples(d, (rank + 2,), (d.option("groups", FACTORS, required=True), *[1] * rank)))
+    factors = (d.option("groups", FACTORS, required=True), *[1] * rank)
+    d.tensor("x", multiples(d, shape_of_rank(d, rank, 5000, [1] * (rank + 1)), factors))
 
 
 @declare()
@@ -54,7 +55,7 @@ def space_to_batch(d: Draw) -> None:
     blocks = per_axis("block_shape", blocks, rank)
     ends = [(0, 1), (1, 0), (1, 1), (2, 3)]
     paddings = d.option("paddings", [tuple(ends[(i + axis) % 4] for axis in range(rank)) for i in range(4)])
-    shape = multiples(d, (rank + 2,), (1, *blocks))
+    shape = multiples(d, shape_of_rank(d, rank, 5000, [1] * (rank + 1)), (1, *blocks))
     if paddings and "x" not in d.pins.shapes:
         spatial = zip(shape[2:], blocks, paddings, strict=True)
         shape = (*shape[:2], *(length - sum(pads) % block for length, block, pads in spatial))

@@ -1,7 +1,7 @@
 """Convolutions, as matrix products over gathered windows.
 
 Zero padding is a factor like any other, so an infinite number that meets it gives NaN. The gaps that a stride or a
-dilation leaves are no factors at all.
+dilation leaves are no factors at all. Negative padding crops, and N stands for any number of batch axes.
 """
 
 from __future__ import annotations
@@ -39,11 +39,12 @@ class _Product:
     def rows(self, y: Array) -> Array:
         """([N,] filters, *windows) to (groups, filters / groups, N * windows)."""
         length = math.prod(self.batch) * len(self.windows.taps)
-        return y.swapaxes(0, len(self.batch)).reshape(*self.matrix.shape[:2], length)
+        return namespace(y).moveaxis(y, len(self.batch), 0).reshape(*self.matrix.shape[:2], length)
 
     def from_rows(self, rows: Array) -> Array:
         """The inverse of `rows`."""
-        return rows.reshape(self.groups * rows.shape[1], *self.batch, *self.windows.counts).swapaxes(0, len(self.batch))
+        filters_first = rows.reshape(self.groups * rows.shape[1], *self.batch, *self.windows.counts)
+        return namespace(rows).moveaxis(filters_first, 0, len(self.batch))
 
 
 def _product(windows: Windows, x: Array, weight: Array, groups: int) -> _Product:
@@ -52,7 +53,7 @@ def _product(windows: Windows, x: Array, weight: Array, groups: int) -> _Product
 
 
 def _channels_and_kernel(rank: int, x: Array, weight: Array) -> tuple[int, tuple[int, ...]]:
-    require(x.ndim in (rank + 1, rank + 2), f"x must have {rank + 1} or {rank + 2} axes, not {x.ndim}")
+    require(x.ndim > rank, f"x must have at least {rank + 1} axes, not {x.ndim}")
     require(weight.ndim == rank + 2, f"weight must have {rank + 2} axes, not {weight.ndim}")
     return x.shape[-rank - 1], per_axis("the kernel", weight.shape[2:], rank)
 
@@ -106,7 +107,7 @@ def _output_windows(
         lengths = [n * s for n, s in zip(x.shape[-rank:], strides, strict=True)]
         pads = same_padding(lengths, spans, strides)
     else:
-        crops = per_axis("padding", padding, rank, least=0)  # type: ignore[arg-type]
+        crops = per_axis("padding", padding, rank, least=None)  # type: ignore[arg-type]
         pads = [(crop, crop - extra) for crop, extra in zip(crops, extras, strict=True)]
         axes = zip(x.shape[-rank:], strides, spans, pads, strict=True)
         lengths = [(n - 1) * s + span - low - high for n, s, span, (low, high) in axes]

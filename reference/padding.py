@@ -1,6 +1,7 @@
 """Padding. Each mode is a rule for which element stands at a position beyond the ends of an axis.
 
-`pad` holds the widths before and after the last axis, then those of the axis in front of it, and so on.
+`pad` holds the widths before and after the last axis, then those of the axis in front of it, and so on. A negative
+width crops.
 """
 
 from __future__ import annotations
@@ -19,16 +20,22 @@ def _widths(x: Array, pad: Sequence[int]) -> list[tuple[int, int, int]]:
     integers = isinstance(pad, Sequence) and all(isinstance(width, numbers.Integral) for width in pad)
     require(integers and pad and len(pad) % 2 == 0, f"pad must hold two integers for each padded axis, not {pad!r}")
     require(len(pad) <= 2 * x.ndim, f"pad is for {len(pad) // 2} axes, but x has {x.ndim}")
-    return list(zip(x.shape[::-1], pad[::2], pad[1::2], strict=False))[::-1]
+    widths = list(zip(x.shape[::-1], pad[::2], pad[1::2], strict=False))[::-1]
+    require(all(_kept(*axis) >= 0 for axis in widths), f"pad={pad!r} crops more than {x.shape} holds")
+    return widths
+
+
+def _kept(length: int, before: int, after: int) -> int:
+    """How many elements of an axis are not cropped."""
+    return length + min(before, 0) + min(after, 0)
 
 
 def _copy_outwards(x: Array, pad: Sequence[int], source: Callable[[Indices, int], Indices]) -> Result:
     """y[i] = x[source(i, length)] along each padded axis, where i runs from -before to length + after - 1."""
     xp, widths = namespace(x), _widths(x, pad)
-    require(min(pad) >= 0, f"only constant padding may be negative, not {pad!r}")
     index = np.zeros((), int)  # into the padded axes, flattened
     for length, before, after in widths:
-        require(length >= 1, "a padded axis is empty")
+        require(_kept(length, before, after) >= 1, "a padded axis is empty")
         index = index[..., None] * length + source(np.arange(-before, length + after), length)
     flat = x.reshape(*x.shape[: -len(widths)], np.prod(x.shape[-len(widths) :]))
     sources = xp.asarray(index.ravel())
@@ -54,9 +61,8 @@ def _frame(x: Array, widths: Sequence[tuple[int, int]], value: float) -> Array:
 
 @op
 def pad_constant(x: Array, pad: Sequence[int], value: float | None = None) -> Result:
-    """v v | a b c | v v, where v is `value`, or 0 if that is None. A negative width crops."""
+    """v v | a b c | v v, where v is `value`, or 0 if that is None."""
     widths = _widths(x, pad)
-    require(all(n + min(a, 0) + min(b, 0) >= 0 for n, a, b in widths), f"pad={pad!r} crops more than {x.shape} holds")
     y = _frame(x, [(before, after) for _, before, after in widths], value or 0)
     return y, lambda dy: (_frame(dy, [(-before, -after) for _, before, after in widths], 0),)
 
@@ -86,5 +92,7 @@ def pad_replicate(x: Array, pad: Sequence[int]) -> Result:
 
 @op
 def pad_circular(x: Array, pad: Sequence[int]) -> Result:
-    """b c | a b c | a b: wrapped around, as often as it takes."""
-    return _copy_outwards(x, pad, lambda i, length: i % length)
+    """b c | a b c | a b: wrapped around, as often as it takes. Unlike the other modes, it crops first."""
+    cropped, uncrop = pad_constant(x, [min(width, 0) for _, *ends in _widths(x, pad)[::-1] for width in ends])
+    y, pullback = _copy_outwards(cropped, [max(width, 0) for width in pad], lambda i, length: i % length)
+    return y, lambda dy: uncrop(*pullback(dy))

@@ -11,9 +11,10 @@ from .windows import Sizes, Windows, per_axis, slide
 def pool_windows(
     rank: int, x: Array, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil_mode: bool
 ) -> Windows:
-    """A pool's windows. The stride defaults to the kernel's size."""
+    """A pool's windows. The stride defaults to the kernel's size, and negative padding crops."""
     require(x.ndim in (rank + 1, rank + 2), f"x must have {rank + 1} or {rank + 2} axes, not {x.ndim}")
-    kernel, pads = per_axis("kernel_size", kernel_size, rank), per_axis("padding", padding, rank, least=0)
+    kernel, pads = per_axis("kernel_size", kernel_size, rank), per_axis("padding", padding, rank, least=None)
+    require(min(pads) >= 0 or not ceil_mode, "ceil mode takes no negative padding")
     require(all(2 * p <= k for p, k in zip(pads, kernel, strict=True)), "padding must be at most half of kernel_size")
     strides = kernel if stride is None else per_axis("stride", stride, rank)
     windows = slide(x, kernel, strides, [(p, p) for p in pads], per_axis("dilation", dilation, rank), ceil_mode)

@@ -14,7 +14,7 @@ def unpooled_size(counts: tuple[int, ...], kernel_size: Sizes, stride: Sizes | N
     rank = len(counts)
     kernel = per_axis("kernel_size", kernel_size, rank)
     strides = kernel if stride is None else per_axis("stride", stride, rank)
-    axes = zip(counts, kernel, strides, per_axis("padding", padding, rank, least=0), strict=True)
+    axes = zip(counts, kernel, strides, per_axis("padding", padding, rank, least=None), strict=True)
     return tuple((count - 1) * s + k - 2 * p for count, k, s, p in axes)
 
 

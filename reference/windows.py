@@ -17,12 +17,13 @@ from .definition import require
 Sizes: TypeAlias = int | Sequence[int]
 
 
-def per_axis(name: str, value: Sizes, rank: int, least: int = 1) -> tuple[int, ...]:
+def per_axis(name: str, value: Sizes, rank: int, least: int | None = 1) -> tuple[int, ...]:
     """One integer for each spatial axis, from one for all or one for each."""
     sizes = tuple(value) if isinstance(value, Sequence) else (value,)
     sizes = sizes * rank if len(sizes) == 1 else sizes
-    valid = len(sizes) == rank and all(isinstance(size, int | numbers.Integral) and size >= least for size in sizes)
-    require(valid, f"{name} must be one or {rank} integers of at least {least}, not {value!r}")
+    valid = len(sizes) == rank and all(isinstance(size, int | numbers.Integral) for size in sizes)
+    require(valid, f"{name} must be one or {rank} integers, not {value!r}")
+    require(least is None or min(sizes) >= least, f"{name} must be at least {least}, not {value!r}")
     return sizes
 
 
@@ -57,7 +58,10 @@ def slide(
     dilation: tuple[int, ...],
     ceil_mode: bool = False,
 ) -> Windows:
-    """The windows over the last axes of x. In ceil mode the last may overhang, but not start in the padding."""
+    """The windows over the last axes of x. In ceil mode the last may overhang, but not start in the padding.
+
+    Negative padding crops.
+    """
     spatial = x.shape[-len(kernel) :]
     small = math.prod(spatial) * math.prod(kernel) < 20_000
     found = (_remembered if small else _windows)(spatial, kernel, stride, tuple(padding), dilation, ceil_mode)
@@ -117,7 +121,7 @@ def padded_windows(x: Array, kernel: tuple[int, ...], stride: Sizes, padding: Si
         same = same_padding(x.shape[-rank:], window_spans(kernel, dilations), strides)
         pads = same if padding == "same" else [(0, 0)] * rank
     else:
-        pads = [(p, p) for p in per_axis("padding", padding, rank, least=0)]
+        pads = [(p, p) for p in per_axis("padding", padding, rank, least=None)]
     return slide(x, kernel, strides, pads, dilations)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..binding import binding, require
-from ..windows import Padding, Size, conv_padding, output_crops, pair, sizes, window_spans
+from ..windows import Padding, Size, conv_padding, crops_input, output_crops, pair, sizes, window_spans
 from .linear import FIELDS
 from .program import Array, Program, Shape, backwards, batched, julia, or_false, unbatched
 
@@ -23,6 +23,7 @@ def _geometry(stride: Size, pads: Padding, dilation: Size) -> dict[str, Any]:
 
 
 def _padded(x: Array, kernel: Shape, stride: Size, padding: Size | str, dilation: Size) -> dict[str, Any]:
+    require(not crops_input(padding), "padding cannot be negative")
     pads = conv_padding(x.shape[-len(kernel) :], window_spans(kernel, dilation), stride, padding)
     return _geometry(stride, pads, dilation)
 
@@ -37,6 +38,7 @@ def _flipped(weight: Array) -> Array:
 def conv(
     x: Array, weight: Array, bias: Array | None, *, stride: Size, padding: Size | str, dilation: Size, groups: int
 ) -> Program:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(bias is None, "there is no bias")
     call = f"NNlib.conv($x, $weight; {GEOMETRY}, groups=$groups, flipped=true)"
     geometry = _padded(x, weight.shape[2:], stride, padding, dilation)
@@ -68,6 +70,7 @@ def conv_transpose(
     groups: int,
     dilation: Size,
 ) -> Program:
+    require(not crops_input(padding), "padding cannot be negative")
     rank = weight.ndim - 2
     crops = output_crops(window_spans(weight.shape[2:], dilation), stride, padding, 0)
     extra = [more + max(-after, 0) for more, (_, after) in zip(sizes(output_padding, rank), crops, strict=True)]
@@ -79,6 +82,7 @@ def conv_transpose(
 
 
 def _layer(layer: str, x: Array, weight: Array, bias: Array | None, **values: Any) -> Program:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     arrays = {"x": batched(x, weight.ndim), "weight": _flipped(weight), "bias": or_false(bias)}
     program = julia("layer($x)", layer=layer, fields=FIELDS, **arrays, **values)
     return unbatched(program, x, weight.ndim).having(kernel=True)
@@ -88,6 +92,7 @@ def _layer(layer: str, x: Array, weight: Array, bias: Array | None, **values: An
 def depthwise_conv(
     x: Array, weight: Array, bias: Array | None, *, stride: Size, padding: Size | str, dilation: Size
 ) -> Program:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(bias is None, "there is no bias")
     images, kernel = batched(x, weight.ndim), weight.shape[2:]
     require(images.shape[1] > 0, "without channels, the weight has no multiplier")
@@ -106,6 +111,7 @@ def unfold(x: Array, *, kernel_size: Size, dilation: Size, padding: Size, stride
 
 @binding("fold", api="NNlib.fold")
 def fold(x: Array, *, output_size: Size, kernel_size: Size, dilation: Size, padding: Size, stride: Size) -> Program:
+    require(not crops_input(padding), "padding cannot be negative")
     columns, (height, width) = batched(x, 3), pair(kernel_size)
     channels = columns.shape[1] // (height * width)
     geometry = _geometry(stride, tuple((p, p) for p in pair(padding)), dilation)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..binding import binding, require
-from ..windows import Size, pool_padding, sizes
+from ..windows import Size, crops_input, pool_padding, sizes
 from .convolution import flat_padding
 from .program import Array, Program, backwards, batched, julia, unbatched
 
@@ -15,6 +15,7 @@ OutputSize = int | Sequence[int | None]
 def _pool(
     call: str, rank: int, x: Array, kernel: Size, stride: Size | None, padding: Size, ceil_mode: bool, **values: Any
 ) -> Program:
+    require(not crops_input(padding), "padding cannot be negative")
     stride = stride or kernel
     pad = flat_padding(pool_padding(x.shape[-rank:], kernel, stride, padding, ceil_mode))
     window, steps = backwards(sizes(kernel, rank)), backwards(sizes(stride, rank))

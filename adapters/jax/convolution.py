@@ -47,6 +47,7 @@ def flax_conv(
 
 
 def lax_conv(x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(bias is None, "there is no bias")
     rank = weight.ndim - 2
     y = lax.conv_general_dilated(

@@ -35,6 +35,7 @@ def flax_transposed(
 
 
 def lax_transposed(x: Any, weight: Any, bias: Any, stride: Size, pads: Padding | str, dilation: Size) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(bias is None, "there is no bias")
     axes = "DHW"[2 - weight.ndim :]
     y = lax.conv_transpose(

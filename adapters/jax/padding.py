@@ -24,19 +24,23 @@ def lax_pad(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
 
 @binding("pad_reflect", api="jax.numpy.pad", note="the widths start at the first axis")
 def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return jnp.pad(x, pad_widths(pad, x.ndim), mode="reflect")
 
 
 @binding("pad_symmetric", api="jax.numpy.pad", note="the widths start at the first axis")
 def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return jnp.pad(x, pad_widths(pad, x.ndim), mode="symmetric")
 
 
 @binding("pad_replicate", api="jax.numpy.pad", note='the widths start at the first axis; the mode is "edge"')
 def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return jnp.pad(x, pad_widths(pad, x.ndim), mode="edge")
 
 
 @binding("pad_circular", api="jax.numpy.pad", note='the widths start at the first axis; the mode is "wrap"')
 def pad_circular(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return jnp.pad(x, pad_widths(pad, x.ndim), mode="wrap")

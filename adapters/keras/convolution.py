@@ -25,6 +25,7 @@ def depthwise_kernel_of(weight: Any, x: Any) -> Any:
 
 
 def named_padding(x: Any, weight: Any, stride: Size, padding: Size | str, dilation: Size) -> str:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     name = conv_padding_name(x.shape[2 - weight.ndim :], window_spans(weight.shape[2:], dilation), stride, padding)
     require(name is not None, 'padding is either "same" or "valid"')
     return str(name).lower()

@@ -27,6 +27,7 @@ def conv_transpose(
     groups: int,
     dilation: Size,
 ) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     rank, spans = weight.ndim - 2, window_spans(weight.shape[2:], dilation)
     require(groups == 1, "there are no groups")
     crops = output_crops(spans, stride, padding, output_padding)

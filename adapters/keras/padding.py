@@ -19,6 +19,7 @@ def pad_constant(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
 
 @binding("pad_reflect", api="keras.ops.pad", note="the widths start at the first axis")
 def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     widths = pad_widths(pad, x.ndim)
     repeats = keras.backend.backend() == "jax"
     require(repeats or widths_fit(widths, x.shape, spare=1), "the back end reflects only once")
@@ -27,6 +28,7 @@ def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
 
 @binding("pad_symmetric", api="keras.ops.pad", note="the widths start at the first axis")
 def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     widths = pad_widths(pad, x.ndim)
     repeats = keras.backend.backend() != "tensorflow"
     require(repeats or widths_fit(widths, x.shape, spare=0), "the back end reflects only once")
@@ -40,6 +42,7 @@ def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
     backends=("jax",),
 )
 def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return keras.ops.pad(x, pad_widths(pad, x.ndim), mode="edge")
 
 
@@ -50,6 +53,7 @@ def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
     backends=("jax", "torch"),
 )
 def pad_circular(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     widths, mode = pad_widths(pad, x.ndim), "wrap" if keras.backend.backend() == "jax" else "circular"
     require(mode == "wrap" or widths_fit(widths, x.shape, spare=0), "the back end wraps only once")
     return keras.ops.pad(x, widths, mode=mode)

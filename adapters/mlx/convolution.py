@@ -27,6 +27,7 @@ def through_layer(kind: Any, x: Any, kernel: Any, bias: Any, **options: Any) -> 
 def conv(
     kind: Any, x: Any, weight: Any, bias: Any, stride: Size, padding: Size | str, dilation: Size, **options: Any
 ) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     pads = conv_padding(x.shape[2 - weight.ndim :], window_spans(weight.shape[2:], dilation), stride, padding)
     require(all(before == after for before, after in pads), "both ends get the same padding")
     even = tuple(before for before, _ in pads) if len(pads) > 1 else pads[0][0]
@@ -46,6 +47,7 @@ def conv_transpose(
     groups: int,
     dilation: Size,
 ) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(groups == 1, "there are no groups")
     require(padding != "same", 'there is no padding="same"')
     options = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": output_padding}
@@ -72,6 +74,7 @@ def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
 def conv_general(
     x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int
 ) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
     require(bias is None, "there is no bias")
     before, after = zip(
         *conv_padding(x.shape[-2:], window_spans(weight.shape[2:], dilation), stride, padding), strict=True

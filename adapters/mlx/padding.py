@@ -18,14 +18,17 @@ def pad_constant(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
 
 @binding("pad_reflect", api="mlx.core.pad", note="the widths start at the first axis")
 def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return mx.pad(x, list(pad_widths(pad, x.ndim)), mode="reflect")
 
 
 @binding("pad_symmetric", api="mlx.core.pad", note="the widths start at the first axis")
 def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return mx.pad(x, list(pad_widths(pad, x.ndim)), mode="symmetric")
 
 
 @binding("pad_replicate", api="mlx.core.pad", note='the widths start at the first axis; the mode is "edge"')
 def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
+    require(min(pad) >= 0, "a width cannot be negative")
     return mx.pad(x, list(pad_widths(pad, x.ndim)), mode="edge")

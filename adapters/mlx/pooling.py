@@ -6,7 +6,7 @@ import mlx.core as mx
 import mlx.nn as nn
 
 from ..binding import binding, require
-from ..windows import Size, pool_padding, sizes
+from ..windows import Size, crops_input, pool_padding, sizes
 
 
 def pooled(layer: Any, x: Any, rank: int) -> Any:
@@ -18,6 +18,7 @@ def pooled(layer: Any, x: Any, rank: int) -> Any:
 def max_pool1d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(sizes(dilation, 1) == (1,), "there is no dilation")
     pads = pool_padding(x.shape[-1:], kernel_size, stride or kernel_size, padding, ceil_mode)
     require(all(a == b for a, b in pads), "there is no ceil mode")
@@ -28,6 +29,7 @@ def max_pool1d(
 def max_pool2d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(sizes(dilation, 2) == (1, 1), "there is no dilation")
     pads = pool_padding(x.shape[-2:], kernel_size, stride or kernel_size, padding, ceil_mode)
     require(all(a == b for a, b in pads), "there is no ceil mode")
@@ -38,6 +40,7 @@ def max_pool2d(
 def max_pool3d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(sizes(dilation, 3) == (1, 1, 1), "there is no dilation")
     pads = pool_padding(x.shape[-3:], kernel_size, stride or kernel_size, padding, ceil_mode)
     require(all(a == b for a, b in pads), "there is no ceil mode")
@@ -48,6 +51,7 @@ def max_pool3d(
 def avg_pool1d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, ceil_mode: bool, count_include_pad: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(count_include_pad or not any(sizes(padding, 1)), "padding is always counted")
     pads = pool_padding(x.shape[-1:], kernel_size, stride or kernel_size, padding, ceil_mode)
     require(all(a == b for a, b in pads), "there is no ceil mode")
@@ -65,6 +69,7 @@ def avg_pool2d(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(divisor_override is None, "there is no divisor_override")
     require(count_include_pad or not any(sizes(padding, 2)), "padding is always counted")
     pads = pool_padding(x.shape[-2:], kernel_size, stride or kernel_size, padding, ceil_mode)
@@ -83,6 +88,7 @@ def avg_pool3d(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(divisor_override is None, "there is no divisor_override")
     require(count_include_pad or not any(sizes(padding, 3)), "padding is always counted")
     pads = pool_padding(x.shape[-3:], kernel_size, stride or kernel_size, padding, ceil_mode)

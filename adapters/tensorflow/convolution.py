@@ -8,6 +8,7 @@ from ..binding import binding, require
 from ..windows import (
     Size,
     conv_padding_name,
+    crops_input,
     pair,
     sizes,
     window_spans,
@@ -23,16 +24,17 @@ def conv1d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     require(name is not None, "padding is either SAME or VALID")
     images, filters = channels_last(x, 1), tf.transpose(weight, (2, 1, 0))
     y = tf.nn.conv1d(images, filters, stride=stride, padding=name, dilations=dilation)
-    return channels_first(y, x.ndim)
+    return channels_first(y, x.ndim, batch_axes=y.ndim - 2)
 
 
 @binding("conv2d", api="tf.nn.conv2d", note="channels last; the kernel is (*size, in / groups, out)")
 def conv2d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(bias is None, "there is no bias")
     images, filters = channels_last(x, 2), tf.transpose(weight, (2, 3, 1, 0))  # the filters' shape implies the groups
     pads = padding.upper() if isinstance(padding, str) else [[p, p] for p in (0, *pair(padding), 0)]
     y = tf.nn.conv2d(images, filters, strides=pair(stride), padding=pads, dilations=pair(dilation))
-    return channels_first(y, x.ndim)
+    return channels_first(y, x.ndim, batch_axes=y.ndim - 3)
 
 
 @binding("conv3d", api="tf.nn.conv3d", note="channels last; the kernel is (*size, in, out)")
@@ -45,7 +47,7 @@ def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     y = tf.nn.conv3d(
         images, filters, strides=(1, *sizes(stride, 3), 1), padding=name, dilations=(1, *sizes(dilation, 3), 1)
     )
-    return channels_first(y, x.ndim)
+    return channels_first(y, x.ndim, batch_axes=y.ndim - 4)
 
 
 @binding(
@@ -55,6 +57,8 @@ def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     partial=True,
 )
 def depthwise_conv(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
+    require(not crops_input(padding), "padding cannot be negative")
     require(bias is None, "there is no bias")
     require(weight.ndim == 4, "it is for two spatial axes")
     require(pair(stride) == (1, 1) or pair(dilation) == (1, 1), "a dilation takes no stride")
@@ -82,6 +86,7 @@ def separable_conv(
     padding: Size | str,
     dilation: Size,
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(bias is None, "there is no bias")
     require(depthwise_weight.ndim == 4, "it is for two spatial axes")
     require(pair(stride) == (1, 1) or pair(dilation) == (1, 1), "a dilation takes no stride")

@@ -8,6 +8,7 @@ from ..binding import binding, require
 from ..windows import (
     Size,
     conv_padding_name,
+    crops_input,
     output_crops,
     output_lengths,
     sizes,
@@ -27,6 +28,8 @@ def conv_transpose(
     groups: int,
     dilation: Size,
 ) -> Any:
+    require(x.ndim <= weight.ndim, "there is at most one batch axis")
+    require(not crops_input(padding), "padding cannot be negative")
     require(bias is None, "there is no bias")
     rank, spans = weight.ndim - 2, window_spans(weight.shape[2:], dilation)
     require(groups == 1, "there are no groups")

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..binding import binding, require
-from ..windows import Size, padding_name, pool_padding, sizes
+from ..windows import Size, crops_input, padding_name, pool_padding, sizes
 from .layout import channels_first, channels_last
 
 
@@ -13,6 +13,7 @@ from .layout import channels_first, channels_last
 def max_pool1d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(sizes(dilation, 1) == (1,), "there is no dilation")
     window, strides = sizes(kernel_size, 1), sizes(stride or kernel_size, 1)
     pads = pool_padding(x.shape[-1:], window, strides, padding, ceil_mode)
@@ -25,6 +26,7 @@ def max_pool1d(
 def max_pool2d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(sizes(dilation, 2) == (1, 1), "there is no dilation")
     window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
     pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)

@@ -5,13 +5,14 @@ from typing import Any
 import torch.nn.functional as F
 
 from ..binding import binding, require
-from ..windows import Size, sizes
+from ..windows import Size, crops_input, sizes
 
 
 @binding("max_pool1d", api="torch.nn.functional.max_pool1d")
 def max_pool1d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.max_pool1d(x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
 
@@ -19,6 +20,7 @@ def max_pool1d(
 def max_pool2d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.max_pool2d(x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
 
@@ -26,6 +28,7 @@ def max_pool2d(
 def max_pool3d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.max_pool3d(x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
 
@@ -33,6 +36,7 @@ def max_pool3d(
 def max_pool2d_with_indices(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(x.ndim == 4, "it is for 2-d input")
     y, indices = F.max_pool2d_with_indices(
         x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode, return_indices=True
@@ -44,6 +48,7 @@ def max_pool2d_with_indices(
 def max_pool1d_with_indices(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(x.ndim == 3, "it is for 1-d input")
     y, indices = F.max_pool1d_with_indices(
         x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode, return_indices=True
@@ -55,6 +60,7 @@ def max_pool1d_with_indices(
 def max_pool3d_with_indices(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     require(x.ndim == 5, "it is for 3-d input")
     y, indices = F.max_pool3d_with_indices(
         x, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode, return_indices=True
@@ -66,6 +72,7 @@ def max_pool3d_with_indices(
 def avg_pool1d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, ceil_mode: bool, count_include_pad: bool
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.avg_pool1d(
         x, kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad
     )
@@ -82,6 +89,7 @@ def avg_pool2d(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.avg_pool2d(
         x,
         kernel_size,
@@ -104,6 +112,7 @@ def avg_pool3d(
     count_include_pad: bool,
     divisor_override: int | None,
 ) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     return F.avg_pool3d(
         x,
         kernel_size,

@@ -21,6 +21,7 @@ def resize_nearest(
     align_corners: bool | None,
     recompute_scale_factor: bool | None,
 ) -> Any:
+    require(x.ndim <= 5, "there are at most three spatial axes")
     require(not align_corners, "only interpolating modes align corners")
     return F.interpolate(
         x,
@@ -151,6 +152,7 @@ def resize_bicubic(
 
 @binding("resize_area", api="torch.nn.functional.interpolate")
 def resize_area(x: Any, *, size: Size | None, scale_factor: Factor | None, fractional: bool) -> Any:
+    require(x.ndim <= 5, "there are at most three spatial axes")
     require(not fractional, "it is adaptive average pooling")
     return F.interpolate(
         x, size, scale_factor, mode="area", align_corners=None, recompute_scale_factor=None, antialias=False
