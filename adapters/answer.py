@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from .availability import Absent, lacking
 from .binding import Function
 from .call import Call, Observation
 from .chain import JOIN, bound
+from .documented import documented
 from .driver import Driver
 from .registry import ADAPTERS, find_route
 
@@ -26,11 +26,4 @@ def answer(adapter: str, driver: Driver, bindings: Mapping[tuple[str, str], Func
         for link in links:
             if reason := lacking(find_route(adapter, *link), seen.message):
                 return Observation("unsupported", message=reason)
-    if _widened(call, seen) and not ADAPTERS[adapter].plugin:
-        return replace(seen, promoted=any(find_route(adapter, *link).promotes for link in links))
-    return seen
-
-
-def _widened(call: Call, seen: Observation) -> bool:
-    narrow = any(x and x.dtype.endswith("float16") for x in call.tensors.values())
-    return narrow and any(y.dtype == "float32" for y in seen.outputs)
+    return documented(adapter, call, seen)

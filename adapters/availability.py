@@ -58,7 +58,7 @@ def broken(bindings: Iterable[Function]) -> dict[str, str]:
 def lacking(route: Route, message: str) -> str:
     """What this release lacks, if an exception's message is about a name that the binding itself uses."""
     if argument := _NO_ARGUMENT.search(message):
-        used, reason = rf"\b{argument[1]}=", f"this release's {route.api} takes no {argument[1]}"
+        used, reason = rf"\b{argument[1]}=", f"this release's {route.name} takes no {argument[1]}"
     elif choice := _NO_CHOICE.search(message):
         used, reason = f'"{choice[2]}"', f"this release has no {choice[1]} {choice[2]!r}"
     elif attribute := _NO_ATTRIBUTE.search(message):
@@ -96,13 +96,13 @@ def _standing_in(absent: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _binding(route: Route) -> Function:
-    package, _, rest = route.api.partition(".")
+    package, _, rest = route.name.partition(".")
     try:
         pkgutil.resolve_name(f"{_SHORT_NAMES.get(package, package)}.{rest}")
     except AttributeError:
-        return Absent(f"this release has no {route.api}")
+        return Absent(f"this release has no {route.name}")
     try:
         function: Function = getattr(importlib.import_module(route.module), route.function)
     except (ImportError, AttributeError, Unsupported) as error:
         return Absent(f"its binding needs what this release lacks: {describe(error)}")
-    return function
+    return route.configured(function)

@@ -12,9 +12,10 @@ that it imports from the adapters' other modules, such as the arithmetic in `win
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 Function = Callable[..., Any]
+Trade = Literal["a one-pass variance", "a narrow accumulator"]
 F = TypeVar("F", bound=Function)
 
 
@@ -30,7 +31,10 @@ def binding(
     note: str = "",
     partial: bool = False,
     backends: tuple[str, ...] = (),
-    promotes: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    returns: str = "",
+    precision: str = "",
+    trade: tuple[Trade, str] | None = None,
 ) -> Callable[[F], F]:
     """Mark a function as the route to `op` through `api`, the framework's dotted name for it.
 
@@ -38,7 +42,14 @@ def binding(
     note: any other convention that someone who ports a model must know, such as a layout or an order of gates.
     partial: the tensorflow adapter takes Keras' bindings of this op too, as it does where it has none of its own.
     backends: for Keras, the back ends that its documentation offers this on, if not all.
-    promotes: the api says, or its own tests require, that 16-bit input gives float32. The values are still judged.
+    settings: further keywords for the function, so that it can serve several routes. A route that is not the api's
+        default has them in its name, as in "flax.nnx.LayerNorm(use_fast_variance=False)".
+
+    The rest must be what the api documents, or what its own tests require. Values and gradients are still judged.
+
+    returns: "float32" if other floats give that, or "int32" if integers give a result that is rounded to integers.
+    precision: "float32" if it computes float64 in that, whose bounds then apply.
+    trade: its fast algorithm, and the name of the stable route. What that algorithm loses is a minor finding.
 
     The registry reads this mark from the source, so that listing routes imports no framework. Every argument must
     therefore be a literal.
@@ -51,6 +62,10 @@ def unbound(op: str, *, api: str, reason: str) -> None:
 
 
 def require(condition: bool, reason: str) -> None:
-    """Count the case as unsupported unless `condition` holds. Never use it to hide a defect."""
+    """Count the case as unsupported unless `condition` holds.
+
+    That is only for a case that the api has no way to express, or that its documentation or a check of its arguments
+    rules out. A missing kernel, or a result of another dtype or precision, is no reason.
+    """
     if not condition:
         raise Unsupported(reason)

@@ -121,7 +121,9 @@ class Observation:
     inferences: tuple[Inference, ...] = ()
     retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
     misplaced: tuple[Misplaced, ...] = ()
-    promoted: bool = False  # whether float32 outputs for 16-bit input are the api's convention
+    returns: str = ""  # these three are what the api documents, from the mark of its binding
+    precision: str = ""
+    trade: tuple[str, str] | None = None
     seconds: float = field(default=0.0, compare=False)  # of a worker's processor time
 
 

@@ -38,7 +38,7 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
     route = find_route(adapter, call.op, call.api)
     module = _parse(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
-    *body, last = specialize(function, call, ARITHMETIC)
+    *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC)
     assert isinstance(last, ast.Return)
     assert last.value is not None
     results = last.value.elts if isinstance(last.value, ast.Tuple) else [last.value]

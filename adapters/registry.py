@@ -173,7 +173,8 @@ def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
             importlib.import_module(module)
         return availability.load(_routes(adapter), ADAPTERS[adapter].libraries)
     return {
-        key: getattr(importlib.import_module(route.module), route.function) for key, route in _routes(adapter).items()
+        key: route.configured(getattr(importlib.import_module(route.module), route.function))
+        for key, route in _routes(adapter).items()
     }
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any
+
+from .binding import Function
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,19 @@ class Route:
     note: str = ""
     partial: bool = False
     backends: tuple[str, ...] = ()
-    promotes: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    returns: str = ""
+    precision: str = ""
+    trade: tuple[str, str] | None = None
+
+    @property
+    def name(self) -> str:
+        """The api's dotted name, without the settings."""
+        return self.api.partition("(")[0]
+
+    def configured(self, function: Function) -> Function:
+        """The binding's function with this route's settings."""
+        return update_wrapper(partial(function, **self.settings), function) if self.settings else function
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ GUESSED_OVERFLOW = Diagnosis("stability", "overflow")
 
 def unprobed(mismatch: Mismatch) -> Diagnosis:
     """What can be said without running anything."""
+    if mismatch.symptom == "digits" and mismatch.source:
+        return Diagnosis("stability", "documented trade", f"digits for speed, by {mismatch.source}")
     if mismatch.symptom in PLAIN and not PLAIN[mismatch.symptom].cause:
         return replace(PLAIN[mismatch.symptom], cause=mismatch.source)
     if mismatch.symptom == "narrowed" and not isinstance(mismatch.got, str):
@@ -102,6 +104,8 @@ def diagnose(subject: Subject, judge: Judge, mismatch: Mismatch) -> Diagnosis:
         return Diagnosis("error", "mixed dtypes", "the forward pass accepts them")
     if mismatch.symptom == "raised" and judge.case.empty:
         return Diagnosis("error", "empty input")
+    if mismatch.symptom == "digits" and mismatch.source:
+        return unprobed(mismatch)
     if mismatch.symptom == "digits" and not np.isfinite(float(mismatch.got)):
         return Diagnosis("stability", "NaN or inf", "the textbook formula may break down here too")
     if mismatch.symptom == "digits" and abs(float(mismatch.want)) < 1e3 * judge.case.precision.tiny:

@@ -66,6 +66,8 @@ def _bucket(judge: Judge, mismatch: Mismatch) -> tuple[Hashable, ...]:
     detail: Hashable = mismatch.major and corner(judge)
     if mismatch.symptom == "raised":
         detail = (judge.uniform, judge.case.empty, bool(judge.case.compute))
+    elif mismatch.symptom == "digits":
+        detail = mismatch.source
     elif mismatch.symptom not in PLAIN:
         got, want = float(mismatch.got), float(mismatch.want)
         finite = bool(np.isfinite(judge.expectation.sizes).all())

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +15,7 @@ from .cases.case import Case
 from .cases.catalogue import Item, Op
 from .cases.chance import Reading
 from .cases.dtypes import INTEGER, PRECISIONS, Precision, Values
+from .documented import Trade, unrounded
 from .expectation import Expectation
 from .masks import anywhere, everywhere
 from .randomness import read_draw, unlikely_event
@@ -48,9 +51,12 @@ class Judge:
         self.integer = op.dtype(case) == INTEGER and not op.discrete
         self.uniform = len(case.given_floats) <= 1 and not self.integer  # if not, a framework may refuse it
         self.closeness = 0.0  # the largest share of the widest bound that a passing result has needed
+        self._trades: dict[str, Trade] = {}
 
     def verdict(self, first: Observation, again: Observation | None = None, *, care: Care = "thorough") -> Verdict:
         """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
+        if self._narrows(first):
+            return self._single.verdict(first, again, care=care)
         if self.op.draws(self.case.options):
             return self._random_verdict(first, care)
         verdict = self._verdict(first, care)
@@ -90,7 +96,14 @@ class Judge:
 
     def given(self, observation: Observation) -> Judge:
         """The judge of this one observation: for a random layer, of the draw that it shows."""
-        return self._of_draw(read_draw(self.expectation, observation))
+        return self._single if self._narrows(observation) else self._of_draw(read_draw(self.expectation, observation))
+
+    def _narrows(self, observation: Observation) -> bool:
+        return (observation.precision, self.bounds.precision.name) == ("float32", "float64")
+
+    @cached_property
+    def _single(self) -> Judge:
+        return Judge(self.op, self.case, PRECISIONS["float32"])
 
     def _of_draw(self, reading: Reading | None) -> Judge:
         return Judge(self.op, self.case, self.bounds.precision, reading.noise) if reading else self
@@ -121,10 +134,12 @@ class Judge:
                 mismatches.append(self._mismatch("changed", stage, f"{name} changed", f"{name} left as it was"))
         informative = []
         for item, tensor in self.results(observation).items():
-            found = self._form(item, tensor, observation.promoted)
+            found = self._form(item, tensor, observation.returns)
             mismatches += found
             if item in self.expectation.answers and not any(mismatch.symptom == "shape" for mismatch in found):
-                mismatch, conclusive = self._values(item, tensor, care)
+                mismatch, conclusive = self._values(item, self._unrounded(item, tensor, observation), care)
+                if mismatch and tensor and mismatch.symptom == "number":
+                    mismatch = self._as_documented(mismatch, item, tensor, observation)
                 mismatches += filter(None, [mismatch])
                 informative += [] if conclusive is None else [conclusive]
         if mismatches:
@@ -135,7 +150,9 @@ class Judge:
 
     def explained_by(self, tier: Tier, observation: Observation, item: Item) -> bool:
         """Whether this item's values are within a tier's bound."""
-        tensor = self.results(observation).get(item)
+        if self._narrows(observation):
+            return self._single.explained_by(tier, observation, item)
+        tensor = self._unrounded(item, self.results(observation).get(item), observation)
         answer = self.expectation.answers[item]
         if tensor is None or tensor.values.shape != answer.want.shape:
             return False
@@ -146,10 +163,25 @@ class Judge:
                 break
         return bool(worst <= 1)
 
+    def _unrounded(self, item: Item, tensor: Tensor | None, observation: Observation) -> Tensor | None:
+        want = self.expectation.answers[item].want
+        rounds = self.integer and tensor and tensor.dtype == observation.returns == INTEGER
+        return unrounded(tensor, want) if rounds and tensor and tensor.values.shape == want.shape else tensor
+
+    def _as_documented(self, wrong: Mismatch, item: Item, tensor: Tensor, observation: Observation) -> Mismatch:
+        if tensor.dtype == observation.returns == INTEGER:
+            return replace(wrong, got=float(tensor.values[wrong.index]), allowed=wrong.allowed + 0.5)
+        if observation.trade:
+            name, stable = observation.trade
+            trade = self._trades[name] = self._trades.get(name) or Trade(name, self.expectation)
+            if trade.explains(item, self.expectation.answers[item].distance(tensor.values, self.bounds.precision)):
+                return replace(wrong, symptom="digits", major=False, source=f"{name}; the stable way is {stable}")
+        return wrong
+
     def _mismatch(self, symptom: Symptom, stage: Stage, got: str, want: str, item: Item | None = None) -> Mismatch:
         return Mismatch(symptom, stage, self.expectation.ordinary, got, want, item)
 
-    def _form(self, item: Item, tensor: Tensor | None, promoted: bool) -> list[Mismatch]:
+    def _form(self, item: Item, tensor: Tensor | None, returns: str) -> list[Mismatch]:
         """Check dtype and shape. With mixed inputs, any of their dtypes may be the framework's rule."""
         if tensor is None:
             return []
@@ -160,7 +192,7 @@ class Judge:
             if "int" not in tensor.dtype:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, "an integer dtype", item))
         elif tensor.dtype != own and (isinstance(item, str) or not (self.integer or self.op.discrete)):
-            by_convention = promoted and isinstance(item, int) and tensor.dtype == "float32"
+            by_convention = isinstance(item, int) and tensor.dtype == returns != INTEGER
             if tensor.dtype not in self.case.floats and not by_convention:
                 found.append(self._mismatch("dtype", stage, tensor.dtype, own, item))
             elif isinstance(item, str):

@@ -123,7 +123,14 @@ def _convention(op: Op, route: Route) -> dict[str, Any]:
         name: {"ours": _plain(ours.get(name)), "theirs": _plain(value)} for name, value in route.defaults.items()
     }
     where = {"op": op.name, "api": route.api, "adapters": []}
-    return {**where, "defaults": defaults, "note": route.note, "limits": list(dict.fromkeys(route.limits))}
+    return {**where, "defaults": defaults, "note": _note(route), "limits": list(dict.fromkeys(route.limits))}
+
+
+def _note(route: Route) -> str:
+    returns = {"float32": "the result is float32", "int32": "for integers, the result is rounded"}.get(route.returns)
+    precision = route.precision and f"float64 is computed in {route.precision}"
+    trade = route.trade and f"it trades digits for speed by {route.trade[0]}, unlike {route.trade[1]}"
+    return "; ".join(filter(None, [route.note, returns, precision, trade]))
 
 
 def _in_words(row: dict[str, Any]) -> str:

@@ -42,7 +42,7 @@ def _misfit(route: Route) -> str:
     # A misspelt option would otherwise be handed a tensor, or nothing.
     optional = zip(route.parameters[needed:count], list(tensors)[needed:], strict=False)
     strangers = [name for name, ours in optional if name != ours]
-    strangers += [name for name in route.parameters[count:] if name not in (*options, "**")]
+    strangers += [name for name in route.parameters[count:] if name not in (*options, *route.settings, "**")]
     if strangers:
         return f"has a parameter {strangers[0]!r}, which {route.op} lacks or has elsewhere. {signature}"
     missing = [name for name, default in options.items() if default is REQUIRED and not _takes(route, name)]

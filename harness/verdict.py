@@ -58,7 +58,7 @@ class Mismatch:
     index: tuple[int, ...] = ()
     allowed: float = 0.0
     excess: float = np.inf  # the error over what is allowed
-    source: str = ""  # what it was compared with, if not the reference: a probe, or a twin by its cause
+    source: str = ""  # what it was compared with, if not the reference: a probe, a twin by its cause, or a trade
     reach: float = 0.0  # the largest |got - want| / max(|want|, 1) among all the finite elements that are wrong
 
     @property

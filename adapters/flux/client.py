@@ -15,6 +15,7 @@ import numpy as np
 from ..binding import Unsupported, require
 from ..call import Call, Greeting, Inference, Observation, Tensor
 from ..chain import JOIN
+from ..documented import documented
 from ..failure import scrub, shorten
 from ..process import StartError, Worker
 from ..registry import load_bindings
@@ -97,7 +98,8 @@ class JuliaWorker(Worker):
         if seen.outputs and len(seen.outputs) != translation.program.returned + len(translation.program.state):
             return Observation("unsupported", message=f"this release's {call.api} returns other things")
         inferences = tuple(self._qualified(inference, translation) for inference in seen.inferences)
-        return replace(translation.lifted(seen), message=_tidy(seen.message), inferences=inferences)
+        lifted = replace(translation.lifted(seen), message=_tidy(seen.message), inferences=inferences)
+        return documented(self.adapter, call, lifted)
 
     def _qualified(self, inference: Inference, translation: Translation) -> Inference:
         """Zygote infers next to no function's gradient through keywords, or through Base's reductions of a number."""

@@ -5,7 +5,7 @@ import math
 from ..binding import binding, require
 from ..resampling import Factor, new_size, placement, whole_factors
 from ..windows import Size
-from .program import Array, Code, Program, backwards, dtype_of, julia
+from .program import Array, Code, Program, backwards, julia
 
 PADDINGS = {"zeros": Code(":zeros"), "border": Code(":border")}
 
@@ -25,9 +25,9 @@ def resize_nearest(
     return julia("NNlib.upsample_nearest($x, $factors)", x=x, factors=backwards(factors or ()))
 
 
-@binding("resize_linear", api="NNlib.upsample_linear", defaults={"align_corners": True})
-@binding("resize_bilinear", api="NNlib.upsample_bilinear", defaults={"align_corners": True})
-@binding("resize_trilinear", api="NNlib.upsample_trilinear", defaults={"align_corners": True})
+@binding("resize_linear", api="NNlib.upsample_linear", defaults={"align_corners": True}, returns="int32")
+@binding("resize_bilinear", api="NNlib.upsample_bilinear", defaults={"align_corners": True}, returns="int32")
+@binding("resize_trilinear", api="NNlib.upsample_trilinear", defaults={"align_corners": True}, returns="int32")
 def resize_linear(
     x: Array,
     *,
@@ -41,7 +41,6 @@ def resize_linear(
     where = placement(x.shape, scale_factor, recompute_scale_factor, align_corners, coordinates)
     require(where in ("corners", "half_pixel"), "the two sizes set the step, and the corners or the edges meet")
     require(not antialias, "there is no antialiasing")
-    require("int" not in dtype_of(x), "it rounds the result for integers")
     name = ("linear", "bilinear", "trilinear")[x.ndim - 3]
     call = f"NNlib.upsample_{name}($x; size=$size{', align_corners=false' * (where != 'corners')})"
     return julia(call, x=x, size=backwards(new_size(x.shape, size, scale_factor)))

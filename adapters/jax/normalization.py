@@ -14,6 +14,15 @@ from .precision import compute_dtype
     api="flax.nnx.BatchNorm",
     defaults={"training": True, "momentum": 0.01, "unbiased": False},
     note="channels are last, and its momentum weights the old value",
+    settings={"use_fast_variance": True},
+    trade=("a one-pass variance", "flax.nnx.BatchNorm(use_fast_variance=False)"),
+)
+@binding(
+    "batch_norm",
+    api="flax.nnx.BatchNorm(use_fast_variance=False)",
+    defaults={"training": True, "momentum": 0.01, "unbiased": False},
+    note="channels are last, and its momentum weights the old value",
+    settings={"use_fast_variance": False},
 )
 def batch_norm(
     x: Any,
@@ -26,6 +35,7 @@ def batch_norm(
     momentum: float,
     eps: float,
     unbiased: bool,
+    use_fast_variance: bool,
 ) -> Any:
     require(not (training and unbiased), "the running variance is always biased")
     layer = nnx.BatchNorm(
@@ -38,6 +48,7 @@ def batch_norm(
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        use_fast_variance=use_fast_variance,
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
@@ -46,8 +57,22 @@ def batch_norm(
     return y, layer.mean[...], layer.var[...]
 
 
-@binding("layer_norm", api="flax.nnx.LayerNorm", defaults={"eps": 1e-6})
-def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+@binding(
+    "layer_norm",
+    api="flax.nnx.LayerNorm",
+    defaults={"eps": 1e-6},
+    settings={"use_fast_variance": True},
+    trade=("a one-pass variance", "flax.nnx.LayerNorm(use_fast_variance=False)"),
+)
+@binding(
+    "layer_norm",
+    api="flax.nnx.LayerNorm(use_fast_variance=False)",
+    defaults={"eps": 1e-6},
+    settings={"use_fast_variance": False},
+)
+def layer_norm(
+    x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float, use_fast_variance: bool
+) -> Any:
     shape = normalized_shape or x.shape[-1:]
     axes = tuple(range(-len(shape), 0))
     layer = nnx.LayerNorm(
@@ -59,14 +84,19 @@ def layer_norm(x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, .
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
         bias_init=lambda *_: bias,
+        use_fast_variance=use_fast_variance,
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
     return layer(x)
 
 
-@binding("rms_norm", api="flax.nnx.RMSNorm")
-def rms_norm(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float) -> Any:
+# With no mean to subtract, the fast way has no digits to trade.
+@binding("rms_norm", api="flax.nnx.RMSNorm", settings={"use_fast_variance": True})
+@binding("rms_norm", api="flax.nnx.RMSNorm(use_fast_variance=False)", settings={"use_fast_variance": False})
+def rms_norm(
+    x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float, use_fast_variance: bool
+) -> Any:
     shape = normalized_shape or x.shape[-1:]
     axes = tuple(range(-len(shape), 0))
     layer = nnx.RMSNorm(
@@ -76,6 +106,7 @@ def rms_norm(x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, e
         feature_axes=axes,
         use_scale=weight is not None,
         scale_init=lambda *_: weight,
+        use_fast_variance=use_fast_variance,
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )

@@ -133,13 +133,13 @@ def resize_area(x: Any, *, size: Size | None, scale_factor: Factor | None, fract
     api="jax.scipy.ndimage.map_coordinates",
     defaults={"normalized": False},
     note="it takes one array with no batch or channels, and coordinates in the order of its axes",
+    returns="int32",
 )
 def grid_sample(
     x: Any, grid: Any, *, mode: str, padding_mode: str, align_corners: bool | None, normalized: bool
 ) -> Any:
     require(not normalized, "coordinates count in elements")
     require(mode != "bicubic", "the order is at most 1")
-    require("float" in x.dtype.name, "as in SciPy, the result is rounded to the dtype of the input")
     order, fill = int(mode == "bilinear"), index_mode(padding_mode, align_corners)
     sample = jax.vmap(lambda plane, at: jax.scipy.ndimage.map_coordinates(plane, list(at), order, fill), (0, None))
     return jax.vmap(sample)(x, jnp.moveaxis(grid[..., ::-1], -1, 1))

@@ -123,10 +123,15 @@ def join_heads(x: Any) -> Any:
     return keras.ops.reshape(keras.ops.transpose(x, (0, 2, 1, 3)), (batch, positions, heads * features))
 
 
+def widened(x: Any, width: int) -> Any:
+    """With zeros after its features, since the layer documents one feature size for all three inputs."""
+    return keras.ops.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, width - x.shape[-1])])
+
+
 @binding(
     "grouped_query_attention",
     api="keras.layers.GroupQueryAttention",
-    note="a layer with projections, whose inputs are query, value, key, each (batch, positions, features)",
+    note="a layer with projections, whose inputs are query, value, key, all (batch, positions, features) of one width",
 )
 def grouped_query_attention(
     query: Any,
@@ -157,6 +162,8 @@ def grouped_query_attention(
         kernel_initializer="zeros",
         dtype=layer_dtype(query, key, value, *weights, *biases),
     )
-    q, k, v = join_heads(query), join_heads(key), join_heads(value)
-    y = call_projected(layer, q, k, v, weights, biases, attn_mask, use_causal_mask=is_causal)
+    width = heads * features
+    q, k, v = join_heads(query), widened(join_heads(key), width), widened(join_heads(value), width)
+    wide_weights = (q_proj_weight, widened(k_proj_weight, width), widened(v_proj_weight, width), out_proj_weight)
+    y = call_projected(layer, q, k, v, wide_weights, biases, attn_mask, use_causal_mask=is_causal)
     return keras.ops.transpose(keras.ops.reshape(y, (batch, queries, heads, features)), (0, 2, 1, 3))

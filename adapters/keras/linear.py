@@ -21,11 +21,11 @@ def linear(x: Any, weight: Any, bias: Any) -> Any:
     "lora_linear",
     api="keras.layers.Dense",
     note="all three matrices are (in, out), and the scale is lora_alpha / lora_rank",
+    precision="float32",  # in which it stores the low-rank factors on purpose
 )
 def lora_linear(x: Any, weight: Any, lora_a: Any, lora_b: Any, bias: Any, *, scale: float) -> Any:
     require(x.ndim >= 2, "the input needs a batch axis")
     dtype = layer_dtype(x, weight, lora_a, lora_b, bias)
-    require(dtype != "float64", "the low-rank factors are always stored in float32")
     layer = keras.layers.Dense(weight.shape[0], use_bias=bias is not None, kernel_initializer="zeros", dtype=dtype)
     layer.build(x.shape)
     layer.enable_lora(lora_a.shape[0], lora_alpha=scale * lora_a.shape[0], a_initializer="zeros")

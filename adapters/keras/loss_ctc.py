@@ -11,8 +11,8 @@ from ..binding import binding, require
     "ctc_loss",
     api="keras.ops.ctc_loss",
     defaults={"reduction": "none"},
-    note="the logits are (N, T, C), and the targets and their lengths come first; the loss is at least float32",
-    promotes=True,
+    note="the logits are (N, T, C), and the targets and their lengths come first; float64 stays float64",
+    returns="float32",
 )
 def ctc_loss(
     x: Any, targets: Any, input_lengths: Any, target_lengths: Any, *, blank: int, reduction: str, zero_infinity: bool

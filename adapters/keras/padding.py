@@ -5,10 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from ..windows import (
-    pad_widths,
-    widths_fit,
-)
+from ..windows import pad_widths
 
 
 @binding("pad_constant", api="keras.ops.pad", note="the widths start at the first axis")
@@ -20,19 +17,13 @@ def pad_constant(x: Any, *, pad: tuple[int, ...], value: float | None) -> Any:
 @binding("pad_reflect", api="keras.ops.pad", note="the widths start at the first axis")
 def pad_reflect(x: Any, *, pad: tuple[int, ...]) -> Any:
     require(min(pad) >= 0, "a width cannot be negative")
-    widths = pad_widths(pad, x.ndim)
-    repeats = keras.backend.backend() == "jax"
-    require(repeats or widths_fit(widths, x.shape, spare=1), "the back end reflects only once")
-    return keras.ops.pad(x, widths, mode="reflect")
+    return keras.ops.pad(x, pad_widths(pad, x.ndim), mode="reflect")
 
 
 @binding("pad_symmetric", api="keras.ops.pad", note="the widths start at the first axis")
 def pad_symmetric(x: Any, *, pad: tuple[int, ...]) -> Any:
     require(min(pad) >= 0, "a width cannot be negative")
-    widths = pad_widths(pad, x.ndim)
-    repeats = keras.backend.backend() != "tensorflow"
-    require(repeats or widths_fit(widths, x.shape, spare=0), "the back end reflects only once")
-    return keras.ops.pad(x, widths, mode="symmetric")
+    return keras.ops.pad(x, pad_widths(pad, x.ndim), mode="symmetric")
 
 
 @binding(
@@ -55,5 +46,4 @@ def pad_replicate(x: Any, *, pad: tuple[int, ...]) -> Any:
 def pad_circular(x: Any, *, pad: tuple[int, ...]) -> Any:
     require(min(pad) >= 0, "a width cannot be negative")
     widths, mode = pad_widths(pad, x.ndim), "wrap" if keras.backend.backend() == "jax" else "circular"
-    require(mode == "wrap" or widths_fit(widths, x.shape, spare=0), "the back end wraps only once")
     return keras.ops.pad(x, widths, mode=mode)

@@ -80,7 +80,7 @@ def upsampling3d(
     return keras.layers.UpSampling3D(times, data_format="channels_first", dtype=layer_dtype(x))(x)
 
 
-@binding("resize_bilinear", api="keras.ops.image.resize")
+@binding("resize_bilinear", api="keras.ops.image.resize", returns="int32")
 def resize_bilinear(
     x: Any,
     *,
@@ -95,12 +95,16 @@ def resize_bilinear(
         placement(x.shape, scale_factor, recompute_scale_factor, align_corners, coordinates) == "half_pixel",
         "it has half-pixel coordinates, from the two sizes",
     )
-    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     shape = new_size(x.shape, size, scale_factor)
     return keras.ops.image.resize(x, shape, interpolation="bilinear", antialias=antialias, data_format="channels_first")
 
 
-@binding("resize_bicubic", api="keras.ops.image.resize", defaults={"cubic_coefficient": -0.5, "edges": "renormalize"})
+@binding(
+    "resize_bicubic",
+    api="keras.ops.image.resize",
+    defaults={"cubic_coefficient": -0.5, "edges": "renormalize"},
+    returns="int32",
+)
 def resize_bicubic(
     x: Any,
     *,
@@ -121,7 +125,6 @@ def resize_bicubic(
         cubic_kernel(antialias, cubic_coefficient, edges) == "Pillow",
         "its cubic has a = -0.5 and leaves out taps beyond the edges",
     )
-    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     shape = new_size(x.shape, size, scale_factor)
     return keras.ops.image.resize(x, shape, interpolation="bicubic", antialias=antialias, data_format="channels_first")
 
@@ -131,6 +134,7 @@ def resize_bicubic(
     api="keras.ops.image.map_coordinates",
     defaults={"normalized": False},
     note="it takes one array with no batch or channels, and coordinates in the order of its axes",
+    returns="int32",
 )
 def grid_sample(
     x: Any, grid: Any, *, mode: str, padding_mode: str, align_corners: bool | None, normalized: bool
@@ -138,7 +142,6 @@ def grid_sample(
     require(not normalized, "coordinates count in elements")
     require(mode != "bicubic", "the order is at most 1")
     require(tuple(x.shape[:2]) == (1, 1), "it takes one array")
-    require("float" in keras.ops.dtype(x), "the result is rounded to the dtype of the input")
     order, fill = int(mode == "bilinear"), index_mode(padding_mode, align_corners)
     at = keras.ops.moveaxis(keras.ops.flip(grid[0], axis=-1), -1, 0)
     return keras.ops.image.map_coordinates(x[0, 0], at, order=order, fill_mode=fill, fill_value=0)[None, None]

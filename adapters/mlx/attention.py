@@ -20,6 +20,7 @@ def one_mask(query: Any, key: Any, attn_mask: Any, key_mask: Any, is_causal: boo
     "scaled_dot_product_attention",
     api="mlx.core.fast.scaled_dot_product_attention",
     note="the scale has no default; the causal mask aligns the last query with the last key",
+    precision="float32",
 )
 def scaled_dot_product_attention(
     query: Any,
@@ -33,7 +34,6 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
-    require(query.dtype != mx.float64, "the softmax is documented to be in float32")
     require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
     require(value.shape == key.shape, "key and value must have one shape")
     q, k, v = (query, key, value) if query.ndim == 4 else (query[None], key[None], value[None])
@@ -48,6 +48,7 @@ def scaled_dot_product_attention(
     "grouped_query_attention",
     api="mlx.core.fast.scaled_dot_product_attention",
     note="the scale has no default; the causal mask aligns the last query with the last key",
+    precision="float32",
 )
 def grouped_query_attention(
     query: Any,
@@ -67,7 +68,6 @@ def grouped_query_attention(
 ) -> Any:
     parameters = (q_proj_weight, k_proj_weight, v_proj_weight, out_proj_weight, in_proj_bias, out_proj_bias)
     require(all(tensor is None for tensor in parameters), "there are no projections")
-    require(query.dtype != mx.float64, "the softmax is documented to be in float32")
     require(
         sliding_window is None or query.shape[2] == key.shape[2], "a window aligns the last query with the last key"
     )

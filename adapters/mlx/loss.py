@@ -27,14 +27,15 @@ def sparse_softmax_cross_entropy(
     "sparse_softmax_cross_entropy",
     api="mlx.core.fast.cross_entropy",
     defaults={"reduction": "none"},
-    note="the classes are on the last axis, and the result is always float32",
+    note="the classes are on the last axis",
+    returns="float32",
+    precision="float32",
 )
 def fused_cross_entropy(
     x: Any, target: Any, weight: Any, *, ignore_index: int, reduction: str, label_smoothing: float
 ) -> Any:
     require(weight is None and reduction == "none", "there is no weight or reduction")
     require(ignore_index == -100 and label_smoothing == 0, "there is no ignore_index or label_smoothing")
-    require(x.dtype == mx.float32, "the result is always float32")
     return mx.fast.cross_entropy(mx.moveaxis(x, 1, -1) if x.ndim > 2 else x, target)
 
 

@@ -13,6 +13,21 @@ def softmax(x: Any, *, dim: int) -> Any:
     return nn.softmax(x, axis=dim)
 
 
+@binding(
+    "softmax",
+    api="mlx.core.softmax",
+    defaults={"dim": "all axes"},
+    trade=("a narrow accumulator", "mlx.core.softmax(precise=True)"),
+)
+def core_softmax(x: Any, *, dim: int) -> Any:
+    return mx.softmax(x, axis=dim)
+
+
+@binding("softmax", api="mlx.core.softmax(precise=True)", defaults={"dim": "all axes"})
+def precise_softmax(x: Any, *, dim: int) -> Any:
+    return mx.softmax(x, axis=dim, precise=True)
+
+
 @binding("log_softmax", api="mlx.nn.log_softmax")
 def log_softmax(x: Any, *, dim: int) -> Any:
     return nn.log_softmax(x, axis=dim)

@@ -12,7 +12,6 @@ from .layout import channels_first, channels_last
 
 def resize(x: Any, size: tuple[int, ...], method: str, antialias: bool) -> Any:
     require(x.ndim == 4, "it takes only images")
-    require(method == "nearest" or x.dtype in (tf.float32, tf.int32), "the result is documented to be float32")
     return channels_first(
         tf.image.resize(channels_last(x, x.ndim - 2), size, method=method, antialias=antialias), x.ndim
     )
@@ -21,7 +20,6 @@ def resize(x: Any, size: tuple[int, ...], method: str, antialias: bool) -> Any:
 def resize_v1(x: Any, size: tuple[int, ...], method: str, where: str) -> Any:
     require(x.ndim == 4, "it takes only images")
     require(where in ("corners", "asymmetric"), "it aligns the first elements, or the corners")
-    require(method == "nearest" or x.dtype in (tf.float32, tf.int32), "the result is documented to be float32")
     images = channels_last(x, x.ndim - 2)
     return channels_first(
         tf.compat.v1.image.resize(images, size, method=method, align_corners=where == "corners"), x.ndim
@@ -65,7 +63,7 @@ def resize_nearest_v1(
     )
 
 
-@binding("resize_bilinear", api="tf.image.resize", note="the result is float32 whatever the input", partial=True)
+@binding("resize_bilinear", api="tf.image.resize", returns="float32", precision="float32", partial=True)
 def resize_bilinear(
     x: Any,
     *,
@@ -87,7 +85,8 @@ def resize_bilinear(
     "resize_bilinear",
     api="tf.compat.v1.image.resize",
     defaults={"coordinates": "asymmetric"},
-    note="the result is float32 whatever the input",
+    returns="float32",
+    precision="float32",
     partial=True,
 )
 def resize_bilinear_v1(
@@ -109,7 +108,8 @@ def resize_bilinear_v1(
     "resize_bicubic",
     api="tf.image.resize",
     defaults={"cubic_coefficient": -0.5, "edges": "renormalize"},
-    note="the result is float32 whatever the input",
+    returns="float32",
+    precision="float32",
     partial=True,
 )
 def resize_bicubic(
@@ -139,7 +139,8 @@ def resize_bicubic(
     "resize_bicubic",
     api="tf.compat.v1.image.resize",
     defaults={"coordinates": "asymmetric"},
-    note="the result is float32 whatever the input",
+    returns="float32",
+    precision="float32",
     partial=True,
 )
 def resize_bicubic_v1(
@@ -162,9 +163,7 @@ def resize_bicubic_v1(
     return resize_v1(x, new_size(x.shape, size, scale_factor), "bicubic", where)
 
 
-@binding(
-    "resize_area", api="tf.image.resize", defaults={"fractional": True}, note="the result is float32 whatever the input"
-)
+@binding("resize_area", api="tf.image.resize", defaults={"fractional": True}, returns="float32", precision="float32")
 def resize_area(x: Any, *, size: Size | None, scale_factor: Factor | None, fractional: bool) -> Any:
     require(fractional, "an element counts by the part that is covered")
     return resize(x, new_size(x.shape, size, scale_factor), "area", False)

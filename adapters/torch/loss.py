@@ -59,6 +59,13 @@ def linear_cross_entropy(
     "linear_cross_entropy",
     api="torch.nn.LinearCrossEntropyOptions",
     note="given these options, linear_cross_entropy works through the batch in chunks",
+    settings={"acc_policy": "auto"},
+)
+@binding(
+    "linear_cross_entropy",
+    api="torch.nn.LinearCrossEntropyOptions(acc_policy='compact')",
+    settings={"acc_policy": "compact"},
+    trade=("a narrow accumulator", "torch.nn.LinearCrossEntropyOptions"),
 )
 def chunked_linear_cross_entropy(
     x: Any,
@@ -70,9 +77,10 @@ def chunked_linear_cross_entropy(
     reduction: str,
     ignore_index: int | None,
     label_smoothing: float,
+    acc_policy: Any,
 ) -> Any:
     require(label_smoothing == 0 and linear_weight.ndim == 2, "chunks take no smoothing, and only a matrix of weights")
-    chunks = torch.nn.LinearCrossEntropyOptions()
+    chunks = torch.nn.LinearCrossEntropyOptions(acc_policy=acc_policy)
     return F.linear_cross_entropy(
         x,
         linear_weight,

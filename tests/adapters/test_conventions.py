@@ -32,5 +32,5 @@ def test_keras_gives_its_ctc_loss_in_float32_and_is_still_held_to_the_value(targ
             break
     (y,) = seen.outputs
     assert (y.dtype, judge.verdict(seen).outcome) == ("float32", "agreed")
-    assert [m.symptom for m in judge.verdict(replace(seen, promoted=False)).mismatches] == ["dtype"]
+    assert [m.symptom for m in judge.verdict(replace(seen, returns="")).mismatches] == ["dtype"]
     assert judge.verdict(replace(seen, outputs=(replace(y, values=2 * y.values),))).outcome == "failed"

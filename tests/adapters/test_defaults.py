@@ -18,7 +18,7 @@ def handed_on(route):
     """The options that the binding gives to its api as they are, each with the api's name for it."""
     (function,) = (n for n in ast.parse(route.path.read_text("utf-8")).body if getattr(n, "name", "") == route.function)
     calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
-    keywords = [k for c in calls if ast.unparse(c.func).split(".")[-1] == route.api.split(".")[-1] for k in c.keywords]
+    keywords = [k for c in calls if ast.unparse(c.func).split(".")[-1] == route.name.split(".")[-1] for k in c.keywords]
     return {k.value.id: k.arg for k in keywords if getattr(k.value, "id", None) in OPS[route.op].definition.options}
 
 
@@ -38,7 +38,7 @@ def test_a_default_that_differs_is_declared_and_one_that_is_declared_is_true(tar
     target(adapter)
     wrong, compared = [], 0
     for route in (find_route(adapter, op, api) for op, apis in routes(adapter).items() for api in apis):
-        ours, theirs = OPS[route.op].definition.options, their_defaults(route.api)
+        ours, theirs = OPS[route.op].definition.options, their_defaults(route.name)
         assert route.defaults.keys() <= ours.keys(), route
         for option, keyword in handed_on(route).items():
             said = route.defaults.get(option, ours[option])
@@ -46,6 +46,6 @@ def test_a_default_that_differs_is_declared_and_one_that_is_declared_is_true(tar
             if keyword in theirs and theirs[keyword] is not None and said is not REQUIRED:
                 compared += 1
                 if said != SYNONYMS.get(repr(theirs[keyword]), theirs[keyword]):
-                    wrong.append(f"{route.op}, {route.api}: {option} is {theirs[keyword]!r}, not {said!r}")
+                    wrong.append(f"{route.op}, {route.name}: {option} is {theirs[keyword]!r}, not {said!r}")
     assert wrong == []
     assert compared >= 15
