@@ -23,7 +23,7 @@ def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True, crop
     if d.takes_length("large window"):
         kernels = [*kernels[:1], *(round(taps ** (1 / rank)) for taps in (330, 600, 1100, 2500, 4100))]
         kernels += uneven(rank, 1, 600)[: rank * (rank > 1)] if rank < 3 else [(1, 1, 600)]
-    cropped = padded and croppable and crops(d, odds=3)
+    cropped = padded and croppable and crops(d, odds=5)
     if cropped:  # with a window of one element the pool is only a crop, which a compiler may rewrite as such
         kernels = [1] * len(kernels) + kernels
     kernel = per_axis("kernel_size", d.option("kernel_size", kernels, required=True), rank)
