@@ -141,15 +141,18 @@ LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_s
 ROTATION = len(THEMES) + 3  # turns in which every theme comes, the masks included
 
 
-def dress(signature: Signature, turn: int, seed: int) -> Case:
-    """A case of this signature. Successive turns take the themes in rotation."""
-    op = signature.request.op
-    random = Random(seed)
-    first = signature.slots[0]
+def theme_of(signature: Signature, turn: int) -> Theme:
+    op, first = signature.request.op, signature.slots[0]
     themes = LONG_THEMES if signature.request.regime == "long" else THEMES
     if first.name in op.logits or op.ties:  # -inf also masks an element from a maximum
         themes = (*themes[:3], masked, *themes[3:9], masked, *themes[9:], masked)
-    theme = themes[turn % len(themes)]
+    return themes[turn % len(themes)]
+
+
+def dress(signature: Signature, turn: int, seed: int) -> Case:
+    """A case of this signature. Successive turns take the themes in rotation."""
+    op, first = signature.request.op, signature.slots[0]
+    random, theme = Random(seed), theme_of(signature, turn)
     setting = Setting(random, signature.precision, op.branch_points(signature.options), first.axis)
     recipe = theme(setting)
     memory = random.random()

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import known_file
+from . import known_file, known_file_edits
 from .entry import Claim, Entry
+from .kept import Function
+from .known_file_edits import Edits
 from .marking import Source, fault_of, functions, marked
 from .matching import worsened
+from .passes import MOST
 from .reports.finding import Finding
 from .reports.fold import ordered
 from .reports.message import witnesses
@@ -25,13 +29,19 @@ class Accepted:
     added: int
     updated: int
     total: int
+    passed: int  # cases that were added to those which must still pass
     fixed: tuple[Absence, ...]
 
 
 def accept(run: Run, path: Path, reason: str | None = None) -> Accepted:
     """Add an entry for each witness that the file does not cover, and update those whose witness has changed."""
+    with known_file_edits.locked(path):
+        return _accept(run, path, reason)
+
+
+def _accept(run: Run, path: Path, reason: str | None) -> Accepted:
     file = known_file.opened(path)
-    source = Source("known", path.name, tuple(known_file.entries(file)))
+    source = known_file.source(file)
     run = marked(replace(run, compared=()), source)
     claims = functions(run, source)
     # An entry that is still right on one target must not be rewritten for another.
@@ -49,10 +59,29 @@ def accept(run: Run, path: Path, reason: str | None = None) -> Accepted:
                 successors |= {n: entry.key for n, other in enumerate(source.entries) if other == old}
     changed = {position: due[key] for position, key in successors.items()}
     added = [new for key, new in due.items() if key not in successors.values()]
-    if added or changed or not path.exists():
-        known_file.save(file, changed, added)
+    edits = Edits(changed, added)
+    _keep_passes(run, source, edits)
+    if edits or not path.exists():
+        known_file_edits.save(file, edits)
     fixed = tuple(one for one in run.absent if (one.source, one.status) == ("known", "fixed"))
-    return Accepted(len(added), len(changed), len(source.entries) + len(added), fixed)
+    return Accepted(len(added), len(changed), len(source.entries) + len(added), len(edits.passed), fixed)
+
+
+def _keep_passes(run: Run, source: Source, edits: Edits) -> None:
+    """The file takes a run's cases only where it has fewer, or gets a new entry, so that it stops growing."""
+    targets = {target.name: target for target in run.targets}
+    entered = {(entry.op, entry.dtype) for entry, _ in edits.added}
+    by_place = defaultdict(list)
+    for kept in source.kept:
+        by_place[kept.op, kept.dtype].append(kept)
+    for one in (one for one in run.passed if one.target in targets):
+        target, place = targets[one.target], (one.op, one.dtype)
+        held = {(f, case) for k in by_place[place] for f in k.on if f.takes_in(target, one.api) for case in k.cases}
+        edits.lost |= {(function, case) for function, case in held if case in one.lost}
+        have = {case for _, case in held}.difference(one.lost)
+        if len(have) < len(one.cases) or place in entered:
+            fresh = [case for case in one.cases if case not in have][: max(MOST - len(have), 0)]
+            edits.passed += [(Function.of(target, one.api), case) for case in fresh]
 
 
 def _uncovered(finding: Finding, claims: Sequence[Claim]) -> Iterator[tuple[Entry, Entry | None]]:

@@ -5,7 +5,7 @@ A stored run is data: it is only ever used to choose among the targets that the 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -16,10 +16,12 @@ from .errors import UsageError
 from .expected import Expectations, of_baseline, replayed
 from .marking import Source, covers, functions, marked, same_way
 from .measure import of_witness
+from .passes import Passes
 from .recheck import recheck
+from .regressions import Replay
 from .reports.finding import Finding, merged
 from .reports.message import witnesses
-from .reports.run import Recheck, Run, TargetRecord
+from .reports.run import Passed, Recheck, Run, Tally, TargetRecord
 from .subject import Subject
 from .targets import Target, select_targets, started
 
@@ -36,7 +38,7 @@ def compare(old: Run, new: Run, config: Config) -> Run:
             if name == record.name
             and (due := [c for c in own if not c.recheck and covers(reached, name, op, c.entry.dtype)])
         }
-        new = _with_replays(new, record, pending, config)
+        new = _with_replays(new, record, pending, _unreplayed(new, source, record), config)
     return traced(marked(new, source), Expectations((source,)), config)
 
 
@@ -47,15 +49,43 @@ def traced(run: Run, expectations: Expectations, config: Config) -> Run:
         return run
     origins: dict[tuple[str, str], str] = {}
     for record in run.targets:
-        fresh = [f for f in run.findings if f.target == record.name and f.change in ("new", "worse")]
+        fresh = [f for f in run.findings if f.target == record.name and f.change in ("new", "worse") and not f.origin]
         if fresh and (before := source.predecessors(record)):
             origins |= {
                 (f.target, f.id): origin for f, origin in _origins(run, source, record, before[0], fresh, config)
             }
-    return replace(run, findings=tuple(replace(f, origin=origins.get((f.target, f.id), "")) for f in run.findings))
+    return replace(
+        run, findings=tuple(replace(f, origin=origins.get((f.target, f.id), f.origin)) for f in run.findings)
+    )
 
 
-def _with_replays(run: Run, record: TargetRecord, pending: dict[tuple[str, str], list[Claim]], config: Config) -> Run:
+def _unreplayed(run: Run, source: Source, record: TargetRecord) -> dict[Tally, list[str]]:
+    """The baseline's cases that passed and that the run has not had."""
+    had = {(one.api, case) for one in run.passed if one.target == record.name for case in (*one.cases, *one.lost)}
+    due = {t: source.passed(record, t.api, t.op, [t.dtype]) for t in run.tallies if t.target == record.name}
+    return {tally: [case for case in cases if (tally.api, case) not in had] for tally, cases in due.items()}
+
+
+def _regressions(
+    target: Target | None, record: TargetRecord, due: Mapping[Tally, Sequence[str]]
+) -> tuple[list[Finding], list[Passed]]:
+    found: list[Finding] = []
+    passed: list[Passed] = []
+    for tally, cases in due.items():
+        for subject in named_subjects(target, record, tally.api, tally.op) if cases else ():
+            replay = Replay(subject, Passes())
+            found += replay.regressions(cases)
+            passed += replay.passes.stored(subject, tally.op)
+    return found, passed
+
+
+def _with_replays(
+    run: Run,
+    record: TargetRecord,
+    pending: dict[tuple[str, str], list[Claim]],
+    due: Mapping[Tally, Sequence[str]],
+    config: Config,
+) -> Run:
     own = [finding for finding in run.findings if finding.target == record.name]
     rechecks: list[Recheck] = []
     for function, claims in list(pending.items()):
@@ -63,7 +93,7 @@ def _with_replays(run: Run, record: TargetRecord, pending: dict[tuple[str, str],
         rechecks += filter(None, recorded)
         pending[function] = [claim for claim, done in zip(claims, recorded, strict=True) if not done]
     found: list[Finding] = []
-    if any(pending.values()):
+    if any(pending.values()) or any(due.values()):
         with stand_in(record, config) as target:
             done = [
                 replay
@@ -75,7 +105,9 @@ def _with_replays(run: Run, record: TargetRecord, pending: dict[tuple[str, str],
             passed = {one.id for one, _ in done if one.outcome == "passed"}
             if all(_outcome(target, record, finding) != "passed" for finding in own if finding.id in passed):
                 rechecks += [one for one, _ in done]
-                found = [finding for _, finding in done if finding]
+                found, again = _regressions(target, record, due)
+                found += [finding for _, finding in done if finding]
+                run = replace(run, passed=(*run.passed, *again))
     return replace(run, rechecks=(*run.rechecks, *rechecks), findings=tuple(merged([*run.findings, *found])))
 
 

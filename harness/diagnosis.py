@@ -33,6 +33,7 @@ PLAIN = {
     "raised": Diagnosis("error", "exception"),
     "crashed": Diagnosis("error", "crash"),
     "hung": Diagnosis("error", "hang"),
+    "lost": Diagnosis("error", "no longer supported"),
     "changed": Diagnosis("stability", "input changed"),
     "unrepeatable": Diagnosis("stability", "not repeatable", "the same call gave both"),
     "dtype": Diagnosis("dtype", "wrong dtype"),

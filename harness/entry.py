@@ -17,6 +17,8 @@ from .measure import of_witness
 from .reports.finding import KINDS, SEVERITIES, Finding, Measure, Witness, finding_id
 from .reports.run import Recheck, TargetRecord
 
+Ranges = tuple[tuple[str, str], ...]  # packages and their ranges of versions. No name means the framework itself
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -28,13 +30,23 @@ class Entry:
     cause: str = ""
     measure: Measure = field(default_factory=Measure)
     link: str = ""
-    versions: tuple[tuple[str, str], ...] = ()  # packages and their ranges. No name means the framework itself
+    versions: Ranges = ()
     target: str = ""  # in the baseline. An entry of the known file serves any
+    # As of a witness in the baseline. It is not shown, since journals hold a digest of how entries print.
+    regressed: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, finding: Finding, witness: Witness) -> Entry:
         shown = witness.message, witness.cause, of_witness(witness)
-        return cls(finding.id, witness.case, finding.op, finding.dtype, *shown, target=finding.target)
+        return cls(
+            finding.id,
+            witness.case,
+            finding.op,
+            finding.dtype,
+            *shown,
+            target=finding.target,
+            regressed=witness.regressed,
+        )
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -42,15 +54,7 @@ class Entry:
         return self.id, self.case, self.measure.symptom
 
     def holds_for(self, versions: Mapping[str, str]) -> bool:
-        by_name = {name.lower(): version for name, version in versions.items()}
-        by_name[""] = next(iter(versions.values()), "")
-        try:
-            return all(
-                SpecifierSet(allowed).contains(Version(by_name.get(name, "")), prereleases=True)
-                for name, allowed in self.versions
-            )
-        except InvalidVersion:
-            return False
+        return within(self.versions, versions)
 
     def on(self, target: TargetRecord, api: str) -> Claim | None:
         """None if the id is not one of this function's."""
@@ -96,6 +100,17 @@ class Claim:
         if self.outcome == "passed":
             return self.fault.cause in ERRATIC
         return bool(self.fault.measure.symptom)
+
+
+def within(ranges: Ranges, versions: Mapping[str, str]) -> bool:
+    by_name = {name.lower(): version for name, version in versions.items()}
+    by_name[""] = next(iter(versions.values()), "")
+    try:
+        return all(
+            SpecifierSet(allowed).contains(Version(by_name.get(name, "")), prereleases=True) for name, allowed in ranges
+        )
+    except InvalidVersion:
+        return False
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,11 +17,14 @@ from .adapters.process import Closed
 from .cases.dtypes import INTEGER
 from .entry import Claim, Entry
 from .hunt import hunt
+from .judge import Judge
 from .ledger import Ledger, Result
 from .marking import Source, fault_of, marked
 from .matching import covering
 from .plan import Job
 from .recheck import recheck
+from .regressions import Replay
+from .replay import load_case
 from .reports import folder
 from .reports.finding import Finding, merged
 from .reports.message import witnesses
@@ -38,22 +42,30 @@ class Expectations:
 
     def share(self, op: str) -> Expectations:
         """What this op's jobs need: its own entries, and those of the chains that begin with it."""
-        return Expectations(
-            tuple(
-                replace(source, entries=tuple(e for e in source.entries if op in (e.op, e.op.partition(JOIN)[0])))
-                for source in self.sources
-            )
-        )
+        return Expectations(tuple(_share(source, op) for source in self.sources))
 
     @property
     def digest(self) -> str:
         """Of all that bears on a job's result, so that a better reason or another path does not change it."""
-        facts = [[replace(entry, reason="", link="") for entry in source.entries] for source in self.sources]
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16] if self else ""
+        facts = ascii([[replace(entry, reason="", link="") for entry in source.entries] for source in self.sources])
+        passed = [one for source in self.sources for one in (source.run.passed if source.run else source.kept)]
+        flagged = [entry.key for source in self.sources for entry in source.entries if entry.regressed]
+        return (
+            hashlib.sha256((facts + "".join(map(ascii, [*passed, *flagged]))).encode()).hexdigest()[:16] if self else ""
+        )
+
+
+def _share(source: Source, op: str) -> Source:
+    return replace(
+        source,
+        entries=tuple(entry for entry in source.entries if op in (entry.op, entry.op.partition(JOIN)[0])),
+        run=source.run and replace(source.run, passed=tuple(one for one in source.run.passed if one.op == op)),
+        kept=tuple(one for one in source.kept if one.op == op),
+    )
 
 
 def gather(known: Path | None, baseline: Path | None) -> Expectations:
-    sources = [] if known is None else [Source("known", known.name, tuple(known_file.read(known)))]
+    sources = [] if known is None else [known_file.read(known)]
     return Expectations((*sources, *([] if baseline is None else [of_baseline(folder.load(baseline))])))
 
 
@@ -68,17 +80,20 @@ def of_baseline(run: Run) -> Source:
 
 
 def work(job: Job, ledgers: Sequence[Ledger], expectations: Expectations, *, until: float = math.inf) -> Result:
-    """Replay the witnesses of the job's op and dtype, unless these ledgers have had them, and then hunt."""
-    share = expectations.share(job.op.name)
+    """Replay the earlier cases of the job's op and dtype, unless these ledgers have had them, and then hunt."""
+    share, load = expectations.share(job.op.name), functools.cache(load_case)
     with suppress(Closed):
         for ledger in ledgers:
             if share and ledger.replays is None:
                 _replay(job, ledger, share, until)
+                _replay_passed(job, ledger, share, until, load)
+    load.cache_clear()
     result = hunt(job, ledgers, until=until)
     replays = [replay for ledger in ledgers for replay in ledger.replays or ()]
-    if not replays:
+    regressions = [finding for ledger in ledgers for finding in ledger.regressions]
+    if not replays and not regressions:
         return result
-    findings = merged([*(finding for _, finding in replays if finding), *result.findings])
+    findings = merged([*(finding for _, finding in replays if finding), *regressions, *result.findings])
     return replace(result, findings=tuple(findings), rechecks=tuple(done for done, _ in replays))
 
 
@@ -105,7 +120,7 @@ def replayed(
 
 def _replay(job: Job, ledger: Ledger, share: Expectations, until: float) -> None:
     replays = ledger.replays = []
-    dtypes = {job.dtype, *[INTEGER] * (job.integers or job.op.discrete)}
+    dtypes = _dtypes(job)
     ops = {entry.op for source in share.sources for entry in source.entries}
     for op, subject in _subjects(job.op.name, ledger.subject, sorted(ops), ledger.hunted):
         target, api = subject.target, subject.api
@@ -122,6 +137,18 @@ def _replay(job: Job, ledger: Ledger, share: Expectations, until: float) -> None
             if found and unchanged.get(one.key, bool(covering(known, fault_of(found, found.causes[0])))):
                 found = replace(found, causes=(replace(found.causes[0], status="known"),))
             replays.append((one, found))
+
+
+def _replay_passed(job: Job, ledger: Ledger, share: Expectations, until: float, load: Callable[[str], Judge]) -> None:
+    subject = ledger.subject
+    witnessed = {done.case for done, _ in ledger.replays or ()}
+    replay = Replay(subject, ledger.passes, witnessed, ledger.known, until, load)
+    for source in share.sources:
+        ledger.regressions += replay.regressions(source.passed(subject.target, subject.api, job.op.name, _dtypes(job)))
+
+
+def _dtypes(job: Job) -> set[str]:
+    return {job.dtype, *[INTEGER] * (job.integers or job.op.discrete)}
 
 
 def _subjects(own: str, subject: Subject, ops: Iterable[str], hunted: Container[str]) -> Iterator[tuple[str, Subject]]:

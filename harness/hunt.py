@@ -153,7 +153,9 @@ class _Search:
             probed = _is_whole(ledger, signature) and not signature.derivative
             probed &= (number + 1) % PROBE_EVERY == 0 or ledger.subject.by_types or types(signature) not in ledger.met
             ledger.sound = None
-            verdict = ledger.examine(first, signature, repeat=_repeats(ledger, turns, 0), probe=probed)
+            verdict = ledger.examine(
+                first, signature, repeat=_repeats(ledger, turns, 0), probe=probed, theme=turns.theme(0)
+            )
             if signature.request.regime == HIGH_RANK and verdict.outcome != "unsupported":
                 ledger.varied.add(HIGH_RANK)
             took += [ledger] * (verdict.outcome != "unsupported")
@@ -199,7 +201,9 @@ class _Search:
             if not self.active(ledger, turns.signature.request):
                 break
             repeat = _repeats(ledger, turns, draw)
-            verdict = ledger.examine(judge, turns.signature, repeat=repeat, first=next(ahead, None))
+            verdict = ledger.examine(
+                judge, turns.signature, repeat=repeat, first=next(ahead, None), theme=turns.theme(draw)
+            )
             if _declines(verdict):
                 return False
             if verdict.outcome == "agreed":

@@ -35,10 +35,12 @@ def accept(
 
     run = folder.load(run_folder)
     if other_dtypes or other_targets:
-        known_file.entries(known_file.opened(known))  # so that a bad file costs no work
+        known_file.source(known_file.opened(known))  # so that a bad file costs no work
         run = siblings.with_siblings(run, config.load(config_file), dtypes=other_dtypes, targets=other_targets)
     done = acceptance.accept(run, known, reason)
     print(f"{one_line(str(known))}: {done.added:,} added, {done.updated:,} updated, {done.total:,} in all.")
+    if done.passed:
+        print(f"It also keeps {counted(done.passed, 'more case', 'more cases')} that passed, for later runs to replay.")
     if done.fixed:
         print(f"{counted(len(done.fixed), 'witness', 'witnesses')} passed. Remove the entry, or limit its versions:")
         print("\n".join(f"  {standing.absence_line(one)}" for one in done.fixed))

@@ -20,6 +20,7 @@ from .expectation import LARGE
 from .findings import Reported, findings
 from .judge import Judge
 from .matching import Fault
+from .passes import Passes
 from .reports.finding import Finding
 from .reports.run import Recheck, Tally
 from .shrink import Failure
@@ -50,6 +51,8 @@ class Ledger:
     evidence: Evidence = field(default_factory=Evidence)
     reported: Reported = field(default_factory=Reported)
     accuracy: Accuracy = field(default_factory=Accuracy)
+    passes: Passes = field(default_factory=Passes)
+    regressions: list[Finding] = field(default_factory=list)  # of the cases that passed in an earlier run
     varied: set[str] = field(default_factory=set)
     met: set[Hashable] = field(default_factory=set)  # features of the signatures that it has had
     parts: dict[tuple[int, ...], tuple[Op, Ledger]] = field(default_factory=dict)  # of a chain, by their links
@@ -71,6 +74,7 @@ class Ledger:
         repeat: bool = False,
         probe: bool = False,
         first: Observation | None = None,
+        theme: str = "",
     ) -> Verdict:
         seen = Examination(self.subject, judge, repeat=repeat, probe=probe, first=first)
         verdict = seen.verdict(judge, "quick")
@@ -97,6 +101,8 @@ class Ledger:
         self.accuracy.add(judge, seen.first)
         if verdict.outcome == "agreed":
             self.sound, self.pace = form(seen.first), seen.first.seconds
+            if signature:
+                self.passes.offer(self.subject, judge, signature, theme)
         if verdict.reason and len(self.reasons[dtype]) < MAX_REASONS:
             self.reasons[dtype][verdict.reason] = None
         for mismatch in verdict.mismatches:

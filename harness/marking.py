@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .adapters.chain import JOIN
 from .adapters.registry import ADAPTERS
 from .entry import Claim, Entry
+from .kept import Kept
 from .matching import Fault, beyond
 from .measure import of_witness
 from .reports.finding import Finding, Witness, led_by, urgency
 from .reports.message import witnesses
-from .reports.run import Absence, Comparison, Run, TargetRecord
+from .reports.run import Absence, Comparison, Passed, Run, TargetRecord
 from .targets import apis
 
 
@@ -25,12 +26,21 @@ class Source:
     kind: str  # known or baseline
     name: str
     entries: tuple[Entry, ...]
-    run: Run | None = None  # the baseline, without its results
+    run: Run | None = None  # the baseline, without its results but for the cases that passed
+    kept: tuple[Kept, ...] = ()  # the known file's
 
     def predecessors(self, target: TargetRecord) -> list[TargetRecord]:
         """The baseline's target of this name, or else those with the same adapter, device and mode."""
         alike = [old for old in (self.run.targets if self.run else ()) if same_way(old, target)]
         return [old for old in alike if old.name == target.name] or alike
+
+    def passed(self, target: TargetRecord, api: str, op: str, dtypes: Container[str]) -> list[str]:
+        """The cases that must still pass."""
+        names = {old.name for old in self.predecessors(target)}
+        stored = (one for one in (self.run.passed if self.run else ()) if one.api == api and one.target in names)
+        filed = (one for one in self.kept if one.op == op and any(own.takes_in(target, api) for own in one.on))
+        groups: list[Passed | Kept] = [*stored, *filed]
+        return list(dict.fromkeys(case for one in groups if one.op == op and one.dtype in dtypes for case in one.cases))
 
     def claims(self, target: TargetRecord, api: str, op: str) -> list[Claim]:
         names = {"", *(old.name for old in self.predecessors(target))}
@@ -42,6 +52,7 @@ class _Mark(NamedTuple):
     status: str
     note: str = ""
     claim: Claim | None = None  # the one that covers it
+    regression: bool = False
 
 
 def same_way(one: TargetRecord | Finding, other: TargetRecord | Finding) -> bool:
@@ -79,10 +90,13 @@ def marked(run: Run, source: Source) -> Run:
     claims = functions(run, source)
     kept = tuple(one for one in run.compared if one.source != source.kind)
     filed = {one.target for one in kept if one.source == "known"}
-    findings, present = [], set()
+    findings, present, targets = [], set(), {target.name: target for target in run.targets}
     for finding in run.findings:
         own = claims.get((finding.target, finding.api, finding.op), [])
-        marks = [(witness, _mark(finding, witness, own)) for witness in witnesses(finding)]
+        regressed = {witness.case for witness in witnesses(finding) if witness.regressed}
+        if regressed and source.run and finding.target in targets:  # it may have passed in some other run than this
+            regressed &= set(source.passed(targets[finding.target], finding.api, finding.op, [finding.dtype]))
+        marks = [(witness, _mark(finding, witness, own, witness.case in regressed)) for witness in witnesses(finding)]
         present |= {(finding.target, mark.claim.entry) for _, mark in marks if mark.claim}
         marks += [(marks[0][0], mark) for mark in _changes(finding, own)]
         findings.append(_with_marks(finding, marks, source.kind, decides=finding.target not in filed))
@@ -92,13 +106,18 @@ def marked(run: Run, source: Source) -> Run:
     return replace(run, findings=tuple(findings), absent=tuple(dict.fromkeys(absent)), compared=compared)
 
 
-def _mark(finding: Finding, witness: Witness, claims: Sequence[Claim]) -> _Mark:
+def _mark(finding: Finding, witness: Witness, claims: Sequence[Claim], regressed: bool) -> _Mark:
     fault = fault_of(finding, witness)
     replays = [c for c in claims if c.recheck and (c.recheck.finding, c.entry.case) == (finding.id, witness.case)]
     replays = [c for c in replays if c.recheck and c.recheck.measure.symptom == fault.measure.symptom]
     if replays:
         claim = min(replays, key=lambda claim: bool(claim.change))
         return _changed(claim) if claim.change else _Mark("known", claim=claim)
+    if regressed:  # however like a known fault it is, only an entry on this very case covers it
+        claims = [claim for claim in claims if claim.entry.id == finding.id]
+        if accepted := next((claim for claim in claims if claim.entry.case == witness.case), None):
+            return _Mark("known", claim=accepted)
+        return _Mark("worse" if claims else "new", "this case passed before", regression=True)
     # An entry that says nothing of its fault, and was not replayed, has only its id to go by.
     standing = [c for c in claims if c.stands or (c.outcome in ("", "unverified") and c.entry.id == finding.id)]
     reasons = [(beyond(c.fault, fault), c) for c in sorted(standing, key=lambda c: c.entry.id != finding.id)]
@@ -125,12 +144,18 @@ def _changes(finding: Finding, claims: Sequence[Claim]) -> Iterator[_Mark]:
     yield from (_changed(c) for c, recheck in replays if (recheck.case, recheck.measure.symptom) not in accepted)
 
 
+def _pressure(mark: _Mark) -> int:
+    return -1 if mark.regression else urgency(mark.status)
+
+
 def _with_marks(finding: Finding, marks: Sequence[tuple[Witness, _Mark]], kind: str, decides: bool) -> Finding:
     """The most urgent witness leads, so that a finding's message is about what is new in it."""
-    lead, mark = min(marks, key=lambda pair: (urgency(pair[1].status), not pair[1].note))
+    lead, mark = min(marks, key=lambda pair: (_pressure(pair[1]), not pair[1].note))
     urgent = urgency(mark.status) < urgency("known")
     if kind == "baseline":
         finding = replace(finding, change=mark.status if urgent else "unchanged", origin="")
+    if mark.regression:
+        finding = replace(finding, origin="regression")
     if not decides and finding.status:
         return replace(finding, note=finding.note or mark.note)
     causes = [replace(witness, status=own.status) for witness, own in marks[: len(witnesses(finding))]]

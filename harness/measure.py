@@ -15,7 +15,9 @@ from .subject import Subject
 from .verdict import Mismatch
 
 NUMBER, NON_FINITE, SPECIAL = NUMERIC = "wrong number", "NaN or inf", "wrong for NaN or inf"
+LOST = "no longer supported"
 _WORDS = {
+    "lost": LOST,
     "crashed": "crash",
     "hung": "hang",
     "changed": "input changed",

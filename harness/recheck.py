@@ -12,7 +12,7 @@ from .examination import Examination
 from .findings import Place, finding, witness
 from .judge import Care, Judge
 from .matching import ERRATIC, Fault, covering, same_symptom, worsened
-from .measure import NUMERIC, measured, symptom
+from .measure import LOST, NUMERIC, measured, symptom
 from .replay import load_case
 from .reports.finding import Finding, Measure
 from .reports.run import Recheck
@@ -34,11 +34,15 @@ def recheck(
     except UsageError as error:
         return replace(result, note=str(error)), None
     sought = old.measure.symptom
-    plain = sought in NUMERIC or sought.startswith(("raises", "crash", "hang"))  # these need no probes, which are dear
+    plain = sought in NUMERIC or sought.startswith(
+        ("raises", "crash", "hang", LOST)
+    )  # these need no probes, which are dear
     seen = Examination(subject, judge, repeat=not plain, probe=not plain)
     verdict = seen.verdict(judge, care)
     if not any(_is_same(old, mismatch) for mismatch in verdict.mismatches):
         verdict = seen.verdict(judge, "thorough")
+    if sought == LOST:
+        verdict = as_loss(judge, seen, verdict)
     mismatch = _successor(subject, judge, claim, verdict, others)
     if mismatch is None:
         why = _doubt(judge, seen, verdict, old)
@@ -51,11 +55,22 @@ def recheck(
     else:
         diagnosis = diagnose(subject, judge, mismatch)
     place = Place(entry.dtype, mismatch.stage, diagnosis.kind, mismatch.major)
-    shown = replace(witness(subject, judge, seen.first, mismatch, diagnosis, measure), case=entry.case)
+    shown = witness(subject, judge, seen.first, mismatch, diagnosis, measure)
+    shown = replace(shown, case=entry.case, regressed=entry.regressed)
     keep(Scene(subject, judge, seen.first, mismatch, shown))
     found = finding(judge.op, subject, place, (shown,), 1)
     failed = replace(result, outcome="failed", finding=found.id, severity=found.severity)
     return replace(failed, cause=diagnosis.cause, measure=measure), found
+
+
+def as_loss(judge: Judge, seen: Examination, verdict: Verdict) -> Verdict:
+    """The verdict on a case that the target once took. To decline it is then a failure."""
+    if verdict.outcome != "unsupported":
+        return verdict
+    reason = seen.first.message or verdict.reason
+    return Verdict(
+        "failed", (Mismatch("lost", seen.first.stage, judge.uniform and not judge.case.empty, reason, "a result"),)
+    )
 
 
 def _is_same(old: Fault, mismatch: Mismatch) -> bool:

@@ -6,8 +6,8 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -19,13 +19,14 @@ from .cases.draw import Narrowing
 from .expected import Expectations, work
 from .leads import Lead, follow
 from .ledger import Ledger
+from .measure import NUMERIC
 from .plan import Job
 from .reports.combine import target_difference
 from .reports.exhibit import Exhibit
 from .reports.journal import Entry
-from .reports.run import TargetRecord, Tried
+from .reports.run import Passed, TargetRecord, Tried
 from .reports.tried import joined
-from .scenes import collecting
+from .scenes import Scene, collecting
 from .selection import find_op, on_device
 from .subject import Subject
 from .targets import Target, started
@@ -87,6 +88,19 @@ def _tried(job: Job, ledgers: Sequence[Ledger]) -> Iterator[Tried]:
         yield Tried(ledger.subject.target.name, {title: tuple(items) for title, items in lists.items()})
 
 
+def _passed(job: Job, ledgers: Sequence[Ledger], scenes: Iterable[Scene], until: float) -> tuple[Passed, ...]:
+    """With the cases beside each witness, unless an earlier run has handed those on."""
+    passes = {ledger.subject: ledger.passes for ledger in ledgers}
+    handed_on = {done.case for x in ledgers if any(x.passes.again.values()) for done, _ in x.replays or ()}
+    with suppress(Closed):
+        for scene in scenes:
+            own, witness = passes.get(scene.subject), scene.witness
+            old = handed_on and (witness.case in handed_on or witness.status == "known")
+            if own and witness.measure.symptom in NUMERIC and not old and time.monotonic() < until:
+                own.surround(scene.subject, scene.judge)
+    return tuple(one for subject, own in passes.items() for one in own.stored(subject, job.op.name))
+
+
 class Station:
     """Safe to share between threads, if no two work on one op and dtype."""
 
@@ -133,6 +147,7 @@ class Station:
         with grace.ending(lambda: time.monotonic() > self._last_moment), collecting() as scenes:
             follow(task.leads, job, ledgers, until)
             result = work(job, ledgers, task.expectations, until=until)
+            passed = _passed(job, ledgers, scenes.values(), until)
             tallies = illustration.measured(job, ledgers, result, until)
             panel = illustration.panel(job, len(self._setup.ops), subjects, until)
             exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)
@@ -141,7 +156,8 @@ class Station:
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
         shown = tallies, result.findings, result.rechecks
         entry = Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
-        return replace(entry, cut=self._closed or time.monotonic() >= until, tried=joined(_tried(job, ledgers)))
+        cut = self._closed or time.monotonic() >= until
+        return replace(entry, cut=cut, tried=joined(_tried(job, ledgers)), passed=passed)
 
     def close(self) -> None:
         self._closed, self._last_moment = True, time.monotonic() + grace.SECONDS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -24,21 +25,38 @@ _FIXES = {
     r"=\s*[^\s\"'\[{\d]": "Put text in quotes.",
     r"^\s*[\w-]+\s*:": "Write key = value.",
 }
+# Strings and comments are matched too, so that a header inside one is passed over.
+_TOKENS = re.compile(
+    r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*'''
+    r"""|^[ \t]*\[\[[ \t]*["']?(?P<name>\w+)["']?[ \t]*\]\]""",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
 class TomlFile:
     path: Path
-    document: tomlkit.TOMLDocument  # with its comments and order, and with \n for every line end
+    text: str  # with \n for every line end
     encoding: str = "utf-8"
     newline: str = "\n"
 
     def table(self) -> Table:
-        return Table(self.path, self.document.unwrap())
+        try:
+            return Table(self.path, tomlkit.parse(self.text).unwrap())
+        except (TOMLKitError, ValueError, RecursionError) as error:
+            problem = f"{one_line(str(error), 200)}{_excerpt(self.text, error)}"
+            raise UsageError(f"{self.path} is not valid TOML: {problem}") from None
+
+    def sections(self) -> list[tuple[str, str]]:
+        """The text, cut before each `[[header]]`, with the header's name. The first section has none."""
+        headers = [token for token in _TOKENS.finditer(self.text) if token["name"]]
+        cuts = itertools.pairwise([0, *(header.start() for header in headers), len(self.text)])
+        names = ["", *(header["name"] for header in headers)]
+        return [(name, self.text[start:end]) for name, (start, end) in zip(names, cuts, strict=True)]
 
     def as_saved(self) -> bytes:
-        """The document as it is now, in the encoding and with the line ends that the file had."""
-        return self.document.as_string().replace("\n", self.newline).encode(self.encoding)
+        """In the encoding and with the line ends that the file had."""
+        return self.text.replace("\n", self.newline).encode(self.encoding)
 
 
 def read(path: Path) -> TomlFile:
@@ -52,13 +70,7 @@ def read(path: Path) -> TomlFile:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    text = re.sub(r"\r\n?", "\n", saved)
-    try:
-        document = tomlkit.parse(text)
-        document.unwrap()  # some doubled keys show only now
-    except (TOMLKitError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {one_line(str(error), 200)}{_excerpt(text, error)}") from None
-    return TomlFile(path, document, encoding, "\r\n" if "\r\n" in saved else "\n")
+    return TomlFile(path, re.sub(r"\r\n?", "\n", saved), encoding, "\r\n" if "\r\n" in saved else "\n")
 
 
 def _excerpt(text: str, error: Exception) -> str:

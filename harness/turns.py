@@ -8,7 +8,7 @@ from random import Random
 from .cases.case import Case
 from .cases.signature import Signature
 from .cases.strategies import stable_seed
-from .cases.themes import ROTATION, dress
+from .cases.themes import ROTATION, dress, theme_of
 
 NEAR = 4  # how many times more often a theme comes again if it passed at its very bound than if it passed with ease
 
@@ -34,6 +34,9 @@ class Turns:
             cases[draw], self._turns[draw] = dress(self.signature, turn, seed), turn
         self.drawn += len(cases)
         return cases
+
+    def theme(self, draw: int) -> str:
+        return theme_of(self.signature, self._turns[draw]).__name__
 
     def passed(self, draw: int, closeness: float) -> None:
         if draw < ROTATION:

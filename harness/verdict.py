@@ -16,6 +16,7 @@ Symptom: TypeAlias = Literal[
     "raised",
     "crashed",
     "hung",
+    "lost",  # unsupported, though it passed in an earlier run
     "changed",  # an input was written to
     "unrepeatable",
     "dtype",

@@ -121,7 +121,7 @@ def message(api: str, judge: Judge, mismatch: Mismatch, diagnosis: Diagnosis) ->
 
 def got_and_want(case: Case, mismatch: Mismatch) -> str:
     got, want, dtype = mismatch.got, mismatch.want, case.precision.name
-    if mismatch.symptom in ("raised", "crashed", "hung", "changed"):
+    if mismatch.symptom in ("raised", "crashed", "hung", "lost", "changed"):
         return str(got)
     if mismatch.symptom in _SENTENCES:
         return _SENTENCES[mismatch.symptom].format(

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from .exhibit import Exhibit, key_of
 from .finding import Finding, distinct, led_by, merged, urgency
-from .run import Recheck, Run, Tally, TargetRecord, Tried
+from .run import Passed, Recheck, Run, Tally, TargetRecord, Tried
 from .tried import joined
 
 T = TypeVar("T")
@@ -31,13 +31,16 @@ class Part(Protocol):
     @property
     def tried(self) -> Sequence[Tried]: ...
 
+    @property
+    def passed(self) -> Sequence[Passed]: ...
+
 
 def combined(run: Run, parts: Sequence[Part]) -> Run:
     """`run` with the parts' results, in the order of its ops, dtypes and targets."""
     axes = (run.ops, run.dtypes, [target.name for target in run.targets])
     positions = [{name: index for index, name in enumerate(axis)} for axis in axes]
 
-    def place(item: Tally | Finding) -> tuple[Any, ...]:
+    def place(item: Tally | Finding | Passed) -> tuple[Any, ...]:
         names = (item.op, item.dtype, item.target)
         return *((known.get(name, len(known)), name) for known, name in zip(positions, names, strict=True)), item.api
 
@@ -52,7 +55,8 @@ def combined(run: Run, parts: Sequence[Part]) -> Run:
     )
     found = tuple(map(_finding, findings))
     exhibits = _exhibits(found, [exhibit for part in parts for exhibit in part.exhibits])
-    run = replace(run, tried=joined(one for part in parts for one in part.tried))
+    passed = _grouped((one for part in parts for one in part.passed), place)
+    run = replace(run, tried=joined(one for part in parts for one in part.tried), passed=tuple(map(_passed, passed)))
     return replace(
         run, tallies=tuple(map(_tally, tallies)), findings=found, rechecks=tuple(rechecks), exhibits=exhibits
     )
@@ -117,6 +121,12 @@ def _tally(group: Sequence[Tally]) -> Tally:
     summed = {stage: dict(sorted(spread[stage].items())) for stage in sorted(spread)}
     curves = max((tally.curves for tally in group), key=lambda curves: sorted(curves.items()))
     return replace(group[0], **counts, reasons=reasons, spread=summed, curves=curves)
+
+
+def _passed(group: Sequence[Passed]) -> Passed:
+    cases, lost = {case for one in group for case in one.cases}, {case for one in group for case in one.lost}
+    again = max(one.again for one in group)
+    return replace(group[0], cases=tuple(sorted(cases - lost)), lost=tuple(sorted(lost)), again=again)
 
 
 def _exhibits(findings: Sequence[Finding], exhibits: Sequence[Exhibit]) -> tuple[Exhibit, ...]:

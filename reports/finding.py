@@ -44,6 +44,7 @@ class Witness:
     measure: Measure = Measure()
     status: str = ""  # as of a finding
     follows: bool = False  # whether the call's output is wrong too, which may be all that there is to it
+    regressed: bool = False  # whether this very case passed in an earlier run
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,11 @@ def finding_id(
 
 
 def distinct(witnesses: Iterable[Witness]) -> tuple[Witness, ...]:
-    """The first of each cause and symptom. One that is known never stands in for one that is not."""
-    kept: dict[tuple[str, str, str], Witness] = {}
+    """The first of each cause and symptom. One that is known never stands in for one that is not, nor any for a
+    regression."""
+    kept: dict[tuple[str, ...], Witness] = {}
     for witness in witnesses:
-        key = witness.cause, witness.measure.symptom, witness.status
+        key = witness.cause, witness.measure.symptom, witness.status, witness.case if witness.regressed else ""
         first = kept.setdefault(key, witness)
         if witness.status != "known":  # two entries may each cover one of these, and neither their union
             kept[key] = replace(first, measure=first.measure.widened(witness.measure))

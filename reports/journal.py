@@ -18,7 +18,7 @@ from typing import Any
 from .combine import combined
 from .exhibit import Exhibit
 from .finding import Finding
-from .run import Recheck, Run, Tally, Tried
+from .run import Passed, Recheck, Run, Tally, Tried
 from .stored import DamagedError, NewerFormatError, decode, encode
 
 FORMAT = 1
@@ -50,6 +50,7 @@ class Entry:
     exhibits: tuple[Exhibit, ...] = ()
     cut: bool = False  # whether the budget ended first
     tried: tuple[Tried, ...] = ()
+    passed: tuple[Passed, ...] = ()
 
 
 @dataclass

@@ -149,7 +149,7 @@ def _renamed(run: Run, names: Mapping[str, str]) -> Run:
     def renamed(items: Iterable[Any]) -> tuple[Any, ...]:
         return tuple(replace(item, target=names.get(item.target, item.target)) for item in items)
 
-    fields = ("tallies", "findings", "rechecks", "absent", "compared", "unreached", "tried")
+    fields = ("tallies", "findings", "rechecks", "absent", "compared", "unreached", "tried", "passed")
     about_targets: dict[str, Any] = {field: renamed(getattr(run, field)) for field in fields}
     about_targets["exhibits"] = renamed(replace(one, replies=renamed(one.replies)) for one in run.exhibits)
     targets = tuple(replace(target, name=names[target.name]) for target in run.targets)

@@ -75,6 +75,19 @@ class Recheck:
 
 
 @dataclass(frozen=True)
+class Passed:
+    """Cases of one op and dtype that agreed on one api of one target, kept for later runs to replay."""
+
+    target: str
+    api: str
+    op: str
+    dtype: str
+    cases: tuple[str, ...]
+    lost: tuple[str, ...] = ()  # an earlier run's, which no longer pass
+    again: int = 0  # how many of an earlier run's still do
+
+
+@dataclass(frozen=True)
 class Absence:
     """A known finding, or one of the baseline, that the run does not have."""
 
@@ -154,6 +167,7 @@ class Run:
     exhibits: tuple[Exhibit, ...] = ()
     unreached: tuple[Unreached, ...] = ()
     tried: tuple[Tried, ...] = ()
+    passed: tuple[Passed, ...] = ()
 
     @property
     def cases(self) -> int:

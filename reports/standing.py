@@ -64,12 +64,21 @@ def context(run: Run) -> list[str]:
     for one in (one for one in run.compared if one.source == "baseline"):
         changes = "; ".join(one.changes) or "no version changed"
         lines.append(f"{one.target} against {one.name}: {changes}" if one.name else f"{one.target} has no baseline")
+    if run.compared:
+        lines.append(_replayed(run))
     for f in known_but_worse(run):
         lines.append(f"Known, but worse than in the baseline: {f.id} {f.target} {f.op} {f.dtype} {f.stage}")
     for source, name in SOURCES.items():
         if skipped := Counter(one.note for one in absent(run, "not run", source)):
             lines.append(f"Not run, of {name}: " + "; ".join(f"{n:,} ({why})" for why, n in skipped.items()))
     return lines
+
+
+def _replayed(run: Run) -> str:
+    again, lost = sum(one.again for one in run.passed), sum(len(one.lost) for one in run.passed)
+    if not again + lost:
+        return "No case that passed before was replayed, so a regression that resembles a known finding cannot show"
+    return f"Cases that passed before: {again:,} still pass, {lost:,} do not"
 
 
 def tidied(run: Run) -> Run:

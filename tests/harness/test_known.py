@@ -183,7 +183,7 @@ def test_accept_keeps_what_the_user_wrote(accepted):
     other = run(raising('a "b" \\ \x1b\ud800\n[[finding]]'))
     assert accept(other, path, "why").added
     assert path.read_bytes().startswith(saved)
-    assert known_file.read(path)[-1].reason == "why"
+    assert known_file.read(path).entries[-1].reason == "why"
     assert accept(other, path).added == 0
     assert accept(run(HIGH, 1, path), path).updated
     assert path.read_bytes().count(b"# see our tracker\r\nlink = 'https://example.org/1'  # open\r\nREASON") >= 1

@@ -1,0 +1,112 @@
+"""Which of the cases that agreed a run keeps, so that a later run can tell what has stopped working."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+
+from .cases import ids
+from .cases.case import FIRST, Case
+from .cases.catalogue import Op
+from .cases.dtypes import PRECISIONS
+from .cases.signature import Signature
+from .examination import Examination
+from .judge import Judge
+from .redrawing import redrawn
+from .reports.run import Passed
+from .subject import Subject
+
+MOST = 128  # cases of one function and dtype
+VARIED = 32  # of those that were drawn. Past so many, only a new theme adds one.
+LARGEST, LONGEST = 20_000, 600  # elements of a case, and characters of its id
+# Steps away from a witness, by which its values are scaled. In each direction the first that passes is kept.
+DIRECTIONS: tuple[tuple[float, ...], ...] = ((1 / 2, 1 / 4), (1 / 8, 1 / 64, 1 / 4096), (2, 8, 64), (-1,))
+
+ByDtype = defaultdict[str, list[str]]
+
+
+@dataclass
+class Passes:
+    """Of one subject and op."""
+
+    drawn: ByDtype = field(default_factory=lambda: defaultdict(list))
+    near: ByDtype = field(default_factory=lambda: defaultdict(list))  # beside a witness
+    again: ByDtype = field(default_factory=lambda: defaultdict(list))  # of an earlier run's, those that still pass
+    lost: ByDtype = field(default_factory=lambda: defaultdict(list))  # and those that do not
+    _traits: set[Hashable] = field(default_factory=set)
+    _signatures: list[Signature] = field(default_factory=list)
+
+    def offer(self, subject: Subject, judge: Judge, signature: Signature, theme: str) -> None:
+        """Keep a case that has agreed if it has something that no kept one has."""
+        dtype, fresh = judge.op.dtype(judge.case), all(signature is not kept for kept in self._signatures)
+        if fresh and subject.compiles and len(self._signatures) >= (1 if subject.slow else 2):
+            return  # its replay would cost a compilation
+        traits = {(dtype, trait) for trait in _traits(judge.case, signature)}
+        new = (theme and (dtype, theme) not in self._traits) or (
+            len(self.drawn[dtype]) < VARIED and not traits <= self._traits
+        )
+        if new and (case := _keepable(judge)):
+            self.drawn[dtype].append(case)
+            self._traits |= {(dtype, theme), *traits}
+            self._signatures += [signature] * (fresh and subject.compiles)
+
+    def surround(self, subject: Subject, witness: Judge) -> None:
+        """Find where a fault ends, since one that spreads from there looks like the known one."""
+        if witness.op.links or witness.case.size > LARGEST:
+            return
+        steps: list[list[Case | None]] = [
+            [_scaled(witness, factor) for factor in direction] for direction in DIRECTIONS
+        ]
+        for cases in [*steps, [redrawn(witness, 1, 0)]]:
+            passing = (_passing(subject, witness.op, case) for case in cases if case)
+            if kept := next(filter(None, passing), None):
+                self.near[witness.op.dtype(witness.case)].append(kept)
+
+    def stored(self, subject: Subject, op: str) -> Iterator[Passed]:
+        """Earlier cases are handed on in place of drawn ones, or their number would grow with every night."""
+        for dtype in sorted({*self.drawn, *self.near, *self.again, *self.lost}):
+            again, drawn, lost = self.again[dtype], self.drawn[dtype], tuple(self.lost[dtype])
+            cases = tuple(dict.fromkeys([*self.near[dtype], *again, *(drawn if len(drawn) > len(again) else ())]))
+            if cases or lost:
+                yield Passed(subject.target.name, subject.api, op, dtype, cases[:MOST], lost, len(again))
+
+
+def _traits(case: Case, signature: Signature) -> Iterator[Hashable]:
+    """What a framework chooses a kernel by."""
+    yield from ((name, value if isinstance(value, str | bool) else None) for name, value in case.options.items())
+    yield from (("tensor", name) for name in case.tensors)
+    yield from (("call", trait) for trait in (*case.traits, case.derivative, case.compute))
+    yield "regime", signature.request.regime
+    yield "rank", len(signature.slots[0].shape)
+    yield "gradient", bool(case.differentiate)
+
+
+def _keepable(judge: Judge) -> str:
+    """Its id, or nothing. One that came near its bound might cross it on another processor."""
+    if judge.closeness or judge.op.links or judge.case.placement != FIRST or judge.case.size > LARGEST:
+        return ""
+    case = ids.encode(judge.case)
+    return case if len(case) <= LONGEST else ""
+
+
+def _passing(subject: Subject, op: Op, case: Case) -> str:
+    try:
+        judge = Judge(op, case)
+    except ValueError:
+        return ""
+    return _keepable(judge) if Examination(subject, judge).verdict(judge, "quick").outcome == "agreed" else ""
+
+
+def _scaled(judge: Judge, factor: float) -> Case | None:
+    """With its first tensor scaled that may hold any value. None if it has no such tensor."""
+    case = judge.case
+    bound = {*judge.op.domains_in(case), *judge.op.constant}
+    for name, spec in case.tensors.items():
+        if spec.dtype in PRECISIONS and name not in bound and spec.recipe.kind not in ("integers", "binades"):
+            arguments, sprinkle = (
+                tuple(factor * x for x in own) for own in (spec.recipe.arguments, spec.recipe.sprinkle)
+            )
+            scaled = replace(spec, recipe=replace(spec.recipe, arguments=arguments, sprinkle=sprinkle))
+            return replace(case, tensors={**case.tensors, name: scaled})
+    return None
