@@ -23,8 +23,11 @@ _YOUTH = 120  # seconds in which a process may grow more: its late imports would
 class Lost(Exception):
     """The process gave no answer, and is gone."""
 
-    def __init__(self, status: Status, reason: str, log: str = "", *, too_large: bool = False) -> None:
-        self.status, self.reason, self.log, self.too_large = status, reason, log, too_large
+    def __init__(
+        self, status: Status, reason: str, log: str = "", *, too_large: bool = False, from_outside: bool = False
+    ) -> None:
+        self.status, self.reason, self.log = status, reason, log
+        self.too_large, self.from_outside = too_large, from_outside
 
 
 class Life:
@@ -104,9 +107,10 @@ class Life:
                 self._room = self._growth * (self._memory - self._fresh)
             return message
         self.kill()
-        ending = _ending(self._popen.wait())
+        status = self._popen.wait()
         if breach is None:
-            raise Lost("crashed", reason or ending, self._log_since(self._log_start))
+            sent = -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+            raise Lost("crashed", reason or _ending(status), self._log_since(self._log_start), from_outside=sent)
         if breach.status == "crashed":  # without the log, which depends on when it was caught
             raise Lost(breach.status, breach.reason, too_large=True)
         raise Lost(breach.status, breach.reason, self._log_since(self._log_start))

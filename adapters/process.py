@@ -67,6 +67,8 @@ class Worker:
         self._closed = False
         self._process: Life | None = None
         self._greeting = Greeting()
+        self._deadly: set[tuple[str, str]] = set()  # apis on which a death has come again, and how
+        self.flukes: list[str] = []  # the deaths that did not come again
 
     def command(self, interpreter: str | None) -> list[str]:
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.
@@ -178,14 +180,26 @@ class Worker:
         return self._process
 
     def _observe(self, call: Call) -> Observation:
-        used = self._fit_process().calls > 0
+        """A death counts only if it comes again in a new process: the system, or an earlier call, may have caused it."""
+        first = self._attempt(call)
+        if isinstance(first, Observation):
+            return first
+        if first.too_large or first.from_outside or (call.api, first.reason) not in self._deadly:
+            if isinstance(second := self._attempt(call), Observation):
+                if not first.too_large:  # which is what earlier calls left behind
+                    self.flukes.append(f"{first.reason} during a call of {call.api}")
+                return second
+            first = second
+            self._deadly.add((call.api, first.reason))
+        tail = scrub(first.log)[-_MESSAGE_TAIL:]
+        return Observation(first.status, message=f"{first.reason}: {tail}" if tail else first.reason)
+
+    def _attempt(self, call: Call) -> Observation | Lost:
+        self._fit_process()
         try:
             observation = self._exchange(call, self.timeout(call))
         except Lost as lost:
-            if lost.too_large and used:  # what earlier calls left behind is not this one's fault
-                return self._observe(call)
-            tail = scrub(lost.log)[-_MESSAGE_TAIL:]
-            return Observation(lost.status, message=f"{lost.reason}: {tail}" if tail else lost.reason)
+            return lost
         assert isinstance(observation, Observation)
         return observation
 

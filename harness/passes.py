@@ -58,7 +58,8 @@ class Passes:
         steps: list[list[Case | None]] = [
             [_scaled(witness, factor) for factor in direction] for direction in DIRECTIONS
         ]
-        for cases in [*steps, [redrawn(witness, 1, 0)]]:
+        steps.append([redrawn(witness, 1, 0)])
+        for cases in steps:
             passing = (_passing(subject, witness.op, case) for case in cases if case)
             if kept := next(filter(None, passing), None):
                 self.near[witness.op.dtype(witness.case)].append(kept)

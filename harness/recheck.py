@@ -34,9 +34,8 @@ def recheck(
     except UsageError as error:
         return replace(result, note=str(error)), None
     sought = old.measure.symptom
-    plain = sought in NUMERIC or sought.startswith(
-        ("raises", "crash", "hang", LOST)
-    )  # these need no probes, which are dear
+    # These need no probes, which are dear.
+    plain = sought in NUMERIC or sought.startswith(("raises", "crash", "hang", LOST))
     seen = Examination(subject, judge, repeat=not plain, probe=not plain)
     verdict = seen.verdict(judge, care)
     if not any(_is_same(old, mismatch) for mismatch in verdict.mismatches):

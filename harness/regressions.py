@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from .diagnosis import diagnose
 from .errors import UsageError
@@ -26,6 +27,12 @@ from .subject import Subject
 from .verdict import Mismatch, Verdict
 
 
+class _Failure(NamedTuple):
+    case: str
+    judge: Judge
+    mismatch: Mismatch
+
+
 @dataclass
 class Replay:
     """On one subject. What passes again, and what does not, is entered in `passes`."""
@@ -41,22 +48,25 @@ class Replay:
 
     def regressions(self, cases: Iterable[str]) -> Iterator[Finding]:
         """One witness for each symptom."""
-        failures: defaultdict[Hashable, list[tuple[str, Judge, Mismatch]]] = defaultdict(list)
+        failures: defaultdict[Hashable, list[_Failure]] = defaultdict(list)
         for case in cases:
             with suppress(UsageError):  # a later release may have drawn it
                 judge = self.load(case)
                 for mismatch in self._mismatches(case, judge):
-                    failures[judge.op.dtype(judge.case), mismatch.stage, mismatch.symptom].append(
-                        (case, judge, mismatch)
-                    )
+                    stage = "" if mismatch.symptom == "lost" else mismatch.stage  # a kernel takes all stages with it
+                    key = judge.op.dtype(judge.case), stage, mismatch.symptom
+                    failures[key].append(_Failure(case, judge, mismatch))
         for alike in failures.values():
-            # One that has been accepted stands for its like, so that accepting a regression ends it.
-            alike.sort(key=lambda f: (not f[2].major, f[0] not in self.witnessed, f[1].case.size, f[0]))
+            alike.sort(key=self._rank)
             if found := next(filter(None, (self._confirmed(*failure, len(alike)) for failure in alike)), None):
-                self.passes.lost[found.dtype] += [
-                    case for case, _, _ in alike if case not in self.passes.lost[found.dtype]
-                ]
+                lost = self.passes.lost[found.dtype]
+                lost += [failure.case for failure in alike if failure.case not in lost]
                 yield found
+
+    def _rank(self, failure: _Failure) -> tuple[bool, bool, bool, int, str]:
+        """One that has been accepted stands for its like, so that to accept a regression ends it."""
+        case, major = failure.judge.case, failure.mismatch.major
+        return not major, failure.case not in self.witnessed, bool(case.derivative), case.size, failure.case
 
     def _mismatches(self, case: str, judge: Judge) -> tuple[Mismatch, ...]:
         dtype = judge.op.dtype(judge.case)

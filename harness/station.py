@@ -157,7 +157,13 @@ class Station:
         shown = tallies, result.findings, result.rechecks
         entry = Entry(op.name, job.dtype, job.seed, *shown, self._series, finished, job.glance, exhibits=exhibits)
         cut = self._closed or time.monotonic() >= until
-        return replace(entry, cut=cut, tried=joined(_tried(job, ledgers)), passed=passed)
+        return replace(entry, cut=cut, tried=joined(_tried(job, ledgers)), passed=passed, notes=tuple(self._flukes()))
+
+    def _flukes(self) -> Iterator[str]:
+        for name, target in self._targets.items():
+            for worker in (target.worker, *(twin for _, _, twin in target.baselines)):
+                for fluke in tuple(worker.flukes):
+                    yield f"On {name}, {fluke}. A new worker answered the same call, so this is no finding."
 
     def close(self) -> None:
         self._closed, self._last_moment = True, time.monotonic() + grace.SECONDS

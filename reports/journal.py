@@ -51,6 +51,7 @@ class Entry:
     cut: bool = False  # whether the budget ended first
     tried: tuple[Tried, ...] = ()
     passed: tuple[Passed, ...] = ()
+    notes: tuple[str, ...] = ()  # for the run
 
 
 @dataclass
@@ -59,6 +60,7 @@ class Contents:
     entries: dict[tuple[str, str, str], Entry] = field(default_factory=dict)
     done: dict[tuple[str, str, int], bool] = field(default_factory=dict)  # finished jobs: whether it was a glance
     whole: set[tuple[str, str, bool]] = field(default_factory=set)  # the op, dtype and glance of those not cut
+    notes: dict[str, None] = field(default_factory=dict)
     seconds: float = 0.0
     size: int = 0  # bytes, of whole lines
 
@@ -67,6 +69,7 @@ class Contents:
             self.opening = record
             return
         self.entries[record.op, record.dtype, record.series] = record
+        self.notes |= dict.fromkeys(record.notes)
         self.seconds = max(self.seconds, record.seconds)
         if record.finished:
             self.done[record.op, record.dtype, record.seed] = record.glance
@@ -77,7 +80,9 @@ class Contents:
         """As far as it has come."""
         if self.opening is None:
             raise DamagedError("it is empty, since the run was killed as it began")
-        return combined(replace(self.opening.run, seconds=self.seconds, interrupted=True), list(self.entries.values()))
+        run = self.opening.run
+        run = replace(run, seconds=self.seconds, interrupted=True, notes=(*run.notes, *self.notes))
+        return combined(run, list(self.entries.values()))
 
 
 def read(path: Path) -> Contents:

@@ -19,6 +19,17 @@ from layerdiff.adapters.series import UNLIKE
 
 X = Tensor(np.array([-1, 2], np.float32), "float32")
 RELU = Call("relu", "torch.nn.functional.relu", {"x": X}, {}, ("x",), (X,))
+DEADLY_RELU = """
+import os, signal, torch
+def relu(x):
+    if x.numel() > 2:
+        os.kill(os.getpid(), signal.SIGSTOP)
+    y = torch.relu(x)
+    if y.requires_grad:
+        y.register_hook(lambda _: os.kill(os.getpid(), signal.SIGSEGV))
+    return y
+torch.nn.functional.relu = relu
+"""
 
 needs_torch = pytest.mark.skipif(not installed(ADAPTERS["torch"]), reason="needs torch")
 
@@ -53,34 +64,47 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
 
 
 @needs_torch
-def test_a_crash_and_a_hang_are_observations():
-    with Worker("torch", "eager", timeout=3) as worker:
+def test_a_crash_and_a_hang_are_observations(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(DEADLY_RELU)
+    with Worker("torch", "eager", timeout=2, env={"PYTHONPATH": str(tmp_path)}) as worker:
         worker.start()
         crashed = worker.pid
-        os.kill(crashed, signal.SIGSEGV)
         seen = worker.observe(RELU)
         assert (seen.status, seen.stage, seen.message) == ("crashed", "gradient", "the worker died of SIGSEGV")
         assert seen.outputs[0].values.tolist() == [0, 2]
 
         hung = worker.pid
-        os.kill(hung, signal.SIGSTOP)
         larger_than_a_pipe = Tensor(np.zeros(1 << 20, np.float32), "float32")
         seen = worker.observe(Call(RELU.op, RELU.api, {"x": larger_than_a_pipe}, {}))
-        assert (seen.status, seen.stage, seen.message) == ("hung", "forward", "no answer within 3 s")
+        assert (seen.status, seen.stage, seen.message) == ("hung", "forward", "no answer within 2 s")
 
         assert worker.observe(replace(RELU, differentiate=())).status == "ok"
         assert not psutil.pid_exists(crashed)
         assert not psutil.pid_exists(hung)
+        assert worker.flukes == []
 
 
 @needs_torch
-def test_calls_sent_ahead_are_answered_in_order_until_one_kills():
+def test_a_death_that_does_not_come_again_is_no_observation():
+    with Worker("torch", "eager", timeout=2) as worker:
+        worker.start()
+        for ending in (signal.SIGKILL, signal.SIGSTOP):
+            os.kill(worker.pid, ending)
+            seen = worker.observe(replace(RELU, infer=True))
+            assert (seen.status, seen.gradients["x"].values.tolist()) == ("ok", [0, 2])
+            assert {inference.status for inference in seen.inferences} == {"ok"}
+        reasons = ("the worker died of SIGKILL", "no answer within 2 s")
+        assert worker.flukes == [f"{reason} during a call of {RELU.api}" for reason in reasons]
+
+
+@needs_torch
+def test_calls_sent_ahead_are_answered_in_order_until_the_process_dies():
     sizes = [3, 5000, 2, 1 << 20, *range(1, 200)]  # more than a pipe holds, in one call and in many
     calls = [Call(RELU.op, RELU.api, {"x": Tensor(np.ones(size, np.float32), "float32")}, {}) for size in sizes]
     with Worker("torch", "eager") as worker:
         assert [seen.outputs[0].values.size for seen in worker.observe_ahead(calls)] == sizes
         os.kill(worker.pid, signal.SIGSEGV)
-        assert [seen.status for seen in worker.observe_ahead(calls)] == ["crashed"]
+        assert [seen.status for seen in worker.observe_ahead(calls)] == ["ok"]
 
 
 @needs_torch
