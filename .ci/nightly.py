@@ -3,21 +3,33 @@
 A night's runs are kept in NIGHTLY_RUNS/NIGHT/ENVIRONMENT, and its report beside them. See docs/nightly.md.
 """
 
+import argparse
 import json
+import math
 import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
+
+from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.chain import drawn_chains
+from layerdiff.defaults import CHAINS
+from layerdiff.errors import UsageError
+from layerdiff.quantities import seconds
 
 RUNS = Path(os.environ.get("NIGHTLY_RUNS") or "layerdiff-runs/nightly")
 NIGHT = os.environ.get("NIGHT") or datetime.now(UTC).strftime("%Y%m%d")
 KNOWN = os.environ.get("NIGHTLY_KNOWN") or "known-findings.toml"
 REPORT = "report"
 BAD_INPUT, INCOMPLETE = 2, 3
+# The seconds of a budget that each op gets, in which two cores reach all of its dtypes. See docs/nightly.md.
+SECONDS = {"torch:eager": 6, "torch:compiled": 240, "flux:eager": 120}
+OTHER_SECONDS = 30
 
 
 def run(environment: str, *more: str) -> list[str]:
@@ -25,19 +37,42 @@ def run(environment: str, *more: str) -> list[str]:
     out = RUNS / NIGHT / environment
     arguments = ["run", "--target", f"{framework}:{mode}", "--seed", NIGHT, "--out", str(out), "--fail-on", "major"]
     arguments += ["--known", KNOWN]
-    if baseline := last_night(environment):
+    ops = share(f"{framework}:{mode}", more)
+    arguments += [word for op in ops for word in ("--op", op)]
+    if baseline := last_night(environment, ops):
         arguments += ["--baseline", str(baseline)]
     if out.is_dir() and any(out.iterdir()):
         arguments.append("--resume")
     return [*arguments, *more]
 
 
-def last_night(environment: str) -> Path | None:
-    """The latest earlier run that came to its end and judged anything."""
+def share(target: str, arguments: Sequence[str]) -> list[str]:
+    """Tonight's ops, if the budget is too short for all and the caller names none. The nights take them in turn."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--budget")
+    parser.add_argument("--op")
+    given, _ = parser.parse_known_args(arguments)
+    if given.op or not given.budget:
+        return []
+    ops = [*OPS, *(chain.name for chain in drawn_chains(list(OPS.values()), CHAINS, int(NIGHT)))]
+    try:
+        nights = min(
+            math.ceil((len(OPS) + CHAINS) * SECONDS.get(target, OTHER_SECONDS) / seconds(given.budget)), len(ops)
+        )
+        day = datetime.strptime(NIGHT, "%Y%m%d").toordinal()
+    except (UsageError, ValueError) as error:
+        stop(str(error), BAD_INPUT)
+    return ops[day % nights :: nights] if nights > 1 else []
+
+
+def last_night(environment: str, ops: Collection[str]) -> Path | None:
+    """The latest earlier run that came to its end, judged anything, and had one of these ops if there are any."""
     earlier = (path for path in RUNS.glob(f"*/{environment}") if is_night(path.parent.name))
     for path in sorted((path for path in earlier if path.parent.name < NIGHT), reverse=True):
         try:
             stored = json.loads((path / "findings.json").read_bytes())["run"]
+            if ops and set(ops).isdisjoint(stored["ops"]):
+                continue
             if stored["cases"] and not stored["interrupted"]:
                 return path
         except (OSError, ValueError, LookupError, TypeError):

@@ -180,7 +180,7 @@ class Worker:
         return self._process
 
     def _observe(self, call: Call) -> Observation:
-        """A death counts only if it comes again in a new process: the system, or an earlier call, may have caused it."""
+        """A death counts only if it comes again, since the system or an earlier call may have caused it."""
         first = self._attempt(call)
         if isinstance(first, Observation):
             return first

@@ -19,7 +19,9 @@ def require_gpu() -> Any:
         cupy = importlib.import_module("cupy")
     except ImportError as error:
         problem = "is not installed" if error.name == "cupy" else f"cannot be imported ({str(error).strip()})"
-        raise Missing(f"a GPU reference needs CuPy, which {problem}; run: pip install 'layerdiff[cupy]'") from error
+        raise Missing(
+            f"a GPU reference needs CuPy, which {problem}; run: pip install 'cupy-cuda12x>=14,<15'"
+        ) from error
     try:
         devices, reason = cupy.cuda.runtime.getDeviceCount(), ""
     except RuntimeError as error:

@@ -144,7 +144,7 @@ def _venue(flags: Flags, asked: Scope, records: Sequence[TargetRecord], dtypes: 
     try:
         from .cluster import Cluster
     except ImportError as error:
-        raise UsageError(f"--scheduler needs Dask ({error}); run: pip install 'layerdiff[dask]'") from error
+        raise UsageError(f"--scheduler needs Dask ({error}); run: pip install 'dask[distributed]'") from error
     return Cluster(setup, flags.scheduler.strip(), flags.jobs)
 
 

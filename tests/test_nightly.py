@@ -1,14 +1,20 @@
 """The nightly matrix is written in tox.ini, and must stay in step with the files around it."""
 
 import configparser
+import itertools
 import json
 import re
 import runpy
+import shutil
+import subprocess
 import tomllib
+from datetime import date, timedelta
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.version import Version
+
+from layerdiff.cases.catalogue import OPS
 
 ROOT = Path(__file__).parents[1]
 TOX = configparser.ConfigParser(interpolation=None)
@@ -60,3 +66,48 @@ def test_the_baseline_is_the_last_whole_run_before_tonight(tmp_path, monkeypatch
         (folder := tmp_path / f"2026010{day}" / name).mkdir(parents=True)
         (folder / "findings.json").write_text(json.dumps({"run": {"cases": cases, "interrupted": interrupted}}))
     assert run(name)[-3:] == ["--baseline", str(tmp_path / "20260102" / name), "--resume"]
+
+
+def test_the_nights_take_the_ops_in_turn_and_each_share_is_its_own_baseline(tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHTLY_RUNS", str(tmp_path))
+    name, nights = "jax-pinned-compiled", []
+    for day in range(20):
+        night = f"{date(2026, 1, 30) + timedelta(day):%Y%m%d}"
+        monkeypatch.setenv("NIGHT", night)
+        run = runpy.run_path(str(ROOT / ".ci/nightly.py"))["run"]
+        arguments = run(name, "--budget", "30m")
+        ops = [op for flag, op in itertools.pairwise(arguments) if flag == "--op"]
+        if "--baseline" in arguments:
+            break
+        nights.append([op for op in ops if op in OPS])
+        (folder := tmp_path / night / name).mkdir(parents=True)
+        (folder / "findings.json").write_text(json.dumps({"run": {"cases": 9, "interrupted": False, "ops": ops}}))
+    assert len(nights) > 1
+    assert sorted(itertools.chain(*nights)) == sorted(OPS)
+    assert arguments[arguments.index("--baseline") + 1] == str(tmp_path / "20260130" / name)
+    assert "--op" not in run(name, "--budget=100h") + run(name, "--cases", "5")
+    assert run(name, "--budget", "1m", "--op", "relu").count("--op") == 1
+
+
+def test_dev_leaves_the_default_budget_alone_unless_it_is_given_arguments(tmp_path):
+    shutil.copy(ROOT / "dev", tmp_path)
+    (python := tmp_path / ".tox/tools/bin/python").parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\n[ "$1" = -c ] || printf "%s|" "$@"\n')
+    python.chmod(0o755)
+
+    def passed(*arguments):
+        return subprocess.check_output([tmp_path / "dev", "nightly", "a,b", *arguments], text=True)
+
+    assert passed() == "-m|tox|run|-e|a,b|"
+    assert passed("--op", "a b") == "-m|tox|run|-e|a,b|--|--op|a b|"
+
+
+def test_nothing_holds_a_latest_release_back():
+    compat = tomllib.loads((ROOT / "adapters/flux/Project.toml").read_text())["compat"]
+    assert all(allowed.startswith(">=") for name, allowed in compat.items() if name != "julia")
+    assert "matrix.release == 'latest' && '3.13'" in (ROOT / ".github/workflows/nightly.yml").read_text()
+
+
+def test_no_advice_deletes_an_environment_or_installs_layerdiff_by_its_name():
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("harness/*.py")]:
+        assert not re.search(r"tox exec -e|pip install ['\"]?layerdiff(?!\S* @)", path.read_text()), path

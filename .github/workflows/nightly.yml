@@ -55,7 +55,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          # pip takes the newest release that the interpreter allows, and jax has left 3.11 behind.
+          python-version: ${{ matrix.release == 'latest' && '3.13' || '3.11' }}
       - if: ${{ matrix.julia }}
         uses: julia-actions/setup-julia@v2
         with:
@@ -66,14 +67,15 @@ jobs:
           path: ${{ env.NIGHTLY_RUNS }}
           key: nightly-${{ env.ENVIRONMENT }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nightly-${{ env.ENVIRONMENT }}-
-      - name: Keep a week, and start tonight afresh
+      - name: Keep the findings of two months, and start tonight afresh
         run: |
           mkdir -p "$NIGHTLY_RUNS"
           rm -rf "${NIGHTLY_RUNS:?}/${NIGHT:?}"
-          find "$NIGHTLY_RUNS" -mindepth 1 -maxdepth 1 | sort | head -n -6 | xargs -r rm -rf
+          find "$NIGHTLY_RUNS" -mindepth 1 -maxdepth 1 | sort | head -n -60 | xargs -r rm -rf
+          find "$NIGHTLY_RUNS" -type f ! -name findings.json -delete
       - name: Run
         run: ./dev nightly "$ENVIRONMENT" --budget "$BUDGET"
-      - name: Keep tonight's run as tomorrow's baseline
+      - name: Keep tonight's run as a later night's baseline
         if: ${{ !cancelled() }}
         uses: actions/cache/save@v4
         with:

@@ -99,6 +99,16 @@ PINNED = {
         "cc510d92dec05171d23278cadad15548152c5d36fd511f4f5228e23a90be7df5",
         {},
     ),
+    "offset and gapped, in a second backward pass": (
+        "ld1-relu-Q1ZkrGOCaiSqZeZAyfy0tGJgHMRiMY4I3emJBQXAkAPpLgcGd1JicnZ5YlFKfEk5MESVagEAIPaE",
+        "87886d336d319e11cc704d323baa952f96626bc484583bcef670c9764fd3bb20",
+        {},
+    ),
+    "repeating rows, strictly channels last": (
+        "ld1-relu-Q1ZkrmOoY4RqKKp15hBPRMfqGOgZQNhwhjHIXOTwiwfFTHKJUizUaqi9sbUA9-v-jQ",
+        "29ffd1da332b26e96026dafbe5a3da0ede802ec69c47ce95c38cef05c11b2b46",
+        {},
+    ),
 }
 
 

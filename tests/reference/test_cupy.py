@@ -157,7 +157,7 @@ def test_what_cupy_cannot_hold_stays_on_the_cpu(strict):
 
 def test_a_missing_cupy_is_named_with_the_cure(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(Missing, match=r"CuPy, which is not installed; run: pip install 'layerdiff\[cupy\]'"):
+    with pytest.raises(Missing, match=r"CuPy, which is not installed; run: pip install 'cupy-cuda12x"):
         require_gpu()
 
 
