@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .adapters.call import Observation
+from .adapters.call import Call, Observation
 from .expectation import UNIT_SIZE
 from .judge import Judge
 from .randomness import read_draw
@@ -16,6 +16,10 @@ from .verdict import Mismatch
 
 # Of the rarer outcome of an event. Two independent calls then agree on all of them less than once in e^48 times.
 OUTCOMES = 48
+
+
+def reseeded(call: Call) -> Call:
+    return replace(call, options={**call.options, "seed": call.options["seed"] + 1})
 
 
 def same_draw(subject: Subject, judge: Judge, first: Observation) -> Iterator[Mismatch]:
@@ -27,8 +31,7 @@ def same_draw(subject: Subject, judge: Judge, first: Observation) -> Iterator[Mi
     # Large logits would decide a draw whatever the noise.
     if max(rarer, default=0) < OUTCOMES or not (judge.expectation.sizes <= UNIT_SIZE).all():
         return
-    call = judge.expectation.call(subject.api)
-    again = subject.run(replace(call, options={**call.options, "seed": call.options["seed"] + 1}))
+    again = subject.run(reseeded(judge.expectation.call(subject.api)))
     if again.outputs and np.array_equal(first.outputs[0].values, again.outputs[0].values):
         got = f"all {first.outputs[0].values.size:,} elements are the same"
         yield Mismatch(

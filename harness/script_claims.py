@@ -55,6 +55,7 @@ def element_claim(judge: Judge, item: Item, index: Index, mismatch: Mismatch | N
         want = low = high = float(mismatch.want)
     rounded = None if symptom == "non-finite" else float(f"{allowed * 1.005:.3g}")
     reason = "what rounding explains" + " in a careful algorithm" * (symptom == "digits")
+    reason += " on average over such elements" if symptom == "bias" else ""
     return Claim(indices, want, low, high, rounded, reason)
 
 

@@ -19,6 +19,7 @@ from .judge import Judge
 from .reports.message import repro_command
 from .reports.text import one_line
 from .reproduce import Attempt
+from .same_draw import reseeded
 from .script_claims import element_claim, largest, rate_claim
 from .standalone_julia import julia_script
 from .subject import WHERE, in_julia
@@ -57,6 +58,10 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     head = ["\n".join(imports), "\n".join(f"# {one_line(line)}" for line in about)]
     if mismatch and mismatch.symptom == "rate":
         program = ["\n".join([*inputs, "given = x.astype(float)"]), body.strip("\n"), _rate(judge, attempt)]
+    elif mismatch and mismatch.symptom == "same draw":
+        _, other = call_source(target.adapter, reseeded(call), wanted)
+        test = 'same = np.mean(here() == there())\nprint("share of equal elements:", same)\nassert same < 1'
+        program = [*_functions(inputs, "got", body, other), test]
     elif mismatch and mismatch.symptom in ("accepts", "unlike", "disagrees"):
         twin = next(twin for twin in attempt.subject.twins(judge.case) if twin.cause == mismatch.source)
         plainer = replace(wanted, mode=twin.target.mode, device=twin.target.device)
@@ -88,15 +93,18 @@ def _probe(mismatch: Mismatch | None) -> str:
 def _both_ways(judge: Judge, mismatch: Mismatch, inputs: Sequence[str], *bodies: str) -> list[str]:
     """The call as the target makes it and as its twin does. A set of kernels cannot change within one process."""
     result = f"float(got{list(mismatch.index) or '[()]'})" if mismatch.symptom == "disagrees" else "got_dtype"
-    functions = [
-        f"def {name}():\n" + textwrap.indent("\n".join([*inputs, body.strip("\n"), f"return {result}"]), "    ")
-        for name, body in zip(("here", "there"), bodies, strict=True)
-    ]
     outcome = "def outcome(run):\n    try:\n        return run()\n    except Exception as error:\n"
     outcome += '        print(repr(error))\n        return "an exception"'
     test = f"abs(got - other) <= {2 * mismatch.allowed:.3g}" if mismatch.symptom == "disagrees" else "got == other"
     lines = ["got, other = outcome(here), outcome(there)", f'print("got", got, "and {WHERE[mismatch.source]}", other)']
-    return [*functions, outcome, "\n".join([*lines, f"assert {test}"])]
+    return [*_functions(inputs, result, *bodies), outcome, "\n".join([*lines, f"assert {test}"])]
+
+
+def _functions(inputs: Sequence[str], result: str, *bodies: str) -> list[str]:
+    return [
+        f"def {name}():\n" + textwrap.indent("\n".join([*inputs, body.strip("\n"), f"return {result}"]), "    ")
+        for name, body in zip(("here", "there"), bodies, strict=True)
+    ]
 
 
 def _rate(judge: Judge, attempt: Attempt) -> str:
@@ -118,7 +126,7 @@ def _program(judge: Judge, mismatch: Mismatch | None, item: Item, inputs: str, b
             return [inputs, body, _equal(name, "got.shape", want.shape)]
         return [inputs, body, _element(judge, item, largest(judge, item), None)]
     match mismatch.symptom:
-        case "raised" | "crashed" | "hung" | "uninferred" | "refuses":
+        case "raised" | "crashed" | "hung" | "lost" | "uninferred" | "refuses":
             return [inputs, body, 'print("no error")']
         case "inferred" | "unknown":
             inferred = 'inferred = f"{got_dtype}{got_shape if got_shape is None else list(got_shape)}"'

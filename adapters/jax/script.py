@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..call import Call, Tensor
 from ..excerpt import Excerpt
 from ..script import RETRACE, Wanted
+from ..ways import BACKWARD_TWICE
 from .placement import partition
 
 IMPORTS = {
@@ -15,6 +16,10 @@ IMPORTS = {
     "itemgetter": "from operator import itemgetter",
     "NamedSharding": "from jax.sharding import Mesh, NamedSharding, PartitionSpec",
 }
+MAPPED = (
+    "before, after = (jnp.flip(jax.lax.stop_gradient({x}), axes) for axes in [{before}, {after}])",
+    "mapped = jax.vmap(one, {axis})(jnp.stack([before, {x}, after], {axis}))",
+)
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
@@ -116,6 +121,8 @@ def _both_passes(call: Call, inputs: list[str], primals: list[str]) -> Iterator[
         cotangents = _tuple([f"dy{i}.astype(y[{position}].dtype)" for position, i in enumerate(pulled)])
     yield f"def both_passes({', '.join([*inputs, *(f'dy{i}' for i in pulled)])}):"
     yield f"    y, pullback = jax.vjp({function}, {', '.join(primals)})"
+    if call.way == BACKWARD_TWICE:
+        yield f"    pullback({cotangents})"
     yield f"    return y, *pullback({cotangents})\n"
 
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..call import Call
+from ..call import Call, Tensor
 from ..excerpt import Excerpt
+from ..memory import memory
 from ..script import Wanted
 
 IMPORTS = {"mx": "import mlx.core as mx"}
+MAPPED = (
+    "before, after = (mx.flip(mx.stop_gradient({x}), axes) for axes in [{before}, {after}])",
+    "mapped = mx.vmap(one, {axis})(mx.stack([before, {x}, after], {axis}))",
+)
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
@@ -18,7 +23,7 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     yield "mx.disable_compile()"
     for name, tensor in call.tensors.items():
         if tensor is not None:
-            yield f"{name} = mx.array({name}, mx.{'bool_' if tensor.dtype == 'bool' else tensor.dtype})"
+            yield from _conversion(name, tensor, f"mx.{'bool_' if tensor.dtype == 'bool' else tensor.dtype}")
     if wanted.stage == "forward":
         yield from binding.lines
         result = binding.outputs[int(wanted.item)]
@@ -31,6 +36,18 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         yield f'got_place = "{wanted.device}"  # all devices share one memory'
 
 
+def _conversion(name: str, tensor: Tensor, dtype: str) -> Iterator[str]:
+    shape = tensor.values.shape
+    if not tensor.values.size or not (place := memory(shape, tensor.layout)):
+        yield f"{name} = mx.array({name}, {dtype})"
+        return
+    yield f"buffer = np.full({place.size}, {'np.nan' if 'float' in tensor.dtype else 1}, {name}.dtype)"
+    stored = f"buffer[{place.offset}:], {place.shape}, [step * buffer.itemsize for step in {place.strides}]"
+    yield f"np.lib.stride_tricks.as_strided({stored})[...] = {name if place.shape == shape else f'{name}[:1]'}"
+    view = f"mx.as_strided(mx.array(buffer, {dtype}), {place.shape}, {place.strides}, {place.offset})"
+    yield f"{name} = mx.broadcast_to({view}, {shape})"
+
+
 def _derivative(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     stage, item = wanted.stage, wanted.item
     floats = [name for name in call.differentiate if (x := call.tensors[name]) and "float" in x.dtype]
@@ -40,12 +57,16 @@ def _derivative(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     yield from (f"    {line}" for line in binding.lines)
     yield f"    return [{', '.join(binding.outputs[i] for i in pulled)}]\n"
     if stage != "gradient":
-        yield f"tangents = [{', '.join(f'mx.array(t_{name}, {name}.dtype)' for name in floats)}]"
+        for name in floats:
+            yield from _conversion(f"t_{name}", call.tangents[name], f"{name}.dtype")
+        yield f"tangents = [{', '.join(f't_{name}' for name in floats)}]"
     if stage == "jvp":
         yield f"result = mx.jvp(f, [{primals}], tangents)[1][0]"
         return
-    cotangents = ", ".join(f"dy{i}" for i in pulled)
-    yield f"cotangents = [mx.array(dy, y.dtype) for dy, y in zip([{cotangents}], f({primals}))]"
+    yield f"outputs = f({primals})"
+    for position, (index, dy) in enumerate((index, dy) for index, dy in enumerate(call.cotangents) if dy):
+        yield from _conversion(f"dy{index}", dy, f"outputs[{position}].dtype")
+    yield f"cotangents = [{', '.join(f'dy{i}' for i in pulled)}]"
     if stage == "gradient":
         yield f"outputs, gradients = mx.vjp(f, [{primals}], cotangents)"
         yield f"result = {f'gradients[{floats.index(item)}]' if isinstance(item, str) else 'outputs[0]'}"

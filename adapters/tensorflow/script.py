@@ -7,10 +7,16 @@ from collections.abc import Iterable, Iterator
 from ..call import Call
 from ..excerpt import Excerpt
 from ..script import RETRACE, Wanted
+from ..ways import BACKWARD_TWICE
 
 IMPORTS = {"tf": "import tensorflow as tf", "suppress": "from contextlib import suppress"}
 PROBE = "the concrete function"
 KINDS = {"cpu": "CPU", "cuda": "GPU"}
+MAPPED = (
+    "before, after = (tf.reverse(tf.stop_gradient({x}), axes) for axes in [{before}, {after}])",
+    "each = tf.autograph.experimental.do_not_convert(one)",
+    "mapped = tf.vectorized_map(each, tf.stack([before, {x}, after]), fallback_to_while_loop=False)",
+)
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
@@ -84,7 +90,7 @@ def _passes(call: Call, wanted: Wanted, binding: Excerpt, sources: list[str]) ->
         return [accumulator, *_indented(binding.lines), jvp], ["jvp"]
     first, second = [f"d{name}" for name in sources], [f"dd{name}" for name in sources]
     pulled = {y: f"tf.cast(dy{i}, {y}.dtype)" for i, y in enumerate(binding.outputs) if call.cotangents[i]}
-    body = _taped("tape", binding.lines, sources, pulled, first)
+    body = _taped("tape", binding.lines, sources, pulled, first, twice=call.way == BACKWARD_TWICE)
     if wanted.stage == "gradient":
         return body, first
     if call.derivative == "reverse_over_reverse":
@@ -93,14 +99,16 @@ def _passes(call: Call, wanted: Wanted, binding: Excerpt, sources: list[str]) ->
     return [accumulator, *_indented(body), product], first + second
 
 
-def _taped(tape: str, block: Iterable[str], sources: list[str], pulled: dict[str, str], names: list[str]) -> list[str]:
+def _taped(
+    tape: str, block: Iterable[str], sources: list[str], pulled: dict[str, str], names: list[str], twice: bool = False
+) -> list[str]:
     """Run the block under a tape, and leave in `names` the sources' gradients for the cotangents in `pulled`."""
     arguments = ", ".join(map(_group, (list(pulled), sources, list(pulled.values()))))
     dense = "tf.convert_to_tensor(gradients)" if len(names) == 1 else "map(tf.convert_to_tensor, gradients)"
     return [
-        f"with tf.GradientTape() as {tape}:",
+        f"with tf.GradientTape({'persistent=True' if twice else ''}) as {tape}:",
         *_indented([f"{tape}.watch({_group(sources)})", *block]),
-        f'gradients = {tape}.gradient({arguments}, unconnected_gradients="zero")',
+        *[f'gradients = {tape}.gradient({arguments}, unconnected_gradients="zero")'] * (2 if twice else 1),
         f"{', '.join(names)} = {dense}",
     ]
 

@@ -8,14 +8,20 @@ from dataclasses import dataclass
 
 from ..call import Call, Tensor
 from ..excerpt import Excerpt
+from ..memory import memory, plain_strides
 from ..script import RETRACE, Wanted
-from .terms import FAKE, META, ONEDNN, fit_for_duals
+from ..ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
+from .terms import FAKE, META, ONEDNN, aliases, fit_for_duals
 
 IMPORTS = {
     "torch": "import torch",
     "forward_ad": "from torch.autograd import forward_ad",
     "FakeTensorMode": "from torch._subclasses.fake_tensor import FakeTensorMode",
 }
+MAPPED = (
+    "batch = torch.stack([{x}.detach().flip({before}), {x}, {x}.detach().flip({after})], {axis})",
+    "mapped = torch.func.vmap(one, {axis})(batch)",
+)
 GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 
 
@@ -98,9 +104,16 @@ class _Script:
             yield from self._second_order()
         else:
             yield from self._function() if self.compiled else ()
-            yield from self._autocast([self._call()] if self.compiled else self.binding.lines)
+            forward = self._autocast([self._call()] if self.compiled else self.binding.lines)
+            yield from _within("torch.no_grad()" if self.call.way == NO_GRAD else "", forward)
         if stage == "gradient":
             outputs, cotangents = yield from self._cotangents()
+            if self.call.way == BACKWARD_TWICE:
+                first = f"[{outputs}], [{', '.join(self.leaves)}], [dy.clone() for dy in [{cotangents}]]"
+                yield f"torch.autograd.grad({first}, retain_graph=True, allow_unused=True)"
+            elif self.call.way == INPLACE_OUTPUT:
+                yield f"for output in [{outputs}]:"
+                yield "    output.add_(100 * torch.arange(output.numel()).cos().view(output.shape).to(output))"
             yield (
                 f"torch.autograd.backward([{outputs}], [{cotangents}])"
                 if "," in outputs
@@ -148,6 +161,7 @@ class _Script:
         leaves = () if self.compiled and self.wanted.stage == "jvp" else self.leaves
         for name, tensor in self.present.items():
             yield from self._conversion(name, tensor, f"torch.{tensor.dtype}", ".requires_grad_()" * (name in leaves))
+        yield from (f"{name} = {other}" for name, other in aliases(self.call).items())
         for name in self.moved:
             yield from self._conversion(f"t_{name}", self.call.tangents[name], f"{name}.dtype")
 
@@ -180,17 +194,15 @@ class _Script:
 
 
 def _arrangement(name: str, tensor: Tensor) -> Iterator[str]:
+    """The very strides, since torch chooses a kernel by those of an axis of length 1 too."""
     shape = tensor.values.shape
-    if tensor.layout == "transposed" and len(shape) >= 2:
-        axes = tuple(reversed(range(len(shape))))
-        yield f"{name} = {name}.permute{axes}.contiguous().permute{axes}"
-    elif tensor.layout == "channels_last" and len(shape) >= 3:
-        yield f"{name} = {name}.movedim(1, -1).contiguous().movedim(-1, 1)"
-    elif tensor.layout == "sliced" and shape:
+    if place := memory(shape, tensor.layout):
         junk = "torch.nan" if "float" in tensor.dtype else "1"
-        yield f"{name} = {name}.new_full({(*shape[:-1], 2 * shape[-1] + 1)}, {junk})[..., 1::2].copy_({name})"
-    elif tensor.layout == "broadcast" and shape:
-        yield f"{name} = {name}[:1].expand({shape})"
+        view = f"{name}.new_full([{place.size}], {junk}).as_strided({place.shape}, {place.strides}, {place.offset})"
+        filled = f"copy_({name})" if place.shape == shape else f"copy_({name}[:1]).expand({shape})"
+        yield f"{name} = {view}.{filled}.detach()"
+    elif not all(shape):
+        yield f"{name} = {name}.as_strided({shape}, {plain_strides(shape)}).detach()"
 
 
 def _within(context: str, body: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """A bug-report script gives what the driver saw."""
 
 import ast
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from layerdiff.adapters.call import Tensor
 from layerdiff.adapters.registry import ADAPTERS, find_route, routes
 from layerdiff.adapters.script import Wanted, call_source
 from layerdiff.adapters.specialize import stored_names
+from layerdiff.cases.case import LAYOUTS, WAYS
 
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
 ROUTES = [
@@ -68,16 +71,48 @@ def test_16_bit_tensors(target, adapter, dtype):
     assert_reproduces(target(adapter), call, target(adapter).observe(call), "x")
 
 
-@pytest.mark.parametrize("layout", ["transposed", "sliced", "channels_last", "broadcast"])
-def test_a_torch_script_has_the_drivers_strides(target, layout):
+@pytest.mark.parametrize("shape", [(2, 3, 2), (2, 1, 3), (1, 3, 1, 1), (2, 0, 3), (3,)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_torch_script_has_the_drivers_memory(target, layout, shape):
     torch = target("torch")
-    call = torch.call("softmax", "float32", shapes=[{"x": (2, 3, 2)}])
+    values = np.broadcast_to(np.random.default_rng(0).normal(size=shape[1:]), shape).astype("float32")
+    x = Tensor(values, "float32", layout)
+    call = replace(torch.call("softmax", "float32"), tensors={"x": x}, cotangents=(x,), options={"dim": -1})
+    given = []
+    torch.driver.observe(lambda x, dim: given.append(x) or x, call)
+    imports, body = call_source("torch", call, Wanted("gradient", "x"))
+    exec("\n".join([*imports, body]), variables := {"x": values.copy(), "dy0": values.copy()})
+    assert len({(t.stride(), t.storage_offset()) for t in (variables["x"], variables["dy0"], *given)}) == 1
+    assert variables["x"].tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_mlx_script_keeps_the_values_in_every_layout(target, layout):
+    call = target("mlx").call("softmax", "float32", shapes=[{"x": (2, 3, 2)}])
     x = replace(call.tensors["x"], values=np.repeat(call.tensors["x"].values[:1], 2, axis=0), layout=layout)
     call = replace(call, tensors={"x": x}, cotangents=(x,))
-    strides = []
-    torch.driver.observe(lambda x, dim: strides.append(x.stride()) or x, call)
-    variables = assert_reproduces(torch, call, torch.observe(call), "x")
-    assert [variables["x"].stride()] == [variables["dy0"].stride()] == strides
+    assert_reproduces(target("mlx"), call, target("mlx").observe(call), "x")
+    assert ("as_strided" in script("mlx", "eager", call, "gradient", "x")) == (layout != "contiguous")
+
+
+SPELT = {
+    "no_grad": "",
+    "backward_twice": "retain_graph|pullback.*\n.*pullback.*\n.*pullback|persistent",
+    "inplace_output": "add_",
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("adapter", [*ENGINES, "keras-tensorflow"])
+def test_a_script_makes_the_call_in_its_way(target, adapter, way):
+    call = replace(target(adapter).call("linear", "float32", shapes=[{"x": (2, 3)}]), way=way)
+    if (seen := target(adapter).observe(call)).status == "unsupported":
+        pytest.skip(f"{adapter} makes no such call")
+    stage, item = ("forward", 0) if way == "no_grad" else ("gradient", "weight")
+    variables = assert_reproduces(target(adapter), call, seen, item)
+    assert re.search(SPELT.get(way, "vmap|vectorized_map"), script(adapter, "eager", call, stage, item))
+    if adapter == "torch":
+        assert variables["y"].requires_grad == (way != "no_grad")
 
 
 def test_a_float64_jax_script_stands_alone(target):

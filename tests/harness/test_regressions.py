@@ -1,7 +1,6 @@
 """What passed in an earlier run must pass again, though its failure looks like a known one."""
 
 import json
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -142,7 +141,7 @@ def test_accepts_at_once_lose_nothing(home, tmp_path):
     with ThreadPoolExecutor(len(runs)) as pool:
         added = sum(done.added for done in pool.map(accept, runs, [known] * len(runs)))
     assert len(known_file.read(known).entries) == added >= 3
-    assert os.listdir(tmp_path) == ["known.toml"]
+    assert list(tmp_path.iterdir()) == [known]
 
 
 def test_a_damaged_case_is_not_accepted(home, tmp_path):

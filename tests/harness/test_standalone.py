@@ -13,7 +13,9 @@ import pytest
 from layerdiff import reproduce, standalone
 from layerdiff.adapters.registry import ADAPTERS, installed, load_bindings, load_driver
 from layerdiff.cases import ids
+from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.recipes import Recipe
 from layerdiff.cases.signature import Request, Signature
 from layerdiff.cases.source import tensor_source
 from layerdiff.cases.strategies import stream
@@ -81,6 +83,29 @@ def test_a_script_sums_over_ties(make_case):
     exec(source, scope)
     assert "summed over tied elements" in source
     assert scope["got"] == scope["want"] == 1
+
+
+def test_the_script_of_a_mask_that_never_changes_fails_until_it_does(make_case):
+    def fixed(x, p, **options):
+        return x * (torch.rand(x.shape, generator=torch.Generator().manual_seed(0)) > p) / (1 - p)
+
+    x = TensorSpec((400,), "float32", Recipe("uniform", (1, 2)))
+    case = Case("dropout", {"x": x}, {"p": 0.5, "seed": 3}, (), ())
+    source = script(case, fixed)
+    assert "same draw" in source
+    exec(source, {})
+    with pytest.raises(AssertionError):
+        exec(source.replace("manual_seed(4)", "manual_seed(3)"), {})
+
+
+def test_the_script_of_a_fault_that_needs_its_strides_fails(cli):
+    if torch.__version__.partition("+")[0] != "2.13.0":
+        pytest.skip("the defect is known in torch 2.13.0")
+    case = "ld1-batch_norm-Q1GkY4RqJNgXcPOilVAiVCeaSNWgCCeoGBYA-NTpIMVCLMJDOjDNSD7Daxs4JkBEbC0Adh2HTA"
+    done = cli("repro", case, "--target", "torch", "--script")
+    assert done.returncode == 1
+    with pytest.raises(AssertionError):
+        exec(done.stdout, {})
 
 
 def test_a_frameworks_text_stays_a_comment(make_case):

@@ -1,0 +1,1 @@
+"""Whether the bug-report scripts of a run's major findings fail."""
