@@ -135,8 +135,10 @@ def check(
                 results.append(hunt(replace(job, skipped=skipped), [Ledger(kernel.subject)], enough=ENOUGH))
                 found = graded(results[-1].findings, required, kernel.inferred, adapter.engine)
                 skipped |= {finding.stage for finding in found if finding.cause == UNPROMISED}  # once says it all
-                if fail_fast and any(finding.severity == "major" for finding in found):
-                    break
+                if any(finding.severity == "major" for finding in found):
+                    if fail_fast:
+                        break
+                    skipped |= {"heavy"}  # the largest cases would show the same fault again, and slowly
     findings = graded((f for r in results for f in r.findings), required, kernel.inferred, adapter.engine)
     seen = {name for result in results for name in result.varied}
     ran = (kernel.inferred, JVP in seen, bool(seen & {*SECOND_ORDER}), bool(seen & {"bfloat16", "float16"}))

@@ -72,7 +72,9 @@ class Expectation:
         drawn = iter(self._drawn()).__next__
         self.stored = {name: drawn() for name in case.tensors}
         # Long double has no fast matrix product. Where its range is not needed, a large case does without its digits.
-        hasty = case.size >= LARGE and all(np.abs(x).max(initial=0) <= UNIT_SIZE for x in self.stored.values())
+        # A user's reference keeps them, since the bounds do not know its own error.
+        hasty = op.certified and case.size >= LARGE
+        hasty = hasty and all(np.abs(x).max(initial=0) <= UNIT_SIZE for x in self.stored.values())
         self.extended = "float64" in case.floats and not hasty
         wide = np.longdouble if self.extended else np.float64
         exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from .diagnosis import BY_SIZE
 from .errors import UsageError, unknown
 from .reports.finding import Finding, Witness, merged, regraded
 
 AXES = ("inference", "jvp", "second_order", "autocast")
-_PLAINLY_WRONG = ("wrong formula", "convention", "wrong dtype", "wrong shape", "wrong device")
+_PLAINLY_WRONG = ("wrong formula", BY_SIZE, "convention", "wrong dtype", "wrong shape", "wrong device")
 _UNINFERRED = "cannot be inferred"
 
 
@@ -48,6 +49,8 @@ def _graded(finding: Finding, required: Collection[str], ever_inferred: bool, en
 def _promised(stage: str, witness: Witness, required: Collection[str], engine: str) -> bool:
     if witness.cause == _UNINFERRED:
         return "inference" in required
+    if (stage, witness.cause, engine) == ("gradient", "vmap", "tensorflow"):  # its map drops a custom gradient
+        return False
     if stage not in ("jvp", "second_order") or stage in required:
         return True
     if (stage, engine) == ("jvp", "tensorflow"):  # it passes a custom gradient by, and there is no rule to write

@@ -86,6 +86,6 @@ def test_a_second_lane_gives_what_the_first_does_and_leaves_no_process():
         assert len(busy() - before) == 3  # the lane, and two workers
     finally:
         venue.close()
-    assert [[t.judged for t in entry.tallies] for entry in entries] == [[8], [8]]
+    assert [[t.judged for t in entry.tallies] for entry in entries] == [[12], [12]]  # with four of the models' sizes
     assert busy() == before
     assert "has ended" in str(venue.submit(tasks[1]).exception(5))

@@ -28,7 +28,8 @@ def rms_norm_with_wrong_eps(x):
 
 def test_a_sound_kernel_passes_in_every_dtype():
     result = layerdiff.assert_matches(torch.relu, "ReLU", framework="PyTorch", cases=80)
-    assert (result.findings, result.cases, result.agreed) == ([], 80, 80)
+    assert (result.findings, result.agreed) == ([], result.cases)
+    assert 80 < result.cases < 160  # the models' sizes come on top
     assert result.dtypes == ("float64", "float32", "bfloat16", "float16")
 
 

@@ -43,7 +43,8 @@ def test_a_tensor_is_absent_only_if_its_default_is_none():
         (F.rms_norm, "rms_norm"),  # normalized_shape has no default, so it cannot be None
         (F.gelu, "gelu"),
         (F.softmax, "softmax"),
-        (F.embedding, "embedding"),  # it is documented to write to the weight
+        # It is documented to write to the weight. Under vmap it would count frequencies over the whole batch.
+        (functools.partial(F.embedding, scale_grad_by_freq=False), "embedding"),
         (F.relu, "relu"),
         (torch.nn.SiLU(), "silu"),
         (lambda *args, **kwargs: F.avg_pool2d(*args, **kwargs), "avg_pool2d"),

@@ -45,7 +45,11 @@ def test_from_a_run_to_its_repro_and_report(cli, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"run"}
     assert {path.name for path in (tmp_path / "run").iterdir()} == FILES
     run = stored(tmp_path / "run")
-    assert run["run"]["cases"] == 40
+    assert (
+        run["run"]["cases"]
+        == sum(tally["agreed"] + tally["failed"] + tally["inconclusive"] for tally in run["run"]["tallies"])
+        >= 40
+    )
     (finding,) = [finding for finding in run["findings"] if finding["severity"] == "major"]
     assert (finding["op"], finding["stage"], finding["cause"]) == ("hard_sigmoid", "gradient", "float32 precision")
 

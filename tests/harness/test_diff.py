@@ -76,7 +76,8 @@ def test_diff_replays_on_both_releases(home):
 def test_diff_claims_nothing_that_it_could_not_replay(home):
     data = json.loads(home[1]("diff", "old", "new", "--json", release="1"))
     assert (ops(data, "fixed"), ops(data, "not_verified")) == (set(), {"relu", "tanh"})
-    assert ops(json.loads(home[1]("diff", "old", "new", "--json")), "new", "origin") == {""}
+    new = json.loads(home[1]("diff", "old", "new", "--json"))["new"]  # the old release is not at hand
+    assert {(f["op"], f["note"]) for f in new if f["origin"]} == {("relu6", "this case passed before")}
 
 
 def test_accept_tries_witnesses_in_other_dtypes(home):

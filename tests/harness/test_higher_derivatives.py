@@ -113,14 +113,17 @@ def test_a_wrong_second_derivative_is_found_in_jax():
     assert {stage for stage, grade in graded(check(tanh, framework="jax")) if grade == "major"} == {"second_order"}
 
 
-def test_tensorflows_forward_mode_is_not_held_against_a_custom_gradient():
+def test_tensorflows_forward_mode_and_map_are_not_held_against_a_custom_gradient():
     tf = pytest.importorskip("tensorflow")
 
     @tf.custom_gradient
     def tanh(x):
         return tf.tanh(tf.stop_gradient(x)) + 0 * x, lambda dy: dy * (1 - tf.tanh(x) ** 2)
 
-    assert graded(check(tanh, framework="tensorflow", cases=20, skip="second_order")) == {("jvp", "minor")}
+    assert graded(check(tanh, framework="tensorflow", cases=20, skip="second_order")) == {
+        ("jvp", "minor"),
+        ("gradient", "minor"),
+    }
 
 
 def test_a_wrong_gradient_is_not_reported_again_as_a_second_derivative():

@@ -205,7 +205,7 @@ def test_changed_inputs_missing_gradients_and_repeats(make_case):
         assert [mismatch.key for mismatch in judge.verdict(*observations).mismatches] == [key]
 
 
-@pytest.mark.parametrize(("length", "found"), [(70_000, {("vanished", "forward", "minor")}), (100, set())])
+@pytest.mark.parametrize(("length", "found"), [(70_000, {("vanished", "forward", "major")}), (100, set())])
 def test_subnormals_may_be_flushed_unless_they_add_up(make_case, length, found):
     x = TensorSpec((length,), "float16", Recipe("pick", (1.4e-5,)))
     assert symptoms(make_case("relu", "float16", x=x, gradients=False), y=np.zeros(length)) == found

@@ -94,7 +94,9 @@ def test_state_that_changes_its_dtype_is_found():
         mean, variance = running_mean.to(x.dtype), running_var.to(x.dtype)
         return F.batch_norm(x, mean, variance), mean, variance
 
-    result = layerdiff.check(batch_norm, "batch_norm", framework="torch", dtypes=["f64", "f32"], cases=40)
+    result = layerdiff.check(
+        batch_norm, "batch_norm", framework="torch", dtypes=["f64", "f32"], cases=120, gradients=False
+    )
     (finding,) = (f for f in result.findings if f.cause == "state changes dtype" and f.dtype == "float64")
     assert "went in as float32 and came out as float64" in finding.message
 

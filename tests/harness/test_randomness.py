@@ -43,6 +43,7 @@ def uniform_noise(x, std):
 
 
 def gumbel(x, tau, sign=1):
+    x = x - x.amax(-1, keepdim=True).detach()  # or a row of finfo.min would overflow
     return ((x - sign * torch.empty_like(x).exponential_().log()) / tau).softmax(-1)
 
 

@@ -22,7 +22,7 @@ relu6, celu, softplus = F.relu6, F.celu, F.softplus
 
 def lost(x):
     if broken:
-        raise RuntimeError('"relu6_cpu" not implemented for Half')
+        raise RuntimeError('"relu6_cpu" not implemented for \\'Half\\'')
     return relu6(x)
 
 def rare(x, *args, **options):

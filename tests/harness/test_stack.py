@@ -101,7 +101,7 @@ def test_spare_time_meets_a_rare_fault_more_often(planted):
     torch = pytest.importorskip("torch")
 
     def rarely_wrong(x):
-        real = x.device.type == "cpu" and type(x) is torch.Tensor
+        real = x.device.type == "cpu" and type(x) is torch.Tensor and not torch._C._functorch.is_batchedtensor(x)
         return torch.tanh(x) + float(real and zlib.crc32(x.detach().numpy().tobytes()) % 100 == 7)
 
     run = partial(planted("torch", "eager", tanh=rarely_wrong), "tanh", "float32", 200)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from layerdiff import accuracy, exhibits, scenes
-from layerdiff.adapters.registry import load_driver
+from layerdiff.adapters.registry import load_driver, routes
 from layerdiff.cases.case import Case, TensorSpec
 from layerdiff.cases.catalogue import OPS
 from layerdiff.cases.recipes import literal
@@ -62,7 +62,8 @@ def test_each_witness_has_every_targets_answer_and_a_script(real_run):
 
 def test_a_run_stores_the_conventions_of_its_own_targets():
     stored = stored_conventions([OPS["layer_norm"]], [parse_target("jax"), parse_target("jax:eager")])
-    assert [(one.adapter, one.defaults) for one in stored] == [("jax", ("eps = 1e-06 (ours: 1e-05)",))]
+    assert [one.api for one in stored] == list(routes("jax")["layer_norm"])
+    assert {(one.adapter, one.defaults) for one in stored} == {("jax", ("eps = 1e-06 (ours: 1e-05)",))}
 
 
 def test_an_exhibit_has_the_true_value_and_the_errors_in_ulps(real_run):
