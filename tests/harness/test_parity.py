@@ -97,8 +97,10 @@ def test_state_that_changes_its_dtype_is_found():
     result = layerdiff.check(
         batch_norm, "batch_norm", framework="torch", dtypes=["f64", "f32"], cases=120, gradients=False
     )
-    (finding,) = (f for f in result.findings if f.cause == "state changes dtype" and f.dtype == "float64")
-    assert "went in as float32 and came out as float64" in finding.message
+    (witness,) = (
+        w for f in result.findings if f.dtype == "float64" for w in f.causes if w.cause == "state changes dtype"
+    )
+    assert "went in as float32 and came out as float64" in witness.message
 
 
 def test_a_function_that_fails_under_autocast_is_told_so():

@@ -14,7 +14,7 @@ from layerdiff.cases.signature import Request, Signature
 from layerdiff.cases.strategies import stream
 from layerdiff.cases.themes import dress
 
-SIGNATURES = {"small": (36, 30), "empty": (12, 0)}  # as they come, and with every optional tensor
+SIGNATURES = {"small": (36, 24), "empty": (12, 0)}  # as they come, and with every optional tensor
 TAME = 50  # the largest size of a tame value
 
 

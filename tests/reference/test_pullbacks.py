@@ -79,6 +79,11 @@ def test_the_pullback_is_the_derivative(op, samples):
     if op.discrete:
         pytest.skip("it has no float tensor")
     calls = [replace(sample, options=sample.options | op.derivative_under) for sample in samples(op.name)]
+    if op.composite and op.logits:  # under most themes one key takes all the attention, and a mask then has no effect
+        normal = np.random.default_rng(0).normal
+        calls += [
+            c.with_tensors({name: normal(0, 0.5, c.tensors[name].shape) for name in c.floats}) for c in calls[-16:]
+        ]
     comparisons = list(compare(op.definition.function, calls))
     assert [c for c in comparisons if not c.agrees] == []
 
