@@ -149,7 +149,8 @@ def check(
     notes += kernel.advice(findings)
     if own and own.differenced and gradients:
         notes.append(f"the reference has no pullback, so {differences.MOST} elements of each gradient were checked")
-    return summary(record, seed, narrowing, results, findings, tried, notes, call)
+    result = summary(record, seed, narrowing, results, findings, tried, notes, call)
+    return replace(result, tried={}) if replayed else result
 
 
 def assert_matches(function: Callable[..., Any], op: str | None = None, *, framework: str, **more: Any) -> CheckResult:

@@ -109,9 +109,11 @@ class Expectation:
 
     def of_call(self, case: Case) -> Expectation:
         other = copy.copy(self)
-        pairs = zip(self.stored_cotangents, case.cotangents, strict=True)
+        pairs = enumerate(zip(self.stored_cotangents, case.cotangents, strict=True))
         other.case = case
-        other.stored_cotangents = [replace(dy, layout=spec.layout) if dy and spec else None for dy, spec in pairs]
+        other.stored_cotangents = [
+            self._cotangent(i, spec, dy.values) if dy and spec else None for i, (dy, spec) in pairs
+        ]
         return other
 
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:

@@ -29,7 +29,7 @@ from .target_names import baselines
 from .targets import twin
 
 INFERRED = 600  # elements, beyond which inference is not tried once it has been on some case
-SPELT_OUT = 100_000  # values, beyond which a case that lists them one by one has no id
+SPELT_OUT = 2_000  # values, beyond which a case that lists them one by one is too slow to name before each call
 SLOWER = 10  # times the patience, for a call that may run a C++ compiler
 
 
