@@ -69,6 +69,8 @@ def _suits(judge: Judge) -> bool:
         for r in (spec.recipe for spec in free)
     )
     whole = all(spec.recipe.flat is None and not (spec.recipe.sprinkle or spec.recipe.period) for spec in floats)
+    # On tiny input a standard formula may lose every digit to one side, as exp(x) - 1 does. That is judged as digits.
+    varied &= all(spec.recipe.arguments[1] >= 0.5 for spec in free[:1] if varied)
     plain = varied and whole and not judge.op.draws(case.options) and not case.way
     return plain and bool((judge.expectation.sizes <= UNIT_SIZE).all()) and judge.expectation.ordinary
 

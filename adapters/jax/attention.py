@@ -30,6 +30,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
+    require(query.ndim <= 4, "there is at most one batch axis")
     require(value.shape == key.shape, "key and value must have one shape")
     return attend(jax.nn.dot_product_attention, query, key, value, attn_mask, scale=scale, is_causal=is_causal)
 

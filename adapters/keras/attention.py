@@ -33,6 +33,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
+    require(query.ndim <= 4, "there is at most one batch axis")
     return attend(query, key, value, attn_mask, scale=scale, is_causal=is_causal)
 
 

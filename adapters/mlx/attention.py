@@ -34,6 +34,7 @@ def scaled_dot_product_attention(
     enable_gqa: bool,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
+    require(query.ndim <= 4, "there is at most one batch axis")
     require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
     require(value.shape == key.shape, "key and value must have one shape")
     q, k, v = (query, key, value) if query.ndim == 4 else (query[None], key[None], value[None])

@@ -189,5 +189,6 @@ def pixel_unshuffle(x: Any, *, downscale_factor: int, blocks_first: bool) -> Any
 
 @binding("space_to_batch", api="tf.nn.space_to_batch", note="the spatial axes come straight after the batch")
 def space_to_batch(x: Any, *, block_shape: Size, paddings: tuple[tuple[int, int], ...] | None) -> Any:
+    require(x.ndim <= 6, "there are at most four spatial axes")
     blocks, pads = sizes(block_shape, x.ndim - 2), paddings or ((0, 0),) * (x.ndim - 2)
     return channels_first(tf.nn.space_to_batch(channels_last(x, x.ndim - 2), block_shape=blocks, paddings=pads), x.ndim)

@@ -20,7 +20,7 @@ IMPORTS = {
 }
 MAPPED = (
     "batch = torch.stack([{x}.detach().flip({before}), {x}, {x}.detach().flip({after})], {axis})",
-    "mapped = torch.func.vmap(one, {axis})(batch)",
+    "mapped = torch.func.vmap(one, {axis}, randomness='same')(batch)",
 )
 GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 

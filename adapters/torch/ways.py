@@ -17,6 +17,7 @@ _UNMAPPED = (
     r"\bvmap\b.*\b(not (yet )?(supported|support|possible|allowed|implemented)|cannot|don't support|do not)",
     r"Batching rule (is )?not (yet )?implemented|\bNYI\b",
     r"In order to use an autograd.Function with functorch transforms",
+    r"When vmap-ing|attempting to call Tensor.requires_grad_",
 )
 WAYS = {
     NO_GRAD: (),
@@ -31,7 +32,11 @@ def mapped(function: Function, axis: int) -> Function:
 
     def own_slice(x: Any, *others: Any, **options: Any) -> tuple[Any, ...]:
         before, after = (x.detach().flip(axes) for axes in flips(x.ndim))
-        each = torch.func.vmap(lambda x: as_outputs(function(x, *others, **options), torch.is_tensor), axis)
+
+        def one(x: Any) -> tuple[Any, ...]:
+            return as_outputs(function(x, *others, **options), torch.is_tensor)
+
+        each = torch.func.vmap(one, axis, randomness="same")  # a module that is built in the call draws its weights
         return tuple(y[OWN_SLICE] for y in each(torch.stack([before, x, after], axis)))
 
     return own_slice
