@@ -14,12 +14,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from .adapters.call import Observation
-from .cases.case import Case
+from .cases.case import Case, TensorSpec
 from .cases.catalogue import Item
 from .cases.dtypes import PRECISIONS, Values
 from .cases.recipes import SEEDS
 from .expectation import UNIT_SIZE, Expectation
 from .judge import Judge
+from .masks import finite
 from .subject import Subject
 from .verdict import Mismatch
 
@@ -41,7 +42,7 @@ def biases(subject: Subject, judge: Judge, seen: Observation) -> tuple[tuple[Mis
     proven, number = [], 0
     while sums and number < LOOKS[-1]:
         number += 1
-        other = Judge(judge.op, _reseeded(judge.case, number))
+        other = Judge(judge.op, _another(judge, number))
         found = _sums(other, subject.observe(other))
         sums = {item: [*pairs, found.get(item, (0.0, 0.0))] for item, pairs in sums.items()}
         for item in list(sums) if number in LOOKS else ():
@@ -75,8 +76,19 @@ def _suits(judge: Judge) -> bool:
     return plain and bool((judge.expectation.sizes <= UNIT_SIZE).all()) and judge.expectation.ordinary
 
 
-def _reseeded(case: Case, number: int) -> Case:
-    return case.map(lambda spec: replace(spec, recipe=spec.recipe.seeded(spec.recipe.seed + number * SEEDS)))
+def _another(judge: Judge, number: int) -> Case:
+    """With other seeds and scales. At one scale a long sum comes out nearly the same, and so would round the same."""
+    case, random = judge.case, Random(number)
+    bound = [case.tensors[name] for name in judge.op.domains_in(case)]
+
+    def varied(spec: TensorSpec) -> TensorSpec:
+        recipe = spec.recipe.seeded(spec.recipe.seed + number * SEEDS)
+        if spec.dtype in PRECISIONS and all(spec is not other for other in bound):
+            scale = 2 ** random.uniform(-0.5, 0.5)
+            recipe = replace(recipe, arguments=tuple(scale * argument for argument in recipe.arguments))
+        return replace(spec, recipe=recipe)
+
+    return case.map(varied)
 
 
 def _counted(e: Expectation, item: Item) -> Values:
@@ -139,17 +151,24 @@ def _of_constants(e: Expectation, item: Item) -> float:
 
 
 class _Constants(np.ndarray[Any, Any]):
-    """An array that moves each constant which multiplies or divides it by one rounding, up or down."""
+    """An array that moves each constant which it meets by one rounding, up or down."""
 
     trial: int
     step: float
+    addend = 0.0  # the typical size of the largest terms that have been added so far
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return self._marked(super().__array_function__(function, types, args, kwargs))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        scales = ufunc in (np.multiply, np.divide)
-        operands = [np.asarray(x) if isinstance(x, _Constants) else self._moved(x) if scales else x for x in inputs]
+        scales, adds = ufunc in (np.multiply, np.divide), ufunc in (np.add, np.subtract) and method == "__call__"
+        if adds:
+            sizes = (np.abs(finite(np.asarray(x))).mean() for x in inputs if isinstance(x, _Constants) and x.size)
+            type(self).addend = max([self.addend, *map(float, sizes)])
+        operands = [
+            np.asarray(x) if isinstance(x, _Constants) else self._moved(x, adds) if scales or adds else x
+            for x in inputs
+        ]
         if "out" in kwargs:
             kwargs["out"] = tuple(map(np.asarray, kwargs["out"]))
         return self._marked(getattr(ufunc, method)(*operands, **kwargs))
@@ -157,8 +176,9 @@ class _Constants(np.ndarray[Any, Any]):
     def _marked(self, result: Any) -> Any:
         return np.asarray(result).view(type(self)) if getattr(result, "dtype", np.dtype(int)).kind == "f" else result
 
-    def _moved(self, x: Any) -> Any:
-        """A power of two is exact, and so is its reciprocal."""
+    def _moved(self, x: Any, added: bool) -> Any:
+        """A power of two is exact. Any other term is rounded to the grid of the one to which a kernel adds it first."""
         if np.size(x) != 1 or abs(math.frexp(value := float(np.ravel(x)[0]))[0]) in (0, 0.5):
             return x
-        return x * (1 + self.step * Random(f"{self.trial} {value}").choice((-1, 1)))
+        share = min(self.step * max(self.addend / abs(value), 1), 1) if added else self.step
+        return x * (1 + share * Random(f"{self.trial} {value}").choice((-1, 1)))

@@ -21,7 +21,7 @@ _UNMAPPED = (
 )
 WAYS = {
     NO_GRAD: (),
-    BACKWARD_TWICE: (r"donated buffers", _MODIFIED),
+    BACKWARD_TWICE: (r"donated buffers|retain_graph.* not supported", _MODIFIED),
     INPLACE_OUTPUT: (_MODIFIED,),
     **dict.fromkeys(MAPPED_AXIS, _UNMAPPED),
 }

@@ -88,6 +88,19 @@ def test_digits_that_a_standard_formula_loses_on_tiny_input_are_no_bias():
 
 
 @pytest.mark.parametrize(
+    ("function", "op", "more"),
+    [
+        (lambda x: x.logsumexp(-1), "logsumexp", {"shapes": [(2, 20000)], "options": {"dim": -1}}),
+        (F.triplet_margin_loss, "triplet_margin_loss", {"shapes": [(32, 224)], "options": {"margin": 0.3}}),
+    ],
+    ids=["a sum that hardly varies", "a constant beside large terms"],
+)
+def test_a_rounding_that_all_cases_of_a_size_share_is_no_bias(function, op, more):
+    causes = {w.cause for finding in majors(function, op, "bfloat16", 24, **more) for w in finding.causes}
+    assert "steady bias" not in causes
+
+
+@pytest.mark.parametrize(
     ("wrong", "cause"),
     [
         (lambda x: not torch.is_grad_enabled(), "without gradients"),
