@@ -55,7 +55,6 @@ class Life:
         finally:
             os.close(reader)
         self.pid = self._popen.pid
-        self.calls = 0
         self._posted, self._log_start = 0, 0  # calls that have been sent ahead, and how long the log was then
         self._watchdog = Watchdog(self.pid, memory, self.kill)
         self._memory, self._growth, self._born = memory, growth, time.monotonic()
@@ -88,7 +87,6 @@ class Life:
         message, reason = None, ""
         self._watchdog.begin(timeout)
         try:
-            self.calls += call is not None
             if self._posted:
                 self._posted -= 1
             elif call is not None:

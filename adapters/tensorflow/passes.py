@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
+from logging import LogRecord
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -66,8 +67,17 @@ def _own_slice(function: Function, x: Any, *others: Any) -> tuple[Any, ...]:
     """The function's outputs, as one slice of a map over its first tensor. A fallback to a loop would try nothing."""
     before, after = (tf.reverse(tf.stop_gradient(x), axes) for axes in flips(x.shape.rank))
     each = tf.autograph.experimental.do_not_convert(lambda x: function(x, *others))
-    outputs = tf.vectorized_map(each, tf.stack([before, x, after]), fallback_to_while_loop=False)
+    tf.get_logger().addFilter(_not_about_retracing)
+    try:
+        outputs = tf.vectorized_map(each, tf.stack([before, x, after]), fallback_to_while_loop=False)
+    finally:
+        tf.get_logger().removeFilter(_not_about_retracing)
     return tuple(y[OWN_SLICE] for y in outputs)
+
+
+def _not_about_retracing(record: LogRecord) -> bool:
+    """Each map is traced anew, which is none of the user's doing."""
+    return "triggered tf.function retracing" not in record.getMessage()
 
 
 def _both_passes(forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any], twice: bool) -> Results:
