@@ -29,11 +29,11 @@ def cases_of_size(signature: Signature, seed: int) -> list[Case]:
         recipe = replace(recipe, period=PERIOD) if shape[:1] == rows else recipe
         return TensorSpec(shape, dtype, recipe.seeded(random.randrange(SEEDS)))
 
-    def case(data: Recipe) -> Case:
+    def case(data: Recipe, penalty: Recipe = UNIT) -> Case:
         tensors = {}
         for slot in signature.slots:
             domain = signature.domains.get(slot.name)
-            recipe = domain.tame if domain else _recipe(slot, data)
+            recipe = domain.tame if domain else penalty if slot.role == "penalty" else _recipe(slot, data)
             tensors[slot.name] = spec(slot.shape, signature.dtypes[slot.name], recipe)
         dtype = signature.precision.name
         # A loss has one cotangent, which by chance could be too small to show anything.
@@ -43,6 +43,12 @@ def cases_of_size(signature: Signature, seed: int) -> list[Case]:
         )
         return signature.case(tensors, tuple(pulled), {})
 
+    # Beside float64's lowest number the bounds need long double, which is too slow at these sizes.
+    affordable = size.kind not in HEAVY and signature.precision.name != "float64"
+    if affordable and any(slot.role == "penalty" for slot in signature.slots):
+        # As transformers fills a mask: whole tiles of padding at the start, or a whole row. That hides keys.
+        lowest = replace(UNIT, sprinkle=(-signature.precision.largest,), line=-1, padding=random.choice((0, 0.7)))
+        return [case(UNIT, lowest), case(UNIT)]
     logits = size.kind == VOCABULARY and signature.slots[0].name in signature.request.op.logits
     return [case(UNIT), case(FLAT)] if logits and signature.precision.name == "float16" else [case(UNIT)]
 

@@ -64,6 +64,21 @@ def test_a_default_check_plans_every_size_whatever_its_seed(op, seed):
         assert set(job.sizes(subject)) == set(sizes_of(OPS[op]))
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_masks_of_the_lowest_number_fill_whole_tiles_and_rows_at_a_models_head_size(seed):
+    tiles, rows = set(), set()
+
+    def attention(query, key, value, attn_mask):
+        if attn_mask.is_floating_point() and attn_mask.shape[-1] >= 100 and query.shape[-1] % 16 == 0:
+            lowest = attn_mask == torch.finfo(attn_mask.dtype).min
+            tiles.add(bool((lowest[..., :64].all(-1) & ~lowest.all(-1)).any()))
+            rows.add(bool(lowest.all(-1).any()))
+        return F.scaled_dot_product_attention(query, key, value, attn_mask)
+
+    majors(attention, "scaled_dot_product_attention", seed=seed, gradients=False)
+    assert (True in tiles, True in rows) == (True, True)
+
+
 def test_a_float16_softmax_of_zeros_over_a_vocabulary_is_major():
     def softmax(x):
         e = (x - x.amax(-1, keepdim=True)).exp() if x.numel() else x
