@@ -37,6 +37,7 @@ from .target_names import parse_target
 from .targets import require_installed
 
 ENOUGH = 12  # major failures in one dtype; more would only cost time
+ENOUGH_AGAIN = 3  # once an earlier dtype has failed the check
 
 
 class _Warned(str):
@@ -130,14 +131,15 @@ def check(
         else:
             planned = jobs(record, _dtypes(dtypes), count, seed, narrowing)
             prove_possible(record, narrowing)
-            results = []
+            results, enough = [], ENOUGH
             for job in planned:
-                results.append(hunt(replace(job, skipped=skipped), [Ledger(kernel.subject)], enough=ENOUGH))
+                results.append(hunt(replace(job, skipped=skipped), [Ledger(kernel.subject)], enough=enough))
                 found = graded(results[-1].findings, required, kernel.inferred, adapter.engine)
                 skipped |= {finding.stage for finding in found if finding.cause == UNPROMISED}  # once says it all
                 if any(finding.severity == "major" for finding in found):
                     if fail_fast:
                         break
+                    enough = ENOUGH_AGAIN
                     skipped |= {"heavy"}  # the largest cases would show the same fault again, and slowly
     findings = graded((f for r in results for f in r.findings), required, kernel.inferred, adapter.engine)
     seen = {name for result in results for name in result.varied}
