@@ -32,12 +32,14 @@ def script(judge: Judge, attempts: Sequence[Attempt]) -> str:
     attempt = max(attempts, key=lambda a: (any(fault.mismatch.major for fault in a.faults), bool(a.faults)))
     judge = judge.given(attempt.observation)
     target, e = attempt.subject.target, judge.expectation
-    mismatch = attempt.faults[0].mismatch if attempt.faults else None
+    # Shrinking drops the backward pass from the witness of a forward fault. So a case that has one is about it.
+    fault = max(attempt.faults, key=lambda f: (f.mismatch.major, f.mismatch.stage != "forward"), default=None)
+    mismatch = fault.mismatch if fault else None
     stage = mismatch.stage if mismatch else e.stage(next(iter(e.want)))
     item = _item(judge, stage, mismatch)
     versions = ", ".join(f"{name} {version}" for name, version in target.versions.items())
     about = [
-        attempt.faults[0].message if attempt.faults else f"{attempt.subject.api} does not fail this case",
+        fault.message if fault else f"{attempt.subject.api} does not fail this case",
         f"Seen with {versions} on {target.device}, by: {repro_command(ids.encode(judge.case), target.name)}",
     ]
     if in_julia(target):

@@ -74,6 +74,12 @@ def test_a_script_fails_while_the_fault_is_there_and_passes_once_it_is_mended(ma
         exec(source.replace("F.relu(x)", wrong), {})
 
 
+def test_a_script_is_about_the_pass_that_its_case_was_kept_for(make_case):
+    both, forward = (script(make_case("relu", x=[2], gradients=g), lambda x: 2 * x.relu()) for g in (True, False))
+    assert 'print("dx[0]: got"' in both
+    assert 'print("y[0]: got"' in forward
+
+
 def test_a_script_sums_over_ties(make_case):
     def every_maximum(x, **options):
         return (x * (x == x.max())).sum().reshape(1, 1, 1) - 2
