@@ -27,8 +27,8 @@ NIGHT = os.environ.get("NIGHT") or datetime.now(UTC).strftime("%Y%m%d")
 KNOWN = os.environ.get("NIGHTLY_KNOWN") or "known-findings.toml"
 REPORT = "report"
 BAD_INPUT, INCOMPLETE = 2, 3
-# The seconds of a budget that each op gets, in which two cores reach all of its dtypes. See docs/nightly.md.
-SECONDS = {"torch:eager": 6, "torch:compiled": 240, "flux:eager": 120}
+# The seconds of a budget that each op gets, with room to reach all of its dtypes on two cores. See docs/nightly.md.
+SECONDS = {"torch:eager": 6, "torch:compiled": 240, "jax:eager": 90, "flux:eager": 120}
 OTHER_SECONDS = 30
 
 
