@@ -16,11 +16,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
 
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.chain import drawn_chains
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.chain import drawn_chains
 from layerdiff.defaults import CHAINS
 from layerdiff.errors import UsageError
-from layerdiff.quantities import seconds
+from layerdiff.parsing.quantities import seconds
 
 RUNS = Path(os.environ.get("NIGHTLY_RUNS") or "layerdiff-runs/nightly")
 NIGHT = os.environ.get("NIGHT") or datetime.now(UTC).strftime("%Y%m%d")

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy.typing as npt
 
+from .capabilities import Capabilities
+
 Stage = Literal["forward", "gradient", "jvp", "second_order"]
 Status = Literal["ok", "unsupported", "raised", "crashed", "hung"]
 
@@ -54,7 +56,7 @@ class Call:
     placement: str = "first"
     compute: str = ""  # mixed precision: the 16-bit dtype that autocast, a policy or a layer's `dtype` is set to
     infer: bool = False  # whether to ask, after the real call, what the framework infers without running
-    stock: bool = False  # whether to leave Keras's x64 mode at its default, in which float64 may be narrowed
+    stock: bool = False  # whether to do without the adapter's `Override`, so that float64 may be narrowed
     way: str = ""
 
     @property
@@ -136,3 +138,4 @@ class Greeting:
     problem: str = ""  # what the machine lacks, if the worker cannot serve
     switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
     broken: Mapping[str, str] = field(default_factory=dict)  # libraries that cannot be imported, and why
+    capabilities: Capabilities | None = None  # of a plug-in, whose driver declares them

@@ -3,10 +3,11 @@
 import importlib
 import pkgutil
 
-from .catalogue import FAMILIES, family_of
+from layerdiff.cases import ops
+from layerdiff.cases.declare.catalogue import FAMILIES, family_of
 
-# Importing a family's modules declares its ops, in this order.
+# Importing a family's modules declares its ops. The order must stay, since shards are dealt from it.
 for _family in FAMILIES:
-    for _module in pkgutil.iter_modules(__path__):
+    for _module in pkgutil.iter_modules(ops.__path__):
         if family_of(_module.name) == _family:
-            importlib.import_module(f"{__name__}.{_module.name}")
+            importlib.import_module(f"{ops.__name__}.{_module.name}")

@@ -6,14 +6,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .checking import assert_matches, check
-    from .outcome import CheckResult
-    from .reports.finding import Finding
+    from layerdiff.checking.api import assert_matches, check
+    from layerdiff.checking.result import CheckResult
+    from layerdiff.reports.model.finding import Finding
 
 __all__ = ["CheckResult", "Finding", "assert_matches", "check"]
 
 # Loaded on first use: pytest imports this package for its plugin, whether or not a test needs it.
-_HOMES = {"check": "checking", "assert_matches": "checking", "CheckResult": "outcome", "Finding": "reports.finding"}
+_HOMES = {
+    "check": "checking.api",
+    "assert_matches": "checking.api",
+    "CheckResult": "checking.result",
+    "Finding": "reports.model.finding",
+}
 
 if not TYPE_CHECKING:
 

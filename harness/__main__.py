@@ -1,5 +1,5 @@
 """`python -m layerdiff`."""
 
-from .cli import main
+from layerdiff.cli import main
 
 main()

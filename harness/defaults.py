@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 RUN_CASES = 100  # for each op and target
 QUICK_CASES = 72  # in a bare run, which is to take under three minutes
-FIRST_OPS = (  # those that every release has had
+COMMON_OPS = (  # what a bare run takes. All ops would need far longer than a first look should.
     "relu", "leaky_relu", "elu", "selu", "gelu", "gelu_tanh", "silu", "sigmoid", "hard_sigmoid", "tanh", "softplus",
     "softmax", "log_softmax", "linear", "conv2d", "max_pool2d", "avg_pool2d", "batch_norm", "layer_norm", "rms_norm",
     "scaled_dot_product_attention", "lstm", "embedding", "mse_loss", "huber_loss", "sparse_softmax_cross_entropy",
 )  # fmt: skip
-COMMON_OPS = FIRST_OPS  # what a bare run takes. All ops would need far longer than a first look should.
 CHAINS = 12  # that a run draws
 RUN_JOBS = 6  # enough to keep three workers and the judge busy
 CHECK_CASES = 600

@@ -7,7 +7,8 @@ import math
 import os
 from typing import TYPE_CHECKING
 
-from . import defaults, sentinel
+from layerdiff import defaults
+from layerdiff.checking import crash_watch
 
 if TYPE_CHECKING:
     import pytest
@@ -32,10 +33,10 @@ def pytest_configure(config: pytest.Config) -> None:
     defaults.check_settings = defaults.CheckSettings(config.option.layerdiff_seed, config.option.layerdiff_effort)
     config.add_cleanup(lambda: setattr(defaults, "check_settings", before))
     # Capture is suspended now. What it takes in later is lost if the process dies.
-    outer, terminal = sentinel.terminal, os.dup(sentinel.terminal)
-    sentinel.terminal = terminal
+    outer, terminal = crash_watch.terminal, os.dup(crash_watch.terminal)
+    crash_watch.terminal = terminal
     config.add_cleanup(lambda: os.close(terminal))
-    config.add_cleanup(lambda: setattr(sentinel, "terminal", outer))
+    config.add_cleanup(lambda: setattr(crash_watch, "terminal", outer))
 
 
 def _effort(text: str) -> float:

@@ -17,7 +17,6 @@ from .definition import DEFINITIONS, Function
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
 
-# This comes last, since an op such as `softmax` takes the place of the module of that name.
 globals().update({name: definition.function for name, definition in DEFINITIONS.items()})
 __all__ = sorted(DEFINITIONS)
 

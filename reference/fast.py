@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from layerdiff.reference.ops.normalization import channel_norm, mean_over, trailing_norm
+from layerdiff.reference.ops.normalization_groups import each_example, grouped_norm
+from layerdiff.reference.ops.normalization_moments import standardize
+
 from .arrays import Array, namespace
 from .axes import Dims, axes_of
 from .definition import Function, Result
-from .normalization import channel_norm, mean_over, trailing_norm
-from .normalization_groups import each_example, grouped_norm
-from .normalization_moments import standardize
 
 
 def normalize_in_one_pass(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:

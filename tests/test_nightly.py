@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.declare.catalogue import OPS
 
 ROOT = Path(__file__).parents[1]
 TOX = configparser.ConfigParser(interpolation=None)

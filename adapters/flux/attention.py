@@ -84,7 +84,7 @@ def multi_head_attention(
         arrays |= {f"{name}_weight": weight.T, f"{name}_bias": or_false(own)}
     q, k, v, out = (f"Flux.Dense(${name}_weight, ${name}_bias)" for name in PROJECTIONS)
     return julia(
-        f"layer($query, $key, $value, $bias{'; mask=$mask' * (mask is not None)})",
+        f"layer($query, $key, $value, $bias{(('; mask=$mask') if (mask is not None) else '')})",
         layer=f"Flux.MultiHeadAttention($heads, {q}, {k}, {v}, Flux.Dropout(0.0), {out})",
         fields={name: name.replace("_", "_proj.") for name in arrays},
         **{"query": query, "key": key, "value": value, "bias": bias, "mask": mask, "heads": num_heads, **arrays},

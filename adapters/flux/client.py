@@ -15,10 +15,10 @@ import numpy as np
 from ..binding import Unsupported, require
 from ..call import Call, Greeting, Inference, Observation, Tensor
 from ..chain import JOIN
-from ..documented import documented
+from ..client.worker import StartError, Worker
+from ..discovery.documented import documented
+from ..discovery.registry import load_bindings
 from ..failure import scrub, shorten
-from ..process import StartError, Worker
-from ..registry import load_bindings
 from ..switches import switches
 from .links import observe_chain
 from .translation import Translation
@@ -33,14 +33,6 @@ _NO_KERNEL = re.compile(r"MethodError: no method matching \w+\(::(\w+\.)?B?Float
 _GENSYM = re.compile(r'var"#[^"]*"')  # a closure's name, which depends on what was compiled before
 
 
-def setup_command(julia: str = "", env: Mapping[str, str] | None = None) -> str:
-    """What instantiates a target's project."""
-    env = env or {}
-    depot = f"JULIA_DEPOT_PATH={shlex.quote(env['JULIA_DEPOT_PATH'])} " if "JULIA_DEPOT_PATH" in env else ""
-    project = [folder for folder in [env.get("JULIA_PROJECT")] if folder and not folder.startswith("@")]
-    return depot + shlex.join([julia or "julia", str(FOLDER / "setup.jl"), *project])
-
-
 class JuliaWorker(Worker):
     """It has the bindings write each call's Julia, and sends that."""
 
@@ -48,6 +40,14 @@ class JuliaWorker(Worker):
     start_timeout = 1800.0  # Julia may first have to precompile Flux
     compile_timeout = 300.0
     _compiled: Mapping[int | None, set[str]] = MappingProxyType({})  # by the id of the process
+
+    @staticmethod
+    def setup_command(interpreter: str = "", env: Mapping[str, str] | None = None) -> str:
+        """What instantiates a target's project."""
+        env = env or {}
+        depot = f"JULIA_DEPOT_PATH={shlex.quote(env['JULIA_DEPOT_PATH'])} " if "JULIA_DEPOT_PATH" in env else ""
+        project = [folder for folder in [env.get("JULIA_PROJECT")] if folder and not folder.startswith("@")]
+        return depot + shlex.join([interpreter or "julia", str(FOLDER / "setup.jl"), *project])
 
     def command(self, interpreter: str | None) -> list[str]:
         flags = ["--startup-file=no", "--history-file=no", "--color=no"]
@@ -67,13 +67,13 @@ class JuliaWorker(Worker):
         return seconds
 
     def start(self) -> Greeting:
-        setup = setup_command(self._command[0], self.env)
+        setup = self.setup_command(self._command[0], self.env)
         try:
             greeting = super().start()
         except StartError as error:
             if isinstance(error.__cause__, OSError):
                 raise StartError(f"{error}. {GET_JULIA}\n  {setup}") from None
-            advice = f"\nInstall what is missing with:\n  {setup}" * ("does not load" in str(error))
+            advice = f"\nInstall what is missing with:\n  {setup}" if "does not load" in str(error) else ""
             raise StartError(f"{error}{advice}") from None
         if missing := [name for name in NEEDED if name not in greeting.versions]:
             raise StartError(f"its Julia has no {' or '.join(missing)}. Install the packages with:\n  {setup}")

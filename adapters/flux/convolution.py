@@ -77,7 +77,7 @@ def conv_transpose(
     steps = zip(extra, sizes(stride, rank), strict=True)
     require(all(more < step for more, step in steps), "the output padding is less than the stride")
     geometry = _geometry(stride, tuple((before, max(after, 0)) for before, after in crops), dilation)
-    layer = f"Flux.ConvTranspose($weight, $bias; {GEOMETRY}, groups=$groups{', outpad=$outpad' * any(extra)})"
+    layer = f"Flux.ConvTranspose($weight, $bias; {GEOMETRY}, groups=$groups{', outpad=$outpad' if any(extra) else ''})"
     return _layer(layer, x, weight, bias, groups=groups, outpad=backwards(extra), **geometry)
 
 

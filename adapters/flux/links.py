@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..call import Call, Observation, Tensor
 from ..chain import link_calls, of_link
-from ..driver import forward_only
+from ..drivers.driver import forward_only
 from .program import TYPES
 
 Run = Callable[[Call, bool], Observation]  # the flag says whether the cotangent takes the output's dtype
@@ -22,7 +22,7 @@ def forward_calls(call: Call, run: Run) -> tuple[list[Call], Observation]:
         if seen.outputs[0].dtype not in TYPES:
             return calls, Observation("unsupported", message=f"a link gives {seen.outputs[0].dtype}")
         needs_x = calls[-1].differentiate if calls else "x" in wanted
-        differentiate = (*["x"] * bool(needs_x), *of_link(wanted, number))
+        differentiate = *(["x"] if needs_x else []), *of_link(wanted, number)
         tensors = {**link.tensors, "x": seen.outputs[0]}
         calls.append(replace(link, tensors=tensors, differentiate=differentiate, infer=False))
         if (seen := run(forward_only(calls[-1]), True)).status != "ok":

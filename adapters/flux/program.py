@@ -93,7 +93,7 @@ def literal(value: Any) -> str:
         case int() | float():
             return str(value).replace("e-0", "e-").replace("e+", "e")
         case tuple() | list():
-            return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+            return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
     raise Unsupported(f"an option of type {type(value).__name__} has no place here")
 
 

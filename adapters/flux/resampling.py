@@ -42,7 +42,7 @@ def resize_linear(
     require(where in ("corners", "half_pixel"), "the two sizes set the step, and the corners or the edges meet")
     require(not antialias, "there is no antialiasing")
     name = ("linear", "bilinear", "trilinear")[x.ndim - 3]
-    call = f"NNlib.upsample_{name}($x; size=$size{', align_corners=false' * (where != 'corners')})"
+    call = f"NNlib.upsample_{name}($x; size=$size{', align_corners=false' if where != 'corners' else ''})"
     return julia(call, x=x, size=backwards(new_size(x.shape, size, scale_factor)))
 
 

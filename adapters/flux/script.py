@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..call import Call, Tensor
-from ..registry import load_bindings
+from ..discovery.registry import load_bindings
 from .program import PLACE, TYPES, Array, Shape, literal, number, origin
 from .translation import Translation, qualified_names, unqualified
 
@@ -96,7 +96,7 @@ class Link:
         return f"{outputs}, back{self.suffix} = Zygote.pullback({self.arguments})"
 
     def cotangent(self, given: Sequence[str]) -> str:
-        return f"dy = {self.translation.program.nest.format(*given, *['nothing'] * self._returned)}"
+        return f"dy = {self.translation.program.nest.format(*given, *(['nothing'] if self._returned else []))}"
 
     def drawn_cotangent(self) -> str:
         given = []
@@ -124,7 +124,7 @@ class Link:
     def _linked(self, x: Array) -> str:
         assert self.before is not None
         y, order = self.before.output(self.before.translation.program.picks[0]), self._order(x)
-        return f"reshape({y}{f'[{order}]' * bool(order)}, {literal(x.shape[::-1])})" if x.ndim else f"only({y})"
+        return f"reshape({y}{f'[{order}]' if order else ''}, {literal(x.shape[::-1])})" if x.ndim else f"only({y})"
 
     def _order(self, x: Array) -> str:
         """Where in the result of the link before each element of x is, unless they are in the same order."""
@@ -144,15 +144,17 @@ def links_of(adapter: str, calls: Sequence[Call], device: str) -> list[Link]:
     links: list[Link] = []
     for position, call in enumerate(calls, 1):
         translation = Translation(load_bindings(adapter)[call.op, call.api], call)
-        links.append(Link(translation, device, str(position) * (len(calls) > 1), links[-1] if links else None))
+        links.append(Link(translation, device, str(position) if len(calls) > 1 else "", links[-1] if links else None))
     return links
 
 
 def with_imports(comments: Sequence[str], body: str, device: str) -> str:
     """The whole script."""
-    lines = ["import Zygote"] * ("Zygote." in body) + ["import Random"] * ("Random." in body)
-    lines += ["using Base64: base64decode"] * ("base64decode" in body)
-    lines += [DEVICES[device][0]] if device in DEVICES else []
+    lines = (["import Zygote"] if "Zygote." in body else []) + (["import Random"] if "Random." in body else [])
+    if "base64decode" in body:
+        lines += ["using Base64: base64decode"]
+    if device in DEVICES:
+        lines += [DEVICES[device][0]]
     modules: dict[str, list[str]] = {}
     for module, _, name in (name.rpartition(".") for name in qualified_names(body)):
         modules.setdefault(module, []).append(name)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..binding import Function, require
 from ..call import Call, Observation, Tensor
-from ..driver import COTANGENT
-from ..ways import NO_GRAD
+from ..drivers.driver import COTANGENT
+from ..drivers.ways import NO_GRAD
 from .program import PLACE, Array, Program, dtype_of, origin, tracked, values_of
 
 _NAME = re.compile(r"\b(?:Flux|NNlib|BFloat16s|Statistics)(?:\.\w+)*\.(\w+!?)")

@@ -7,11 +7,7 @@ from flax import nnx
 from jax import lax
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    pair,
-    sizes,
-)
+from ..windows import Size, pair, sizes
 from .precision import compute_dtype
 
 

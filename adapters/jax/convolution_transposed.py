@@ -7,12 +7,7 @@ from flax import nnx
 from jax import lax
 
 from ..binding import binding, require
-from ..windows import (
-    Padding,
-    Size,
-    sizes,
-    transposed_padding,
-)
+from ..windows import Padding, Size, sizes, transposed_padding
 from .convolution import flax_layer
 from .precision import compute_dtype
 

@@ -15,14 +15,13 @@ import jax.experimental
 
 from ..binding import Function
 from ..call import Call, Inference, Observation, Tensor
-from ..driver import attempt, infer, loaded_versions
-from ..ways import NO_GRAD, in_its_way
+from ..drivers.driver import attempt, infer, loaded_versions
+from ..drivers.ways import NO_GRAD, in_its_way
 from .inference import PROBE, eval_shape, forward_equations, retraced
 from .passes import UNDERIVED, WAYS, Results, passes_of
 from .precision import computing_in
 from .tensors import find_devices, from_jax, misplaced, name_of, to_jax
 
-MODES = ("compiled", "eager", "auto")
 CACHE_SIZE = 128  # a compiled program holds about a megabyte
 
 UNTRACEABLE = (
@@ -36,7 +35,7 @@ UNTRACEABLE = (
 _enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
 
 
-class _Program:
+class _Jitted:
     """The passes of one signature. Compiling is most of a run's time, so a failure is kept too."""
 
     def __init__(self, passes: Function) -> None:
@@ -57,13 +56,13 @@ class _Program:
         return self._compiled
 
 
-class Driver:
-    """See `layerdiff.adapters.driver.Driver`. jax gives zeros, not None, for an input that no output depends on."""
+class JaxDriver:
+    """A `Driver`. jax gives zeros, not None, for an input that no output depends on."""
 
     def __init__(self, mode: str, device: str = "cpu") -> None:
         self.mode, self.device = mode, device
         self._devices = find_devices(device)
-        self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
+        self._programs: OrderedDict[Hashable, _Jitted] = OrderedDict()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
@@ -135,10 +134,10 @@ class Driver:
             {name: put(t) for name, t in call.tangents.items()},
         )
 
-    def _program(self, function: Function, call: Call) -> _Program:
+    def _program(self, function: Function, call: Call) -> _Jitted:
         key = (function, _signature(call), jax.config.jax_enable_x64)
         if key not in self._programs:
-            self._programs[key] = _Program(passes_of(function, call))
+            self._programs[key] = _Jitted(passes_of(function, call))
             if len(self._programs) > CACHE_SIZE:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)

@@ -11,7 +11,7 @@ import jax
 
 from ..binding import Function
 from ..call import Call, Inference, Type
-from ..driver import forward_only
+from ..drivers.driver import forward_only
 from .passes import passes_of
 
 PROBE = "jax.eval_shape"

@@ -6,9 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from ..binding import binding, require
-from ..windows import (
-    pad_widths,
-)
+from ..windows import pad_widths
 
 
 @binding("pad_constant", api="jax.numpy.pad", note="the widths start at the first axis")

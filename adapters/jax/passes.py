@@ -11,8 +11,8 @@ import jax.numpy as jnp
 
 from ..binding import Function
 from ..call import Call
-from ..driver import as_outputs, fits
-from ..ways import BACKWARD_TWICE, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
+from ..drivers.driver import as_outputs, fits
+from ..drivers.ways import BACKWARD_TWICE, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
 from .tensors import is_float
 
 Named = dict[str, Any]

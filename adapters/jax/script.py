@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..call import Call, Tensor
-from ..excerpt import Excerpt
-from ..script import RETRACE, Wanted
-from ..ways import BACKWARD_TWICE
+from ..drivers.ways import BACKWARD_TWICE
+from ..scripts.excerpt import Excerpt
+from ..scripts.wanted import RETRACE, Wanted
 from .placement import partition
 
 IMPORTS = {
@@ -23,7 +23,7 @@ MAPPED = (
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
-    """See `layerdiff.adapters.script.call_source`."""
+    """See `layerdiff.adapters.scripts.script.call_source`."""
     stage, item = wanted.stage, wanted.item
     inputs = {name: x for name, x in call.tensors.items() if x}
     primals = [name for name in call.differentiate if name in inputs and "float" in inputs[name].dtype]
@@ -144,4 +144,4 @@ def _of(primals: list[str], inputs: list[str]) -> str:
 
 
 def _tuple(items: Sequence[str]) -> str:
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"

@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..call import Misplaced, Tensor
-from ..driver import Unavailable
+from ..drivers.driver import Unavailable
 from .placement import partition
 
 

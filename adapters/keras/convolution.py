@@ -5,13 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    conv_padding_name,
-    pair,
-    sizes,
-    window_spans,
-)
+from ..windows import Size, conv_padding_name, pair, sizes, window_spans
 from .layers import call_with, layer_dtype
 from .layout import channels_first, channels_last
 

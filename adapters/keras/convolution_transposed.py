@@ -5,14 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    conv_padding_name,
-    output_crops,
-    output_lengths,
-    sizes,
-    window_spans,
-)
+from ..windows import Size, conv_padding_name, output_crops, output_lengths, sizes, window_spans
 from .convolution import kernel_of, through_layer
 
 

@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from .. import driver
 from ..binding import Function
 from ..call import Call, Inference, Observation, Type
 from ..chain import JOIN
-from .script import PROBE, builds_layers
+from ..drivers import driver
+from .apis import PROBE, builds_layers
 
 # Some of Keras' functions, and some of the bindings' own rearranging, take only a back end's tensors.
 NOT_SYMBOLIC = (r"A KerasTensor (cannot be used|is symbolic)", r"'KerasTensor'|Unsupported key type|__jax_array__")
 
 
 @dataclass(frozen=True)
-class Driver:
-    """See `layerdiff.adapters.driver.Driver`."""
+class KerasDriver:
+    """A `Driver`."""
 
     engine: driver.Driver
     backend: str

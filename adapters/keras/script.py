@@ -6,17 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from ..call import Call
-from ..chain import JOIN
-from ..excerpt import Excerpt
-from ..script import Wanted
-
-PROBE = "Keras' symbolic call"
+from ..scripts.excerpt import Excerpt
+from ..scripts.wanted import Wanted
+from .apis import PROBE, builds_layers
 
 Lines = Callable[[Call, Wanted, Excerpt], Iterable[str]]
-
-
-def builds_layers(call: Call) -> bool:
-    return any(api.startswith("keras.layers.") for api in call.api.split(JOIN))
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt, backend: str, engine: Lines) -> Iterator[str]:

@@ -6,11 +6,7 @@ import mlx.core as mx
 import mlx.nn as nn
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    conv_padding,
-    window_spans,
-)
+from ..windows import Size, conv_padding, window_spans
 
 
 def through_layer(kind: Any, x: Any, kernel: Any, bias: Any, **options: Any) -> Any:

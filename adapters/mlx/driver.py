@@ -13,18 +13,17 @@ import numpy.typing as npt
 
 from ..binding import Function, require
 from ..call import Call, Observation, Tensor
-from ..driver import Unavailable, as_outputs
-from ..functional import Backend, Passes
-from ..memory import junk, memory
-from ..ways import MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips, in_its_way
+from ..drivers.driver import Unavailable, as_outputs
+from ..drivers.functional import Backend, Passes
+from ..drivers.memory import junk, memory
+from ..drivers.ways import MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips, in_its_way
 
-MODES = ("eager",)
 _UNMAPPED = (r"(?i)\bvmap\b.*\b(not (yet )?(implemented|supported|allowed)|NYI)|\bNYI\b",)
 WAYS = {NO_GRAD: (), **dict.fromkeys(MAPPED_AXIS, _UNMAPPED)}
 
 
-class Driver(Backend):
-    """See `layerdiff.adapters.driver.Driver`."""
+class MlxDriver(Backend):
+    """A `Driver`."""
 
     refusals = (r"(?i)(unsupported|not supported|only supports?|does not support)\b.*(type|float|int)",)
     second_order = True

@@ -5,9 +5,7 @@ from typing import Any
 import mlx.core as mx
 
 from ..binding import binding, require
-from ..windows import (
-    pad_widths,
-)
+from ..windows import pad_widths
 
 
 @binding("pad_constant", api="mlx.core.pad", note="the widths start at the first axis")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..call import Call, Tensor
-from ..excerpt import Excerpt
-from ..memory import memory
-from ..script import Wanted
+from ..drivers.memory import memory
+from ..scripts.excerpt import Excerpt
+from ..scripts.wanted import Wanted
 
 IMPORTS = {"mx": "import mlx.core as mx"}
 MAPPED = (
@@ -17,7 +17,7 @@ MAPPED = (
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
-    """See `layerdiff.adapters.script.call_source`. MLX has no probe."""
+    """See `layerdiff.adapters.scripts.script.call_source`. MLX has no probe."""
     on_cpu = wanted.device == "cpu"
     yield f"mx.set_default_device(mx.{'cpu' if on_cpu else 'gpu'})" + ("" if on_cpu else "  # set MLX_ENABLE_TF32=0")
     yield "mx.disable_compile()"

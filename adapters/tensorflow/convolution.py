@@ -5,14 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    conv_padding_name,
-    crops_input,
-    pair,
-    sizes,
-    window_spans,
-)
+from ..windows import Size, conv_padding_name, crops_input, pair, sizes, window_spans
 from .layout import channels_first, channels_last
 
 

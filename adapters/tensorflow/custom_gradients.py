@@ -15,7 +15,7 @@ from tensorflow.python.eager import record
 
 from ..binding import Function, require
 from ..call import Call
-from ..driver import forward_only, one_stage_less
+from ..drivers.driver import forward_only, one_stage_less
 from .passes import arguments, passes
 from .tensors import to_tensorflow
 from .traces import replaced

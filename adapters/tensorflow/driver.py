@@ -15,15 +15,14 @@ from tensorflow.python.ops import stateful_random_ops
 
 from ..binding import Function
 from ..call import Call, Inference, Observation, Tensor
-from ..driver import attempt, infer, loaded_versions
-from ..ways import in_its_way
+from ..drivers.driver import attempt, infer, loaded_versions
+from ..drivers.ways import in_its_way
 from .custom_gradients import caveat
-from .passes import WAYS, Results, arguments, passes
+from .passes import WAYS, TapeResults, arguments, passes
 from .script import PROBE
 from .tensors import find_devices, from_tensorflow, misplaced, on_device, to_tensorflow, type_of
 from .traces import Traces, exact_jvps, traced_by
 
-MODES = ("eager", "compiled")
 NO_XLA_KERNEL = "XLA has no kernel for"
 REFUSALS = (
     r"Could not find device for node",
@@ -40,8 +39,8 @@ UNTRACEABLE = (
 )
 
 
-class Driver:
-    """See `layerdiff.adapters.driver.Driver`. TensorFlow shards only through DTensor, so "sharded" is "other"."""
+class TensorFlowDriver:
+    """A `Driver`. TensorFlow shards only through DTensor, so "sharded" is "other"."""
 
     def __init__(self, mode: str, device: str = "cpu") -> None:
         self._compiled = mode == "compiled"
@@ -114,10 +113,10 @@ class Driver:
         return Inference(PROBE, outputs=tuple(map(type_of, results.outputs)), gradients=gradients)
 
 
-def _launch(concrete: Any, tensors: list[list[Any]]) -> Results:
+def _launch(concrete: Any, tensors: list[list[Any]]) -> TapeResults:
     """XLA's errors come with a stack and with names that count the traces so far, which are taken out."""
     try:
-        results: Results = concrete(*tensors)
+        results: TapeResults = concrete(*tensors)
     except tf.errors.OpError as error:
         if missing := re.search(r"Detected unsupported operations.*? on XLA_\w+: (\w+)", error.message, re.DOTALL):
             message = f"{NO_XLA_KERNEL} this call of {missing[1]}"

@@ -5,10 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..binding import binding, require
-from ..windows import (
-    pad_widths,
-    widths_fit,
-)
+from ..windows import pad_widths, widths_fit
 
 
 @binding("pad_constant", api="tf.pad", note="the widths start at the first axis")

@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from ..binding import Function
 from ..call import Call, Tensor
-from ..driver import as_outputs
-from ..ways import BACKWARD_TWICE, NO_GRAD, OWN_SLICE, flips
+from ..drivers.driver import as_outputs
+from ..drivers.ways import BACKWARD_TWICE, NO_GRAD, OWN_SLICE, flips
 
 Named = dict[str, Any]
 
@@ -22,7 +22,7 @@ Named = dict[str, Any]
 WAYS = {NO_GRAD: (), BACKWARD_TWICE: (), "vmap": (r"",)}
 
 
-class Results(NamedTuple):
+class TapeResults(NamedTuple):
     """None stands for a stage that was not reached, and inside one for a derivative that TensorFlow did not give."""
 
     outputs: tuple[Any, ...]
@@ -37,7 +37,7 @@ def arguments(call: Call, convert: Callable[[Tensor], Any]) -> list[list[Any]]:
     return [[x and convert(x) for x in group] for group in (call.tensors.values(), call.cotangents, tangents)]
 
 
-def passes(function: Function, call: Call) -> Callable[..., Results]:
+def passes(function: Function, call: Call) -> Callable[..., TapeResults]:
     """It keeps none of the call's values, since a cache may keep it."""
     names, options, differentiate, derivative = tuple(call.tensors), call.options, call.differentiate, call.derivative
     way = call.way
@@ -46,17 +46,17 @@ def passes(function: Function, call: Call) -> Callable[..., Results]:
         outputs = as_outputs(function(*inputs, **options), lambda y: isinstance(y, tf.Tensor | tf.Variable))
         return tuple(map(tf.convert_to_tensor, outputs))
 
-    def run(inputs: list[Any], cotangents: list[Any], tangents: list[Any]) -> Results:
+    def run(inputs: list[Any], cotangents: list[Any], tangents: list[Any]) -> TapeResults:
         forward = partial(_own_slice, bound, *inputs) if way == "vmap" else partial(bound, *inputs)
         if not differentiate:
-            return Results(forward())
+            return TapeResults(forward())
         tensors = dict(zip(names, inputs, strict=True))
         sources = {name: x for name in differentiate if (x := tensors[name]) is not None and x.dtype.is_floating}
         along = {name: t for name, t in zip(differentiate, tangents, strict=True) if name in sources and t is not None}
         if derivative == "jvp":
             with _accumulator(sources, along) as accumulator:
                 outputs = forward()
-            return Results(outputs, tangents=tuple(_pushed(accumulator, y) for y in outputs))
+            return TapeResults(outputs, tangents=tuple(_pushed(accumulator, y) for y in outputs))
         both = partial(_both_passes, forward, sources, cotangents, twice=way == BACKWARD_TWICE)
         return _SECOND[derivative](both, sources, along) if derivative else both()
 
@@ -80,20 +80,22 @@ def _not_about_retracing(record: LogRecord) -> bool:
     return "triggered tf.function retracing" not in record.getMessage()
 
 
-def _both_passes(forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any], twice: bool) -> Results:
+def _both_passes(
+    forward: Callable[[], tuple[Any, ...]], sources: Named, cotangents: list[Any], twice: bool
+) -> TapeResults:
     with _tape(sources, persistent=twice) as tape:
         outputs = forward()
     if len(outputs) != len(cotangents):
-        return Results(outputs)
+        return TapeResults(outputs)
     pairs = [(y, dy) for y, dy in zip(outputs, cotangents, strict=True) if dy is not None]
     if not all(y.shape.is_compatible_with(dy.shape) for y, dy in pairs):  # a trace may know only part of a shape
-        return Results(outputs)
+        return TapeResults(outputs)
     if twice:
         _pulled(tape, pairs, sources)
-    return Results(outputs, _pulled(tape, pairs, sources))
+    return TapeResults(outputs, _pulled(tape, pairs, sources))
 
 
-def _forward_over_reverse(both: Callable[[], Results], sources: Named, along: Named) -> Results:
+def _forward_over_reverse(both: Callable[[], TapeResults], sources: Named, along: Named) -> TapeResults:
     with _accumulator(sources, along) as accumulator:
         results = both()
     if results.gradients is None:
@@ -101,7 +103,7 @@ def _forward_over_reverse(both: Callable[[], Results], sources: Named, along: Na
     return results._replace(second={name: _pushed(accumulator, dx) for name, dx in results.gradients.items()})
 
 
-def _reverse_over_reverse(both: Callable[[], Results], sources: Named, along: Named) -> Results:
+def _reverse_over_reverse(both: Callable[[], TapeResults], sources: Named, along: Named) -> TapeResults:
     with _tape(sources) as tape:
         results = both()
     if results.gradients is None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..call import Call
-from ..excerpt import Excerpt
-from ..script import RETRACE, Wanted
-from ..ways import BACKWARD_TWICE
+from ..drivers.ways import BACKWARD_TWICE
+from ..scripts.excerpt import Excerpt
+from ..scripts.wanted import RETRACE, Wanted
 
 IMPORTS = {"tf": "import tensorflow as tf", "suppress": "from contextlib import suppress"}
 PROBE = "the concrete function"
@@ -20,7 +20,7 @@ MAPPED = (
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
-    """See `layerdiff.adapters.script.call_source`."""
+    """See `layerdiff.adapters.scripts.script.call_source`."""
     first = call.placement == "first"
     if first and wanted.device == "cpu":
         yield from _call(call, wanted, binding, placed=False)
@@ -59,7 +59,10 @@ def _call(call: Call, wanted: Wanted, binding: Excerpt, *, placed: bool) -> Iter
         # Every result is returned, or XLA would drop the code behind it.
         results = list(dict.fromkeys([*binding.outputs, *derivatives]))
         inputs, outputs = ", ".join(given), ", ".join(results)
-        yield from ("", f"@tf.function({'jit_compile=True, ' * (wanted.mode == 'compiled')}autograph=False)")
+        yield from (
+            "",
+            f"@tf.function({'jit_compile=True, ' if wanted.mode == 'compiled' else ''}autograph=False)",
+        )
         yield f"def passes({inputs}):"
         yield from _indented([*body, f"return {outputs}", ""])
         if wanted.probe == RETRACE:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from ..call import Misplaced, Tensor, Type
-from ..driver import Unavailable
+from ..drivers.driver import Unavailable
 from .script import KINDS
 
 

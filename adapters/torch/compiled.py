@@ -26,7 +26,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from ..binding import Function, Unsupported
 from ..call import Call
-from ..driver import Unavailable
+from ..drivers.driver import Unavailable
 from .terms import aliases
 
 KEPT = 32
@@ -85,7 +85,7 @@ class Programs:
     """The latest signatures' programs."""
 
     def __init__(self) -> None:
-        self._programs: dict[Hashable, _Program] = {}
+        self._programs: dict[Hashable, _CompiledCall] = {}
         self._shared: list[weakref.ref[CodeType]] = []  # the code that dynamo first met in our calls
 
     def compile(self, function: Function, call: Call, traced: Function, *, strict: bool) -> Function:
@@ -100,7 +100,7 @@ class Programs:
             if len(self._programs) >= KEPT:
                 reset_code(self._programs.pop(next(iter(self._programs))).code)
             # Duals that cross a graph break lose their tangents.
-            program = _Program(traced, self._shared, whole=call.derivative == "jvp", strict=strict)
+            program = _CompiledCall(traced, self._shared, whole=call.derivative == "jvp", strict=strict)
         self._programs[key] = program
         return program
 
@@ -115,7 +115,7 @@ class Programs:
                 reset_code(code)
 
 
-class _Program:
+class _CompiledCall:
     def __init__(self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool, strict: bool) -> None:
         self.code = traced.__code__.replace()
         self.broken = True  # until it turns out to be one graph

@@ -5,11 +5,7 @@ from typing import Any
 import torch.nn.functional as F
 
 from ..binding import binding, require
-from ..windows import (
-    Size,
-    crops_input,
-    sizes,
-)
+from ..windows import Size, crops_input, sizes
 
 
 @binding("conv1d", api="torch.nn.functional.conv1d")

@@ -13,14 +13,13 @@ import torch
 
 from ..binding import Function, Unsupported
 from ..call import Call, Observation
-from ..driver import attempt, loaded_versions
-from ..ways import in_its_way
+from ..drivers.driver import attempt, loaded_versions
+from ..drivers.ways import in_its_way
 from .inference import inferences
 from .machine import devices_of, ready
 from .passes import run
 from .ways import WAYS
 
-MODES = ("eager", "compiled")
 REFUSALS = (r"not implemented for '\w+'", r"not currently (implemented|supported) (for|on) the MPS")
 UNDERIVED = (
     r"forward AD with \S+ that does not support it",
@@ -38,15 +37,15 @@ UNRECORDABLE = (
 )
 
 
-class Driver:
-    """See `layerdiff.adapters.driver.Driver`."""
+class TorchDriver:
+    """A `Driver`."""
 
     def __init__(self, mode: str, device: str = "cpu") -> None:
         self.mode, self.device = mode, device
         self._devices = devices_of(device)
         self._programs = None
         if mode == "compiled":
-            from . import compiled  # importing dynamo takes seconds
+            from . import compiled
 
             compiled.require_compiler(device)
             self._programs = compiled.Programs()

@@ -13,8 +13,8 @@ import torch
 
 from ..binding import Function
 from ..call import Call, Inference, Tensor, Type
-from ..driver import as_outputs, fits, infer
-from ..memory import plain_strides
+from ..drivers.driver import as_outputs, fits, infer
+from ..drivers.memory import plain_strides
 from .machine import autocast
 from .passes import leaves_of, uncast_gradients_of
 from .tensors import dtype_name, laid_out

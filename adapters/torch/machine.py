@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..driver import Unavailable
+from ..drivers.driver import Unavailable
 from .terms import ONEDNN
 
 

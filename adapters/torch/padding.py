@@ -5,11 +5,7 @@ from typing import Any
 import torch.nn.functional as F
 
 from ..binding import binding, require
-from ..windows import (
-    pad_widths,
-    widths_fit,
-    wraps_once,
-)
+from ..windows import pad_widths, widths_fit, wraps_once
 
 
 @binding("pad_constant", api="torch.nn.functional.pad")

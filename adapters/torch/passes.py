@@ -11,8 +11,8 @@ from torch.autograd import forward_ad
 
 from ..binding import Function
 from ..call import Call, Misplaced, Observation, Tensor
-from ..driver import COTANGENT, as_outputs, fits
-from ..ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD
+from ..drivers.driver import COTANGENT, as_outputs, fits
+from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD
 from .custom_functions import caveat, transparent
 from .graph import custom_nodes
 from .machine import autocast

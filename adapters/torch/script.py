@@ -7,10 +7,10 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 
 from ..call import Call, Tensor
-from ..excerpt import Excerpt
-from ..memory import memory, plain_strides
-from ..script import RETRACE, Wanted
-from ..ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
+from ..drivers.memory import memory, plain_strides
+from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
+from ..scripts.excerpt import Excerpt
+from ..scripts.wanted import RETRACE, Wanted
 from .terms import FAKE, META, ONEDNN, aliases, fit_for_duals
 
 IMPORTS = {
@@ -26,7 +26,7 @@ GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
-    """See `layerdiff.adapters.script.call_source`."""
+    """See `layerdiff.adapters.scripts.script.call_source`."""
     script = _Script(fit_for_duals(call), wanted, binding)
     yield from script.settings()
     if wanted.probe == RETRACE:
@@ -160,7 +160,9 @@ class _Script:
         # In the forward stage too: torch may choose another kernel when a gradient is required.
         leaves = () if self.compiled and self.wanted.stage == "jvp" else self.leaves
         for name, tensor in self.present.items():
-            yield from self._conversion(name, tensor, f"torch.{tensor.dtype}", ".requires_grad_()" * (name in leaves))
+            yield from self._conversion(
+                name, tensor, f"torch.{tensor.dtype}", ".requires_grad_()" if name in leaves else ""
+            )
         yield from (f"{name} = {other}" for name, other in aliases(self.call).items())
         for name in self.moved:
             yield from self._conversion(f"t_{name}", self.call.tangents[name], f"{name}.dtype")
@@ -176,7 +178,9 @@ class _Script:
         return [f"{name} = forward_ad.make_dual({name}, t_{name})" for name in self.moved]
 
     def _function(self) -> Iterator[str]:
-        yield "\n" + "@torch.compile(dynamic=False)\n" * self.compiled + f"def f({', '.join(self.present)}):"
+        yield (
+            "\n" + ("@torch.compile(dynamic=False)\n" if self.compiled else "") + f"def f({', '.join(self.present)}):"
+        )
         yield from (*_indented([*self.binding.lines, f"return {', '.join(self.binding.outputs)}"]), "")
 
     def _call(self) -> str:

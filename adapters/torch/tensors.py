@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ..call import Tensor
-from ..memory import junk, memory
+from ..drivers.memory import junk, memory
 
 _NUMPY_FLOATS = (torch.float32, torch.float64, torch.float16)
 

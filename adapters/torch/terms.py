@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..call import Call
-from ..ways import NO_GRAD
+from ..drivers.ways import NO_GRAD
 
 FAKE, META = "fake tensors", "the meta device"
 ONEDNN = "LAYERDIFF_ONEDNN"  # "0" switches it off

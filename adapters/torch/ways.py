@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from ..binding import Function, Unsupported, require
-from ..driver import as_outputs
+from ..drivers.driver import as_outputs
+from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
 from ..failure import describe
-from ..ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
 
 _MODIFIED = r"modified (by an inplace operation|inplace)"
 _UNMAPPED = (

@@ -87,7 +87,8 @@ def load(frameworks: Iterable[str] = FRAMEWORKS) -> list[Kernel]:
     wanted = set(frameworks)
     if unknown := wanted.difference(FRAMEWORKS):
         raise ValueError(f"no kernels for {', '.join(sorted(unknown))}; choose from {', '.join(FRAMEWORKS)}")
-    for module in pkgutil.iter_modules(kernels.__path__):
-        if module.name.partition("_")[0] in wanted:
-            importlib.import_module(f"{kernels.__name__}.{module.name}")
+    for framework in sorted(wanted):
+        package = importlib.import_module(f"{kernels.__name__}.{framework}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
     return [kernel for _, kernel in sorted(_registry.items()) if kernel.framework in wanted]

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from layerdiff.reports.folder import FINDINGS, JOURNAL
+from layerdiff.reports.store.folder import FINDINGS, JOURNAL
 from rediscovery.defects import Defect, load
 
 GOAL = 0.9  # of the defects

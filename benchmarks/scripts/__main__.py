@@ -14,14 +14,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from layerdiff import config, reproduce, standalone
-from layerdiff.comparison import named_subjects, stand_in
-from layerdiff.replay import load_case
-from layerdiff.reports import folder
-from layerdiff.reports.exhibit import key_of
-from layerdiff.reports.finding import Finding, Witness
-from layerdiff.reports.run import Run
-from layerdiff.reports.text import one_line
+from layerdiff.known.diff import named_subjects, stand_in
+from layerdiff.reports.model.exhibit import key_of
+from layerdiff.reports.model.finding import Finding, Witness
+from layerdiff.reports.model.run import Run
+from layerdiff.reports.model.text import one_line
+from layerdiff.reports.store import folder
+from layerdiff.repro.attempts import try_on
+from layerdiff.repro.load import load_case
+from layerdiff.repro.script import bug_script
+from layerdiff.targets import config
 
 TIMEOUT = 300
 ALONE = "import sys; sys.modules['layerdiff'] = None; exec(sys.stdin.read())"
@@ -35,8 +37,8 @@ def scripts(run: Run) -> Iterator[tuple[Finding, Witness, list[str]]]:
                 sys.exit(f"no installed or configured target has the versions that {record.name} had")
             for finding in (f for f in run.findings if (f.target, f.severity) == (record.name, "major")):
                 for witness in finding.causes:
-                    judge, subjects = load_case(witness.case), named_subjects(target, record, finding.api, finding.op)
-                    written = standalone.script(judge, reproduce.attempts(judge, subjects))
+                    filled, subjects = load_case(witness.case), named_subjects(target, record, finding.api, finding.op)
+                    written = bug_script(filled, try_on(filled, subjects))
                     yield finding, witness, [written, *filter(None, [stored.get(key_of(finding, witness))])]
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import math
 
-from .. import activation, activation_axis, activation_piecewise
-from ..activation import GELU_CUBIC, GELU_QUICK, GELU_SLOPE
-from ..arrays import Array, erfc, namespace
-from ..definition import Function, Result, standard
+from layerdiff.reference.arrays import Array, erfc, namespace
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops import activation, activation_axis, activation_piecewise
+from layerdiff.reference.ops.activation import GELU_CUBIC, GELU_QUICK, GELU_SLOPE
 
 
 @standard(activation.sigmoid)

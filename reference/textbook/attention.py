@@ -5,12 +5,28 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from ..arrays import Array, namespace
-from ..attention import additive_attention, attend, attend_additively, scaled_dot_product_attention
-from ..attention_heads import attend_by_groups, attend_by_heads, grouped_query_attention, multi_head_attention
-from ..attention_transformer import Parts, transformer_decoder_layer, transformer_encoder_layer, transformer_layer
-from ..definition import Function, Result, standard
-from ..normalization import layer_norm
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops.attention import (
+    additive_attention,
+    attend,
+    attend_additively,
+    scaled_dot_product_attention,
+)
+from layerdiff.reference.ops.attention_heads import (
+    attend_by_groups,
+    attend_by_heads,
+    grouped_query_attention,
+    multi_head_attention,
+)
+from layerdiff.reference.ops.attention_transformer import (
+    Parts,
+    transformer_decoder_layer,
+    transformer_encoder_layer,
+    transformer_layer,
+)
+from layerdiff.reference.ops.normalization import layer_norm
+
 from .activation import gelu_by_erf, tanh_by_sigmoid, tanh_from_output
 from .normalization import layer_norm_folded
 from .softmax import log_sum_exp, softmax_by_shift, softmax_from_log_sum_exp, softmax_through_shift

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..arrays import Array, Indices, namespace, scatter_add
-from ..definition import Result, standard
-from ..embedding_index import scatter
+from layerdiff.reference.arrays import Array, Indices, namespace, scatter_add
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.embedding_index import scatter
 
 
 @standard(scatter)

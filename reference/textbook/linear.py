@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..arrays import Array
-from ..definition import Result, standard
-from ..linear import bilinear, linear, lora_linear
+from layerdiff.reference.arrays import Array
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.linear import bilinear, linear, lora_linear
 
 
 @standard(lora_linear)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from .. import loss
-from ..arrays import Array, namespace
-from ..definition import Function, Result, standard
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops import loss
+
 from .softmax import log_softmax_from_log_sum_exp, log_softmax_through_shift
 
 

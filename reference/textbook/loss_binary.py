@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from .. import loss_binary as losses
-from ..activation import logistic
-from ..arrays import Array
-from ..definition import Result, standard
-from ..loss_binary import Terms, binary_loss, first, surprise_of
+from layerdiff.reference.arrays import Array
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops import loss_binary as losses
+from layerdiff.reference.ops.activation import logistic
+from layerdiff.reference.ops.loss_binary import Terms, binary_loss, first, surprise_of
+
 from .loss import with_rounded_eps
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from .. import loss_categorical as losses
-from ..definition import standard
-from ..softmax import log_softmax
+from layerdiff.reference.definition import standard
+from layerdiff.reference.ops import loss_categorical as losses
+from layerdiff.reference.ops.softmax import log_softmax
+
 from .loss import over_log_softmax, with_rounded_eps
 
 _unfocused = functools.partial(losses.dense_focal_loss, log_softmax, alpha=1.0, gamma=0.0, from_logits=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..loss_ctc import alignment_loss, ctc_loss
+from layerdiff.reference.ops.loss_ctc import alignment_loss, ctc_loss
+
 from .loss import over_log_softmax
 
 over_log_softmax(ctc_loss, alignment_loss)

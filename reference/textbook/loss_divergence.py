@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..arrays import Array, namespace
-from ..definition import Function, Result, standard
-from ..loss_clipping import clipped
-from ..loss_divergence import divergence, generalized_kl_divergence, kl_divergence
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops.loss_clipping import clipped
+from layerdiff.reference.ops.loss_divergence import divergence, generalized_kl_divergence, kl_divergence
+
 from .loss import with_rounded_eps
 
 

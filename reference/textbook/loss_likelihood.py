@@ -5,11 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..arrays import Array, namespace, unbroadcast
-from ..branches import above
-from ..definition import Result, standard
-from ..loss_likelihood import HALF_LOG_TWO_PI, aligned_variance, gaussian_nll_loss, log_poisson_loss, poisson_loss
-from ..reduction import reduce
+from layerdiff.reference.arrays import Array, namespace, unbroadcast
+from layerdiff.reference.branches import above
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.loss_likelihood import (
+    HALF_LOG_TWO_PI,
+    aligned_variance,
+    gaussian_nll_loss,
+    log_poisson_loss,
+    poisson_loss,
+)
+from layerdiff.reference.reduction import reduce
+
 from .loss_regression import held_like
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import math
 
-from .. import loss_margin
-from ..arrays import Array, Indices
-from ..definition import Result, standard
-from ..loss_margin import best_rival, by_row, multilabel_soft_margin, soft_margin, true_class
+from layerdiff.reference.arrays import Array, Indices
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops import loss_margin
+from layerdiff.reference.ops.loss_margin import best_rival, by_row, multilabel_soft_margin, soft_margin, true_class
+
 from .activation import softplus_by_log
 
 _softplus = functools.partial(softplus_by_log, beta=1, threshold=math.inf)

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, namespace
-from ..definition import Result, standard
-from ..loss_metric import circle, circle_loss, cosine_embedding, cosine_embedding_loss, row_log_sum_exp
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.loss_metric import (
+    circle,
+    circle_loss,
+    cosine_embedding,
+    cosine_embedding_loss,
+    row_log_sum_exp,
+)
 
 
 def cosine_as_quotient(a: Array, b: Array, axis: int, eps: float, add_eps: bool) -> Result:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array
-from ..definition import Result, standard
-from ..loss_overlap import Axes, balanced, dice_loss, generalized_dice_loss, overlap, tversky_loss
+from layerdiff.reference.arrays import Array
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.loss_overlap import Axes, balanced, dice_loss, generalized_dice_loss, overlap, tversky_loss
+
 from .activation import sigmoid_by_exp
 from .softmax import softmax_by_shift
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..loss_ranking import listwise_loss, ranking_softmax_loss
+from layerdiff.reference.ops.loss_ranking import listwise_loss, ranking_softmax_loss
+
 from .loss import over_log_softmax
 
 over_log_softmax(ranking_softmax_loss, listwise_loss)

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import math
 
-from ..activation import logistic
-from ..arrays import Array, namespace
-from ..branches import above
-from ..definition import Result, standard
-from ..loss_regression import elementwise, huber_loss, log_cosh_loss, mape_loss, msle_loss, regression
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.branches import above
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.activation import logistic
+from layerdiff.reference.ops.loss_regression import (
+    elementwise,
+    huber_loss,
+    log_cosh_loss,
+    mape_loss,
+    msle_loss,
+    regression,
+)
 
 
 def held_like(x: Array, constant: float) -> Array:

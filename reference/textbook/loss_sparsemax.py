@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..arrays import Array, Indices, namespace
-from ..definition import Result, standard
-from ..loss import chosen_classes, classes_last
-from ..loss_sparsemax import multiclass_sparsemax_loss
-from ..reduction import reduce
-from ..softmax import simplex_projection
+from layerdiff.reference.arrays import Array, Indices, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.loss import chosen_classes, classes_last
+from layerdiff.reference.ops.loss_sparsemax import multiclass_sparsemax_loss
+from layerdiff.reference.ops.softmax import simplex_projection
+from layerdiff.reference.reduction import reduce
 
 
 @standard(multiclass_sparsemax_loss)

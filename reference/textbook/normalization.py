@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..arrays import Array, namespace
-from ..definition import Result, standard
-from ..normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
 
 
 def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, namespace
-from ..definition import Result, standard
-from ..normalization_groups import each_example, group_norm, grouped_norm, in_groups, instance_norm
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.normalization_groups import (
+    each_example,
+    group_norm,
+    grouped_norm,
+    in_groups,
+    instance_norm,
+)
+
 from .normalization import batch_norm_folded, normalize_folded
 
 standard(instance_norm)(functools.partial(each_example, batch_norm_folded))

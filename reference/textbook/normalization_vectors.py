@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, namespace
-from ..definition import Result, standard
-from ..distance import cosine_distance, cosine_similarity, similarity_by
-from ..normalization_vectors import lp_normalize, normalize_weight, to_unit, weight_norm
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.distance import cosine_distance, cosine_similarity, similarity_by
+from layerdiff.reference.ops.normalization_vectors import lp_normalize, normalize_weight, to_unit, weight_norm
 
 
 def unit_by_reciprocal_root(x: Array, axis: int, eps: float, add_eps: bool = False) -> Result:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from ..arrays import Array, namespace
-from ..definition import Function, Result, standard
-from ..pooling import lp_pool1d, lp_pool2d, lp_pool3d, pool_windows
-from ..windows import Sizes
+from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops.pooling import lp_pool1d, lp_pool2d, lp_pool3d, pool_windows
+from layerdiff.reference.windows import Sizes
 
 
 def root_of_mean(

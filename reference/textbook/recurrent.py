@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from functools import partial
 
-from .. import recurrent
-from ..arrays import Array
-from ..definition import Result, standard
-from ..recurrent import both_ways, one_step, unroll_gru, unroll_lstm, unroll_reset_before, unroll_rnn
-from ..recurrent_convolutional import conv_lstm, unroll_conv_lstm
-from ..recurrent_steps import Gates
+from layerdiff.reference.arrays import Array
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops import recurrent
+from layerdiff.reference.ops.recurrent import (
+    both_ways,
+    one_step,
+    unroll_gru,
+    unroll_lstm,
+    unroll_reset_before,
+    unroll_rnn,
+)
+from layerdiff.reference.ops.recurrent_convolutional import conv_lstm, unroll_conv_lstm
+from layerdiff.reference.ops.recurrent_steps import Gates
+
 from .activation import sigmoid_by_exp, sigmoid_by_tanh, tanh_by_sigmoid, tanh_from_output
 
 

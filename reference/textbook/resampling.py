@@ -10,9 +10,9 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from ..arrays import Array, Indices, bare, namespace
-from ..definition import Result, standard
-from ..resampling import (
+from layerdiff.reference.arrays import Array, Indices, bare, namespace
+from layerdiff.reference.definition import Result, standard
+from layerdiff.reference.ops.resampling import (
     Filter,
     area_taps,
     cubic_filter,
@@ -23,7 +23,7 @@ from ..resampling import (
     resize_trilinear,
     triangle,
 )
-from ..resampling_axes import Axis, Taps, resample, resized_axes
+from layerdiff.reference.ops.resampling_axes import Axis, Taps, resample, resized_axes
 
 SINGLE_EPS = 2.0**-23
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, bare, namespace
-from ..definition import standard
-from ..resampling_grid import CUBIC_COEFFICIENT, grid_sample, interpolation, sample
+from layerdiff.reference.arrays import Array, bare, namespace
+from layerdiff.reference.definition import standard
+from layerdiff.reference.ops.resampling_grid import CUBIC_COEFFICIENT, grid_sample, interpolation, sample
 
 
 def weights_from_the_fraction(position: Array, mode: str) -> tuple[Array, Array, Array]:

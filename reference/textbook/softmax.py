@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from ..arrays import Array, namespace, unbroadcast
-from ..axes import Dims, axes_of
-from ..definition import Function, Result, standard
-from ..softmax import (
+from layerdiff.reference.arrays import Array, namespace, unbroadcast
+from layerdiff.reference.axes import Dims, axes_of
+from layerdiff.reference.definition import Function, Result, standard
+from layerdiff.reference.ops.softmax import (
     log_count,
     log_softmax,
     logmeanexp,

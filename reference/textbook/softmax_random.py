@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from ..definition import standard
-from ..softmax_random import gumbel_softmax, relaxed_sample
+from layerdiff.reference.definition import standard
+from layerdiff.reference.ops.softmax_random import gumbel_softmax, relaxed_sample
+
 from .softmax import softmax_by_shift, softmax_through_shift
 
 for _softmax in (softmax_by_shift, softmax_through_shift):

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from layerdiff.adapters.client.worker import StartError
+from layerdiff.adapters.discovery.registry import ADAPTERS, installed, load_bindings, load_driver, routes
 from layerdiff.adapters.flux.client import JuliaWorker
-from layerdiff.adapters.process import StartError
-from layerdiff.adapters.registry import ADAPTERS, installed, load_bindings, load_driver, routes
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.signature import Request, Signature
-from layerdiff.cases.strategies import stream
-from layerdiff.cases.themes import dress
-from layerdiff.judge import Judge
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.generate.signature import Request, Signature
+from layerdiff.cases.generate.strategies import stream
+from layerdiff.cases.generate.themes import dress
+from layerdiff.judge.filled_case import FilledCase
 
 SIGNATURES = 120  # enough for a route that can express only a few of an op's options
 
@@ -31,13 +31,13 @@ def _signatures(name, dtype):
 
 
 def plain_cases(name, dtype, narrowing=None):
-    """The judges of small cases whose values are of unit size."""
+    """Small cases whose values are of unit size."""
     drawn = (
         stream(Request(OPS[name], dtype, narrowing=narrowing), 0) if narrowing else _signatures(name, dtype).__copy__()
     )
     for number, signature in enumerate(drawn):
         if isinstance(signature, Signature):
-            yield Judge(OPS[name], dress(signature, 0, number))
+            yield FilledCase(OPS[name], dress(signature, 0, number))
 
 
 class Target:
@@ -54,8 +54,8 @@ class Target:
 
     def call(self, op, dtype, **narrowing):
         """A call through the op's first route, with every option at its default."""
-        judge = next(plain_cases(op, dtype, Narrowing(names=narrowing.get("present", ()), **narrowing)))
-        return judge.expectation.call(routes(self.name)[op][0])
+        filled = next(plain_cases(op, dtype, Narrowing(names=narrowing.get("present", ()), **narrowing)))
+        return filled.call(routes(self.name)[op][0])
 
 
 _target = cache(Target)
@@ -69,7 +69,7 @@ def target():
 
 @pytest.fixture(scope="session")
 def plain():
-    """plain(op, dtype) gives judges."""
+    """plain(op, dtype) gives filled cases."""
     return plain_cases
 
 

@@ -3,8 +3,8 @@ from types import ModuleType
 
 import pytest
 
-from layerdiff.adapters.availability import Absent, lacking, load
-from layerdiff.adapters.registry import ADAPTERS, find_route, installed, load_bindings
+from layerdiff.adapters.discovery.availability import Absent, lacking, load
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, installed, load_bindings
 
 
 @pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx"])

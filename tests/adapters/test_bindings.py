@@ -5,10 +5,11 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from layerdiff.adapters.process import Worker
-from layerdiff.adapters.registry import ADAPTERS, installed, routes
-from layerdiff.cases.catalogue import OPS
-from layerdiff.wording import inputs_text
+from layerdiff.adapters.client.worker import Worker
+from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.explain.messages import inputs_text
+from layerdiff.judge.judging import verdict_of
 
 CASES = {"eager": 4, "compiled": 1}
 
@@ -34,11 +35,11 @@ def worker(request):
         process.close()
 
 
-def faults(worker, judges, api, count):
+def faults(worker, filled_cases, api, count):
     """For each of the first cases that the route can take, its major mismatches."""
-    verdicts = ((judge, judge.verdict(worker.observe(judge.expectation.call(api)))) for judge in judges)
+    verdicts = ((filled, verdict_of(filled, worker.observe(filled.call(api)))) for filled in filled_cases)
     taken = itertools.islice(((j, v) for j, v in verdicts if v.outcome != "unsupported"), count)
-    return [[(m, inputs_text(judge)) for m in verdict.mismatches if m.major] for judge, verdict in taken]
+    return [[(m, inputs_text(filled)) for m in verdict.mismatches if m.major] for filled, verdict in taken]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_a_binding_agrees_with_the_reference(worker, plain, is_confirmed, adapte
         assert not found or is_confirmed(adapter, op, api, dtype), [fault for case in found for fault in case][:2]
     assert found, "the route takes none of the cases that are drawn"
     # A defect that shows in both dtypes must not leave the binding unguarded.
-    more = (faults(worker(adapter), [judge], api, 1) for judge in plain(op, "float32"))
+    more = (faults(worker(adapter), [filled], api, 1) for filled in plain(op, "float32"))
     assert any(all(m.stage != "forward" for m, _ in case) for cases in more for case in cases), "it is never right"
 
 

@@ -3,9 +3,9 @@ import os
 import numpy as np
 import pytest
 
-from layerdiff.adapters import cache
 from layerdiff.adapters.call import Call, Tensor
-from layerdiff.adapters.process import Worker
+from layerdiff.adapters.client.worker import Worker
+from layerdiff.adapters.worker import cache
 
 
 def stored(root, name, size, age):

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from layerdiff.adapters.answer import answer
-from layerdiff.cases.case import Case, TensorSpec
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.recipes import Recipe, literal
-from layerdiff.judge import Judge
+from layerdiff.adapters.worker.answer import answer
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.recipes import Recipe, literal
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.judging import verdict_of
 
 
 @pytest.mark.parametrize(("dtype", "eps"), [("float32", 2**-11.5), ("float64", 2**-26)])
@@ -18,19 +19,19 @@ def test_optax_holds_a_short_embedding_to_a_least_norm(target, dtype, eps):
     tensors = {"x": x, "target": TensorSpec((3,), "int64", literal(np.array([0.0, 1, 1])))}
 
     def outcome(eps):
-        judge = Judge(OPS["ntxent_loss"], Case("ntxent_loss", tensors, {"eps": eps}, (), ()))
-        return judge.verdict(target("jax").observe(judge.expectation.call("optax.losses.ntxent"))).outcome
+        filled = FilledCase(OPS["ntxent_loss"], Case("ntxent_loss", tensors, {"eps": eps}, (), ()))
+        return verdict_of(filled, target("jax").observe(filled.call("optax.losses.ntxent"))).outcome
 
     assert (outcome(eps), outcome(0.0)) == ("agreed", "unsupported")
 
 
 def test_keras_gives_its_ctc_loss_in_float32_and_is_still_held_to_the_value(target, plain):
     keras = target("keras-tensorflow")
-    for judge in plain("ctc_loss", "float16"):
-        seen = answer(keras.name, keras.driver, keras.bindings, judge.expectation.call("keras.ops.ctc_loss"))
-        if judge.verdict(seen).outcome == "agreed":
+    for filled in plain("ctc_loss", "float16"):
+        seen = answer(keras.name, keras.driver, keras.bindings, filled.call("keras.ops.ctc_loss"))
+        if verdict_of(filled, seen).outcome == "agreed":
             break
     (y,) = seen.outputs
-    assert (y.dtype, judge.verdict(seen).outcome) == ("float32", "agreed")
-    assert [m.symptom for m in judge.verdict(replace(seen, returns="")).mismatches] == ["dtype"]
-    assert judge.verdict(replace(seen, outputs=(replace(y, values=2 * y.values),))).outcome == "failed"
+    assert (y.dtype, verdict_of(filled, seen).outcome) == ("float32", "agreed")
+    assert [m.symptom for m in verdict_of(filled, replace(seen, returns="")).mismatches] == ["dtype"]
+    assert verdict_of(filled, replace(seen, outputs=(replace(y, values=2 * y.values),))).outcome == "failed"

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from layerdiff.adapters.registry import find_route, routes
-from layerdiff.cases.catalogue import OPS
+from layerdiff.adapters.discovery.registry import find_route, routes
+from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.reference.definition import REQUIRED
 
 SYNONYMS = {"'euclidean'": 2}

@@ -8,8 +8,8 @@ import pytest
 
 from layerdiff.adapters.binding import require
 from layerdiff.adapters.call import Call, Tensor
-from layerdiff.adapters.driver import NotTensors
-from layerdiff.adapters.registry import ADAPTERS, load_driver
+from layerdiff.adapters.discovery.registry import ADAPTERS, load_driver
+from layerdiff.adapters.drivers.driver import NotTensors
 
 VALUES = np.array([[0.5, -1.5, 2.0]] * 2)
 DRIVERS = [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.call import Call, Greeting, Inference, Observation, Tensor, Type
-from layerdiff.adapters.messages import ProtocolError, receive, send
+from layerdiff.adapters.worker.messages import ProtocolError, receive, send
 
 X = Tensor(np.arange(6, dtype=np.float32).reshape(2, 3).T, "bfloat16", "sliced")
 SCALAR = Tensor(np.array(np.nan), "float64")

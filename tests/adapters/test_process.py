@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 from layerdiff.adapters.call import Call, Calls, Tensor
-from layerdiff.adapters.process import Closed, StartError, Worker
-from layerdiff.adapters.registry import ADAPTERS, installed, routes
-from layerdiff.adapters.series import UNLIKE
+from layerdiff.adapters.client.worker import Closed, StartError, Worker
+from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
+from layerdiff.adapters.worker.series import UNLIKE
 
 X = Tensor(np.array([-1, 2], np.float32), "float32")
 RELU = Call("relu", "torch.nn.functional.relu", {"x": X}, {}, ("x",), (X,))

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from layerdiff.adapters.registry import ADAPTERS, Adapter, installed, load_driver, routes
+from layerdiff.adapters.discovery.adapter import Adapter
+from layerdiff.adapters.discovery.registry import ADAPTERS, installed, load_driver, routes
 
 
 def test_listing_and_scripting_import_no_framework():

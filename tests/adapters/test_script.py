@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.call import Tensor
-from layerdiff.adapters.registry import ADAPTERS, find_route, routes
-from layerdiff.adapters.script import Wanted, call_source
-from layerdiff.adapters.specialize import stored_names
-from layerdiff.cases.case import LAYOUTS, WAYS
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, routes
+from layerdiff.adapters.scripts.script import call_source
+from layerdiff.adapters.scripts.specialize import stored_names
+from layerdiff.adapters.scripts.wanted import Wanted
+from layerdiff.cases.model.case import LAYOUTS, WAYS
+from layerdiff.judge.judging import verdict_of
 
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
 ROUTES = [
@@ -46,11 +48,11 @@ def assert_reproduces(target, call, observation, item, mode=None):
 
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
 def test_every_route_has_a_script(target, plain, is_confirmed, adapter, op, api):
-    observed = ((judge, target(adapter).observe(judge.expectation.call(api))) for judge in plain(op, "float32"))
-    judge, observation = next((judge, seen) for judge, seen in observed if seen.outputs)
-    call = judge.expectation.call(api)
+    observed = ((filled, target(adapter).observe(filled.call(api))) for filled in plain(op, "float32"))
+    filled, observation = next((filled, seen) for filled, seen in observed if seen.outputs)
+    call = filled.call(api)
     # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.
-    mismatches = judge.verdict(observation, care="quick").mismatches
+    mismatches = verdict_of(filled, observation, care="quick").mismatches
     faulty = is_confirmed(adapter, op, api, "float32") or any(m.stage == "gradient" and m.major for m in mismatches)
     gradients = [name for name, dx in observation.gradients.items() if dx and not faulty]
     assert_reproduces(target(adapter), call, observation, gradients[-1] if gradients else 0)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.call import Call, Tensor
-from layerdiff.adapters.functional import Backend
-from layerdiff.adapters.registry import load_driver
-from layerdiff.cases.case import LAYOUTS, WAYS
-from layerdiff.cases.draw import Narrowing
+from layerdiff.adapters.discovery.registry import load_driver
+from layerdiff.adapters.drivers.functional import Backend
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.model.case import LAYOUTS, WAYS
 
 torch = pytest.importorskip("torch")
 
@@ -160,7 +160,7 @@ def test_attention_layers_take_their_fast_path_without_gradients(target, plain, 
     api = next(api for name, api in target("torch").bindings if name == op)
     shapes = dict.fromkeys(("query", "key", "value") if op == "multi_head_attention" else ("x",), (1, 3, 4))
     narrowing = Narrowing(names=("in_proj_bias", "out_proj_bias"), shapes=[shapes], options={"num_heads": [2]})
-    calls = (judge.expectation.call(api) for judge in plain(op, "float32", narrowing))
+    calls = (filled.call(api) for filled in plain(op, "float32", narrowing))
     call = next(c for c in calls if c.tensors["in_proj_bias"] and target("torch").observe(c).status == "ok")
     call = replace(call, tensors={**call.tensors, **dict.fromkeys(shapes, next(iter(call.tensors.values())))})
     slow = target("torch").observe(call)

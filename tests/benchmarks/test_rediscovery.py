@@ -1,4 +1,4 @@
-from layerdiff.targets import apis
+from layerdiff.targets.choice import apis
 from rediscovery.defects import load
 
 

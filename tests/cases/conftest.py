@@ -5,11 +5,11 @@ import itertools
 
 import pytest
 
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.dtypes import FLOATS, INTEGER
-from layerdiff.cases.signature import Request, Signature
-from layerdiff.cases.strategies import stream
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.signature import Request, Signature
+from layerdiff.cases.generate.strategies import stream
+from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.model.dtypes import FLOATS, INTEGER
 
 SIGNATURES = {"small": 36, "simd": 12, "long": 12, "empty": 12, "mixed": 12, "integer": 3}
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from layerdiff.cases.case import LAYOUTS
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.dtypes import PRECISIONS
-from layerdiff.cases.signature import Request
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.generate.signature import Request
+from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.model.case import LAYOUTS
+from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.reference.definition import REQUIRED
-from layerdiff.reference.pooling import pool_windows
+from layerdiff.reference.ops.pooling import pool_windows
 
 # The reference draws no random numbers, and a whole run meets gelu's tanh form as gelu_tanh.
 NEVER_DRAWN = {"dropout_p", "approximate"}

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import pytest
 
-from layerdiff.cases.case import Case, TensorSpec
-from layerdiff.cases.ids import MAX_ELEMENTS, CaseIdError, decode, encode
-from layerdiff.cases.recipes import Recipe
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.ids import MAX_ELEMENTS, CaseIdError, decode, encode
+from layerdiff.cases.model.recipes import Recipe
 
 SPEC = TensorSpec((2, 3), "float32", Recipe("normal", (0, 1), seed=7))
 CASE = Case("elu", {"x": SPEC}, {"alpha": 0.3}, ("x",), (SPEC,))

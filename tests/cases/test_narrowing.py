@@ -5,11 +5,11 @@ import itertools
 import pytest
 from hypothesis import strategies as st
 
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Discard, Narrowing
-from layerdiff.cases.signature import Request
-from layerdiff.cases.strategies import stream
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Discard, Narrowing
+from layerdiff.cases.generate.signature import Request
+from layerdiff.cases.generate.strategies import stream
+from layerdiff.cases.generate.themes import dress
 from layerdiff.reference.definition import REQUIRED
 
 OPTIONAL = [(name, t) for name, op in OPS.items() for t, required in op.definition.tensors.items() if not required]

@@ -5,10 +5,10 @@ from dataclasses import fields
 
 import pytest
 
-from layerdiff.cases.case import LAYOUTS
-from layerdiff.cases.dtypes import DTYPES
-from layerdiff.cases.ids import decode
-from layerdiff.cases.recipes import KINDS, Recipe
+from layerdiff.cases.model.case import LAYOUTS
+from layerdiff.cases.model.dtypes import DTYPES
+from layerdiff.cases.model.ids import decode
+from layerdiff.cases.model.recipes import KINDS, Recipe
 
 # what it pins -> the id, the sha256 of its tensors and cotangents, and its options
 PINNED = {

@@ -10,12 +10,12 @@ import hypothesis
 import numpy as np
 import pytest
 
-from layerdiff.cases.case import LAYOUTS, PLACEMENTS
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.dtypes import PRECISIONS
-from layerdiff.cases.signature import Request
-from layerdiff.cases.strategies import cases, stream
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.signature import Request
+from layerdiff.cases.generate.strategies import cases, stream
+from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.model.case import LAYOUTS, PLACEMENTS
+from layerdiff.cases.model.dtypes import PRECISIONS
 
 PRINT_IDS = """
 import itertools, sys

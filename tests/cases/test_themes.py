@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pytest
 
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.dtypes import PRECISIONS, round_to
-from layerdiff.cases.signature import Request
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.generate.signature import Request
+from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.model.dtypes import PRECISIONS, round_to
 
 ROUNDS = 10  # times through the themes, of which there are about twenty
 

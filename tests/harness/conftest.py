@@ -8,17 +8,18 @@ import numpy as np
 import pytest
 
 from layerdiff.adapters.chain import bound
-from layerdiff.adapters.registry import load_bindings, load_driver
-from layerdiff.adapters.series import observed
-from layerdiff.cases.case import Case, TensorSpec
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.recipes import Recipe, literal
-from layerdiff.hunt import hunt
-from layerdiff.ledger import Ledger
-from layerdiff.plan import jobs
-from layerdiff.selection import find_op
-from layerdiff.subject import Subject
-from layerdiff.targets import apis, baselines, parse_target, twin
+from layerdiff.adapters.discovery.registry import load_bindings, load_driver
+from layerdiff.adapters.worker.series import observed
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.recipes import Recipe, literal
+from layerdiff.parsing.selection import find_op
+from layerdiff.search.plan import Planner
+from layerdiff.search.record import Record
+from layerdiff.search.search import search
+from layerdiff.targets.choice import apis
+from layerdiff.targets.names import baselines, parse_target
+from layerdiff.targets.subject import Subject, twin
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def cli(command, tmp_path):
 
 @pytest.fixture
 def planted():
-    """planted(adapter, mode, op=binding) gives run(op, dtype), which hunts with those bindings for the real ones.
+    """planted(adapter, mode, op=binding) gives run(op, dtype), which searches with those bindings for the real ones.
 
     `fault(function, call)` may put another function in the place of a whole call's.
     """
@@ -76,9 +77,9 @@ def planted():
         twins = tuple(twin(cause, other, runner(other.mode)) for cause, other in baselines(record).items())
 
         def run(op, dtype, cases, hunted=(), **changes):
-            (job,), observe = jobs(find_op(op), [dtype], cases, 0), runner(mode)
+            (job,), observe = Planner([find_op(op)], [dtype], 0, cases).share(), runner(mode)
             subject = Subject(record, apis(adapter, op)[0], observe, twins, run_all=partial(observed, observe=observe))
-            return hunt(replace(job, **changes), [Ledger(subject, hunted)])
+            return search(replace(job, **changes), [Record(job.op, subject, hunted)])
 
         return run
 

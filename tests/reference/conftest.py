@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pytest
 
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.signature import Request, Signature
-from layerdiff.cases.strategies import stream
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.generate.signature import Request, Signature
+from layerdiff.cases.generate.strategies import stream
+from layerdiff.cases.generate.themes import dress
 
 SIGNATURES = {"small": (36, 24), "empty": (12, 0)}  # as they come, and with every optional tensor
 TAME = 50  # the largest size of a tame value

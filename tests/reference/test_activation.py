@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.declare.catalogue import OPS
 
 mp = mpmath.mp.clone()
 mp.dps = 380  # enough to see a slope of 1e-300 beside a value of 1

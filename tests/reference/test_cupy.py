@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from layerdiff import reference
-from layerdiff.cases.dtypes import PRECISIONS
-from layerdiff.duals import dual, tangent_of
+from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.errors import Missing
-from layerdiff.gpu import on_gpu, require_gpu
-from layerdiff.noise import Arithmetic, Noisy, noisy
+from layerdiff.numerics.duals import dual, tangent_of
+from layerdiff.numerics.gpu import on_gpu, require_gpu
+from layerdiff.numerics.noise import Arithmetic, Noisy, noisy
 from layerdiff.reference.arrays import namespace
 from layerdiff.reference.branches import WAYS, Lean, leaning
 from layerdiff.reference.definition import watching

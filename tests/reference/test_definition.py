@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from layerdiff import reference
-from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.reference.definition import DEFINITIONS
 
 

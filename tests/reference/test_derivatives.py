@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from layerdiff.cases.dtypes import PRECISIONS
-from layerdiff.duals import dual, tangent_of, value_of
-from layerdiff.noise import Arithmetic, noisy
+from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.numerics.duals import dual, tangent_of, value_of
+from layerdiff.numerics.noise import Arithmetic, noisy
 
 STEP = 2.0**-14
 GRID = 2.0**-8  # values are rounded to it, since differences would take a near tie for a tie

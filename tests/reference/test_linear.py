@@ -3,7 +3,7 @@
 import numpy as np
 
 from layerdiff import reference
-from layerdiff.cases.linear import EQUATIONS
+from layerdiff.cases.ops.linear import EQUATIONS
 
 
 def test_einsum_dense_is_einsum_for_every_equation_that_is_drawn():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from layerdiff import reference
-from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.declare.catalogue import OPS
 
 WORDS = [
     (name, option)

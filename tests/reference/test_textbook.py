@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from layerdiff.cases.catalogue import OPS
+from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.reference.branches import Lean, leaning
 from layerdiff.reference.definition import STANDARD
 

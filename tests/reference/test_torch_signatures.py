@@ -5,8 +5,8 @@ import inspect
 
 import pytest
 
-from layerdiff.adapters.registry import find_route, routes
-from layerdiff.cases.catalogue import OPS
+from layerdiff.adapters.discovery.registry import find_route, routes
+from layerdiff.cases.declare.catalogue import OPS
 
 REQUIRED = inspect.Parameter.empty
 ROUTES = {

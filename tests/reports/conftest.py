@@ -5,9 +5,9 @@ from importlib.metadata import version
 
 import pytest
 
-from layerdiff.reports import folder
-from layerdiff.reports.finding import Finding, Witness, finding_id
-from layerdiff.reports.run import Run, Tally, TargetRecord
+from layerdiff.reports.model.finding import Finding, Witness, finding_id
+from layerdiff.reports.model.run import Run, Tally, TargetRecord
+from layerdiff.reports.store import folder
 
 CASE = "v1" + "aB3_-x" * 50
 MESSAGE = "jax.nn.gelu at x = 148: got nan, want 1.0 (overflow; right in float32)"

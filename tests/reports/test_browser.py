@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from layerdiff.reports import folder, html
-from layerdiff.reports.exhibit import Exhibit, Reply, key_of
-from layerdiff.reports.finding import Witness
-from layerdiff.reports.run import Absence, Comparison, Convention, Tally, TargetRecord
+from layerdiff.reports.html.page import page
+from layerdiff.reports.model.exhibit import Exhibit, Reply, key_of
+from layerdiff.reports.model.finding import Witness
+from layerdiff.reports.model.run import Absence, ApiConvention, Comparison, Tally, TargetRecord
+from layerdiff.reports.store import folder
 
 CHROMIUM = shutil.which("chromium")
 # No page lives long enough to repay an optimizing compiler, and there is no GPU to draw with.
@@ -47,7 +48,7 @@ def show(tab, tmp_path):
 
     def open_page(run, view="", earlier=(), width=1300):
         path = tmp_path / f"{len(pages)}.html"
-        path.write_text(html.page(run, earlier), encoding="utf-8")
+        path.write_text(page(run, earlier), encoding="utf-8")
         pages.append(path.as_uri())
         tab.set_viewport_size({"width": width, "height": 800})
         tab.goto(f"{pages[-1]}#{view}")
@@ -81,7 +82,7 @@ def night(make_run, make_finding):
         dtypes=dtypes,
         tallies=tuple(Tally(t, "api", op, families[op], d, agreed=12) for t in ways for op in families for d in dtypes),
         compared=(Comparison("jax", "baseline", "last night"),),
-        conventions=(Convention("softmax", "jax.nn.softmax", "jax", ("dim = 0 (ours: -1)",)),),
+        conventions=(ApiConvention("softmax", "jax.nn.softmax", "jax", ("dim = 0 (ours: -1)",)),),
     )
 
 
@@ -196,7 +197,7 @@ def test_states_differ_without_colour(show, make_run, make_finding):
 
 
 def test_a_real_finding_has_its_numbers_script_and_charts(show, real_run, monkeypatch):
-    monkeypatch.setattr(html, "PLAIN", 0)  # as in a large run
+    monkeypatch.setattr("layerdiff.reports.html.page.PLAIN", 0)  # as in a large run
     finding = next(f for f in real_run.findings if (f.api, f.stage) == ("jax.nn.gelu", "forward"))
     exhibit = next(e for e in real_run.exhibits if e.key == key_of(finding, finding.causes[0]))
     page = show(real_run, f"finding={finding.id}.0.jax", width=380)
@@ -273,7 +274,7 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
         targets=(TargetRecord(text, text, text, text, {text: text}, env={text: text}),),
         tallies=(Tally(*[text] * 5, failed=1, reasons=(text,)),),
         exhibits=(Exhibit(*key_of(finding, finding.causes[0]), text, text, (1,), (text,), 0, (text,), (), (reply,)),),
-        conventions=(Convention(text, text, text, (text,), text, (text,)),),
+        conventions=(ApiConvention(text, text, text, (text,), text, (text,)),),
         compared=(Comparison(text, "baseline", text, (text,)),),
         absent=(Absence(text, "baseline", "fixed", *[text] * 6),),
         **dict.fromkeys(("started", "version"), text),

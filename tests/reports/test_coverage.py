@@ -1,7 +1,7 @@
 import pytest
 
-from layerdiff.reports import coverage
-from layerdiff.reports.run import Tally
+from layerdiff.reports.analysis import coverage
+from layerdiff.reports.model.run import Tally
 
 
 def tally(**counts):

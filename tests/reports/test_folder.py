@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from layerdiff.reports.folder import FolderError, claim, load, release, render, save
+from layerdiff.reports.store.errors import FolderError
+from layerdiff.reports.store.folder import claim, load, release, render, save
 
 PAGES = {"dtype.csv", "value.csv", "stability.csv", "errors.csv", "report.html", "junit.xml", "summary.md"}
 

@@ -7,18 +7,14 @@ import json
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 
-from layerdiff import diagnosis
-from layerdiff.reports import trend
-from layerdiff.reports.causes import SENTENCES
-from layerdiff.reports.exhibit import Exhibit, Reply, key_of
-from layerdiff.reports.html import page
-from layerdiff.reports.page_numbers import by_op, quantiles
-from layerdiff.reports.run import Absence, Comparison, TargetRecord
-from layerdiff.subject import WHERE
+from layerdiff.reports.analysis import trend
+from layerdiff.reports.html.page import page
+from layerdiff.reports.html.page_numbers import by_op, quantiles
+from layerdiff.reports.model.exhibit import Exhibit, Reply, key_of
+from layerdiff.reports.model.run import Absence, Comparison, TargetRecord
 
 BASELINE = (Comparison("jax", "baseline", "jax of last night", ("jax 0.10.1 -> 0.10.2",)),)
 
@@ -117,9 +113,3 @@ def test_a_night_without_the_target_is_a_gap_in_the_trend(make_run, make_finding
     points = [(point.night, point.major, point.changes) for point in trend.points(runs)]
     assert points == [(0, 0, ()), (2, 1, ("jax 0.6.2 → 0.10.2",))]
     assert trend.History(runs).of(finding) == ["not seen", "not run", "seen"]
-
-
-def test_every_cause_has_its_sentence():
-    named = re.findall(r'Diagnosis\("\w+", "([^"]+)"', Path(diagnosis.__file__).read_text())
-    assert len(named) > 30
-    assert {*named, *WHERE, *diagnosis.WAY_CAUSES.values(), diagnosis.UNPROMISED, diagnosis.BY_SIZE} <= set(SENTENCES)

@@ -3,13 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from layerdiff.reports import folder
-from layerdiff.reports.journal import Entry, Opening
+from layerdiff.reports.store import folder
+from layerdiff.reports.store.errors import FolderError
+from layerdiff.reports.store.journal import JobRecord, Opening
 
 
 @pytest.fixture
 def entry(hostile_run):
-    return Entry("relu", "float16", 7, hostile_run.tallies, hostile_run.findings[:1])
+    return JobRecord("relu", "float16", 7, hostile_run.tallies, hostile_run.findings[:1])
 
 
 @pytest.fixture
@@ -49,6 +50,6 @@ def test_a_round_replaces_only_those_that_it_includes(tmp_path, journal, entry):
 def test_a_journal_that_cannot_be_read_is_left_alone(tmp_path, journal, old, new, message):
     journal.write_bytes(text := journal.read_bytes().replace(old, new))
     for read in (folder.load, folder.reopen):
-        with pytest.raises(folder.FolderError, match=message):
+        with pytest.raises(FolderError, match=message):
             read(tmp_path)
     assert journal.read_bytes() == text

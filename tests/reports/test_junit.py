@@ -1,6 +1,6 @@
 from xml.etree import ElementTree
 
-from layerdiff.reports.junit import document
+from layerdiff.reports.render.junit import document
 
 
 def parsed(run):

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from layerdiff.reports.combine import combined
-from layerdiff.reports.folder import FolderError
-from layerdiff.reports.merge import Stored, merge
-from layerdiff.reports.run import TargetRecord
+from layerdiff.reports.analysis.combine import combined
+from layerdiff.reports.model.run import TargetRecord
+from layerdiff.reports.store.errors import FolderError
+from layerdiff.reports.store.merge import StoredRun, merge
 
 
 def merged(*runs):
-    return merge([Stored(Path(name), run) for name, run in zip("abcd", runs, strict=False)])
+    return merge([StoredRun(Path(name), run) for name, run in zip("abcd", runs, strict=False)])
 
 
 def release(version):

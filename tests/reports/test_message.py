@@ -2,8 +2,8 @@ import shlex
 import subprocess
 import sys
 
-from layerdiff.reports.finding import Witness
-from layerdiff.reports.message import describe, repro_command
+from layerdiff.reports.model.finding import Witness
+from layerdiff.reports.model.message import describe, repro_command
 
 
 def test_every_witness_is_described_with_its_own_case(make_finding):
@@ -40,7 +40,7 @@ def test_control_characters_are_spelled_out(hostile_run):
 
 def test_messages_and_folders_import_nothing_heavy():
     code = (
-        "import sys, layerdiff.reports.message, layerdiff.reports.folder;"
+        "import sys, layerdiff.reports.model.message, layerdiff.reports.store.folder;"
         "assert not {'pandas', 'jinja2', 'plotly', 'rich'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,22 +9,25 @@ import numpy as np
 import pytest
 import torch
 
-from layerdiff import accuracy, exhibits, scenes
-from layerdiff.adapters.registry import load_driver, routes
-from layerdiff.cases.case import Case, TensorSpec
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.recipes import literal
-from layerdiff.judge import Judge
-from layerdiff.listing import stored_conventions
-from layerdiff.replay import load_case
-from layerdiff.reports.combine import combined
-from layerdiff.reports.exhibit import key_of
-from layerdiff.reports.finding import Witness
-from layerdiff.reports.merge import Stored, merge
-from layerdiff.reports.page_numbers import curve_middles, quantiles
-from layerdiff.reports.run import Convention
-from layerdiff.subject import Subject
-from layerdiff.targets import parse_target
+from layerdiff.adapters.discovery.registry import load_driver, routes
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.recipes import literal
+from layerdiff.explain.scene import Scene
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.judging import verdict_of
+from layerdiff.reports.analysis.combine import combined
+from layerdiff.reports.html.page_numbers import curve_middles, quantiles
+from layerdiff.reports.model.exhibit import key_of
+from layerdiff.reports.model.finding import Witness
+from layerdiff.reports.model.run import ApiConvention
+from layerdiff.reports.store.merge import StoredRun, merge
+from layerdiff.repro import exhibits
+from layerdiff.repro.load import load_case
+from layerdiff.search import accuracy
+from layerdiff.targets.conventions import stored_conventions
+from layerdiff.targets.names import parse_target
+from layerdiff.targets.subject import Subject
 
 pytestmark = pytest.mark.xdist_group("report")
 
@@ -67,9 +70,11 @@ def test_a_run_stores_the_conventions_of_its_own_targets():
 
 
 def test_an_exhibit_has_the_true_value_and_the_errors_in_ulps(real_run):
-    tails = [e for e in real_run.exhibits if (e.api, e.stage, e.symptom) == ("jax.nn.gelu", "forward", "wrong number")]
+    tails = [
+        e for e in real_run.exhibits if (e.api, e.inputs.stage, e.symptom) == ("jax.nn.gelu", "forward", "wrong number")
+    ]
     exhibit, at = tails[0], tails[0].focus
-    x = load_case(exhibit.case).expectation.stored["x"][tuple(json.loads(exhibit.indices[at]))]
+    x = load_case(exhibit.case).inputs.stored["x"][tuple(json.loads(exhibit.indices[at]))]
     want, ours, theirs = gelu_tanh(float(x)), *exhibit.replies
     assert float(exhibit.want[at]) == pytest.approx(want, rel=1e-5)
     assert float(np.float16(theirs.values[at])) == torch.nn.functional.gelu(torch.tensor(x), approximate="tanh").item()
@@ -92,18 +97,17 @@ def test_a_target_that_compiles_is_asked_only_within_its_allowance(allowance, ou
     assert exhibited([2.0], dear, allowance).replies[1].outcome == outcome
 
 
-def judge_of(x):
+def filled_with(x):
     spec = TensorSpec((len(x),), "float32", literal(np.array(x, float)))
-    return Judge(OPS["tanh"], Case("tanh", {"x": spec}, {}, (), ()))
+    return FilledCase(OPS["tanh"], Case("tanh", {"x": spec}, {}, (), ()))
 
 
 def exhibited(x, other, allowance=0):
-    judge, faulty = judge_of(x), subject(off_above_one)
-    seen = faulty.observe(judge)
-    (mismatch,) = judge.verdict(seen).mismatches
-    with scenes.collecting() as kept:
-        scenes.keep(scenes.Scene(faulty, judge, seen, mismatch, Witness("", "case", 0.0, 0.0, "")))
-    return next(exhibits.Panel(lambda _: [faulty, other], allowance, 0).exhibits(kept))
+    filled, faulty = filled_with(x), subject(off_above_one)
+    seen = faulty.observe(filled)
+    (mismatch,) = verdict_of(filled, seen).mismatches
+    scene = Scene(faulty, filled, seen, mismatch, Witness("", "case", 0.0, 0.0, ""))
+    return next(exhibits.Panel(lambda _: [faulty, other], allowance, 0).exhibits({scene.key: scene}))
 
 
 def test_a_curve_shows_where_the_error_is_whatever_shape_it_is_measured_in():
@@ -124,17 +128,17 @@ def test_nan_is_infinitely_wrong_and_no_answer_is_a_gap():
 def test_the_spread_is_in_ulps_of_the_largest_result_and_samples_a_long_job():
     measured, coarse = accuracy.Accuracy(), subject(lambda x: torch.tanh(x) + 3 * 2**-24)
     for x in [[0.0, 0.75]] * (accuracy.ALWAYS + 70) + [[1e30]] * accuracy.THEN_EVERY:
-        judge = judge_of(x)
-        measured.add(judge, coarse.observe(judge))
+        filled = filled_with(x)
+        measured.add(filled, coarse.observe(filled))
     spread = quantiles(measured.spread("float32")["forward"])
     assert spread["cases"] == accuracy.ALWAYS + 10
     assert 3 <= spread["low"] == spread["worst"] <= 4  # the last place of tanh(0.75) is 2**-24
 
 
 def test_the_numbers_survive_merging(real_run):
-    real_run = replace(real_run, conventions=(Convention("gelu_tanh", "api", "jax"),))
+    real_run = replace(real_run, conventions=(ApiConvention("gelu_tanh", "api", "jax"),))
     other = replace(real_run, seconds=0.0)
-    whole = merge([Stored(Path("a"), real_run), Stored(Path("b"), other)])
+    whole = merge([StoredRun(Path("a"), real_run), StoredRun(Path("b"), other)])
     assert {e.key for e in whole.exhibits} == {key_of(f, w) for f in whole.findings for w in f.causes}
     assert {reply.target for e in whole.exhibits for reply in e.replies} == {"torch@a", "jax@a", "torch@b", "jax@b"}
     assert (whole.conventions, whole.families) == (real_run.conventions, real_run.families)

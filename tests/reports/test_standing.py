@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 
 from rich.console import Console
 
-from layerdiff.reports import changes, html, junit, summary
-from layerdiff.reports.run import Absence, Comparison
+from layerdiff.reports.html.page import page
+from layerdiff.reports.model.run import Absence, Comparison
+from layerdiff.reports.render import changes, junit, summary
 
 
 def test_marks_and_reasons_stay_text(hostile_run):
@@ -19,7 +20,7 @@ def test_marks_and_reasons_stay_text(hostile_run):
     )
     changes.print_diff(run, Console(file=(terminal := io.StringIO())))
     assert "\x1b" not in terminal.getvalue()
-    assert "<img" not in html.page(run)
+    assert "<img" not in page(run)
     assert ElementTree.fromstring(junit.document(run)).find(".//img") is None
     prose = [line for line in summary.markdown(run).splitlines() if not line.startswith("    ")]
     assert not any(" <img" in line for line in prose)

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from layerdiff.reports import folder, stored
+from layerdiff.reports.store import findings_file, folder
+from layerdiff.reports.store.errors import FolderError
 
 SAMPLE = Path(__file__).parent / "format-1"
 
@@ -22,21 +23,21 @@ def test_a_format_1_run_still_loads():
 
 def test_round_trip(make_run, make_finding, hostile_run):
     for run in (make_run(), make_run(make_finding(want=-math.inf), interrupted=True), hostile_run):
-        assert stored.loads(stored.dumps(run).encode()) == run
+        assert findings_file.loads(findings_file.dumps(run).encode()) == run
 
 
 def test_the_json_is_strict(make_run, make_finding):
-    text = stored.dumps(make_run(make_finding(got=np.float32("nan"), want=np.float32(0.5), cause="inf")))
+    text = findings_file.dumps(make_run(make_finding(got=np.float32("nan"), want=np.float32(0.5), cause="inf")))
     document = json.loads(text, parse_constant=pytest.fail)
     assert (document["format"], document["run"]["seed"], document["run"]["cases"]) == (1, 7, 30)
     assert (document["findings"][0]["got"], document["findings"][0]["want"]) == ("nan", 0.5)
-    assert stored.loads(text).findings[0].cause == "inf"  # only numbers are read as numbers
+    assert findings_file.loads(text).findings[0].cause == "inf"  # only numbers are read as numbers
 
 
 def test_unknown_fields_and_a_byte_order_mark_are_ignored(make_run):
-    document = json.loads(stored.dumps(make_run()))
+    document = json.loads(findings_file.dumps(make_run()))
     document["run"]["added_later"] = 1
-    assert stored.loads(json.dumps(document).encode("utf-8-sig")) == make_run()
+    assert findings_file.loads(json.dumps(document).encode("utf-8-sig")) == make_run()
 
 
 @pytest.mark.parametrize(
@@ -55,12 +56,12 @@ def test_damage_is_named(tmp_path, damage, message):
     document = json.loads((SAMPLE / "findings.json").read_bytes())
     damage(document)
     (tmp_path / "findings.json").write_text(json.dumps(document))
-    with pytest.raises(folder.FolderError, match=message):
+    with pytest.raises(FolderError, match=message):
         folder.load(tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b'{"format": 1, "ru', b"\x80\x81", b"[]", b"[" * 100_000], ids=len)
 def test_a_file_that_is_no_run_is_damaged(tmp_path, content):
     (tmp_path / "findings.json").write_bytes(content)
-    with pytest.raises(folder.FolderError, match="is damaged"):
+    with pytest.raises(FolderError, match="is damaged"):
         folder.load(tmp_path)

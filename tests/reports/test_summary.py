@@ -1,6 +1,6 @@
 from markdown_it import MarkdownIt  # comes with Rich
 
-from layerdiff.reports.summary import markdown
+from layerdiff.reports.render.summary import markdown
 
 
 def test_the_verdict_comes_first(make_run, make_finding):

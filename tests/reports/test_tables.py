@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from layerdiff.reports.tables import COLUMNS, table, tables, to_csv
+from layerdiff.reports.render.tables import COLUMNS, table, tables, to_csv
 
 
 def rows(run):

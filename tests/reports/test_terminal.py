@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from layerdiff.reports.terminal import print_run
+from layerdiff.reports.render.terminal import print_run
 
 
 def printed(run, width=120, encoding="utf-8", folder=None):

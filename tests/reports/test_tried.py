@@ -1,5 +1,5 @@
-from layerdiff.reports.run import Tried
-from layerdiff.reports.tried import NEVER_TRIED, UNTRIED, joined, lines
+from layerdiff.reports.analysis.tried import NEVER_TRIED, UNTRIED, joined, lines
+from layerdiff.reports.model.run import Tried
 
 
 def test_what_one_job_tried_is_tried_on_its_own_target_only(make_run):

@@ -1,4 +1,4 @@
-"""The kernels, one module per framework and op family.
+"""The kernels, in one package for each framework and one module for each op family.
 
 A function under `@planted` builds a kernel: the sound one for `fault=None`, otherwise the one with that fault.
 

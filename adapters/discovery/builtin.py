@@ -1,0 +1,114 @@
+"""The adapters that come with layerdiff."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..capabilities import Capabilities
+from .adapter import Adapter, KernelRules, Override
+
+_KERAS_DRIVER = "keras.driver:KerasDriver"
+_X64 = Override("KERAS_X64_MODE", "off", "keras.layers.", "Keras keeps float64 only if KERAS_X64_MODE says so")
+
+_TORCH = Adapter(
+    "torch",
+    modules=("torch",),
+    requirements=("torch",),
+    capabilities={
+        "eager": Capabilities(cheap_variants=True),
+        "compiled": Capabilities(second_order=False, compiles="slowly", cheap_variants=True),
+    },
+    devices=("cpu", "cuda", "mps"),
+    driver="torch.driver:TorchDriver",
+    kernels=KernelRules(autocast=True),
+)
+_STATIC = "options are Python values, so under jax.jit they belong in static_argnames"
+_JAX = Adapter(
+    "jax",
+    modules=("jax",),
+    libraries=("flax.nnx", "optax"),
+    requirements=("jax", "flax", "optax"),
+    # Eager jax compiles each of its steps.
+    capabilities=dict.fromkeys(("compiled", "eager"), Capabilities(compiles="shapes")),
+    devices=("cpu", "cuda"),
+    environment={"PJRT_NPROC": "1"},
+    driver="jax.driver:JaxDriver",
+    kernels=KernelRules(
+        mode="auto",
+        global_generator=False,
+        always_compiled=True,
+        advice=(("Concretization", _STATIC), ("Tracer", _STATIC)),
+    ),
+)
+_TENSORFLOW = Adapter(
+    "tensorflow",
+    modules=("tensorflow",),
+    libraries=("keras",),
+    requirements=("tensorflow", "keras"),
+    capabilities={"eager": Capabilities(), "compiled": Capabilities(compiles="shapes")},
+    devices=("cpu", "cuda"),
+    environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
+    driver="tensorflow.driver:TensorFlowDriver",
+    wrapper=_KERAS_DRIVER,
+    folders=("tensorflow", "keras"),
+    kernels=KernelRules(tensors_by_position=True, ignores_custom_gradient=("jvp", "vmap")),
+)
+_MLX = Adapter(
+    "mlx",
+    modules=("mlx.core",),
+    requirements=("mlx[cpu]",),
+    capabilities={"eager": Capabilities(mixed_precision=False)},
+    devices=("cpu", "cuda", "mps"),
+    # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.
+    environment={"MLX_DISABLE_COMPILE": "1", "MLX_ENABLE_TF32": "0"},
+    driver="mlx.driver:MlxDriver",
+)
+_FLUX = Adapter(
+    "flux",
+    modules=(),
+    requirements=(),
+    # Julia's time goes into compiling. Batches would not shorten that, and a second process would do it all again.
+    capabilities={
+        "eager": Capabilities(
+            forward_mode=False,
+            second_order=False,
+            mixed_precision=False,
+            compiles="types",
+            takes_batches=False,
+            costly_start=True,
+        )
+    },
+    devices=("cpu", "cuda", "jlarrays"),
+    language="julia",
+    worker="flux.client:JuliaWorker",
+    script_writer="flux.bug_script:julia_script",
+)
+
+
+def _keras_on(backend: Adapter, override: Override | None = None) -> Adapter:
+    return replace(
+        backend,
+        name=f"keras-{backend.name}",
+        modules=("keras", backend.modules[0]),
+        libraries=("keras",),
+        requirements=("keras", backend.requirements[0]),
+        # Unless it is told otherwise, Keras narrows float64 to float32, as jax does.
+        environment={**backend.environment, "KERAS_BACKEND": backend.name, _X64.variable: "explicit_x64"},
+        wrapper=_KERAS_DRIVER,
+        backend=backend.name,
+        folders=("keras",),
+        override=override,
+    )
+
+
+USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
+BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _keras_on(_TORCH, _X64), _MLX, _FLUX)
+ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
+# Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.
+KERNEL_SETS: dict[str, tuple[str, Mapping[str, str]]] = {
+    "torch-no-onednn": ("torch", {"LAYERDIFF_ONEDNN": "0"}),
+    "torch-no-simd": ("torch", {"ATEN_CPU_CAPABILITY": "default"}),
+    "tensorflow-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "1"}),
+    "tensorflow-no-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "0"}),
+}

@@ -1,0 +1,1 @@
+"""What the frameworks' drivers share. A driver makes one call and says what happened."""

@@ -1,0 +1,29 @@
+"""From a call to its observation, through the adapter's binding."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..binding import Function
+from ..call import Call, Observation
+from ..chain import JOIN, bound
+from ..discovery.availability import Absent, lacking
+from ..discovery.documented import documented
+from ..discovery.registry import ADAPTERS, find_route
+from ..drivers.driver import Driver
+
+
+def answer(adapter: str, driver: Driver, bindings: Mapping[tuple[str, str], Function], call: Call) -> Observation:
+    function = bound(bindings, call)
+    if function is None:
+        return Observation("unsupported", message=f"{adapter} has no binding of {call.op} to {call.api}")
+    links = list(zip(call.op.split(JOIN), call.api.split(JOIN), strict=False))
+    for link in links:
+        if isinstance(absent := bindings[link], Absent):
+            return Observation("unsupported", message=absent.reason)
+    seen = driver.observe(function, call, refusals=True)
+    if seen.status == "raised" and seen.stage == "forward" and not ADAPTERS[adapter].plugin:
+        for link in links:
+            if reason := lacking(find_route(adapter, *link), seen.message):
+                return Observation("unsupported", message=reason)
+    return documented(adapter, call, seen)

@@ -1,0 +1,1 @@
+"""The language in which an op declares its shapes, options and kinks."""

@@ -1,0 +1,1 @@
+"""What a case is: dtypes, tensors, their values, and ids."""

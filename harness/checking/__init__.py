@@ -1,0 +1,1 @@
+"""`layerdiff.check`: the same search, on a user's function in the user's process."""

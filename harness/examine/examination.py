@@ -1,0 +1,138 @@
+"""One case on one subject: its observations, and the further ones that its verdict turns out to need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from layerdiff.adapters.call import Observation
+from layerdiff.cases.model.case import JVP
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.judging import is_refusal, verdict_of
+from layerdiff.judge.symptoms import Sign, Symptom
+from layerdiff.judge.trials import Care
+from layerdiff.judge.type_stability import instabilities
+from layerdiff.judge.verdict import Mismatch, Verdict
+from layerdiff.reports.model.causes import Cause
+from layerdiff.targets.subject import Subject, Twin
+
+from .bias import biases
+from .chains import Steps, stepwise
+from .same_draw import same_draw
+from .twins import disagreements, disparities, is_another_function, narrowed
+from .unit_values import Probe, on_unit_values
+
+
+class Examination:
+    """It keeps all that it saw, so that a closer look judges the same calls: a fault may come and go.
+
+    `repeat` makes a call that works twice. `probe` also asks what the framework infers, and compares the twins.
+    `first` is the observation, if the call has been made already.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        filled: FilledCase,
+        *,
+        repeat: bool = False,
+        probe: bool = False,
+        first: Observation | None = None,
+    ) -> None:
+        self.subject, self.probe = subject, probe
+        self.first = first or subject.observe(filled, infer=probe)
+        repeat &= self.first.status == "ok"
+        self.again = subject.observe(filled) if repeat and not filled.random else None
+        self._same_draw = tuple(same_draw(subject, filled, self.first)) if repeat and filled.random else ()
+        self.stock = subject.stock(filled) if probe and self.first.status == "ok" and not filled.op.links else None
+        self.steps: Steps | None = None  # of a chain that has failed
+        self.twins: dict[Cause, Observation] = {}
+        self._biases: tuple[Mismatch, ...] | None = None
+        self.further_calls = 0  # on other values, to tell a bias from chance
+        self._wrong_below: bool | None = None
+        self._plain: Probe | None = None  # the eager twin on plain values
+
+    @classmethod
+    def seeking(cls, subject: Subject, filled: FilledCase, wanted: Mismatch) -> Examination:
+        """With just the probes that this mismatch needs."""
+        return cls(subject, filled, repeat=wanted.symptom.has(Sign.SECOND_CALL), probe=wanted.symptom.has(Sign.PROBED))
+
+    def verdict(self, filled: FilledCase, care: Care = "thorough") -> Verdict:
+        verdict = verdict_of(filled, self.first, self.again, care=care)
+        if filled.op.links and not self.subject.fused:
+            return self._of_chain(filled, verdict)
+        found = list(instabilities(filled, self.first))
+        if filled.case.derivative:
+            verdict, found = self._higher(filled, verdict), [m for m in found if m.symptom is Symptom.MISPLACED]
+        else:
+            found += self._against_twins(filled, care)
+            if self.stock and (override := self.subject.adapter.override):
+                found += narrowed(filled, self.first, self.stock, override, care)
+        if not verdict.mismatches:
+            found += self._same_draw
+        if not verdict.faults:
+            if self._biases is None:
+                self._biases, self.further_calls = biases(self.subject, filled, self.first)
+            found += self._biases
+        verdict = verdict.plus(found)
+        if self.first.caveat:
+            return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))
+        return verdict
+
+    def on(self, twin: Twin, filled: FilledCase) -> Observation:
+        if twin.cause not in self.twins:
+            self.twins[twin.cause] = self.subject.through(twin).observe(filled)
+        return self.twins[twin.cause]
+
+    def _against_twins(self, filled: FilledCase, care: Care) -> Iterator[Mismatch]:
+        for twin in self.subject.twins(filled.case):
+            if self._compares(filled, twin):
+                yield from disparities(filled, self.first, twin, self.on(twin, filled))
+                if twin.cause is Cause.MODE:
+                    differing = disagreements(filled, self.first, self.on(twin, filled), care)
+                    yield from (self._graded(mismatch, twin, filled) for mismatch in differing)
+
+    def _graded(self, disagreement: Mismatch, eager: Twin, filled: FilledCase) -> Mismatch:
+        self._plain = plain = self._plain or on_unit_values(self.subject.through(eager), filled)
+        return replace(disagreement, major=plain is not None and is_another_function(*plain, disagreement.item or 0))
+
+    def _compares(self, filled: FilledCase, twin: Twin) -> bool:
+        if is_refusal(filled, self.first):
+            return self.probe or twin.compared == "all"
+        mixed = self.probe and (not filled.uniform or bool(filled.case.compute))
+        return bool(self.first.outputs) and (twin.compared == "all" or (twin.compared == "mixed" and mixed))
+
+    def _higher(self, filled: FilledCase, verdict: Verdict) -> Verdict:
+        """The derivative of a result that is wrong already is no further finding."""
+        if verdict.mismatches and self.first.status == "raised" and filled.case.derivative == "forward_over_reverse":
+            return Verdict("inconclusive") if self._raises_in_forward_mode(filled) else verdict
+        if not verdict.mismatches or self.first.status != "ok":
+            return verdict
+        if verdict.mismatches[0].stage in self.subject.unpromised:
+            if not (clear := tuple(mismatch for mismatch in verdict.mismatches if mismatch.major)):
+                return Verdict("inconclusive")
+            verdict = Verdict("failed", clear[:1])
+        if self._wrong_below is None:
+            self._wrong_below = _wrong_below(filled, self.first)
+            # These values may hide it, as constant ones do in a resize.
+            if not self._wrong_below and (plain := on_unit_values(self.subject, filled)):
+                self._wrong_below = _wrong_below(*plain)
+        return Verdict("inconclusive") if self._wrong_below else verdict
+
+    def _raises_in_forward_mode(self, filled: FilledCase) -> bool:
+        call = replace(filled.call(self.subject.api), derivative=JVP)
+        seen = self.subject.run(call)
+        return (seen.status, seen.message) == ("raised", self.first.message)
+
+    def _of_chain(self, filled: FilledCase, verdict: Verdict) -> Verdict:
+        """Only what no single link explains."""
+        if not verdict.mismatches:
+            return verdict
+        steps = self.steps = self.steps or stepwise(self.subject, filled)
+        own = tuple(mismatch for mismatch in verdict.mismatches if not steps.explain(filled, self.first, mismatch))
+        return Verdict("failed", own) if own else Verdict("inconclusive")
+
+
+def _wrong_below(filled: FilledCase, seen: Observation) -> bool:
+    verdict = verdict_of(FilledCase(filled.op, filled.case.first_order()), seen, care="quick")
+    return seen.status == "ok" and bool(verdict.faults)

@@ -1,0 +1,83 @@
+"""A case with its values. What is right for it is computed when that is first asked for, and once for all targets."""
+
+from __future__ import annotations
+
+import copy
+
+from layerdiff.adapters.call import Call, Observation, Stage, Tensor
+from layerdiff.cases.declare.catalogue import Item, Op
+from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.dtypes import INTEGER, SINGLE, Precision, Values
+
+from .bounds import Bounds
+from .expectation import Expectation
+from .inputs import Inputs
+from .trades import FastAlgorithm
+
+
+class FilledCase:
+    """With a `precision`, it is held to that dtype's bounds. `noise` is the draw of a random layer."""
+
+    def __init__(self, op: Op, case: Case, precision: Precision | None = None, noise: Values | None = None) -> None:
+        self.op, self.case = op, case
+        self.inputs = Inputs(op, case, precision)
+        self.precision = self.inputs.precision
+        self.integer = op.dtype(case) == INTEGER and not op.discrete
+        self.uniform = len(case.given_floats) <= 1 and not self.integer  # if not, a framework may refuse it
+        self.random = op.draws(case.options)
+        self._noise = noise
+        # Not `cached_property`, whose lock in Python 3.11 would let only one thread evaluate a reference at a time.
+        self._expectation: Expectation | None = None
+        self._bounds: Bounds | None = None
+        self._single: FilledCase | None = None
+        self._fast: dict[str, FastAlgorithm] = {}
+
+    @property
+    def expectation(self) -> Expectation:
+        """Raises ValueError if the case is not valid for the op."""
+        self._expectation = self._expectation or Expectation(self.inputs, self._noise)
+        return self._expectation
+
+    @property
+    def bounds(self) -> Bounds:
+        self._bounds = self._bounds or Bounds(self.expectation)
+        return self._bounds
+
+    @property
+    def in_single(self) -> FilledCase:
+        """The same case, held only to the bounds of single precision."""
+        self._single = self._single or FilledCase(self.op, self.case, SINGLE)
+        return self._single
+
+    def fast(self, trade: str) -> FastAlgorithm:
+        if trade not in self._fast:
+            self._fast[trade] = FastAlgorithm(trade, self.inputs)
+        return self._fast[trade]
+
+    def validated(self) -> FilledCase:
+        """Itself, once the reference has taken it. Raises ValueError if that refuses it."""
+        _ = self.expectation
+        return self
+
+    def call(self, api: str, infer: bool = False) -> Call:
+        return self.inputs.call(api, infer)
+
+    def stage(self, item: Item) -> Stage:
+        return self.inputs.stage(item)
+
+    def results(self, observation: Observation) -> dict[Item, Tensor | None]:
+        return self.expectation.results(observation)
+
+    def of_call(self, case: Case) -> FilledCase:
+        """The same values in another kind of call or in other layouts, with the work that has been done on them."""
+        other = copy.copy(self)
+        other.case, other.inputs, other._bounds, other._single = case, self.inputs.of_call(case), self.bounds, None
+        other._expectation = self.expectation.of_call(other.inputs)
+        return other
+
+
+def if_valid(op: Op, case: Case, precision: Precision | None = None) -> FilledCase | None:
+    try:
+        return FilledCase(op, case, precision).validated()
+    except ValueError:
+        return None

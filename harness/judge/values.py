@@ -1,0 +1,108 @@
+"""Judge the values of one output or gradient, and name the worst element if they are wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from layerdiff.adapters.call import Stage, Tensor
+from layerdiff.cases.declare.catalogue import Item
+from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.numerics.masks import anywhere, everywhere
+
+from .bounds import Tier
+from .filled_case import FilledCase
+from .grading import LOST_DIGITS, Grade, Grader
+from .symptoms import Symptom
+from .trials import CHEAP, Care
+from .verdict import Mismatch
+
+VANISHED = 0.5  # the total of subnormals whose loss is worth a finding
+
+
+@dataclass(frozen=True)
+class ValueVerdict:
+    mismatch: Mismatch | None = None
+    conclusive: bool = True  # whether a pass says anything
+    closeness: float = 0.0
+
+
+def mismatch_in(
+    filled: FilledCase, symptom: Symptom, stage: Stage, got: str, want: str, item: Item | None = None
+) -> Mismatch:
+    """It is major on ordinary input."""
+    return Mismatch(symptom, stage, filled.expectation.ordinary, got, want, item)
+
+
+def judge_values(filled: FilledCase, item: Item, tensor: Tensor | None, care: Care) -> ValueVerdict | None:
+    """None if no element has an answer."""
+    e = filled.expectation
+    if everywhere(e.answers[item].free):
+        return None
+    if e.beyond_reference:
+        return ValueVerdict(conclusive=False)
+    grader = Grader(filled.bounds, item, np.zeros(e.want[item].shape) if tensor is None else np.real(tensor.values))
+    if filled.precision.short_range and (vanished := _vanished(filled, item, grader.got)):
+        return ValueVerdict(vanished)
+    for tier, trials in CHEAP:
+        if (grade := grader.grade(tier, trials)) != Grade.DOUBTFUL:
+            return ValueVerdict(conclusive=bool(grade == Grade.AGREED))
+    if filled.inputs.period:  # where rows repeat, one trial is as good as many, and costs as much too
+        care = "quick"
+    # A failure gets as many trials as its severity calls for and its size affords.
+    trials = grader.climb("textbook", 1, (128, 32, 16)[(filled.case.size > 2000) + (not e.ordinary)], care)
+    if grader.within("textbook", trials):
+        careful = grader.climb("careful", 2, 4 if care == "quick" else 8, care, LOST_DIGITS)
+        if (grade := grader.grade("textbook", trials, careful)) == Grade.LOSSY:
+            return ValueVerdict(_element(filled, grader, "careful", careful))
+        return ValueVerdict(None, bool(grade == Grade.AGREED), float(grader.worst("textbook", trials)))
+    if tensor is None:
+        noun = "gradient" if (stage := filled.stage(item)) == "gradient" else "derivative"
+        return ValueVerdict(mismatch_in(filled, Symptom.NO_DERIVATIVE, stage, f"no {noun}", f"a {noun}", item))
+    if filled.integer and tensor.dtype not in PRECISIONS:
+        want = "a float dtype, or a refusal"
+        return ValueVerdict(mismatch_in(filled, Symptom.TRUNCATED, "forward", tensor.dtype, want, item))
+    return ValueVerdict(_element(filled, grader, "textbook", trials))
+
+
+def _vanished(filled: FilledCase, item: Item, got: Values) -> Mismatch | None:
+    """Each subnormal may be flushed. But a result of nothing but zeros, whose true values add up, is lost."""
+    e, tiny = filled.expectation, filled.precision.tiny
+    want = np.abs(e.want[item])
+    if got.size * tiny < VANISHED or anywhere(got) or not want.max() < tiny:
+        return None
+    if want.sum() < VANISHED or not everywhere(filled.bounds.at(item, "careful", 2) <= want.max() / LOST_DIGITS):
+        return None
+    index = tuple(int(i) for i in np.unravel_index(np.argmax(want), got.shape))
+    true = float(e.want[item][index])
+    allowed = abs(true) / LOST_DIGITS
+    return Mismatch(Symptom.VANISHED, filled.stage(item), e.ordinary, 0.0, true, item, index, allowed, LOST_DIGITS)
+
+
+@np.errstate(all="ignore")
+def _element(filled: FilledCase, grader: Grader, tier: Tier, trials: int) -> Mismatch:
+    """The worst by this tier's bound. Beyond the careful one alone, it has only lost digits."""
+    item, answer, got = grader.item, grader.answer, grader.got
+    excess, bound = grader.excess(tier, trials), filled.bounds.at(item, tier, trials)
+    # A wrong special value is never major, so it must not stand in for a wrong number beside it.
+    numbers = np.where(np.isfinite(answer.want), excess, 0)
+    index = tuple(int(i) for i in np.unravel_index(np.argmax(numbers if numbers.max() > 1 else excess), got.shape))
+    value, want, allowed = got[index], answer.want[index], bound[index]
+    if answer.groups is None and answer.low[index] < answer.high[index] and np.isfinite(value):
+        want = np.clip(value, answer.low[index], answer.high[index])  # of the right answers, the nearest
+    symptom = Symptom.WRONG_NUMBER
+    if tier == "careful":
+        symptom = Symptom.LOST_DIGITS
+    elif not np.isfinite(want):
+        symptom = Symptom.WRONG_SPECIAL
+    elif not np.isfinite(value):
+        symptom = Symptom.NON_FINITE
+    elif answer.groups is not None and grader.error[index] <= allowed:
+        symptom = Symptom.WRONG_TOTAL
+        value, want, allowed = (total[index] for total in grader.totals(bound))
+    major = filled.expectation.ordinary and symptom not in (Symptom.LOST_DIGITS, Symptom.WRONG_SPECIAL)
+    off = grader.error / np.maximum(np.abs(answer.want), 1)
+    reach = float(off[(excess > 1) & np.isfinite(off)].max(initial=0))
+    found = Mismatch(symptom, filled.stage(item), major, float(value), float(want), item, index, float(allowed))
+    return replace(found, excess=float(excess[index]), reach=reach)

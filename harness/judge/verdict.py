@@ -1,0 +1,63 @@
+"""What the judge says of one case on one subject."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from layerdiff.adapters.call import Stage
+from layerdiff.cases.declare.catalogue import Item
+from layerdiff.reports.model.causes import Cause
+
+from .symptoms import Symptom
+
+Outcome: TypeAlias = Literal["agreed", "failed", "inconclusive", "unsupported"]
+CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    symptom: Symptom
+    stage: Stage
+    major: bool
+    got: float | str
+    want: float | str
+    item: Item | None = None
+    index: tuple[int, ...] = ()
+    allowed: float = 0.0
+    excess: float = np.inf  # the error over what is allowed
+    source: str = ""  # in words, what it was compared with beside the reference: a probe, a trade or other cases
+    reach: float = 0.0  # the largest |got - want| / max(|want|, 1) among all the finite elements that are wrong
+    twin: Cause | None = None  # what sets apart the twin that it was compared with
+
+    @property
+    def key(self) -> tuple[Symptom, Stage, bool]:
+        return self.symptom, self.stage, self.major
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    mismatches: tuple[Mismatch, ...] = ()
+    reason: str = ""  # why it is unsupported
+    closeness: float = 0.0  # the largest share of the widest bound that a passing result has needed
+
+    def plus(self, found: Sequence[Mismatch]) -> Verdict:
+        """With these mismatches too, of which the first of each key counts."""
+        distinct = {mismatch.key: mismatch for mismatch in reversed((*self.mismatches, *found))}
+        return Verdict("failed", tuple(distinct.values())[::-1]) if found else self
+
+    @property
+    def faults(self) -> tuple[Mismatch, ...]:
+        """Those that are more than digits which the textbook formula loses too."""
+        return tuple(mismatch for mismatch in self.mismatches if mismatch.symptom is not Symptom.LOST_DIGITS)
+
+    @property
+    def major(self) -> bool:
+        return any(mismatch.major for mismatch in self.mismatches)
+
+    def like(self, other: Mismatch) -> Mismatch | None:
+        return next((mismatch for mismatch in self.mismatches if mismatch.key == other.key), None)

@@ -1,0 +1,1 @@
+"""Tell new findings from old ones, by the known-findings file or by an earlier run."""

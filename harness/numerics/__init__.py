@@ -1,0 +1,1 @@
+"""Array types on which a formula runs unchanged: with rounding noise, with derivatives, in batches, on a GPU."""

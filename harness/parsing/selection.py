@@ -1,0 +1,67 @@
+"""From the names that users type to ops and dtypes."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from layerdiff.cases.declare.catalogue import OPS, Op
+from layerdiff.cases.generate.chain import JOIN, LENGTHS, chain, why_unchainable
+from layerdiff.cases.model.dtypes import SPELLINGS
+from layerdiff.errors import UsageError, unknown
+from layerdiff.numerics.gpu import require_gpu
+
+_HINT = "`layerdiff list ops` shows them all."
+
+
+def find_op(name: str) -> Op:
+    """An op, or a chain such as `selu>max_pool2d`."""
+    keys = tuple(part.strip().lower() for part in name.split(JOIN))
+    for key in keys:
+        if key not in OPS:
+            raise unknown("op", key if len(keys) > 1 else name, OPS, _HINT)
+        if len(keys) > 1 and (reason := why_unchainable(OPS[key])):
+            raise UsageError(f"{key} cannot be part of a chain, since it {reason}")
+    if len(keys) > max(LENGTHS):
+        raise UsageError(f"a chain has at most {max(LENGTHS)} ops, and this has {len(keys)}")
+    return chain(keys)
+
+
+def select_ops(patterns: Sequence[str]) -> list[Op]:
+    """Names, globs and families in the catalogue's order, then chains. An op wins over a family. None means all."""
+    families = dict.fromkeys(op.family for op in OPS.values())
+    chosen: set[str] = set()
+    chains = {op.name: op for op in (find_op(pattern) for pattern in patterns if JOIN in pattern)}
+    for pattern in (pattern for pattern in patterns if JOIN not in pattern):
+        key = pattern.strip().lower()
+        family = key.removeprefix("family:")
+        names = fnmatch.filter(OPS, key) or [op.name for op in OPS.values() if op.family == family]
+        if not names and key != family:
+            raise unknown("family", family, families)
+        if not names:
+            raise unknown("op", pattern, [*OPS, *families], _HINT)
+        chosen.update(names)
+    return [op for op in OPS.values() if op.name in chosen or not patterns] + list(chains.values())
+
+
+def select_dtypes(given: Iterable[object]) -> list[str]:
+    """Names in any usual spelling, or a framework's own dtype objects."""
+    spellings = {spelling: name for name, others in SPELLINGS.items() for spelling in (name, *others)}
+    chosen = set()
+    for dtype in given:
+        text = str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
+        key = text.strip().lower().rpartition(".")[2]
+        if key not in spellings:
+            raise unknown("dtype", text, SPELLINGS)
+        chosen.add(spellings[key])
+    return [name for name in SPELLINGS if name in chosen]
+
+
+def on_device(ops: Sequence[Op], device: str) -> list[Op]:
+    """The ops, with their reference on the CPU or on the GPU."""
+    if device not in ("cpu", "cuda"):
+        raise unknown("device for the reference", device, ("cpu", "cuda"))
+    if device == "cuda":
+        require_gpu()
+    return [replace(op, gpu=device == "cuda") for op in ops]

@@ -1,0 +1,105 @@
+"""Stations side by side on this machine, for a run with fewer targets than cores. One process judges on one core."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import threading
+import time
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+
+from layerdiff.deadline import Stopped
+from layerdiff.reports.store.journal import JobRecord
+from layerdiff.targets.subject import capabilities_of
+
+from . import interrupts
+from .executors import LocalExecutor
+from .station import Ready, Setup, Station, Task
+
+MOST = 4  # each has its own copy of every framework in memory
+LAST_WORDS = 10.0  # seconds for a process to hand in what it has found
+
+
+def count(setup: Setup, threads: int, places: int) -> int:
+    """Only a budget gains enough to pay for more imports."""
+    if not setup.rounds or any(capabilities_of(one).costly_start or one.device != "cpu" for one in setup.records):
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(min(cores // len(setup.records), threads, places, MOST), 1)
+
+
+class ProcessExecutor:
+    """The first station is in this process.
+
+    An op and dtype keep to one station, which remembers what they have found and compiled. So each further process
+    is a pool of its own.
+    """
+
+    def __init__(self, setup: Setup, threads: int, processes: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._threads, self._here = threads, LocalExecutor(setup, threads)
+        # Nothing is sent. Its end tells the others that the run is over, or that this process has died.
+        watched, self._alive = context.Pipe(duplex=False)
+        self._pools = [ProcessPoolExecutor(1, context, _begin, (setup, watched)) for _ in range(processes - 1)]
+        self._latest: dict[ProcessPoolExecutor, Future[JobRecord]] = {}
+        self._homes: dict[tuple[str, str], ProcessPoolExecutor | None] = {}
+
+    def start(self) -> Ready:
+        for pool in self._pools:
+            pool.submit(_start)
+        return self._here.start()
+
+    def capacity(self) -> int:
+        return self._threads
+
+    def submit(self, task: Task) -> Future[JobRecord]:
+        idle = (pool for pool in self._pools if pool not in self._latest or self._latest[pool].done())
+        pool = self._homes.setdefault((task.op, task.job["dtype"]), next(idle, None))
+        if pool is not None:
+            with suppress(BrokenProcessPool):  # the job that it died in has said so
+                self._latest[pool] = pool.submit(_work, task, time.monotonic())
+                return self._latest[pool]
+        return self._here.submit(task)
+
+    def close(self) -> None:
+        self._alive.close()
+        self._here.close()
+        for pool in self._pools:
+            pool.shutdown(cancel_futures=True)
+
+
+# The rest runs in the further processes.
+
+_station: Station
+
+
+def _begin(setup: Setup, watched: Connection) -> None:
+    global _station
+    interrupts.ignore()  # the run decides when to end, so that it gets what was found
+    _station = Station(setup)
+    threading.Thread(target=_end_with, args=(watched,), daemon=True).start()
+
+
+def _end_with(watched: Connection) -> None:
+    watched.poll(None)
+    _station.close()
+    if parent := multiprocessing.parent_process():
+        parent.join(LAST_WORDS)
+    os._exit(1)  # a pool's process would otherwise wait for ever, once its parent has been killed
+
+
+def _start() -> None:
+    _station.start()
+
+
+def _work(task: Task, sent: float) -> JobRecord:
+    try:
+        return _station.work(replace(task, seconds=task.seconds - (time.monotonic() - sent)))
+    except Stopped:
+        raise
+    except Exception as error:  # not every exception can cross
+        raise RuntimeError(f"{type(error).__name__}: {error}") from None

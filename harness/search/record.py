@@ -1,0 +1,119 @@
+"""Examine a case on one subject, and hand what it shows to the tally, the failures and the search state."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from layerdiff.adapters.call import Observation
+from layerdiff.cases.declare.catalogue import OPS, Op
+from layerdiff.cases.generate.chain import signature_of_part
+from layerdiff.cases.generate.features import ranks_and_dtypes
+from layerdiff.cases.generate.signature import Signature
+from layerdiff.examine.chains import Steps
+from layerdiff.examine.examination import Examination
+from layerdiff.explain.failures import Failure, Failures
+from layerdiff.explain.findings import Reporter
+from layerdiff.explain.scene import Scene
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
+from layerdiff.judge.verdict import Verdict
+from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.run import Recheck, Tally
+from layerdiff.targets.subject import Subject
+
+from .passed_cases import PassedCases
+from .state import SearchState
+from .tally import Counts
+
+
+@dataclass(frozen=True)
+class JobResult:
+    tallies: tuple[Tally, ...]
+    findings: tuple[Finding, ...]
+    discarded: str = ""  # why a signature was invalid, for when all of them were
+    varied: frozenset[str] = frozenset()  # the tensors, options and traits that some judged case had
+    rechecks: tuple[Recheck, ...] = ()
+    scenes: tuple[Scene, ...] = field(default=(), compare=False)  # of the witnesses that this job has made
+
+
+class Record:
+    """Of one subject on one op. It serves one job, or several on the same dtype.
+
+    `hunted` are the ops that have jobs of their own, so that a chain need not report their faults.
+    """
+
+    def __init__(self, op: Op, subject: Subject, hunted: Container[str] = ()) -> None:
+        self.op, self.subject, self.hunted = op, subject, hunted
+        self.counts, self.failures, self.state = Counts(), Failures(), SearchState()
+        self.passes, self.reporter = PassedCases(), Reporter(op, subject)
+        self._parts: dict[tuple[int, ...], Record] = {}  # of a chain, by their links
+
+    def examine(
+        self,
+        filled: FilledCase,
+        signature: Signature | None,
+        *,
+        repeat: bool = False,
+        probe: bool = False,
+        first: Observation | None = None,
+        theme: str = "",
+    ) -> Verdict:
+        case, seen = filled.case, Examination(self.subject, filled, repeat=repeat, probe=probe, first=first)
+        verdict = seen.verdict(filled, "quick")
+        confirm = any(self.failures.is_new(filled, mismatch) for mismatch in verdict.mismatches)
+        if confirm:
+            # A fluke that passed for a major failure would make room for more of its like, and end the search early.
+            rare = self.counts.total > 3
+            verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
+        self.state.learn(seen, verdict)
+        if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
+            self.state.meet([ranks_and_dtypes(signature)])
+        if verdict.outcome != "unsupported":
+            self.counts.tried(*case.tensors, *case.options, *case.traits, case.derivative, case.compute)
+        if seen.steps and self._handed_on(seen.steps, signature, verdict):
+            return verdict
+        self.counts.add(filled, seen.first, verdict)
+        if verdict.outcome == "agreed" and signature and not verdict.closeness:
+            self.passes.offer(self.subject, filled, signature, theme)
+        for mismatch in verdict.mismatches:
+            self.failures.add(filled, Failure(case, signature, mismatch, seen), confirm)
+        return verdict
+
+    def with_parts(self) -> Iterator[Record]:
+        yield self
+        for part in self._parts.values():
+            yield from part.with_parts()
+
+    def _handed_on(self, steps: Steps, signature: Signature | None, verdict: Verdict) -> bool:
+        """Whether fewer links show a chain's failure, in which case it goes to their record."""
+        if verdict.mismatches:
+            wanted = {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
+            shorter = (part for part in steps.shorter() if wanted <= self._faults(*part))
+        else:
+            alone = steps.culprits.items()
+            shorter = (([n], FilledCase(OPS[case.op], case)) for n, case in alone if case.op not in self.hunted)
+        for numbers, filled in shorter:
+            part = self._parts.setdefault(tuple(numbers), Record(filled.op, self.subject.part(numbers), self.hunted))
+            part.examine(filled, signature and signature_of_part(signature, numbers, filled.op, filled.case))
+            return True
+        return False
+
+    def _faults(self, numbers: Sequence[int], filled: FilledCase) -> set[tuple[str, bool]]:
+        verdict = Examination(self.subject.part(numbers), filled).verdict(filled, "firm")
+        return {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
+
+
+def conclude(records: Sequence[Record], discarded: str = "") -> JobResult:
+    findings: list[Finding] = []
+    tallies: list[Tally] = []
+    scenes: list[Scene] = []
+    for whole in records:
+        for record in whole.with_parts():
+            others = [other.subject for other in records] if record is whole else []
+            found, made = record.reporter.report(record.failures, others, record.counts.judged)
+            findings += found
+            scenes += made
+            tallies += record.counts.settle(record.op, record.subject, {finding.dtype for finding in found})
+    varied = frozenset(name for record in records for name in record.counts.varied)
+    return JobResult(tuple(tallies), tuple(findings), discarded, varied, scenes=tuple(scenes))

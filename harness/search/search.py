@@ -1,0 +1,247 @@
+"""Do one job: draw its cases, and run them on every subject."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+
+from layerdiff import deadline
+from layerdiff.cases.declare.draw import Discard, Pins
+from layerdiff.cases.generate.features import ranks_and_dtypes
+from layerdiff.cases.generate.model_sizes import HEAVY
+from layerdiff.cases.generate.model_values import cases_of_size
+from layerdiff.cases.generate.signature import Request, Signature
+from layerdiff.cases.generate.strategies import of_size, stable_seed, stream
+from layerdiff.cases.generate.themes import ROTATION
+from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.dtypes import INTEGER
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.symptoms import Symptom
+from layerdiff.judge.verdict import Verdict
+
+from . import other_calls
+from .batches import deepen, takes_batches
+from .job import Job, affordable, as_offered, cost_of, least_draws
+from .policy import CHEAP, REGIMES
+from .record import JobResult, Record, conclude
+from .screening import most_promising
+from .theme_order import ThemeOrder
+from .tried import HIGH_RANK
+
+REPEAT_EVERY = 8
+PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
+BATCH_ELEMENTS = 50_000
+
+
+def search(job: Job, records: Sequence[Record], *, enough: int | None = None) -> JobResult:
+    """A subject stops after `enough` major failures. The result covers all that the records hold."""
+    for record in records:
+        record.state.begin_job()
+    work = _Search(job, records, enough or job.cases + 1)
+    deadline.attempt(work.run)
+    for record in records:
+        if record.state.majors >= work.enough:  # beside so plain a fault they are noise, and each costs a diagnosis
+            record.failures.drop_minors()
+    return conclude(records, work.discarded)
+
+
+@dataclass
+class _Search:
+    job: Job
+    records: Sequence[Record]
+    enough: int
+    discarded: str = ""
+
+    def __post_init__(self) -> None:
+        self.ways = {record: self.job.ways(record.subject) for record in self.records}
+        self.called: dict[Record, Signature] = {}  # the last signature that each has had in other ways
+
+    def run(self) -> None:
+        for request in self.job.requests():
+            with ExitStack() as stack:
+                if REGIMES[request.regime].corner and request.dtype != INTEGER:
+                    for record in self.records:
+                        stack.enter_context(record.state.in_corner())
+                self.regime(request)
+        for request, records in self.by_request(Request(self.job.op, self.job.dtype, "small", self.job.narrowing)):
+            self.sizes(request, records)
+
+    def by_request(self, request: Request) -> Iterator[tuple[Request, list[Record]]]:
+        """The subjects that can read one stream of signatures. Those without gradients have their own."""
+        for gradients in (True, False):
+            if own := [record for record in self.records if record.subject.capabilities.gradients == gradients]:
+                yield as_offered(request, own[0].subject), own
+
+    def sizes(self, small: Request, records: Sequence[Record]) -> None:
+        """Each of the models' sizes, in the first signature that a subject takes. The heavy ones come last."""
+        wanted = {record: self.job.sizes(record.subject) for record in records}
+        pinning = (s.pins for s in itertools.islice(stream(small, self.job.seed), 2000) if isinstance(s, Signature))
+        for size in sorted(dict.fromkeys(itertools.chain(*wanted.values())), key=lambda size: size.kind in HEAVY):
+            request = replace(small, regime="model", size=size)
+            waiting = [x for x in wanted if size in wanted[x] and self.active(x, request)]
+            pins = next(pinning, Pins()) if self.job.narrowing.options else Pins()
+            seed = stable_seed(self.job.seed, request.op.name, request.dtype, size)
+            for signature in of_size(request, pins, seed) if waiting else ():
+                filled_cases = [FilledCase(self.job.op, case) for case in cases_of_size(signature, seed)]
+                if not (waiting := [x for x in waiting if not self.takes_size(x, signature, filled_cases, seed)]):
+                    break
+
+    def takes_size(self, record: Record, signature: Signature, filled_cases: Sequence[FilledCase], seed: int) -> bool:
+        size = signature.request.size
+        assert size is not None
+        for filled in filled_cases:
+            verdict = record.examine(filled, signature, repeat=filled.random)
+            if _declines(verdict):
+                return False
+        if verdict.outcome != "inconclusive":
+            record.counts.tried(size.kind)
+        if verdict.outcome == "agreed" and not record.subject.compiles and size.kind not in HEAVY:
+            self.other_ways(record, filled, signature)
+            other_calls.lay_out(record, filled, signature, seed)
+        return True
+
+    def other_ways(self, record: Record, filled: FilledCase, signature: Signature) -> None:
+        """Once for each signature, on the first case that has agreed and suits."""
+        if self.called.get(record) is not signature and other_calls.suits(filled):
+            self.called[record] = signature
+            for way in next(self.ways[record], ()):
+                if way in other_calls.possible(filled) and self.active(record, signature.request):
+                    other_calls.call_in(way, record, filled, signature)
+
+    def regime(self, request: Request) -> None:
+        """The subjects share one stream of signatures. A slow one picks the most varied of it for itself."""
+        for own, records in self.by_request(request):
+            self.read(own, [record for record in records if not record.subject.slow])
+            for record in records:
+                if record.subject.slow:
+                    self.read(own, [record])
+
+    def read(self, request: Request, records: Sequence[Record]) -> None:
+        """Each subject reads until it has had its cases."""
+        plans = {}
+        for record in records:
+            if quota := self.job.quotas(record.subject).get(request.regime):
+                record.state.begin_regime(quota)
+                plans[record] = self.job.draws(record.state.owed, request.regime, record.subject)
+        slow = any(record.subject.slow for record in records)
+        most = {x: REGIMES[request.regime].patience // cost_of(x.subject).impatience for x in plans}
+        patience = dict(most)
+        start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
+        signatures, number = stream(request, self.job.seed), 0
+        while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x, request)]:
+            signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
+            if isinstance(signature, Discard):
+                self.discarded = str(signature) or self.discarded
+                took = []
+            else:
+                planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
+                themes = ThemeOrder(signature, start + number * CHEAP.draws, max(planned.values()))
+                took = self.signature(themes, planned, number)
+            number += 1
+            for record in waiting:
+                if record in took:
+                    plans[record].pop()
+                    patience[record] = most[record]
+                else:
+                    patience[record] -= 1
+
+    def signature(self, themes: ThemeOrder, planned: Mapping[Record, int], number: int) -> list[Record]:
+        """Run each subject's cases, and return the subjects that support the signature."""
+        signature, first = themes.signature, FilledCase(self.job.op, themes.cases(1)[0])
+        took, wanted = [], {}
+        for record in planned:
+            probed = _is_whole(record, signature) and not signature.derivative
+            probed &= (
+                (number + 1) % PROBE_EVERY == 0
+                or record.subject.by_types
+                or ranks_and_dtypes(signature) not in record.state.met
+            )
+            record.state.begin_signature()
+            verdict = record.examine(
+                first, signature, repeat=_repeats(record, themes, 0), probe=probed, theme=themes.theme(0)
+            )
+            if verdict.outcome != "unsupported":
+                took.append(record)
+                if signature.request.regime == HIGH_RANK:
+                    record.counts.tried(HIGH_RANK)
+            if not _declines(verdict):
+                wanted[record] = planned[record]
+            if verdict.outcome == "agreed":
+                themes.passed(0, verdict.closeness)
+                self.other_ways(record, first, signature)
+        # If no case has passed, more values would only show the same again.
+        sound = [record for record in self.singly(themes, first.case, wanted) if record.state.sound]
+        self.spare(themes, first.case, {x: self.job.spare(first.case, x.subject, number) for x in sound})
+        return took
+
+    def spare(self, themes: ThemeOrder, like: Case, seconds: Mapping[Record, float]) -> None:
+        """Under a budget, a signature may get more cases than its share."""
+        active = partial(self.active, request=themes.signature.request)
+        seconds = {x: own for x, own in seconds.items() if own and active(x)}
+        batched = {x: own for x, own in seconds.items() if takes_batches(x, like)}
+        rest = [x for x in seconds if x not in batched] + deepen(themes, like.size, batched, active)
+        self.singly(themes, like, {x: themes.drawn + affordable(like, seconds[x]) for x in rest})
+
+    def singly(self, themes: ThemeOrder, like: Case, wanted: Mapping[Record, int]) -> list[Record]:
+        """Run cases until each subject has had those up to its draw. Returns the subjects that declined none.
+
+        They go in batches, which a worker answers while this process judges those of other jobs.
+        """
+        willing, batch = list(wanted), max(min(ROTATION - 1, BATCH_ELEMENTS // max(like.size, 1)), 1)
+        while waiting := [x for x in willing if themes.drawn < wanted[x] and self.active(x, themes.signature.request)]:
+            if not (cases := themes.cases(min(batch, max(wanted[x] for x in waiting) - themes.drawn))):
+                break
+            if any(record.subject.slow for record in waiting):
+                cases = {draw: _laid_out_like(like, case) for draw, case in cases.items()}
+            filled_cases = {draw: FilledCase(self.job.op, case) for draw, case in cases.items()}
+            for record in waiting:
+                if not self.accepts(
+                    record, themes, {draw: one for draw, one in filled_cases.items() if draw < wanted[record]}
+                ):
+                    willing.remove(record)
+        return willing
+
+    def accepts(self, record: Record, themes: ThemeOrder, filled_cases: Mapping[int, FilledCase]) -> bool:
+        """Examine the cases, up to the first that the subject declines."""
+        ahead = iter(record.subject.observe_ahead(list(filled_cases.values())))
+        for draw, filled in filled_cases.items():
+            if not self.active(record, themes.signature.request):
+                break
+            repeat = _repeats(record, themes, draw)
+            verdict = record.examine(
+                filled, themes.signature, repeat=repeat, first=next(ahead, None), theme=themes.theme(draw)
+            )
+            if _declines(verdict):
+                return False
+            if verdict.outcome == "agreed":
+                themes.passed(draw, verdict.closeness)
+                self.other_ways(record, filled, themes.signature)
+        return True
+
+    def active(self, record: Record, request: Request) -> bool:
+        deadline.before_new_work()
+        return record.state.goes_on(request.regime, self.enough)
+
+
+def _is_whole(record: Record, signature: Signature) -> bool:
+    """If not, probes would only repeat those of a chain's links."""
+    return record.subject.fused or not signature.request.op.links
+
+
+def _repeats(record: Record, themes: ThemeOrder, draw: int) -> bool:
+    sampled = (themes.first + draw) % REPEAT_EVERY == 0 and draw < max(themes.planned, REPEAT_EVERY)
+    return sampled and _is_whole(record, themes.signature)
+
+
+def _declines(verdict: Verdict) -> bool:
+    return verdict.outcome == "unsupported" or any(
+        mismatch.symptom is Symptom.REFUSES_UNLIKE_TWIN for mismatch in verdict.mismatches
+    )
+
+
+def _laid_out_like(first: Case, case: Case) -> Case:
+    layouts = iter([spec.layout for spec in first.specs])
+    return case.map(lambda spec: replace(spec, layout=next(layouts)))

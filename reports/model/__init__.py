@@ -1,0 +1,1 @@
+"""The records of a run, as they are stored."""

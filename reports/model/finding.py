@@ -1,0 +1,136 @@
+"""A finding: one way in which one target disagrees with the reference."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from .measure import Measure
+
+KINDS = ("dtype", "value", "stability", "error")
+SEVERITIES = ("major", "minor")
+URGENCY = ("new", "worse", "changed", "", "known", "unchanged")  # of the marks that a comparison leaves
+
+
+class Varied(StrEnum):
+    """What a probe changes of a failing call."""
+
+    DTYPE = "dtype"
+    LAYOUT = "layout"
+    VALUES = "values"
+    SIZE = "size"
+    CALL = "call"
+    CONVENTION = "convention"  # it is judged by another definition of the op
+    TWIN = "twin"
+    TARGET = "target"
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    """What became of a failing call when one thing about it was changed."""
+
+    varied: str  # a value of `Varied`
+    to: str  # such as "float32", "contiguous", or a target's name
+    right: bool
+    got: float | None = None  # what a twin or another target gave for the witness's element
+
+
+@dataclass(frozen=True)
+class Witness:
+    """One cause of a finding, with a shrunk case that shows it."""
+
+    cause: str
+    case: str
+    got: float | str
+    want: float | str
+    message: str
+    inputs: str = ""  # the case in words: one line for each tensor, then the options
+    convention: str | None = None  # another definition of the op, under which the target would be right
+    measure: Measure = field(default_factory=Measure)
+    status: str = ""  # as of a finding
+    follows: bool = False  # whether the call's output is wrong too, which may be all that there is to it
+    regressed: bool = False  # whether this very case passed in an earlier run
+    result: str = ""  # the output or gradient at fault, such as "y" or "dx"
+    probes: tuple[ProbeResult, ...] = ()  # from which the cause was inferred
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The fields from `cause` to `message` are those of the first witness."""
+
+    id: str
+    target: str
+    adapter: str
+    device: str
+    mode: str
+    api: str
+    op: str
+    dtype: str
+    stage: str
+    kind: str
+    severity: str
+    cause: str
+    case: str
+    got: float | str
+    want: float | str
+    message: str
+    count: int  # how many cases showed it
+    causes: tuple[Witness, ...]  # never empty
+    status: str = ""  # new, worse, changed or known: by the known file, or without one by the baseline
+    change: str = ""  # new, worse, changed or unchanged: by the baseline
+    origin: str = ""  # of what the baseline lacks: "regression" or "newly found", if that could be told
+    note: str = ""  # why it is worse, or the reason for which it is known
+    link: str = ""  # of its entry in the known file
+
+
+def finding_id(
+    *, adapter: str, device: str, mode: str, api: str, op: str, dtype: str, stage: str, kind: str, severity: str
+) -> str:
+    """The target's name is left out so that releases compare, and the cause so that better diagnosis keeps ids."""
+    key = "\n".join((adapter, device, mode, api, op, dtype, stage, kind, severity))
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def distinct(witnesses: Iterable[Witness]) -> tuple[Witness, ...]:
+    """The first of each cause and symptom. One that is known never stands in for one that is not, nor any for a
+    regression."""
+    kept: dict[tuple[str, ...], Witness] = {}
+    for witness in witnesses:
+        key = witness.cause, witness.measure.symptom, witness.status, witness.case if witness.regressed else ""
+        first = kept.setdefault(key, witness)
+        if witness.status != "known":  # two entries may each cover one of these, and neither their union
+            kept[key] = replace(first, measure=first.measure.widened(witness.measure))
+    return tuple(kept.values())
+
+
+def led_by(finding: Finding, witness: Witness) -> Finding:
+    causes = (witness, *(other for other in finding.causes if other is not witness))
+    shown = {name: getattr(witness, name) for name in ("cause", "case", "got", "want", "message")}
+    return replace(finding, causes=causes, **shown)
+
+
+def urgency(mark: str) -> int:
+    """The most urgent is least. A later release's mark counts as new."""
+    return URGENCY.index(mark) if mark in URGENCY else 0
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each target and id, with its distinct witnesses and its most urgent marks."""
+    found: dict[tuple[str, str], Finding] = {}
+    for finding in findings:
+        key = finding.target, finding.id
+        if key in found:
+            first, second = sorted((found[key], finding), key=lambda f: (urgency(f.status), urgency(f.change)))
+            causes = distinct((*first.causes, *second.causes))
+            finding = replace(first, count=first.count + second.count, causes=causes)
+        found[key] = finding
+    return list(found.values())
+
+
+def regraded(finding: Finding, witness: Witness, kind: str, severity: str) -> Finding:
+    """The finding of this witness alone, with the id that this kind and severity give it."""
+    where = {name: getattr(finding, name) for name in ("adapter", "device", "mode", "api", "op", "dtype", "stage")}
+    identity = finding_id(**where, kind=kind, severity=severity)
+    return led_by(replace(finding, id=identity, kind=kind, severity=severity, causes=()), witness)

@@ -1,0 +1,41 @@
+"""A finding in plain text: what, where, by how much, and how to see it again."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+
+from .finding import Finding, Witness
+from .text import one_line, printable
+
+
+def repro_command(case: str, target: str) -> str:
+    case, target = shlex.quote(printable(case)), shlex.quote(printable(target))
+    if case.startswith("-"):  # it would be read as an option
+        return f"layerdiff repro --target {target} -- {case}"
+    return f"layerdiff repro {case} --target {target}"
+
+
+def mark(finding: Finding) -> str:
+    """Such as "new, regression"."""
+    since = f"{finding.change} since the baseline" if finding.change else ""
+    told = finding.change == finding.status or (finding.status, finding.change) == ("known", "unchanged")
+    return ", ".join(filter(None, (finding.status, ("" if told else since), finding.origin)))
+
+
+def describe(finding: Finding, *, replay: Callable[[Witness], str] | None = None) -> str:
+    """A header, then each witness. `replay` gives the line that runs one again, in place of the repro command."""
+    header = (finding.kind, finding.severity, finding.target, finding.op, finding.dtype, finding.stage)
+    lines = ["  ".join(map(one_line, header))]
+    if finding.status:
+        lines[0] = f"[{one_line(mark(finding))}]  {lines[0]}  id {one_line(finding.id)}"
+        lines += _indented(" ".join(filter(None, (finding.note, finding.link))), 2)
+    for witness in finding.causes:
+        lines += _indented(("(known) " if witness.status == "known" != finding.status else "") + witness.message, 2)
+        lines += _indented(witness.inputs, 4)
+        lines += _indented(replay(witness) if replay else repro_command(witness.case, finding.target), 2)
+    return "\n".join(lines)
+
+
+def _indented(text: str, depth: int) -> list[str]:
+    return [" " * depth + line for line in printable(text).splitlines() if line.strip()]

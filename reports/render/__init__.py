@@ -1,0 +1,1 @@
+"""A run as tables, terminal output, JUnit XML and Markdown."""

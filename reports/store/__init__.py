@@ -1,0 +1,1 @@
+"""A run's folder on disk: write it safely, read it back, and merge several."""

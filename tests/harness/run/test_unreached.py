@@ -1,0 +1,59 @@
+"""A run says what it did not get to, and is not green then."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from layerdiff.reports.model.run import Run, Tally, TargetRecord, Unreached
+from layerdiff.reports.store import folder
+from layerdiff.run.scope import scope, unreached
+
+TARGETS = [TargetRecord(name, "torch", "cpu", "eager", lacks=lacks) for name, lacks in (("a", ()), ("b", ("tanh",)))]
+
+
+def left(dtypes, judged, whole):
+    asked = scope(("relu", "tanh"), None, "1m")
+    tallies = tuple(Tally(target, "", op, "", dtype, agreed=1) for target, op, dtype in judged)
+    run = Run(0, 0, "", "", 0.0, tuple(TARGETS), ("relu", "tanh"), dtypes, tallies, ())
+    return set(unreached(run, asked.share(asked.ops, dtypes, 0, ()), TARGETS, whole))
+
+
+def test_a_job_that_the_clock_cut_counts_only_for_the_targets_that_had_a_case():
+    judged = [("a", "relu", "float32"), ("a", "tanh", "float32")]
+    assert left(("float32",), judged, ()) == {Unreached("b", "relu", ("float32",))}
+    assert left(("float32",), judged, {("relu", "float32", True)}) == set()  # it had its time, and takes none
+
+
+def test_integers_need_one_case_on_each_target():
+    glances = {("relu", "float32", True), ("tanh", "float32", True)}
+    assert left(("float32", "int32"), [("a", "relu", "int32")], glances) == {Unreached("b", "", ("int32",))}
+    assert left(("float32", "int32"), [], {(op, dtype, False) for op, dtype, _ in glances}) == set()
+
+
+def test_a_gate_fails_if_its_budget_did_not_reach_every_op(cli, tmp_path):
+    pytest.importorskip("torch")
+    done = cli("run", "--target=torch", "--budget=12s", "--out=run", "--fail-on=minor")
+    assert done.returncode == 3
+    headline = (tmp_path / "run" / "summary.md").read_text().partition("\n")[0]
+    assert headline.startswith("# Incomplete: the budget left")
+    assert headline[2:] in done.stdout
+    assert headline[2:] in (tmp_path / "run" / "report.html").read_text()
+    error = ElementTree.parse(tmp_path / "run" / "junit.xml").find(".//testcase[@name='budget']/error")
+    assert "without a case" in error.get("message")
+    # On a slow machine it may have judged nothing, which is 3 by itself.
+    passing = (Tally("torch", "relu", "relu", "activation", "float32", agreed=1),)
+    folder.save(replace(folder.load(tmp_path / "run"), tallies=passing, findings=()), tmp_path / "calm")
+    assert cli("merge", "calm", "--out=gate", "--fail-on=major").returncode == 3
+    assert cli("merge", "calm", "--out=look").returncode == 0
+
+
+def test_a_run_says_which_sizes_and_calls_it_tried(cli, tmp_path):
+    pytest.importorskip("torch")
+    assert cli("run", "--target=torch", "--op=relu", "--dtype=f32", "--cases=40", "--out=run").returncode == 0
+    (tried,) = folder.load(tmp_path / "run").tried
+    assert "without gradients" in tried.lists["Calls"]
+    assert tried.lists["Sizes"]
+    for name in ("summary.md", "report.html"):
+        text = (tmp_path / "run" / name).read_text()
+        assert text.index("What was tried") < text.index("Calls: ") < text.index("Never tried: ")
