@@ -14,7 +14,7 @@ import numpy.typing as npt
 from ..binding import Function
 from ..call import Call, Observation, Tensor
 from ..capabilities import Capabilities, Compiles
-from .driver import as_outputs, attempt, fits
+from .driver import as_outputs, attempt, fits, forward_only
 from .ways import NO_GRAD, in_its_way
 
 Passes = tuple[Sequence[Any], Sequence[Any]]
@@ -76,8 +76,8 @@ class Backend(ABC):
             return Observation("unsupported", message="the adapter has no mixed precision")
         if call.derivative and not self._offers(call.derivative):
             return Observation("unsupported", call.stage, f"the adapter has no {call.derivative.replace('_', ' ')}")
-        if call.stage == "gradient" and not self.gradients:
-            return Observation("unsupported", call.stage, "the adapter has no gradients")
+        if not self.gradients and not call.derivative:  # none is drawn, but a replayed case may ask for them
+            call = forward_only(call)
         return attempt(partial(_run, self, function), call, self.refusals if refusals else (), self.underived)
 
     def _laid_out(self, x: Tensor, dtype: str) -> Any:

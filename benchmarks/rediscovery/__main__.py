@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from layerdiff.reports.store.folder import FINDINGS, JOURNAL
-from rediscovery.defects import Defect, load
+from upstream.catalogue import Sought, load
 
 GOAL = 0.9  # of the defects
 INTERRUPTED = 130
 
 
-def stored_run(defects: Sequence[Defect], seed: int, home: Path) -> dict[str, Any]:
+def stored_run(defects: Sequence[Sought], seed: int, home: Path) -> dict[str, Any]:
     """Of one run that knows only their target and op. One that is there already is read, not repeated."""
     target, op = defects[0].target, defects[0].op
     out, budget = home / f"{target.replace(':', '-')}-{op}-{seed}", "3m" if target == "torch:compiled" else "30s"
@@ -39,7 +39,7 @@ def stored_run(defects: Sequence[Defect], seed: int, home: Path) -> dict[str, An
     return dict(json.loads((out / FINDINGS).read_text(encoding="utf-8")))
 
 
-def _all_found(defects: Sequence[Defect], journal: Path) -> bool:
+def _all_found(defects: Sequence[Sought], journal: Path) -> bool:
     findings = []
     with suppress(OSError, ValueError):  # it is being written
         for line in journal.read_text(encoding="utf-8").splitlines():
@@ -53,22 +53,20 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the runs in this folder, and read those that are in it")
     args = parser.parse_args()
-    defects = [defect for defect in load() if any(fnmatch.fnmatch(defect.id, glob) for glob in args.defects)]
+    defects = {d.id: d.sought for d in load() if d.sought and any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
     if not defects:
         parser.error("--defects selects nothing")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or, started in the background, its runs would ignore it
     found = 0
     with tempfile.TemporaryDirectory() as scratch:
-        for place in dict.fromkeys((defect.target, defect.op) for defect in defects):
-            sought = [defect for defect in defects if (defect.target, defect.op) == place]
-            run = stored_run(sought, args.seed, args.out or Path(scratch))
-            for defect in sought:
+        for place in dict.fromkeys((defect.target, defect.op) for defect in defects.values()):
+            sought = {name: defect for name, defect in defects.items() if (defect.target, defect.op) == place}
+            run = stored_run(list(sought.values()), args.seed, args.out or Path(scratch))
+            for name, defect in sought.items():
                 witness = defect.witness(run["findings"])
                 found += witness is not None
-                said = (
-                    f"found {defect.id} within {run['run']['seconds']:.0f} s: {witness['message']}" if witness else ""
-                )
-                print(said or f"MISSED {defect.id}", flush=True)
+                said = f"found {name} within {run['run']['seconds']:.0f} s: {witness['message']}" if witness else ""
+                print(said or f"MISSED {name}", flush=True)
     print(f"seed {args.seed}: rediscovered {found} of {len(defects)}")
     sys.exit(found < GOAL * len(defects))
 

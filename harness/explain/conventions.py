@@ -52,7 +52,7 @@ def _fits(alternative: FilledCase, seen: Observation) -> bool:
 
 
 def _nearer(alternative: FilledCase, mismatch: Mismatch) -> bool:
-    """Whether the alternative's answer is far nearer to the wrong element. One with a wider bound would match anything."""
+    """Whether its answer is far nearer to the wrong element. One with a wider bound would match anything."""
     want = alternative.expectation.want.get(mismatch.item or 0)
     if want is None or isinstance(mismatch.got, str):
         return want is not None

@@ -2,10 +2,7 @@
 
 import itertools
 import os
-import tomllib
-from fnmatch import fnmatchcase
 from functools import cache
-from pathlib import Path
 
 import pytest
 
@@ -71,24 +68,6 @@ def target():
 def plain():
     """plain(op, dtype) gives filled cases."""
     return plain_cases
-
-
-@pytest.fixture(scope="session")
-def confirmed():
-    """The upstream defects that show even on plain cases."""
-    paths = sorted(Path(__file__).with_name("confirmed").glob("*.toml"))
-    return [defect for path in paths for defect in tomllib.loads(path.read_text("utf-8"))["defect"]]
-
-
-@pytest.fixture(scope="session")
-def is_confirmed(confirmed):
-    return lambda adapter, op, api, dtype: any(
-        adapter in defect["adapters"]
-        and dtype in defect.get("dtypes", ["float64"])
-        and fnmatchcase(op, defect["op"])
-        and fnmatchcase(api, defect["api"])
-        for defect in confirmed
-    )
 
 
 @pytest.fixture(scope="session")

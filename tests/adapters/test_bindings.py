@@ -1,7 +1,6 @@
 """Every binding computes its op: it agrees with the reference in float64, confirmed upstream defects aside."""
 
 import itertools
-from fnmatch import fnmatchcase
 
 import pytest
 
@@ -10,6 +9,7 @@ from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.explain.messages import inputs_text
 from layerdiff.judge.judging import verdict_of
+from upstream.catalogue import is_excused, load
 
 CASES = {"eager": 4, "compiled": 1}
 
@@ -19,16 +19,17 @@ def worker(request):
     """worker(adapter). One runs at a time, since each holds a framework."""
     running = {}
 
-    def start(adapter):
+    def start(adapter, **env):
         if adapter == "flux":
             return request.getfixturevalue("flux")
         if not installed(ADAPTERS[adapter]):
             pytest.skip(f"needs {adapter}")
-        if adapter not in running:
+        key = adapter, *env.items()
+        if key not in running:
             while running:
                 running.popitem()[1].close()
-            running[adapter] = Worker(adapter, ADAPTERS[adapter].modes[0])
-        return running[adapter]
+            running[key] = Worker(adapter, ADAPTERS[adapter].modes[0], env=env)
+        return running[key]
 
     yield start
     for process in running.values():
@@ -51,25 +52,39 @@ def faults(worker, filled_cases, api, count):
         for api in apis
     ],
 )
-def test_a_binding_agrees_with_the_reference(worker, plain, is_confirmed, adapter, op, api):
+def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
     count = CASES[ADAPTERS[adapter].modes[0]]
     for dtype in ("float64", "float32"):
         found = faults(worker(adapter), plain(op, dtype), api, count)
         if found and not any(found):
             return
-        assert not found or is_confirmed(adapter, op, api, dtype), [fault for case in found for fault in case][:2]
+        excused = is_excused(worker(adapter).start().versions, adapter, op, api, dtype)
+        assert not found or excused, [fault for case in found for fault in case][:2]
     assert found, "the route takes none of the cases that are drawn"
     # A defect that shows in both dtypes must not leave the binding unguarded.
     more = (faults(worker(adapter), [filled], api, 1) for filled in plain(op, "float32"))
     assert any(all(m.stage != "forward" for m, _ in case) for cases in more for case in cases), "it is never right"
 
 
-def test_a_confirmed_defect_names_its_routes_and_versions(confirmed):
-    for defect in confirmed:
-        assert defect.keys() - {"dtypes"} == {"op", "api", "adapters", "what", "versions"}, defect
-        for adapter in defect["adapters"]:
-            apis = [api for op, apis in routes(adapter).items() if fnmatchcase(op, defect["op"]) for api in apis]
-            assert any(fnmatchcase(api, defect["api"]) for api in apis), defect
+@pytest.mark.parametrize(
+    ("adapter", "defect", "excuse"),
+    [
+        pytest.param(adapter, defect, excuse, marks=pytest.mark.xdist_group(adapter), id=f"{adapter}-{defect.id}")
+        for adapter in ADAPTERS
+        for defect in load()
+        for excuse in defect.excuse
+        if adapter in excuse.adapters
+    ],
+)
+def test_an_excuse_is_still_needed(worker, plain, adapter, defect, excuse):
+    own = worker(adapter, **excuse.env)
+    if not defect.holds_for(own.start().versions):
+        pytest.skip(f"it holds for {defect.versions}, so here it excuses nothing")
+    for dtype in excuse.dtypes:
+        bound = [(op, api) for op, apis in routes(adapter).items() for api in apis]
+        covered = [(op, api) for op, api in bound if excuse.covers(adapter, op, api, dtype)]
+        shown = (any(faults(own, [filled], api, 1)) for op, api in covered for filled in plain(op, dtype))
+        assert any(shown), f"{defect.id} no longer shows in {dtype}: take it out of defects/{defect.file}"
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)

@@ -16,6 +16,7 @@ from layerdiff.adapters.scripts.specialize import stored_names
 from layerdiff.adapters.scripts.wanted import Wanted
 from layerdiff.cases.model.case import LAYOUTS, WAYS
 from layerdiff.judge.judging import verdict_of
+from upstream.catalogue import is_excused
 
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
 ROUTES = [
@@ -47,13 +48,14 @@ def assert_reproduces(target, call, observation, item, mode=None):
 
 
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
-def test_every_route_has_a_script(target, plain, is_confirmed, adapter, op, api):
+def test_every_route_has_a_script(target, plain, adapter, op, api):
     observed = ((filled, target(adapter).observe(filled.call(api))) for filled in plain(op, "float32"))
     filled, observation = next((filled, seen) for filled, seen in observed if seen.outputs)
     call = filled.call(api)
     # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.
     mismatches = verdict_of(filled, observation, care="quick").mismatches
-    faulty = is_confirmed(adapter, op, api, "float32") or any(m.stage == "gradient" and m.major for m in mismatches)
+    excused = is_excused(target(adapter).driver.versions(), adapter, op, api, "float32")
+    faulty = excused or any(m.stage == "gradient" and m.major for m in mismatches)
     gradients = [name for name, dx in observation.gradients.items() if dx and not faulty]
     assert_reproduces(target(adapter), call, observation, gradients[-1] if gradients else 0)
 

@@ -1,0 +1,1 @@
+"""The catalogue of upstream defects, which is in the top folder `defects`."""

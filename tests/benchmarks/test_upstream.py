@@ -1,0 +1,57 @@
+"""The catalogue of upstream defects, and the places that it feeds."""
+
+import pytest
+
+from layerdiff.adapters.discovery.registry import routes
+from layerdiff.cases.model import ids
+from layerdiff.known import known_file
+from layerdiff.targets.choice import apis
+from layerdiff.targets.names import parse_target
+from upstream.catalogue import ROOT, is_excused, load
+from upstream.page import PAGE, page
+
+DEFECTS = {defect.id: defect for defect in load()}
+
+
+def test_ids_are_distinct():
+    assert len(DEFECTS) == len(load())
+
+
+@pytest.mark.parametrize("defect", load(), ids=lambda defect: defect.id)
+def test_a_defect_names_routes_that_are_bound(defect):
+    assert defect.repro or defect.sought or defect.excuse
+    if sought := defect.sought:
+        assert sought.api in apis(parse_target(sought.target).adapter, sought.op)
+    if repro := defect.repro:
+        assert apis(parse_target(repro.target).adapter, ids.decode(repro.case).op)
+    for excuse in defect.excuse:
+        for adapter in excuse.adapters:
+            bound = ((op, api) for op, own in routes(adapter).items() for api in own)
+            assert any(excuse.covers(adapter, op, api, excuse.dtypes[0]) for op, api in bound)
+
+
+def test_an_excuse_applies_only_to_its_releases():
+    route = "torch", "hard_sigmoid", "torch.nn.functional.hardsigmoid"
+    assert is_excused({"torch": "2.13.0+cpu"}, *route, "float64")
+    assert not is_excused({"torch": "2.13.0+cpu"}, *route, "float32")
+    assert not is_excused({"torch": "2.14.0"}, *route, "float64")
+    assert not is_excused({}, *route, "float64")
+
+
+def test_the_page_of_serious_defects_is_up_to_date():
+    assert PAGE.read_text("utf-8") == page(load()), "run `python -m upstream` in benchmarks/"
+
+
+def test_the_known_findings_link_to_defects_that_exist():
+    links = {entry.link for entry in known_file.read(ROOT / "known-findings.toml").entries}
+    ours = {link for link in links if link.startswith("defects/")}
+    assert ours
+    assert ours <= {defect.address for defect in load()}
+
+
+def test_another_fault_of_the_same_function_is_not_the_defect():
+    sought = DEFECTS["torch-gelu-neg-inf"].sought
+    place = {"op": "gelu", "api": sought.api, "dtype": "float32", "stage": "forward"}
+    causes = [{"message": f"gelu at x = {x}: got nan", "inputs": ""} for x in ("3e+38", "-inf")]
+    assert sought.witness([place | {"causes": causes}]) == causes[1]
+    assert sought.witness([place | {"causes": causes[:1]}, place | {"stage": "gradient", "causes": causes}]) is None
