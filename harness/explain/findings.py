@@ -103,7 +103,7 @@ class Reporter:
 
     def _earlier(self, group: _Group) -> Witness | None:
         for _, witness in self._witnesses.get(group.place, ()):
-            same = witness.cause in (group.diagnosis.cause, Cause.NOT_DIAGNOSED)  # the end of a run makes no new cause
+            same = group.diagnosis.cause in (witness.cause, Cause.NOT_DIAGNOSED)  # the end of a run makes no new cause
             if same and witness.measure.symptom == group.measure.symptom and bool(witness.status) == group.known:
                 return witness
         return None

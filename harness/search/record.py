@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import OPS, Op
 from layerdiff.cases.generate.chain import signature_of_part
-from layerdiff.cases.generate.features import ranks_and_dtypes
+from layerdiff.cases.generate.features import types
 from layerdiff.cases.generate.signature import Signature
 from layerdiff.examine.chains import Steps
 from layerdiff.examine.examination import Examination
@@ -68,7 +68,7 @@ class Record:
             verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
         self.state.learn(seen, verdict)
         if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
-            self.state.meet([ranks_and_dtypes(signature)])
+            self.state.meet([types(signature)])
         if verdict.outcome != "unsupported":
             self.counts.tried(*case.tensors, *case.options, *case.traits, case.derivative, case.compute)
         if seen.steps and self._handed_on(seen.steps, signature, verdict):

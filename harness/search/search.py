@@ -10,7 +10,7 @@ from functools import partial
 
 from layerdiff import deadline
 from layerdiff.cases.declare.draw import Discard, Pins
-from layerdiff.cases.generate.features import ranks_and_dtypes
+from layerdiff.cases.generate.features import types
 from layerdiff.cases.generate.model_sizes import HEAVY
 from layerdiff.cases.generate.model_values import cases_of_size
 from layerdiff.cases.generate.signature import Request, Signature
@@ -155,9 +155,7 @@ class _Search:
         for record in planned:
             probed = _is_whole(record, signature) and not signature.derivative
             probed &= (
-                (number + 1) % PROBE_EVERY == 0
-                or record.subject.by_types
-                or ranks_and_dtypes(signature) not in record.state.met
+                (number + 1) % PROBE_EVERY == 0 or record.subject.by_types or types(signature) not in record.state.met
             )
             record.state.begin_signature()
             verdict = record.examine(

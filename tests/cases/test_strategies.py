@@ -21,12 +21,12 @@ PRINT_IDS = """
 import itertools, sys
 if sys.argv[1] == "with literals":
     import literals
-from layerdiff.cases.catalogue import OPS
-from layerdiff.cases.draw import Narrowing
-from layerdiff.cases.ids import encode
-from layerdiff.cases.signature import Request, Signature
-from layerdiff.cases.strategies import stream
-from layerdiff.cases.themes import dress
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.model.ids import encode
+from layerdiff.cases.generate.signature import Request, Signature
+from layerdiff.cases.generate.strategies import stream
+from layerdiff.cases.generate.themes import dress
 
 many = Narrowing(options={"alpha": [n / 7 for n in range(1, 600)]})  # Hypothesis treats 100 or more choices apart
 requests = [(Request(OPS["elu"], "float32", "small", many), 240)]  # and only a few in a hundred take a literal

@@ -9,6 +9,7 @@ import pytest
 
 from layerdiff.reports.store.errors import FolderError
 from layerdiff.reports.store.folder import claim, load, release, render, save
+from layerdiff.reports.store.upgrades import upgraded
 
 PAGES = {"dtype.csv", "value.csv", "stability.csv", "errors.csv", "report.html", "junit.xml", "summary.md"}
 
@@ -33,7 +34,7 @@ def race(out):
 
 def test_a_saved_run_loads_and_renders_the_same(tmp_path, hostile_run):
     folder = claim(tmp_path / "a" / "b", 0)
-    save(hostile_run, folder)
+    save(upgraded(hostile_run), folder)
     before = contents(folder)
     assert set(before) == PAGES | {"findings.json"}
     for name in PAGES:

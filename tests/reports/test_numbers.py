@@ -70,9 +70,7 @@ def test_a_run_stores_the_conventions_of_its_own_targets():
 
 
 def test_an_exhibit_has_the_true_value_and_the_errors_in_ulps(real_run):
-    tails = [
-        e for e in real_run.exhibits if (e.api, e.inputs.stage, e.symptom) == ("jax.nn.gelu", "forward", "wrong number")
-    ]
+    tails = [e for e in real_run.exhibits if (e.api, e.stage, e.symptom) == ("jax.nn.gelu", "forward", "wrong number")]
     exhibit, at = tails[0], tails[0].focus
     x = load_case(exhibit.case).inputs.stored["x"][tuple(json.loads(exhibit.indices[at]))]
     want, ours, theirs = gelu_tanh(float(x)), *exhibit.replies

@@ -7,6 +7,7 @@ import pytest
 
 from layerdiff.reports.store import findings_file, folder
 from layerdiff.reports.store.errors import FolderError
+from layerdiff.reports.store.upgrades import upgraded
 
 SAMPLE = Path(__file__).parent / "format-1"
 
@@ -23,7 +24,7 @@ def test_a_format_1_run_still_loads():
 
 def test_round_trip(make_run, make_finding, hostile_run):
     for run in (make_run(), make_run(make_finding(want=-math.inf), interrupted=True), hostile_run):
-        assert findings_file.loads(findings_file.dumps(run).encode()) == run
+        assert findings_file.loads(findings_file.dumps(run).encode()) == upgraded(run)
 
 
 def test_the_json_is_strict(make_run, make_finding):
@@ -37,7 +38,7 @@ def test_the_json_is_strict(make_run, make_finding):
 def test_unknown_fields_and_a_byte_order_mark_are_ignored(make_run):
     document = json.loads(findings_file.dumps(make_run()))
     document["run"]["added_later"] = 1
-    assert findings_file.loads(json.dumps(document).encode("utf-8-sig")) == make_run()
+    assert findings_file.loads(json.dumps(document).encode("utf-8-sig")) == upgraded(make_run())
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from rich.console import Console
 from layerdiff.reports.render.terminal import print_run
 
 
-def printed(run, width=120, encoding="utf-8", folder=None):
+def printed(run, width=120, encoding="utf-8", report=None):
     stream = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    print_run(run, Console(file=stream, width=width, color_system=None), folder)
+    print_run(run, Console(file=stream, width=width, color_system=None), report)
     stream.seek(0)
     return stream.read()
 
@@ -37,7 +37,7 @@ def test_rows_fold(make_run, make_finding):
 
 
 def test_a_clean_run_says_what_it_did_not_cover(make_run):
-    text = printed(make_run(interrupted=True, problems=("torch did not start",)), folder=Path("out"))
+    text = printed(make_run(interrupted=True, problems=("torch did not start",)), report=Path("out/report.html"))
     assert text.count("mismatches: none") == 3
     assert "Errors" not in text
     for part in ("inconclusive: softmax", "unsupported: lstm", "not run: conv2d", "torch did not start", "interrupted"):

@@ -15,7 +15,8 @@ import sys
 
 def test_nothing_is_loaded():
     assert {name for name in sys.modules if name.startswith("layerdiff")} == {
-        "layerdiff", "layerdiff.defaults", "layerdiff.pytest_plugin", "layerdiff.checking.crash_watch"
+        "layerdiff", "layerdiff.defaults", "layerdiff.pytest_plugin", "layerdiff.checking",
+        "layerdiff.checking.crash_watch",
     }
 """
 

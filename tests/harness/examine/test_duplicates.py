@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from layerdiff.adapters.client.worker import Closed
 from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.generate.themes import dress
 from layerdiff.cases.model.recipes import Recipe
+from layerdiff.deadline import Stopped
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.analysis.fold import fold_dtypes
@@ -36,10 +36,10 @@ def subject_of(function):
     ],
 )
 def test_a_gradient_is_folded_into_the_wrong_output_of_its_own_call(make_case, function, follows, rows):
-    record = Record(subject_of(function))
+    record = Record(OPS["tanh"], subject_of(function))
     for x in (0.5, 50.0):
         record.examine(FilledCase(OPS["tanh"], make_case("tanh", x=[x])), None)
-    findings = conclude(OPS["tanh"], [record]).findings
+    findings = conclude([record]).findings
     assert {f.stage: f.causes[0].follows for f in findings} == {"forward": False, "gradient": follows}
     folded = fold_dtypes(findings)
     assert [row.first.stage for row in folded] == rows
@@ -51,22 +51,25 @@ def test_a_gradient_is_folded_into_the_wrong_output_of_its_own_call(make_case, f
 def test_a_nan_that_needs_no_large_value_is_no_overflow():
     signature = next(stream(Request(OPS["tanh"], "float32"), 0))
     large = dress(signature, 0, 0).map(lambda spec: replace(spec, recipe=Recipe("pick", (5000,))))
-    record = Record(subject_of(lambda x: x * torch.nan))
+    record = Record(OPS["tanh"], subject_of(lambda x: x * torch.nan))
     record.examine(FilledCase(OPS["tanh"], large), signature)
-    assert {finding.cause for finding in conclude(OPS["tanh"], [record]).findings} == {"NaN or inf"}
+    assert {finding.cause for finding in conclude([record]).findings} == {"NaN or inf"}
 
 
 def test_the_end_of_a_run_makes_no_second_cause(make_case):
-    record = Record(subject_of(lambda x: 2 * x.tanh()))
+    subject, ended = subject_of(lambda x: 2 * x.tanh()), []
+
+    def run(call):
+        if ended:
+            raise Stopped
+        return subject.run(call)
+
+    record = Record(OPS["tanh"], replace(subject, run=run))
     record.examine(FilledCase(OPS["tanh"], make_case("tanh", x=[0.5], gradients=False)), None)
-    conclude(OPS["tanh"], [record])
+    conclude([record])
     record.examine(FilledCase(OPS["tanh"], make_case("tanh", x=[50.0], gradients=False)), None)
-
-    def closed(call):
-        raise Closed
-
-    record.subject = replace(record.subject, run=closed)
-    (finding,) = conclude(OPS["tanh"], [record]).findings
+    ended.append(True)
+    (finding,) = conclude([record]).findings
     assert ([witness.cause for witness in finding.causes], finding.count) == (["wrong formula"], 2)
 
 

@@ -8,6 +8,7 @@ import layerdiff
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.reports.model.causes import Cause
 from layerdiff.repro.attempts import try_on
 from layerdiff.repro.script import bug_script
 from layerdiff.targets.names import baselines, parse_target
@@ -20,7 +21,7 @@ F = torch.nn.functional
 def faults(case, here, there):
     """What is said of `here`, if `there` is its eager twin."""
     driver = load_driver("torch", "eager")
-    eager = Twin("mode", parse_target("torch"), lambda call: driver.observe(there, call, refusals=True), "all")
+    eager = Twin(Cause.MODE, parse_target("torch"), lambda call: driver.observe(there, call, refusals=True), "all")
     subject = Subject(parse_target("torch:compiled"), "f", lambda call: driver.observe(here, call), (eager,))
     (attempt,) = try_on(FilledCase(OPS[case.op], case), [subject])
     return [(fault.kind, fault.mismatch.major, fault.message) for fault in attempt.faults if fault.kind != "stability"]

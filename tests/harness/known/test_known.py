@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import pytest
 
 from layerdiff.adapters.discovery.registry import load_driver
-from layerdiff.cli.stored_runs import accept
 from layerdiff.errors import UsageError
 from layerdiff.explain.matching import Fault, beyond
 from layerdiff.known import known_file
+from layerdiff.known.accept import accept_run
 from layerdiff.known.sources import gather, settle
 from layerdiff.parsing.selection import find_op
 from layerdiff.reports.analysis import standing
@@ -71,7 +71,7 @@ def accepted(tmp_path):
     def make(function):
         path, done = tmp_path / "known.toml", run(function)
         assert majors(done)
-        accept(replace(done, findings=tuple(majors(done))), path)
+        accept_run(replace(done, findings=tuple(majors(done))), path)
         return path
 
     return make
@@ -110,7 +110,7 @@ def test_an_entry_hides_no_other_fault(accepted, old, new, note):
     assert first.status in set(tables.table(done, first.kind)["status"])
     assert ElementTree.fromstring(junit.document(done)).find(".//*[@type]") is not None
     assert bool(standing.absent(done, "fixed")) == (note == "another fault")
-    accept(done, known)
+    accept_run(done, known)
     assert not standing.alarms(run(new, 1, known))
 
 
@@ -174,7 +174,7 @@ def test_an_entry_written_by_hand(tmp_path, versions, applies):
 
 def test_a_chain_is_replayed_though_it_is_not_drawn(tmp_path):
     path, name = tmp_path / "known.toml", "relu>tanh"
-    accept(run(raising("no kernel"), op=name, hunted=(name,)), path)
+    accept_run(run(raising("no kernel"), op=name, hunted=(name,)), path)
     assert not run(torch.relu, known=path).rechecks
     done = run(raising("no kernel"), known=path, hunted=("relu", "tanh"))
     assert {finding.status for finding in done.findings if finding.op == name} == {"known"}
@@ -186,11 +186,11 @@ def test_accept_keeps_what_the_user_wrote(accepted):
     saved = f"{text}\n# the end".replace("\n", "\r\n").encode("utf-8-sig")
     path.write_bytes(saved)
     other = run(raising('a "b" \\ \x1b\ud800\n[[finding]]'))
-    assert accept(other, path, "why").added
+    assert accept_run(other, path, "why").added
     assert path.read_bytes().startswith(saved)
     assert known_file.read(path).entries[-1].reason == "why"
-    assert accept(other, path).added == 0
-    assert accept(run(HIGH, 1, path), path).updated
+    assert accept_run(other, path).added == 0
+    assert accept_run(run(HIGH, 1, path), path).updated
     assert path.read_bytes().count(b"# see our tracker\r\nlink = 'https://example.org/1'  # open\r\nREASON") >= 1
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from layerdiff.cli.stored_runs import accept
 from layerdiff.errors import UsageError
 from layerdiff.known import known_file
+from layerdiff.known.accept import accept_run
 from layerdiff.reports.store import folder
 
 pytest.importorskip("torch")
@@ -58,7 +58,7 @@ def home(tmp_path_factory, command):
         cli("run", "--target", target, *ASKED, "--out", out, *more, status=status)
         return folder.load(path / out)
 
-    accept(run("sound", "old"), path / "known.toml")
+    accept_run(run("sound", "old"), path / "known.toml")
     return path, cli, run
 
 
@@ -74,11 +74,11 @@ def test_the_known_file_alone_shows_them_until_they_are_accepted(home):
     assert regressions(new) == OPS
     assert {f.cause for f in new.findings if f.op == "relu6"} == {"no longer supported"}
     assert "this case passed before" in (path / "by-file/summary.md").read_text()
-    assert accept(new, known).added
+    assert accept_run(new, known).added
     saved = known.read_text()
     assert "# last words\n" in saved
     assert saved.rindex("[[finding]]") < saved.index("\n[[passed]]")
-    assert (accept(new, known).added, known.read_text()) == (0, saved)
+    assert (accept_run(new, known).added, known.read_text()) == (0, saved)
     run("broken", "accepted", "--known", known, "--fail-on", "minor")
 
 
@@ -127,9 +127,9 @@ def test_a_case_that_one_target_has_lost_is_kept_for_the_others(home, tmp_path):
     (eager,), one = old.targets, old.passed[0]
     compiled = replace(eager, name="compiled", mode="compiled")
     both = replace(old, findings=(), targets=(eager, compiled), passed=(one, replace(one, target="compiled")))
-    accept(both, known)
+    accept_run(both, known)
     assert known.read_text().count(f'"{one.cases[0]}"') == 1
-    accept(replace(both, passed=(replace(one, cases=(), lost=one.cases[:2]),)), known)
+    accept_run(replace(both, passed=(replace(one, cases=(), lost=one.cases[:2]),)), known)
     kept = [set(known_file.read(known).passed(t, one.api, one.op, [one.dtype])) for t in (eager, compiled)]
     assert kept == [set(one.cases[2:]), set(one.cases)]
 
@@ -139,7 +139,7 @@ def test_accepts_at_once_lose_nothing(home, tmp_path):
     runs = [replace(old, findings=(finding,), passed=()) for finding in old.findings]
     assert len(runs) > 2
     with ThreadPoolExecutor(len(runs)) as pool:
-        added = sum(done.added for done in pool.map(accept, runs, [known] * len(runs)))
+        added = sum(done.added for done in pool.map(accept_run, runs, [known] * len(runs)))
     assert len(known_file.read(known).entries) == added >= 3
     assert list(tmp_path.iterdir()) == [known]
 
@@ -150,7 +150,7 @@ def test_a_damaged_case_is_not_accepted(home, tmp_path):
     finding = old.findings[0]
     witness = replace(finding.causes[0], case=finding.case[:-6])
     with pytest.raises(UsageError, match="the run is damaged, so nothing was accepted"):
-        accept(replace(old, findings=(replace(finding, case=witness.case, causes=(witness,)),)), known)
+        accept_run(replace(old, findings=(replace(finding, case=witness.case, causes=(witness,)),)), known)
     assert known.read_text() == "# mine\n"
 
 
@@ -177,6 +177,6 @@ def test_a_header_inside_a_string_is_text(home, tmp_path):
     finding = old.findings[0]
     entry = f'[[finding]]\nid = "{finding.id}"\ncase = "{finding.case}"\nreason = """it\'s\n[[passed]]\n"""\n'
     known.write_text(entry)
-    accept(old, known)
+    accept_run(old, known)
     assert known.read_text().startswith(entry)
     assert known_file.read(known).entries[0].reason == "it's\n[[passed]]\n"

@@ -16,7 +16,7 @@ def left(dtypes, judged, whole):
     asked = scope(("relu", "tanh"), None, "1m")
     tallies = tuple(Tally(target, "", op, "", dtype, agreed=1) for target, op, dtype in judged)
     run = Run(0, 0, "", "", 0.0, tuple(TARGETS), ("relu", "tanh"), dtypes, tallies, ())
-    return set(unreached(run, asked.share(asked.ops, dtypes, 0, ()), TARGETS, whole))
+    return set(unreached(run, asked.planner(asked.ops, dtypes, 0).share(), TARGETS, whole))
 
 
 def test_a_job_that_the_clock_cut_counts_only_for_the_targets_that_had_a_case():
