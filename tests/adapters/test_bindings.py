@@ -12,6 +12,8 @@ from layerdiff.judge.judging import verdict_of
 from upstream.catalogue import is_excused, load
 
 CASES = {"eager": 4, "compiled": 1}
+# Those that need the same variables come together, since each change costs a new worker.
+EXCUSES = sorted(((d, excuse) for d in load() for excuse in d.excuse), key=lambda pair: str(pair[1].env))
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +73,7 @@ def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
     [
         pytest.param(adapter, defect, excuse, marks=pytest.mark.xdist_group(adapter), id=f"{adapter}-{defect.id}")
         for adapter in ADAPTERS
-        for defect in load()
-        for excuse in defect.excuse
+        for defect, excuse in EXCUSES
         if adapter in excuse.adapters
     ],
 )
