@@ -20,8 +20,8 @@ They were seen on x86-64 with AVX-512, and other processors get other kernels. T
 
 def page(defects: Iterable[Defect]) -> str:
     parts = [_INTRODUCTION]
-    for _, own in groupby((defect for defect in defects if defect.repro), lambda defect: defect.file):
-        serious = list(own)
+    by_file = groupby((defect for defect in defects if defect.repro), lambda defect: defect.file)
+    for serious in sorted((list(own) for _, own in by_file), key=len, reverse=True):
         releases = dict.fromkeys(
             f"{name} {allowed.removeprefix('==')}" for d in serious for name, allowed in d.versions.items()
         )
