@@ -8,7 +8,6 @@ import threading
 import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
@@ -45,8 +44,8 @@ class ProcessExecutor:
         # Nothing is sent. Its end tells the others that the run is over, or that this process has died.
         watched, self._alive = context.Pipe(duplex=False)
         self._pools = [ProcessPoolExecutor(1, context, _begin, (setup, watched)) for _ in range(processes - 1)]
-        self._latest: dict[ProcessPoolExecutor, Future[JobRecord]] = {}
-        self._homes: dict[tuple[str, str], ProcessPoolExecutor | None] = {}
+        self._futures: list[list[Future[JobRecord]]] = [[] for _ in range(processes)]  # in flight, by station
+        self._homes: dict[tuple[str, str], int] = {}
 
     def start(self) -> Ready:
         for pool in self._pools:
@@ -57,13 +56,15 @@ class ProcessExecutor:
         return self._threads
 
     def submit(self, task: Task) -> Future[JobRecord]:
-        idle = (pool for pool in self._pools if pool not in self._latest or self._latest[pool].done())
-        pool = self._homes.setdefault((task.op, task.job["dtype"]), next(idle, None))
-        if pool is not None:
-            with suppress(BrokenProcessPool):  # the job that it died in has said so
-                self._latest[pool] = pool.submit(_work, task, time.monotonic())
-                return self._latest[pool]
-        return self._here.submit(task)
+        self._futures = [[future for future in own if not future.done()] for own in self._futures]
+        loads = list(map(len, self._futures))
+        home = self._homes.setdefault((task.op, task.job["dtype"]), loads.index(min(loads)))
+        try:
+            future = self._pools[home - 1].submit(_work, task, time.monotonic()) if home else self._here.submit(task)
+        except BrokenProcessPool:  # the job that it died in has said so
+            future = self._here.submit(task)
+        self._futures[home].append(future)
+        return future
 
     def close(self) -> None:
         self._alive.close()
