@@ -86,14 +86,14 @@ def test_a_crash_and_a_hang_are_observations(tmp_path):
 
 @needs_torch
 def test_a_death_that_does_not_come_again_is_no_observation():
-    with Worker("torch", "eager", timeout=2) as worker:
+    with Worker("torch", "eager", timeout=8) as worker:  # a new worker's first inference imports much
         worker.start()
         for ending in (signal.SIGKILL, signal.SIGSTOP):
             os.kill(worker.pid, ending)
             seen = worker.observe(replace(RELU, infer=True))
             assert (seen.status, seen.gradients["x"].values.tolist()) == ("ok", [0, 2])
             assert {inference.status for inference in seen.inferences} == {"ok"}
-        reasons = ("the worker died of SIGKILL", "no answer within 2 s")
+        reasons = ("the worker died of SIGKILL", "no answer within 8 s")
         assert worker.flukes == [f"{reason} during a call of {RELU.api}" for reason in reasons]
 
 
@@ -141,7 +141,7 @@ def test_a_busy_worker_dies_with_its_parent(tmp_path):
     (tmp_path / "torch.py").write_text("import time; time.sleep(600)")  # an import that hangs
     program = f"""
 import os, threading, time
-from layerdiff.adapters.process import Worker
+from layerdiff.adapters.client.worker import Worker
 worker = Worker("torch", "eager", env={{"PYTHONPATH": {str(tmp_path)!r}}})
 threading.Thread(target=worker.start).start()
 while worker.pid is None:

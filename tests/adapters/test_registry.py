@@ -11,13 +11,16 @@ def test_listing_and_scripting_import_no_framework():
     program = """
 import sys
 import numpy as np
-from layerdiff.adapters import call, process, registry, script
+from layerdiff.adapters import call
+from layerdiff.adapters.client import worker
+from layerdiff.adapters.discovery import registry
+from layerdiff.adapters.scripts import script, wanted
 for name, adapter in registry.ADAPTERS.items():
     registry.installed(adapter)
     if adapter.language != "python":
         continue
     relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
-    script.call_source(name, relu, script.Wanted("forward", 0, adapter.modes[0]))
+    script.call_source(name, relu, wanted.Wanted("forward", 0, adapter.modes[0]))
 print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "ml_dtypes"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

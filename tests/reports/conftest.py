@@ -48,7 +48,9 @@ def _run(*findings, **changes):
             Tally("jax", "flax.LSTM", "lstm", "recurrent", "float16", unsupported=10, reasons=("no kernel",)),
         ),
     }
-    return Run(findings=findings, **fields | changes)
+    fields |= changes
+    fields.setdefault("families", {tally.op: tally.family for tally in fields["tallies"]})
+    return Run(findings=findings, **fields)
 
 
 @pytest.fixture

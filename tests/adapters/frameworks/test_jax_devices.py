@@ -25,7 +25,7 @@ SOFTMAX = Call("softmax", "jax.nn.softmax", {"x": X}, {"dim": -1}, ("x",), (X,))
 PLANTED = """
 import json, jax, numpy as np
 from layerdiff.adapters.call import Call, Tensor
-from layerdiff.adapters.registry import load_driver
+from layerdiff.adapters.discovery.registry import load_driver
 
 first = jax.devices()[0]
 x = Tensor(np.arange(4, dtype="float32"), "float32")

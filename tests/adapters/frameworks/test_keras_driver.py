@@ -9,8 +9,8 @@ import pytest
 from layerdiff.adapters.call import Type
 from layerdiff.adapters.client.worker import Worker
 from layerdiff.adapters.discovery.registry import ADAPTERS, installed, load_driver
+from layerdiff.adapters.keras.apis import PROBE
 from layerdiff.adapters.scripts.wanted import Wanted
-from layerdiff.explain.shrink import PROBE
 
 from .derivatives import program
 

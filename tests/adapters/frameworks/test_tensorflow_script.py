@@ -17,7 +17,7 @@ from .derivatives import DERIVATIVES, along, program
 # After a script, which splits the CPU as a worker does: where each mode puts an honest and a pinned result.
 PLACEMENTS = """
 from layerdiff.adapters.call import Call, Tensor
-from layerdiff.adapters.registry import load_driver
+from layerdiff.adapters.discovery.registry import load_driver
 
 def pinned(x):
     with tf.device("CPU:0"):
