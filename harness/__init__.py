@@ -6,11 +6,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from layerdiff.adapters.binding import Unsupported
     from layerdiff.checking.api import assert_matches, check
     from layerdiff.checking.result import CheckResult
     from layerdiff.reports.model.finding import Finding
 
-__all__ = ["CheckResult", "Finding", "assert_matches", "check"]
+__all__ = ["CheckResult", "Finding", "Unsupported", "assert_matches", "check"]
 
 # Loaded on first use: pytest imports this package for its plugin, whether or not a test needs it.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "assert_matches": "checking.api",
     "CheckResult": "checking.result",
     "Finding": "reports.model.finding",
+    "Unsupported": "adapters.binding",
 }
 
 if not TYPE_CHECKING:

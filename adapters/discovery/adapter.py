@@ -29,6 +29,9 @@ class KernelRules:
     always_compiled: bool = False  # whether users compile as a rule, so that a function must be traceable
     ignores_custom_gradient: tuple[str, ...] = ()  # under "jvp" or "vmap", where the author can write no rule
     advice: tuple[tuple[str, str], ...] = ()  # how an exception's type begins, and what to do about it
+    packages: tuple[str, ...] = ()  # whose classes its tensors and modules are of
+    objects: str = ""  # the class that reads those, if NumPy cannot
+    recorder: str = ""  # the function that records a user's reference as a program
 
 
 @dataclass(frozen=True)

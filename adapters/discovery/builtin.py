@@ -21,7 +21,9 @@ _TORCH = Adapter(
     },
     devices=("cpu", "cuda", "mps"),
     driver="torch.driver:TorchDriver",
-    kernels=KernelRules(autocast=True),
+    kernels=KernelRules(
+        autocast=True, packages=("torch",), objects="torch.user_objects:TorchObjects", recorder="torch.recording:record"
+    ),
 )
 _STATIC = "options are Python values, so under jax.jit they belong in static_argnames"
 _JAX = Adapter(
@@ -39,6 +41,9 @@ _JAX = Adapter(
         global_generator=False,
         always_compiled=True,
         advice=(("Concretization", _STATIC), ("Tracer", _STATIC)),
+        packages=("jax", "jaxlib", "flax", "equinox"),
+        objects="jax.user_objects:JaxObjects",
+        recorder="jax.recording:record",
     ),
 )
 _TENSORFLOW = Adapter(
@@ -52,7 +57,7 @@ _TENSORFLOW = Adapter(
     driver="tensorflow.driver:TensorFlowDriver",
     wrapper=_KERAS_DRIVER,
     folders=("tensorflow", "keras"),
-    kernels=KernelRules(tensors_by_position=True, ignores_custom_gradient=("jvp", "vmap")),
+    kernels=KernelRules(tensors_by_position=True, ignores_custom_gradient=("jvp", "vmap"), packages=("tensorflow",)),
 )
 _MLX = Adapter(
     "mlx",
@@ -63,6 +68,7 @@ _MLX = Adapter(
     # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.
     environment={"MLX_DISABLE_COMPILE": "1", "MLX_ENABLE_TF32": "0"},
     driver="mlx.driver:MlxDriver",
+    kernels=KernelRules(packages=("mlx",)),
 )
 _FLUX = Adapter(
     "flux",
@@ -104,6 +110,7 @@ def _keras_on(backend: Adapter, override: Override | None = None) -> Adapter:
 
 USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _keras_on(_TORCH, _X64), _MLX, _FLUX)
+LAYER_LIBRARIES = {"keras": "keras.user_objects"}  # that run on several frameworks, and what opens their layers
 ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 # Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.
 KERNEL_SETS: dict[str, tuple[str, Mapping[str, str]]] = {

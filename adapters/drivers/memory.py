@@ -25,6 +25,8 @@ def memory(shape: Shape, layout: str) -> Memory | None:
     """None if the tensor is stored like any other, as it is when the layout needs a higher rank."""
     rank, size = len(shape), math.prod(shape)
     axes = list(range(rank))
+    if "@" in layout:
+        return _permuted(shape, *layout.split("@"))
     if layout == "offset":
         return Memory(1 + size + TAIL, shape, _dense(shape, axes), 1)
     if layout == "broadcast" and rank >= 1 and size:
@@ -43,6 +45,23 @@ def memory(shape: Shape, layout: str) -> Memory | None:
     return None
 
 
+def layout_of(shape: Shape, strides: Shape, offset: int) -> str:
+    """The layout that is of the same kind as this memory: the same order of axes, with or without gaps."""
+    long = [axis for axis, length in enumerate(shape) if length > 1]
+    if not all(shape) or any(strides[axis] == 0 for axis in long):
+        return "broadcast" if all(shape) and long[0] == 0 == strides[0] else "contiguous"
+    moved = iter(sorted(long, key=lambda axis: -strides[axis]))
+    order = [next(moved) if axis in long else axis for axis in range(len(shape))]
+    dense = _dense(shape, order)
+    if long and min(strides[axis] for axis in long) > 1:
+        plain = "sliced"
+    elif any(strides[axis] != dense[axis] for axis in long):
+        plain = "gapped"
+    else:
+        plain = "offset" if offset % 4 else "contiguous"
+    return plain if order == sorted(order) else f"{plain}@{','.join(map(str, order))}"
+
+
 def plain_strides(shape: Shape) -> Shape:
     """Those of a tensor that comes from NumPy, which gives an empty array strides of 0."""
     return _dense(shape, range(len(shape))) if all(shape) else (0,) * len(shape)
@@ -51,6 +70,15 @@ def plain_strides(shape: Shape) -> Shape:
 def junk(dtype: str) -> float:
     """For indices and masks it is a valid value, so that a kernel that reads it is wrong but does not crash."""
     return math.nan if "float" in dtype else 1
+
+
+def _permuted(shape: Shape, layout: str, axes: str) -> Memory:
+    order = [int(axis) for axis in axes.split(",")]
+    turned = tuple(shape[axis] for axis in order)
+    inner = memory(turned, layout) or Memory(math.prod(shape), turned, _dense(turned, range(len(shape))))
+    return Memory(
+        inner.size, shape, tuple(inner.strides[order.index(axis)] for axis in range(len(shape))), inner.offset
+    )
 
 
 def _reordered(shape: Shape, order: Sequence[int]) -> Memory | None:

@@ -32,7 +32,7 @@ UNTRACEABLE = (
     jax.errors.TracerIntegerConversionError,
 )
 
-_enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
+enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
 
 
 class _Jitted:
@@ -96,7 +96,7 @@ class JaxDriver:
         needed = any(tensor and tensor.dtype == "float64" for tensor in call.tensors.values())
         with (
             # A caller who has x64 on keeps it: without it, a stray float64 would be narrowed and go unseen.
-            _enable_x64(needed or jax.config.jax_enable_x64),
+            enable_x64(needed or jax.config.jax_enable_x64),
             jax.default_device(self._devices[0]),
             nullcontext() if self.device == "cpu" else jax.default_matmul_precision("highest"),  # not TF32
             computing_in(call.compute),

@@ -20,6 +20,8 @@ Item: TypeAlias = int | str  # an output by its position, or a gradient by its t
 Shapes: TypeAlias = Mapping[str, Shape]
 Domains: TypeAlias = Mapping[str, Domain]
 
+ORDINARY = 1e4  # the largest size of an ordinary input
+
 FAMILIES = (
     "activation", "softmax", "linear", "convolution", "pooling", "normalization", "attention", "recurrent",
     "embedding", "padding", "resampling", "dropout", "distance", "loss",
@@ -83,6 +85,11 @@ class Op:
     certified: bool = True  # False for a user's reference, whose standard algorithms are unknown
     gpu: bool = False  # whether the user has asked for its reference on the GPU
     links: tuple[Op, ...] = ()  # of a chain
+    # The rest is for an op whose cases are variations of a user's example.
+    outline: Callable[[Any], tuple[Shape | None, ...]] | None = None  # a signature's cotangents. It raises Discard.
+    program: Callable[[Case], Any] | None = None  # the reference as it was recorded, in place of the definition's
+    shown: tuple[str, ...] = ()  # tensors that keep the example's values
+    ordinary: float = ORDINARY
 
     def complete(self, options: Options) -> dict[str, Any]:
         """The options with their defaults filled in."""

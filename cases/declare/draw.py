@@ -54,6 +54,7 @@ class Slot:
     choices: int = 0  # for indices: they run from 0 to one less than this
     special: int | None = None  # for indices: one with a meaning of its own, to be drawn often
     axis: int = -1  # the axis along which the op reduces
+    dtype: str = ""  # if it does not follow the case's
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Narrowing:
     shapes: Any = None  # a list or strategy of {tensor: shape}
     unbatched: bool = True
     gradients: Collection[str] | None = None  # the tensors whose gradients may be asked for
+    contiguous: bool = False
 
     @property
     def pinned(self) -> dict[str, Any]:

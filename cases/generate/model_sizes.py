@@ -20,6 +20,7 @@ VOCABULARY = "vocabularies"
 ROWS = "over 65,535 rows"  # the most that a launch grid has along its later axes
 ELEMENTS = "over 2^20 elements"
 HEAVY = (ROWS, ELEMENTS)
+GIVEN = "the given size"  # of a user's own tensors or shapes
 
 WIDTHS = (
     4096, 768, 1024, 4097, 8192, 2048, 512, 5120, 1023, 256, 3072, 1280, 8193, 1536, 384, 2560, 769, 6144, 128, 640,
@@ -34,8 +35,8 @@ MATRICES = ((128, 128, 128), (256, 256, 256), (64, 64, 64), (256, 128, 64), (128
 def sizes_of(op: Op) -> list[Size]:
     """One of each kind comes first, and then the others in the order of their use."""
     op = op.links[0] if op.links else op
-    sizes = list(_BY_OP.get(op.name, _BY_FAMILY.get(op.family, _rows))())
-    if not op.certified:  # its cost may grow with the square of the rows
+    sizes = list(_rows() if op.outline else _BY_OP.get(op.name, _BY_FAMILY.get(op.family, _rows))())
+    if op.outline or not op.certified:  # its cost may grow with the square of the rows
         sizes = [size for size in sizes if size.kind != ROWS]
     kinds = dict.fromkeys(size.kind for size in sizes)
     turns = itertools.zip_longest(*([size for size in sizes if size.kind == kind] for kind in kinds))

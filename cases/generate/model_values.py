@@ -10,7 +10,7 @@ from layerdiff.cases.declare.draw import Shape, Slot
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.recipes import SEEDS, Recipe
 
-from .model_sizes import HEAVY, ROWS, VOCABULARY
+from .model_sizes import GIVEN, HEAVY, ROWS, VOCABULARY
 from .signature import Signature
 from .themes import POSITIVE, UNIT
 
@@ -24,10 +24,10 @@ FLAT = Recipe("normal", (0, 0.05))  # logits as a model has them at first, whose
 def cases_of_size(signature: Signature, seed: int) -> list[Case]:
     size, random = signature.request.size, Random(seed)
     assert size is not None
-    rows = signature.slots[0].shape[:1] if size.kind in HEAVY else None
+    rows = signature.slots[0].shape[:1] if size.kind in (*HEAVY, GIVEN) else None
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
-        recipe = replace(recipe, period=PERIOD) if shape[:1] == rows else recipe
+        recipe = replace(recipe, period=PERIOD) if shape[:1] == rows and not recipe.explicit else recipe
         return TensorSpec(shape, dtype, recipe.seeded(random.randrange(SEEDS)))
 
     def case(data: Recipe, penalty: Recipe = UNIT) -> Case:
@@ -38,14 +38,14 @@ def cases_of_size(signature: Signature, seed: int) -> list[Case]:
             tensors[slot.name] = spec(slot.shape, signature.dtypes[slot.name], recipe)
         dtype = signature.precision.name
         # A loss has one cotangent, which by chance could be too small to show anything.
-        many = GENTLE if size.kind == ROWS else UNIT
+        many = GENTLE if size.kind in (ROWS, GIVEN) else UNIT
         pulled = (
             s if s is None else spec(s, dtype, many if math.prod(s) > 4 else POSITIVE) for s in signature.cotangents
         )
         return signature.case(tensors, tuple(pulled), {})
 
     # Beside float64's lowest number the bounds need long double, which is too slow at these sizes.
-    affordable = size.kind not in HEAVY and not signature.precision.double
+    affordable = rows is None and not signature.precision.double
     if affordable and any(slot.role == "penalty" for slot in signature.slots):
         # As transformers fills a mask: whole tiles of padding at the start, or a whole row. That hides keys.
         lowest = replace(UNIT, sprinkle=(-signature.precision.largest,), line=-1, padding=random.choice((0, 0.7)))

@@ -25,7 +25,7 @@ from layerdiff.cases.declare.draw import (
     Slot,
 )
 from layerdiff.cases.model.case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
-from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS, SINGLE, Precision
+from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Precision
 from layerdiff.cases.model.recipes import fill
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
@@ -131,6 +131,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
 def outline(signature: Signature) -> Signature:
     """Add the cotangents' shapes, by running the reference. That also proves the signature valid."""
     op = signature.request.op
+    if op.outline:
+        cotangents = op.outline(signature)
+        return replace(signature, cotangents=() if signature.derivative == JVP else cotangents)
     outputs = output_shapes(op, signature.slots, signature.options)
     most = MODEL_WORK if signature.request.size else MAX_WORK
     if max(map(math.prod, outputs)) > most and not signature.pins.shapes:
@@ -168,6 +171,9 @@ def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str
         parameter = SINGLE.name
     fixed = {"index": "int64", "keep": "bool"}
     dtypes = {slot.name: fixed.get(slot.role, parameter if slot.role in PARAMETERS else data) for slot in slots}
+    for slot in slots:  # in float64 nothing stays narrower, or the case would be held to that precision
+        if slot.dtype:
+            dtypes[slot.name] = data if data == DOUBLE.name and slot.dtype in PRECISIONS else slot.dtype
     if request.regime == "integer":
         dtypes[slots[0].name] = INTEGER
     return dtypes

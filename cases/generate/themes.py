@@ -159,6 +159,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     memory = random.random()
     # A model that is converted to channels-last has all its tensors so, and then gets kernels of its own.
     allowed = LAYOUTS if memory < 0.45 else [CHANNELS_LAST[memory > 0.9]] if memory > 0.85 else []
+    allowed = [] if signature.request.narrowing.contiguous else allowed
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
         layouts = [name for name in allowed if len(shape) >= LAYOUTS[name]] or [CONTIGUOUS]
@@ -169,7 +170,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     leader = next((slot for slot in signature.slots if slot.role == "data" and slot.name not in domains), None)
     for slot in signature.slots:
         dtype = signature.dtypes[slot.name]
-        if dtype == INTEGER:
+        if dtype == INTEGER and slot.name not in op.shown:
             own = Recipe("integers", random.choice(((-3, 3), (0, 9), (-100, 100))))
         elif domain := domains.get(slot.name):
             precision = PRECISIONS.get(dtype, signature.precision)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .dtypes import PRECISIONS, SINGLE, Precision, Values, round_to
-from .recipes import Recipe, constant_along, fill_seeded
+from .recipes import Recipe, StoredData, constant_along, fill_seeded
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = {  # -> the least rank
@@ -23,6 +23,8 @@ LAYOUTS = {  # -> the least rank
     "channels_last": 3,
     "channels_last_strict": 3,
 }
+REORDERED = "@"  # as in "gapped@0,2,1": that layout, of the tensor with its axes in this order
+HUGE = 4_500_000  # elements in one array, beyond which a case is judged with as few arrays as can be
 FIRST = "first"
 PLACEMENTS = (FIRST, "other", "sharded", "sharded_last")  # see `layerdiff.adapters.call.Call`, also for these:
 JVP = "jvp"
@@ -43,6 +45,9 @@ class TensorSpec:
         return math.prod(self.shape)
 
     def values(self) -> Values:
+        if isinstance(self.recipe, StoredData) and self.layout != "broadcast":  # a copy could take gigabytes
+            stored = self.recipe.array.reshape(self.shape)
+            return stored if stored.dtype.name == self.dtype else round_to(stored, self.dtype)
         return self.seeded([self.recipe.seed]).reshape(self.shape)
 
     @np.errstate(all="ignore")

@@ -64,8 +64,11 @@ BFLOAT = _precision("bfloat16", ml_dtypes.bfloat16, np.float32)
 HALF = _precision("float16", np.float16)
 PRECISIONS = {precision.name: precision for precision in (DOUBLE, SINGLE, BFLOAT, HALF)}
 FLOATS = tuple(PRECISIONS)
+TF32 = Precision("tf32", HALF.digits, SINGLE.tiny, SINGLE.largest, np.float32)  # what tensor cores keep of a float32
+COMPUTED_IN = {**PRECISIONS, TF32.name: TF32}
 INTEGER = "int32"  # the dtype of integer input to an op that computes in floats
 DTYPES = (*FLOATS, INTEGER, "int64", "bool")
+ANY_DTYPE = (*DTYPES, "int8", "int16", "uint8", "uint16", "uint32")  # the others come only in a user's own tensors
 
 SPELLINGS = {
     "float64": ("f64", "fp64", "double"),

@@ -13,13 +13,12 @@ import zlib
 from dataclasses import astuple, fields
 from typing import Any
 
-from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, SECOND_ORDER, WAYS, Case, TensorSpec
-from .dtypes import DTYPES, PRECISIONS
+from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, REORDERED, SECOND_ORDER, WAYS, Case, TensorSpec
+from .dtypes import ANY_DTYPE, PRECISIONS
 from .recipes import KINDS, Recipe, StoredData
 
 VERSION = 1
 MAX_ELEMENTS = 2**26  # a damaged or hostile id must not exhaust memory
-_LIMIT = f"a case may hold {MAX_ELEMENTS:,} elements"
 _MAX_TEXT = 2**22
 MAX_STORED = _MAX_TEXT // 32  # values, of which none takes more characters than that
 # Primes the compressor. Part of version 1: changing it would void every id.
@@ -63,7 +62,8 @@ def encode(case: Case) -> str:
     return f"ld{VERSION}-{op}-{body}"
 
 
-def decode(case_id: str) -> Case:
+def decode(case_id: str, most: int = MAX_ELEMENTS) -> Case:
+    """`most` is the limit on its elements."""
     match = _PATTERN.fullmatch("".join(case_id.split()))  # a pasted id may have been wrapped
     if not match:
         raise CaseIdError(f"{case_id[:60]!r} is not a case id: those look like ld{VERSION}-relu-…")
@@ -98,8 +98,11 @@ def decode(case_id: str) -> Case:
             raise ValueError("its kind of call, placement or compute dtype is unknown; a later layerdiff may read it")
         if not case.tensors or not set(case.differentiate) <= set(case.tensors):
             raise ValueError("its tensors are missing")
-        if case.size > MAX_ELEMENTS:
-            raise ValueError(f"its tensors are too large: {_LIMIT}")
+        for spec in case.specs:
+            if math.prod(max(extent, 1) for extent in spec.shape) > most:
+                raise ValueError(f"the shape {spec.shape} is too large: a case may hold {most:,} elements")
+        if case.size > most:
+            raise ValueError(f"its tensors are too large: a case may hold {most:,} elements")
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError, zlib.error) as error:
         raise CaseIdError(f"the case id does not hold a valid case: {error}") from None
     return case
@@ -126,9 +129,10 @@ def _spec_from_list(shape: list[int], dtype: str, parts: list[Any], layout: str 
     recipe = spec.recipe
     if not all(type(n) is int and n >= 0 for n in (*shape, recipe.seed)) or len(shape) > 16:
         raise ValueError(f"bad shape or seed in {spec}")
-    if math.prod(max(extent, 1) for extent in shape) > MAX_ELEMENTS:
-        raise ValueError(f"the shape {spec.shape} is too large: {_LIMIT}")
-    if dtype not in DTYPES or recipe.kind not in KINDS or len(shape) < LAYOUTS.get(layout, math.inf):
+    plain, _, order = str(layout).partition(REORDERED)
+    laid_out = len(shape) >= LAYOUTS.get(plain, math.inf)
+    laid_out &= not order or sorted(map(int, order.split(","))) == list(range(len(shape)))
+    if dtype not in ANY_DTYPE or recipe.kind not in KINDS or not laid_out:
         raise ValueError(f"unknown dtype, recipe or layout in {dtype!r}, {recipe.kind!r}, {layout!r}")
     count = spec.size if recipe.kind == "literal" else KINDS[recipe.kind] or max(len(recipe.arguments), 1)
     numbers = all(

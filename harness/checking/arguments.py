@@ -16,8 +16,8 @@ from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import Discard, Narrowing, Shape
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.generate.strategies import stream
-from layerdiff.cases.model.ids import MAX_ELEMENTS
 from layerdiff.errors import NothingChecked, UsageError, unknown
+from layerdiff.examples.limits import require_within_limit
 
 from .signature import Fit
 
@@ -41,7 +41,7 @@ def narrow(
         options=sources,
         shapes=None if shapes is None else _shapes(shapes, taken),
         unbatched=False,
-        gradients=_gradients(gradients, [n for n in taken if n not in (*definition.indices, *op.constant)]),
+        gradients=gradient_names(gradients, [n for n in taken if n not in (*definition.indices, *op.constant)]),
     )
 
 
@@ -118,7 +118,9 @@ def _shapes(shapes: Any, tensors: list[str]) -> Any:
         named = entry if isinstance(entry, Mapping) else {tensors[0]: entry}
         for name in named.keys() - tensors:
             raise unknown("tensor", name, tensors, "Only tensors that the function takes have a shape.")
-        return {name: _shape(shape) for name, shape in named.items()}
+        checked = {name: _shape(shape) for name, shape in named.items()}
+        require_within_limit(checked.values())
+        return checked
 
     if isinstance(shapes, SearchStrategy):
         return shapes.map(one)
@@ -134,12 +136,10 @@ def _shapes(shapes: Any, tensors: list[str]) -> Any:
 def _shape(shape: Any) -> Shape:
     if not isinstance(shape, tuple | list) or not all(isinstance(n, numbers.Integral) and int(n) >= 0 for n in shape):
         raise UsageError(f"a shape is a tuple of sizes, such as (4, 64), not {shape!r}")
-    if np.prod(shape, dtype=float) > MAX_ELEMENTS / 8:
-        raise UsageError(f"the shape {tuple(shape)} is too large: the limit is {MAX_ELEMENTS // 8:,} elements")
     return tuple(map(int, shape))
 
 
-def _gradients(gradients: bool | str | Iterable[str], tensors: list[str]) -> tuple[str, ...] | None:
+def gradient_names(gradients: bool | str | Iterable[str], tensors: list[str]) -> tuple[str, ...] | None:
     if isinstance(gradients, bool):
         return None if gradients else ()
     if not isinstance(gradients, Iterable):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from layerdiff.cases.declare.catalogue import ORDINARY
 from layerdiff.cases.model.dtypes import Values
-from layerdiff.judge.inputs import ORDINARY
 from layerdiff.numerics.noise import plain
 
 MOST = 4  # elements of each tensor: each costs four evaluations

@@ -13,12 +13,12 @@ import numpy as np
 
 from layerdiff.adapters.call import Call, Observation, Tensor, Type
 from layerdiff.adapters.discovery.adapter import KernelRules
-from layerdiff.adapters.discovery.callables import label, read_parameters
+from layerdiff.adapters.discovery.callables import read_parameters
 from layerdiff.adapters.discovery.registry import ADAPTERS, declared_by, load_driver
-from layerdiff.adapters.drivers.driver import Driver, NotTensors, Unavailable
+from layerdiff.adapters.drivers.driver import Driver, NotTensors
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model import ids
-from layerdiff.errors import Missing
+from layerdiff.examples.frameworks import objects_of
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Finding
@@ -28,6 +28,7 @@ from layerdiff.targets.names import baselines
 from layerdiff.targets.subject import FRESH_DRAWS, Subject, twin
 
 from . import crash_watch
+from .intent import Intent
 from .severity import AXES
 from .signature import Fit, expected
 
@@ -40,19 +41,20 @@ class Kernel:
     def __init__(
         self,
         fitted: Fit,
+        name: str,
         op: Op,
         target: TargetRecord,
+        driver: Driver,
         mode: str,
+        intent: Intent,
         required: Collection[str],
         skipped: Collection[str],
         pinned: Collection[str],
     ) -> None:
         """`mode` is the driver's. See `severity` for the axes that may be required or skipped. `pinned` are options."""
         self.fit, self.op, self._required, self._skipped = fitted, op, required, skipped
-        try:
-            self.driver = load_driver(target.adapter, mode, target.device)
-        except Unavailable as error:
-            raise Missing(str(error)) from None
+        self.driver, self.intent, self.rules = driver, intent, ADAPTERS[target.adapter].kernels
+        self._objects = objects_of(ADAPTERS[target.adapter])
         self.inferred = False  # whether a probe has ever followed it
         self.omits_state = False  # whether it has returned no state, which is then read from its arguments
         self._replay = self._line = ""
@@ -66,12 +68,12 @@ class Kernel:
             twins.append(replace(plainer, compared="mixed") if plainer.compared == "refused" else plainer)
         record = replace(target, versions=self.driver.versions(), devices=self.driver.devices())
         run = partial(self._observe, self.driver)
-        api, unpromised = label(fitted.function), set(AXES).difference(required)
-        if "seed" in pinned or not _draws_afresh(fitted, ADAPTERS[target.adapter].kernels):
+        unpromised = set(AXES).difference(required)
+        if "seed" in pinned or not _draws_afresh(fitted, self.rules):
             unpromised.add(FRESH_DRAWS)
         self.subject = Subject(
             record,
-            api,
+            name,
             run,
             tuple(twins),
             fused=True,
@@ -111,7 +113,7 @@ class Kernel:
         if sum(spec.recipe.length for spec in filled.case.specs) <= SPELT_OUT:
             self._line = f'{self._replay}case="{ids.encode(filled.case)}")'
         else:
-            self._line = "run the same check again; this variation of a failing case is too large for an id"
+            self._line = "run the same check again; this case is too large for an id"
         if not self.op.certified:  # only a case knows how many outputs a user's reference has
             self._outputs = sum(isinstance(item, int) for item in filled.expectation.want)
 
@@ -138,12 +140,13 @@ class Kernel:
             call = replace(call, options={**call.options, "seed": 0})
         try:
             with self._sentinel.watching(self._line):
-                seen = driver.observe(self._call, call)
+                seen = self.intent.observation(driver.observe(self._call, self.intent.call(call)))
         except NotTensors as error:
             outputs = ", ".join(self.op.outputs) or "what the reference returns"
+            signature = f"\nThe expected signature is {expected(self.op.name, self.op.definition)}."
             raise TypeError(
                 f"{self.subject.api} returned {error.returned}, and must return {self.subject.target.adapter} "
-                f"tensors: {outputs}.\nThe expected signature is {expected(self.op.name, self.op.definition)}."
+                f"tensors: {outputs}.{'' if self.op.program else signature}"
             ) from None
         return self._without_absent_state(call, seen) if self.omits_state else seen
 
@@ -160,6 +163,9 @@ class Kernel:
 
     def _call(self, *tensors: Any, **options: Any) -> Any:
         values = dict(zip(self.op.definition.tensors, tensors, strict=True))
+        values |= {
+            k: self._objects.writable(x) for k, x in values.items() if k in self.intent.overwrites and x is not None
+        }
         # None stands for a value that depends on the case. Only a function whose own default is None knows that.
         spelled = self.op.spelled_out({name: tuple(x.shape) for name, x in values.items() if x is not None}, options)
         options |= {k: v for k, v in spelled.items() if options[k] is not None or self.fit.named.get(k) is not None}

@@ -5,23 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from layerdiff.cases.declare.catalogue import Op
-from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, HALF, INTEGER, SINGLE
 from layerdiff.errors import NothingChecked
 from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.reports.model.message import describe
+from layerdiff.reports.model.run import TargetRecord
 from layerdiff.reports.model.text import counted, printable
 from layerdiff.search.record import JobResult
 from layerdiff.search.tried import tried_text
 
+from . import known
+from .setup import Setup
+
 SHOWN = 4  # findings in full
+BY_USE = (SINGLE.name, BFLOAT.name, HALF.name, DOUBLE.name, INTEGER)  # in training
 
 
 @dataclass(frozen=True, repr=False)
 class CheckResult:
-    """True unless a finding is major. Print it to read the findings."""
+    """True unless a finding is major, and not known. Print it to read the findings."""
 
     op: str
     seed: int
@@ -38,6 +44,7 @@ class CheckResult:
     _replay: str = field(default="", compare=False)  # the call that replays a case, up to its `case=`
     axes: tuple[str, ...] = ()  # of "inference", "jvp", "second_order" and "autocast", those that could be checked
     tried: Mapping[str, list[str]] = field(default_factory=dict)  # sizes, calls and memory, and what was not tried
+    _target: TargetRecord | None = field(default=None, compare=False)
 
     @property
     def cases(self) -> int:
@@ -45,7 +52,12 @@ class CheckResult:
         return self.agreed + self.failed + self.inconclusive
 
     def __bool__(self) -> bool:
-        return not any(finding.severity == "major" for finding in self.findings)
+        return not any(map(known.is_failure, self.findings))
+
+    def accept(self, path: str | PathLike[str], reason: str | None = None) -> int:
+        """Add the findings to a known-findings file, for `known=`. Returns the number of new entries."""
+        assert self._target is not None
+        return known.accept(self.findings, self._target, Path(path), reason)
 
     def __repr__(self) -> str:
         return f"<CheckResult {self._headline()}>"
@@ -56,7 +68,7 @@ class CheckResult:
 
         # One cause in four dtypes should not crowd out a second cause.
         distinct = list({(f.severity, f.stage, f.cause): f for f in reversed(self.findings)}.values())
-        shown = [f for f in self.findings if f in distinct and (self or f.severity == "major")][:SHOWN]
+        shown = [f for f in self.findings if f in distinct and (self or known.is_failure(f))][:SHOWN]
         others = [f"  {f.kind}  {f.severity}  {f.dtype}  {f.stage}: {f.cause}" for f in self.findings if f not in shown]
         blocks = [self._headline(), *(describe(finding, replay=replay) for finding in shown)]
         if others:
@@ -66,6 +78,8 @@ class CheckResult:
     def _headline(self) -> str:
         major = sum(finding.severity == "major" for finding in self.findings)
         found = f"{major} major and {len(self.findings) - major} minor findings" if self.findings else "no findings"
+        if accepted := major - sum(map(known.is_failure, self.findings)):
+            found += f" ({accepted} of the major ones known)"
         return f"{self.op}: {found} in {counted(self.cases, 'case')} (seed {self.seed})"
 
     def _scope(self) -> list[str]:
@@ -84,9 +98,9 @@ class CheckResult:
 
 
 def summary(
-    op: Op,
+    setup: Setup,
+    target: TargetRecord,
     seed: int,
-    narrowing: Narrowing,
     results: Sequence[JobResult],
     found: Sequence[Finding],
     axes: tuple[str, ...],
@@ -95,7 +109,9 @@ def summary(
 ) -> CheckResult:
     """Raises NothingChecked if no case came to anything."""
     tallies = [tally for result in results for tally in result.tallies]
-    findings = sorted(found, key=lambda f: (f.severity, f.stage))
+    op, narrowing, variation = setup.op, setup.narrowing, setup.variation
+    dtypes = (variation.dtype, *BY_USE) if variation else BY_USE
+    findings = sorted(found, key=lambda f: _urgency(f, dtypes))
     counts: Counter[str] = Counter()
     for tally in tallies:
         counts.update({name: getattr(tally, name) for name in ("agreed", "failed", "inconclusive", "unsupported")})
@@ -124,6 +140,16 @@ def summary(
         defaults={name: default for name, default in optional.items() if name not in seen},
         notes=tuple(notes),
         axes=axes,
-        tried=tried_text(seen, [op]),
+        tried=tried_text(seen, [op]) | (variation.tried(narrowing.gradients or ()) if variation else {}),
+        _target=target,
         _replay=replay,
     )
+
+
+def _urgency(finding: Finding, dtypes: Sequence[str]) -> tuple[Any, ...]:
+    """In the dtype that people train in, a wrong output comes first, and then what is furthest off."""
+    measure = finding.causes[0].measure
+    size = 1.0 if measure.worst is None else measure.worst
+    follows = all(witness.follows for witness in finding.causes)
+    stage = finding.stage not in ("forward", "gradient"), follows, -size, finding.stage
+    return not known.is_failure(finding), finding.severity, dtypes.index(finding.dtype), *stage

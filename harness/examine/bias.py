@@ -18,10 +18,11 @@ from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.cases.model.recipes import SEEDS
-from layerdiff.judge.expectation import Expectation
+from layerdiff.judge.expectation import Expectation, Results
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import UNIT_SIZE
 from layerdiff.judge.symptoms import Symptom
+from layerdiff.judge.traced import TracedExpectation
 from layerdiff.judge.verdict import Mismatch
 from layerdiff.numerics.masks import finite
 from layerdiff.targets.subject import Subject
@@ -63,6 +64,8 @@ def _suits(filled: FilledCase) -> bool:
     """Only 16 bits leave room for a bias that matters. Equal or repeated values would share their roundings."""
     case = filled.case
     if not (case.precision.narrow and filled.uniform and case.size <= LARGEST) or case.derivative or case.compute:
+        return False
+    if filled.expectation.refusal:
         return False
     floats = [spec for spec in case.specs if spec.dtype in PRECISIONS]
     domains = filled.op.domains_in(case)
@@ -142,14 +145,23 @@ def _of_constants(e: Expectation, item: Item) -> float:
     """The largest factor by which rounding the formula's constants, which all cases share, moves this result."""
     want, worst = _counted(e, item), 0.0
     for trial in range(SIGN_TRIALS):
-        for algorithm in (None, *e.op.standard):
-            mark = type("Marked", (_Constants,), {"trial": trial, "step": e.precision.eps / 2})
-            tensors = {**e.inputs.tensors, **{name: x.view(mark) for name, x in e.inputs.floats.items()}}
-            cotangents: list[Any] = [None if dy is None else dy.view(mark) for dy in e.inputs.cotangents]
-            with np.errstate(all="ignore"):
-                moved = np.asarray(e.evaluate(tensors, cotangents, algorithm=algorithm)[item])
+        for results in _with_constants_rounded(e, trial):
+            moved = np.asarray(results[item])
             worst = max(worst, abs(float(((moved - want) * want)[want != 0].sum() / (want * want).sum())))
     return worst
+
+
+@np.errstate(all="ignore")
+def _with_constants_rounded(e: Expectation, trial: int) -> list[Results]:
+    if isinstance(e, TracedExpectation):
+        return [e.with_constants_rounded(trial)]
+    found = []
+    for algorithm in (None, *e.op.standard):
+        mark = type("Marked", (_Constants,), {"trial": trial, "step": e.precision.eps / 2})
+        tensors = {**e.inputs.tensors, **{name: x.view(mark) for name, x in e.inputs.floats.items()}}
+        cotangents: list[Any] = [None if dy is None else dy.view(mark) for dy in e.inputs.cotangents]
+        found.append(e.evaluate(tensors, cotangents, algorithm=algorithm))
+    return found
 
 
 class _Constants(np.ndarray[Any, Any]):

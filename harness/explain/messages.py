@@ -65,7 +65,8 @@ def tensor_text(spec: TensorSpec, values: Values) -> str:
         return f"{form} all {number(values.flat[0].item(), spec.dtype)}"
     if spec.size <= READABLE:
         return f"{form} {nested(values, spec.dtype)}"
-    recipe = spec.recipe
+    if (recipe := spec.recipe).explicit:
+        return f"{form} from {values.min():g} to {values.max():g}"
     text = f"{form} {recipe.kind}({', '.join(f'{argument:g}' for argument in recipe.arguments[:8])})"
     if recipe.flat is not None:
         text += f", constant along axis {recipe.flat}"

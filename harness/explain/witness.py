@@ -8,13 +8,13 @@ from typing import NamedTuple
 from layerdiff import deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Op
-from layerdiff.cases.model import ids
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.verdict import Mismatch
 from layerdiff.reports.model.finding import Finding, Witness, finding_id
 from layerdiff.reports.model.measure import Measure
 from layerdiff.targets.subject import Subject
 
+from .case_file import case_name
 from .diagnosis import Diagnosis
 from .messages import inputs_text, message, result_name
 from .wrong_output import FOLLOWS, follows_from_output
@@ -52,17 +52,23 @@ def new_witness(
     subject: Subject, filled: FilledCase, seen: Observation, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure
 ) -> Witness:
     follows = bool(deadline.attempt(follows_from_output, subject, filled, seen, mismatch))
-    text = message(subject.api, filled, mismatch, diagnosis)
+    witness = unprobed_witness(subject, filled, mismatch, diagnosis, measure)
+    return replace(witness, message=f"{witness.message}; {FOLLOWS}", follows=True) if follows else witness
+
+
+def unprobed_witness(
+    subject: Subject, filled: FilledCase, mismatch: Mismatch, diagnosis: Diagnosis, measure: Measure
+) -> Witness:
+    """It makes no further call."""
     return Witness(
         cause=str(diagnosis.cause),
-        case=ids.encode(filled.case),
+        case=case_name(filled.case),
         got=mismatch.got,
         want=mismatch.want,
-        message=f"{text}; {FOLLOWS}" if follows else text,
+        message=message(subject.api, filled, mismatch, diagnosis),
         inputs=inputs_text(filled, cotangents=mismatch.stage != "forward"),
         convention=diagnosis.convention,
         measure=measure,
-        follows=follows,
         result="" if mismatch.item is None else result_name(filled, mismatch.item),
         probes=tuple(replace(probe, varied=str(probe.varied)) for probe in diagnosis.probes),
     )

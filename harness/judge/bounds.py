@@ -17,7 +17,7 @@ from layerdiff.numerics.masks import everywhere, finite
 from layerdiff.numerics.noise import Arithmetic, noisy
 from layerdiff.reference.definition import Function
 
-from .expectation import HAS_LONG_DOUBLE, Expectation, Results
+from .expectation import HAS_LONG_DOUBLE, Answer, Expectation, Results
 
 # problem: the inputs move. careful: so does each step of the reference's formula. textbook: and of the standard ones.
 # narrow: as textbook, but with a 16-bit accumulator; it explains findings and excuses none.
@@ -38,31 +38,38 @@ class Bounds:
             self.multiple *= 2  # the reference's own error is as large as the target's
         self.peak = 0.0  # the largest intermediate that the "narrow" tier has met
         self.work = 0.0  # of all trials so far, as `Arithmetic` counts it
-        self._floors = {item: self._floor(item) for item in expectation.answers}
+        self._floors: Results = {}
         self._spreads: dict[tuple[Tier, int], Results] = {}
 
     @np.errstate(all="ignore")
     def at(self, item: Item, tier: Tier, trials: int) -> Values:
         """The bound after this many trials. It includes the tiers below, and only grows with more trials."""
+        if item not in self._floors:
+            self._floors[item] = self.floor_of(self.expectation.answers[item])
         bound = self._floors[item]
         if trials:
             bound = np.maximum(bound, self._spread(tier, trials)[item])
         if tier == "textbook":
-            # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
-            subnormal = np.abs(self.expectation.want[item]) < self.precision.tiny
-            bound = np.maximum(bound, subnormal * self.precision.tiny / self.multiple)
-            bound = np.where(bound > self._wild, np.inf, bound)
+            bound = self.with_allowances(item, self.expectation.want[item], bound)
         if tier == "textbook" and self.expectation.case.derivative:
             for terms in self._terms.values():
                 bound = np.maximum(bound, self.precision.eps * finite(terms[item]))
-        if tier == "textbook" and not self.expectation.op.certified:
-            bound = np.maximum(bound, self._normwise(item))
         return np.asarray(self.multiple * bound)
+
+    def with_allowances(self, item: Item, want: Values, bound: Values) -> Values:
+        """What the textbook bound allows beside its trials, for these elements of a result."""
+        # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
+        bound = np.maximum(bound, (np.abs(want) < self.precision.tiny) * self.precision.tiny / self.multiple)
+        bound = np.where(bound > self._wild, np.inf, bound)
+        op = self.expectation.op
+        return bound if op.certified or op.program else np.maximum(bound, self._normwise[item])
 
     @cached_property
     def _wild(self) -> Values:
         """Beyond this a standard algorithm has broken down, as exp(rounding error) does, and trials find no limit."""
-        return np.asarray(WILD * max(np.abs(finite(x)).max(initial=1) for x in self.expectation.want.values()))
+        return np.asarray(
+            WILD * max(max(x.max(initial=1), -x.min(initial=0)) for x in map(finite, self.expectation.want.values()))
+        )
 
     @cached_property
     def _repeating(self) -> set[Item]:
@@ -76,7 +83,7 @@ class Bounds:
         """Long double is slow, and trials need it only for its range: float64's own roundings are just more noise."""
         e = self.expectation
         extreme = self.precision.double and (e.inputs.lowest_masks or not (e.inputs.sizes < 1e30).all())
-        return np.longdouble if extreme else np.float64
+        return np.longdouble if extreme and not e.op.program else np.float64
 
     @cached_property
     def _terms(self) -> dict[Function | None, Results]:
@@ -89,8 +96,8 @@ class Bounds:
             a: e.evaluate(e.inputs.tensors, algorithm=a, absolute=True, textbook=True) for a in (None, *e.op.standard)
         }
 
-    def _floor(self, item: Item) -> Values:
-        answer = self.expectation.answers[item]
+    def floor_of(self, answer: Answer) -> Values:
+        """The bound before any trial, and before the multiple."""
         if answer.want.dtype.kind != "f":
             return np.full(answer.want.shape, self.precision.quantum)  # an index is exact
         size = np.abs(answer.want) if answer.low is answer.high else np.maximum(np.abs(answer.low), np.abs(answer.high))
@@ -99,7 +106,11 @@ class Bounds:
         underflow = self.precision.quantum if self.precision.short_range else wide.tiny / wide.eps
         return np.asarray(self.precision.eps * finite(size) + underflow)
 
-    def _normwise(self, item: Item) -> float:
+    @cached_property
+    def _normwise(self) -> dict[Item, float]:
+        return {item: self._normwise_of(item) for item in self.expectation.want}
+
+    def _normwise_of(self, item: Item) -> float:
         """With no standard algorithm to go by, allow a rounding of terms as large as the largest input and result."""
         e = self.expectation
         largest = [
@@ -118,19 +129,19 @@ class Bounds:
             if below:
                 _widen(spread, self._spread(below, 2 if below == "problem" else min(trials, 8)))
             for trial in range(done, trials):
-                for algorithm in self._algorithms(tier, trial):
-                    _widen(spread, self._deviation(tier, trial, algorithm))
+                for algorithm in self.algorithms(tier, trial):
+                    _widen(spread, self.deviation(tier, trial, algorithm))
             self._spreads[tier, trials] = spread
         return self._spreads[tier, trials]
 
-    def _algorithms(self, tier: Tier, trial: int) -> tuple[Function | None, ...]:
-        if tier in ("problem", "careful"):
+    def algorithms(self, tier: Tier, trial: int) -> tuple[Function | None, ...]:
+        if tier in ("problem", "careful") or self.expectation.op.program:
             return (None,)
         repeated = tier == "textbook" and trial < 8 and not self.precision.short_range  # the careful tier has it
         repeated &= not self.expectation.case.derivative  # but not with the textbook's rules of differentiation
         return self.expectation.op.standard + (() if repeated else (None,))
 
-    def _deviation(self, tier: Tier, trial: int, algorithm: Function | None) -> Results:
+    def deviation(self, tier: Tier, trial: int, algorithm: Function | None) -> Results:
         deadline.check()
         e = self.expectation
         # Hardware flushes the subnormals of the other dtypes. Those of a short range are large, and usually kept.
@@ -149,14 +160,17 @@ class Bounds:
         results = e.evaluate(
             tensors, cotangents, algorithm=algorithm, tangents=tangents, textbook=tier in ("textbook", "narrow")
         )
+        if not e.case.derivative:
+            del tensors, cotangents  # of a huge case, they are gigabytes
         self.peak = max(self.peak, arithmetic.peak)
         self.work += arithmetic.work
         deviations = {}
         for item, want in e.want.items():
-            deviation = np.abs(results[item] - want)
+            deviation = np.asarray(results[item] - want)
+            np.abs(deviation, out=deviation)
             if not everywhere(np.isfinite(deviation)):
                 # A NaN that noise alone makes means no answer. One that only a textbook formula makes is its flaw.
-                lost = 0 if algorithm else np.inf
+                lost = 0 if algorithm or (e.op.program and tier == "textbook") else np.inf
                 same = (results[item] == want) | np.isnan(want)
                 deviation = np.where(same, 0, np.where(np.isfinite(deviation), deviation, lost))
             deviations[item] = _pooled(deviation, e.inputs.period) if item in self._repeating else deviation

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from layerdiff.adapters.call import Observation, Tensor
 from layerdiff.cases.declare.catalogue import Item, Options, Tensors
-from layerdiff.cases.model.case import JVP
+from layerdiff.cases.model.case import HUGE, JVP
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, Precision, Values, round_to
 from layerdiff.numerics.duals import dual, tangent_of
 from layerdiff.numerics.gpu import on_gpu
@@ -20,7 +21,7 @@ from layerdiff.numerics.noise import plain
 from layerdiff.reference.branches import GENEROUS, WAYS, Lean, leaning
 from layerdiff.reference.definition import Function, watching
 
-from .inputs import LARGE, ORDINARY, Inputs
+from .inputs import LARGE, Inputs
 
 HAS_LONG_DOUBLE = np.finfo(np.longdouble).nmant > np.finfo(np.float64).nmant
 
@@ -37,6 +38,17 @@ class Answer:
     free: Values  # elements that have no answer
     nan: Values  # elements that a NaN input must reach
     groups: Values | None = None  # elements with one label may share their total in any way
+
+    def flattened(self) -> Answer:
+        return self._mapped(np.ravel)
+
+    def part(self, part: slice) -> Answer:
+        return self._mapped(lambda x: x[part])
+
+    def _mapped(self, change: Callable[[Values], Values]) -> Answer:
+        want = change(self.want)
+        span = (want, want) if self.low is self.high else (change(self.low), change(self.high))
+        return Answer(want, *span, change(self.free), change(self.nan))
 
     @np.errstate(all="ignore")
     def distance(self, got: Values, precision: Precision) -> Values:
@@ -61,6 +73,8 @@ class Expectation:
     Of a case with a higher derivative, the results are that derivative's: the outputs' tangents, or the gradients'.
     """
 
+    refusal = ""  # why it has no answers, where only the values show that the reference does not take the case
+
     def __init__(self, inputs: Inputs, noise: Values | None = None) -> None:
         self.inputs, self.op, self.case, self.precision = inputs, inputs.op, inputs.case, inputs.precision
         self._draw = {} if noise is None else {"noise": noise}
@@ -70,6 +84,23 @@ class Expectation:
                 self.want = self.evaluate(self.inputs.tensors)
             self._branches = lean.met > 0
             self.answers = self._answers()
+
+    @property
+    def huge(self) -> bool:
+        return any(spec.size > HUGE for spec in self.case.specs)
+
+    @property
+    def jumps(self) -> bool:
+        """Whether one rounding can change a result by any amount, because a choice then goes another way."""
+        return self._branches
+
+    def leeway(self) -> Results:
+        """Of a huge case, the room at kinks and ties that its answers do not have yet."""
+        return {}
+
+    def dtype_of(self, item: Item) -> str | None:
+        """That of the reference's own result, if the reference has dtypes."""
+        return None
 
     def of_call(self, inputs: Inputs) -> Expectation:
         other = copy.copy(self)
@@ -173,7 +204,7 @@ class Expectation:
 
     @cached_property
     def ordinary(self) -> bool:
-        usual = not self.case.empty and bool((self.inputs.sizes <= ORDINARY).all()) and not self.overflows
+        usual = not self.case.empty and bool((self.inputs.sizes <= self.op.ordinary).all()) and not self.overflows
         return usual and (not self.inputs.lowest_masks or self._only_masks())
 
     @property

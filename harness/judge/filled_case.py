@@ -11,7 +11,9 @@ from layerdiff.cases.model.dtypes import INTEGER, SINGLE, Precision, Values
 
 from .bounds import Bounds
 from .expectation import Expectation
+from .huge import RunningSpread
 from .inputs import Inputs
+from .traced import TracedExpectation
 from .trades import FastAlgorithm
 
 
@@ -23,19 +25,24 @@ class FilledCase:
         self.inputs = Inputs(op, case, precision)
         self.precision = self.inputs.precision
         self.integer = op.dtype(case) == INTEGER and not op.discrete
-        self.uniform = len(case.given_floats) <= 1 and not self.integer  # if not, a framework may refuse it
+        # If not, a framework may refuse it. An example's dtypes are the very ones that its kernel is meant for.
+        self.uniform = (len(case.given_floats) <= 1 or op.outline is not None) and not self.integer
         self.random = op.draws(case.options)
         self._noise = noise
         # Not `cached_property`, whose lock in Python 3.11 would let only one thread evaluate a reference at a time.
         self._expectation: Expectation | None = None
         self._bounds: Bounds | None = None
-        self._single: FilledCase | None = None
+        self._spread: RunningSpread | None = None
+        self._held: dict[Precision, FilledCase] = {}
         self._fast: dict[str, FastAlgorithm] = {}
 
     @property
     def expectation(self) -> Expectation:
         """Raises ValueError if the case is not valid for the op."""
-        self._expectation = self._expectation or Expectation(self.inputs, self._noise)
+        if self._expectation is None:
+            self._expectation = (
+                TracedExpectation(self.inputs) if self.op.program else Expectation(self.inputs, self._noise)
+            )
         return self._expectation
 
     @property
@@ -46,8 +53,22 @@ class FilledCase:
     @property
     def in_single(self) -> FilledCase:
         """The same case, held only to the bounds of single precision."""
-        self._single = self._single or FilledCase(self.op, self.case, SINGLE)
-        return self._single
+        return self.held_to(SINGLE)
+
+    def held_to(self, precision: Precision) -> FilledCase:
+        if precision not in self._held:
+            self._held[precision] = FilledCase(self.op, self.case, precision)
+        return self._held[precision]
+
+    @property
+    def huge(self) -> bool:
+        return self.expectation.huge
+
+    @property
+    def spread(self) -> RunningSpread:
+        """What a huge case has in place of the bounds' tiers."""
+        self._spread = self._spread or RunningSpread(self.bounds)
+        return self._spread
 
     def fast(self, trade: str) -> FastAlgorithm:
         if trade not in self._fast:
@@ -56,7 +77,8 @@ class FilledCase:
 
     def validated(self) -> FilledCase:
         """Itself, once the reference has taken it. Raises ValueError if that refuses it."""
-        _ = self.expectation
+        if self.expectation.refusal:
+            raise ValueError(self.expectation.refusal)
         return self
 
     def call(self, api: str, infer: bool = False) -> Call:
@@ -71,7 +93,7 @@ class FilledCase:
     def of_call(self, case: Case) -> FilledCase:
         """The same values in another kind of call or in other layouts, with the work that has been done on them."""
         other = copy.copy(self)
-        other.case, other.inputs, other._bounds, other._single = case, self.inputs.of_call(case), self.bounds, None
+        other.case, other.inputs, other._bounds, other._held = case, self.inputs.of_call(case), self.bounds, {}
         other._expectation = self.expectation.of_call(other.inputs)
         return other
 

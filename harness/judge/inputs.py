@@ -14,8 +14,7 @@ from layerdiff.cases.model.case import CONTIGUOUS, JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Precision, Values
 from layerdiff.numerics.masks import anywhere
 
-ORDINARY = 1e4  # the largest size of an ordinary input
-UNIT_SIZE = 8.0  # and of one that is drawn at unit scale
+UNIT_SIZE = 8.0  # the largest size of an input that is drawn at unit scale
 MASK = (-1.01e9, -0.99e9)  # -1e9 in any dtype, which like -inf masks a logit
 LARGE = 20_000  # elements in a case whose trials are dear, and that is worth the way to a GPU
 
@@ -33,7 +32,7 @@ class Inputs:
         # A user's reference keeps them, since the bounds do not know its own error.
         hasty = op.certified and case.size >= LARGE
         hasty = hasty and all(np.abs(x).max(initial=0) <= UNIT_SIZE for x in self.stored.values())
-        self.extended = any(PRECISIONS[dtype].double for dtype in case.floats) and not hasty
+        self.extended = any(PRECISIONS[dtype].double for dtype in case.floats) and not hasty and not op.program
         wide = np.longdouble if self.extended else np.float64
         exact = {name for name, x in self.stored.items() if name in op.definition.indices or x.dtype == bool}
         self.tensors = {name: x if name in exact else x.astype(wide) for name, x in self.stored.items()}
@@ -92,10 +91,10 @@ class Inputs:
     @cached_property
     def sizes(self) -> Values:
         """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
-        arrays = [_unmasked(x, self.precision) if name in self.op.logits else x for name, x in self.floats.items()]
-        return np.array(
-            [np.abs(x).max(initial=0) for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None]
-        )
+        varied = {name: x for name, x in self.floats.items() if name not in self.op.shown}
+        arrays = [_unmasked(x, self.precision) if name in self.op.logits else x for name, x in varied.items()]
+        given = (x for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None)
+        return np.array([np.maximum(x.max(initial=0), -x.min(initial=0)) for x in given])
 
     def _cotangent(self, index: int, spec: TensorSpec, values: Values) -> Tensor:
         if index in self.undefined and self.undefined[index].any():

@@ -10,7 +10,7 @@ import numpy as np
 from layerdiff.adapters.call import Observation, Stage, Tensor
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.declare.chance import Reading
-from layerdiff.cases.model.dtypes import INTEGER, SINGLE
+from layerdiff.cases.model.dtypes import COMPUTED_IN, INTEGER, PRECISIONS
 
 from .bounds import Tier
 from .filled_case import FilledCase
@@ -78,7 +78,8 @@ def as_seen(filled: FilledCase, observation: Observation) -> FilledCase:
 
 
 def _as_computed(filled: FilledCase, observation: Observation) -> FilledCase:
-    return filled.in_single if filled.precision.double and observation.precision == SINGLE.name else filled
+    own = COMPUTED_IN.get(observation.precision)
+    return filled.held_to(own) if own and own.digits < filled.precision.digits else filled
 
 
 def _of_draw(filled: FilledCase, reading: Reading | None) -> FilledCase:
@@ -99,6 +100,8 @@ def _random_verdict(filled: FilledCase, observation: Observation, care: Care) ->
 def _verdict(filled: FilledCase, observation: Observation, care: Care) -> Verdict:
     if observation.status == "unsupported":
         return Verdict("unsupported", reason=observation.message)
+    if filled.op.program and filled.expectation.refusal:
+        return Verdict("unsupported", reason=filled.expectation.refusal)
     if is_refusal(filled, observation):
         return Verdict("unsupported", reason="refuses integer input" if filled.integer else "refuses mixed dtypes")
     if filled.case.derivative and observation.status != "ok" and observation.stage in ("forward", "gradient"):
@@ -133,7 +136,14 @@ def _of_the_form(filled: FilledCase, item: Item, tensor: Tensor, returns: str) -
     """Check dtype and shape. With mixed inputs, any of their dtypes may be the framework's rule."""
     op, case, stage = filled.op, filled.case, filled.stage(item)
     own = case.tensors[item].dtype if isinstance(item, str) else op.dtype(case)
-    if isinstance(item, int) and item < len(op.outputs) and op.outputs[item] in op.positions:
+    if theirs := filled.expectation.dtype_of(item):
+        if tensor.dtype not in (theirs, returns) and not ("int" in theirs and "int" in tensor.dtype):
+            # A reference that widens its input often has no reason to narrow its result again.
+            widened = tensor.dtype == own and theirs in PRECISIONS and PRECISIONS[theirs].digits > case.precision.digits
+            yield Mismatch(
+                Symptom.WRONG_DTYPE, stage, filled.expectation.ordinary and not widened, tensor.dtype, theirs, item
+            )
+    elif isinstance(item, int) and item < len(op.outputs) and op.outputs[item] in op.positions:
         if "int" not in tensor.dtype:
             yield mismatch_in(filled, Symptom.WRONG_DTYPE, stage, tensor.dtype, "an integer dtype", item)
     elif tensor.dtype != own and (isinstance(item, str) or not (filled.integer or op.discrete)):

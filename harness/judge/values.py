@@ -42,9 +42,12 @@ def judge_values(filled: FilledCase, item: Item, tensor: Tensor | None, care: Ca
         return None
     if e.beyond_reference:
         return ValueVerdict(conclusive=False)
-    grader = Grader(filled.bounds, item, np.zeros(e.want[item].shape) if tensor is None else np.real(tensor.values))
-    if filled.precision.short_range and (vanished := _vanished(filled, item, grader.got)):
+    got = np.zeros(e.want[item].shape) if tensor is None else np.real(tensor.values)
+    if filled.precision.short_range and (vanished := _vanished(filled, item, got)):
         return ValueVerdict(vanished)
+    if e.huge and e.answers[item].groups is None:
+        return _of_huge(filled, item, got, absent=tensor is None)
+    grader = Grader(filled.bounds, item, got)
     for tier, trials in CHEAP:
         if (grade := grader.grade(tier, trials)) != Grade.DOUBTFUL:
             return ValueVerdict(conclusive=bool(grade == Grade.AGREED))
@@ -58,19 +61,41 @@ def judge_values(filled: FilledCase, item: Item, tensor: Tensor | None, care: Ca
             return ValueVerdict(_element(filled, grader, "careful", careful))
         return ValueVerdict(None, bool(grade == Grade.AGREED), float(grader.worst("textbook", trials)))
     if tensor is None:
-        noun = "gradient" if (stage := filled.stage(item)) == "gradient" else "derivative"
-        return ValueVerdict(mismatch_in(filled, Symptom.NO_DERIVATIVE, stage, f"no {noun}", f"a {noun}", item))
+        return ValueVerdict(_no_derivative(filled, item))
     if filled.integer and tensor.dtype not in PRECISIONS:
         want = "a float dtype, or a refusal"
         return ValueVerdict(mismatch_in(filled, Symptom.TRUNCATED, "forward", tensor.dtype, want, item))
     return ValueVerdict(_element(filled, grader, "textbook", trials))
 
 
+def _no_derivative(filled: FilledCase, item: Item) -> Mismatch:
+    noun = "gradient" if (stage := filled.stage(item)) == "gradient" else "derivative"
+    return mismatch_in(filled, Symptom.NO_DERIVATIVE, stage, f"no {noun}", f"a {noun}", item)
+
+
+def _of_huge(filled: FilledCase, item: Item, got: Values, *, absent: bool) -> ValueVerdict:
+    if (worst := filled.spread.settled(item, got)).excess <= 1:
+        return ValueVerdict(conclusive=worst.tells)
+    if absent:
+        return ValueVerdict(_no_derivative(filled, item))
+    index = tuple(int(i) for i in np.unravel_index(worst.position, got.shape))
+    value, want = float(got[index]), float(filled.expectation.want[item][index])
+    symptom = _symptom(value, want)
+    major = filled.expectation.ordinary and symptom is not Symptom.WRONG_SPECIAL
+    found = Mismatch(symptom, filled.stage(item), major, value, want, item, index, worst.allowed, worst.excess)
+    return ValueVerdict(replace(found, reach=worst.reach))
+
+
+def _symptom(value: float, want: float) -> Symptom:
+    if not np.isfinite(want):
+        return Symptom.WRONG_SPECIAL
+    return Symptom.WRONG_NUMBER if np.isfinite(value) else Symptom.NON_FINITE
+
+
 def _vanished(filled: FilledCase, item: Item, got: Values) -> Mismatch | None:
     """Each subnormal may be flushed. But a result of nothing but zeros, whose true values add up, is lost."""
     e, tiny = filled.expectation, filled.precision.tiny
-    want = np.abs(e.want[item])
-    if got.size * tiny < VANISHED or anywhere(got) or not want.max() < tiny:
+    if got.size * tiny < VANISHED or anywhere(got) or not (want := np.abs(e.want[item])).max() < tiny:
         return None
     if want.sum() < VANISHED or not everywhere(filled.bounds.at(item, "careful", 2) <= want.max() / LOST_DIGITS):
         return None
@@ -91,14 +116,8 @@ def _element(filled: FilledCase, grader: Grader, tier: Tier, trials: int) -> Mis
     value, want, allowed = got[index], answer.want[index], bound[index]
     if answer.groups is None and answer.low[index] < answer.high[index] and np.isfinite(value):
         want = np.clip(value, answer.low[index], answer.high[index])  # of the right answers, the nearest
-    symptom = Symptom.WRONG_NUMBER
-    if tier == "careful":
-        symptom = Symptom.LOST_DIGITS
-    elif not np.isfinite(want):
-        symptom = Symptom.WRONG_SPECIAL
-    elif not np.isfinite(value):
-        symptom = Symptom.NON_FINITE
-    elif answer.groups is not None and grader.error[index] <= allowed:
+    symptom = Symptom.LOST_DIGITS if tier == "careful" else _symptom(value, want)
+    if symptom is Symptom.WRONG_NUMBER and answer.groups is not None and grader.error[index] <= allowed:
         symptom = Symptom.WRONG_TOTAL
         value, want, allowed = (total[index] for total in grader.totals(bound))
     major = filled.expectation.ordinary and symptom not in (Symptom.LOST_DIGITS, Symptom.WRONG_SPECIAL)

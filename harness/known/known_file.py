@@ -12,7 +12,10 @@ from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.chain import JOIN
 from layerdiff.cases.model import ids
+from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS
 from layerdiff.errors import UsageError, suggestion
 from layerdiff.parsing import toml_file
 from layerdiff.parsing.selection import find_op
@@ -130,6 +133,9 @@ def _case(table: Table, key: str, text: str) -> tuple[str, str, str]:
     case = "".join(text.split())
     try:
         decoded = ids.decode(case)
+        if decoded.op not in OPS and JOIN not in decoded.op:  # a check's own reference, which only that check knows
+            floats = (spec.dtype for spec in decoded.tensors.values() if spec.dtype in PRECISIONS)
+            return case, decoded.op, next(floats, INTEGER)
         op = find_op(decoded.op)
     except (ids.CaseIdError, UsageError) as error:
         raise table.error(key, f"cannot be used: {error}") from None

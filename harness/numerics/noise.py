@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from layerdiff.cases.model.dtypes import SINGLE, Precision, Values
 
+from .long_sums import LONG_SUM, drift, lines_of_product, lines_of_sum
 from .masks import anywhere, finite
 
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
 _COMMON = {np.add, np.subtract, np.multiply, np.divide, np.sqrt}
 _LIBRARY = {np.exp, np.expm1, np.log, np.log1p, np.tanh, np.cosh, np.power}  # not correctly rounded
 _POOL = 2**16 + 1
+VAST = 2**21  # elements, from which a temporary array costs more than the arithmetic
 
 
 @functools.lru_cache(maxsize=48)
@@ -37,7 +41,7 @@ class Arithmetic:
     """
 
     def __init__(self, precision: Precision, trial: int, *, flush: bool = True, narrow_sums: bool = False) -> None:
-        self.precision = precision
+        self.precision, self.trial = precision, trial
         self.rounds = trial % 4 == 3
         self.flushes = flush and trial % 8 in (1, 5, 7)
         self.narrow_sums = narrow_sums
@@ -50,6 +54,15 @@ class Arithmetic:
         self.work = 0.0  # a measure of time that, unlike the clock, repeats: a step on a small array is 1
         self._position = 1 + 40_503 * trial
 
+    def in_precision(self, precision: Precision) -> Arithmetic:
+        """For one step of the same trial that is done in another dtype."""
+        other = copy.copy(self)
+        other._eps = precision.eps * self._eps / self.precision.eps
+        other.precision, other._gradual = precision, precision.short_range
+        other.flushes = self.flushes and not precision.short_range
+        self.noise(np.empty(0))  # so that the next such step gets other noise
+        return other
+
     def noise(self, like: Values, scale: float = 1.0) -> Values:
         return self._next(_pool(scale), like)
 
@@ -60,8 +73,28 @@ class Arithmetic:
             return pool[start : start + like.size].reshape(like.shape)
         return np.resize(pool[start : start + _POOL], like.shape)
 
+    def _blockwise(self, function: Callable[..., Values], *arrays: Values) -> Values:
+        """In stretches that stay in the processor's cache."""
+        flat = [x.reshape(-1) for x in arrays]
+        result = np.empty_like(flat[0])
+        for start in range(0, result.size, _POOL):
+            result[start : start + _POOL] = function(*(x[start : start + _POOL] for x in flat))
+        return result.reshape(arrays[0].shape)
+
+    def flipped(self, moved: Values, true: Values) -> Values:
+        """The same errors with other signs."""
+        if moved.size >= VAST:
+            return self._blockwise(self.flipped, moved, true)
+        return np.asarray(true + finite(np.asarray(moved - true)) * np.sign(self.noise(moved)))
+
+    def loosened(self, values: Values) -> Values:
+        """The result of a function such as exp, before it is rounded. Vector libraries are a few units off."""
+        return values if self.precision.narrow or self.rounds else self.round(values)
+
     def move(self, values: Values) -> Values:
         """An input, moved by one rounding's worth."""
+        if values.size >= VAST:
+            return self._blockwise(self.move, values)
         if self.moves_inputs:
             infinite = np.isinf(values)
             size = np.where(infinite, 0, values) if anywhere(infinite) else values
@@ -70,6 +103,8 @@ class Arithmetic:
 
     def round(self, values: Values) -> Values:
         """The result of one step."""
+        if np.size(values) >= VAST:
+            return self._blockwise(self.round, values)
         if self.rounds:
             fraction, exponent = np.frexp(values)
             values = np.ldexp(np.rint(fraction * (2 / self._eps)) * (self._eps / 2), exponent)
@@ -83,20 +118,25 @@ class Arithmetic:
             values = values + np.minimum(np.abs(values), self.precision.quantum) * self.noise(values)
         return values
 
-    def sum(self, total: Values, magnitude: Values, count: Values | int) -> Values:
+    def sum(
+        self, total: Values, magnitude: Values, count: Values | int, lines: Callable[[int], Values] | None = None
+    ) -> Values:
         """A sum of `count` terms whose sizes add up to `magnitude`.
 
         In the worst order each term passes through count - 1 additions, and through log₂ count in a pairwise sum, which
         is all that 16 bits are allowed. The error is at most ½eps · depth · magnitude; the judge's multiple of this
-        noise reaches that.
+        noise reaches that. A long sum whose terms are given, as `lines`, is held to the roundings that can add up.
         """
         if self.rounds:
             return self.round(total)
         eps, depth = self.precision.eps, np.maximum(np.asarray(count) - 1, 0)
-        if self.precision.narrow and not self.narrow_sums:
-            reach = eps * np.log2(depth + 1) + SINGLE.eps * depth
-        else:
-            reach = eps * depth
+        pairwise = self.precision.narrow and not self.narrow_sums
+        adding_up = depth
+        if lines and not self.narrow_sums and total.size and depth.max() > LONG_SUM * (64 if pairwise else 1):
+            stretch = abs(float(self.noise(np.empty(()))))
+            one_way = drift(lines(self.trial), self.precision.accumulator.eps, stretch)
+            adding_up = np.minimum(depth, 2 * np.sqrt(depth) + one_way)
+        reach = eps * np.log2(depth + 1) + SINGLE.eps * adding_up if pairwise else eps * adding_up
         error = np.maximum(reach / 4, eps * np.minimum(depth, 1) / 2) * finite(magnitude)
         # Each term and each partial sum may underflow, even where the total is a normal number.
         underflow = self.precision.tiny if self.flushes else self.precision.quantum
@@ -172,22 +212,22 @@ class Noisy(np.ndarray[Any, Any]):
         arithmetic = self.arithmetic
         if ufunc is np.matmul:
             magnitude = np.asarray(np.abs(operands[0]) @ np.abs(operands[1]))
-            total = arithmetic.sum(result, magnitude, np.shape(operands[0])[-1])
+            lines = functools.partial(lines_of_product, *map(np.asarray, operands))
+            total = arithmetic.sum(result, magnitude, np.shape(operands[0])[-1], lines)
             lost = arithmetic.may_overflow(magnitude)
             return np.where(lost, np.nan, total) if anywhere(lost) else total
         if ufunc is np.add and method in ("reduce", "accumulate"):
             add, sizes = getattr(ufunc, method), np.abs(operands[0])
             magnitude = np.asarray(add(sizes, **kwargs))
-            total = arithmetic.sum(result, magnitude, add(sizes > 0, **{**kwargs, "dtype": int}))
+            count = add(sizes > 0, **{**kwargs, "dtype": int})
+            total = arithmetic.sum(result, magnitude, count, _lines(method, np.asarray(operands[0]), kwargs))
             lost = arithmetic.may_overflow(magnitude)
             return (
                 np.where(lost, np.nan, total)
                 if anywhere(lost) and not anywhere(arithmetic.may_overflow(sizes))
                 else total
             )
-        if ufunc in _LIBRARY and not arithmetic.precision.narrow and not arithmetic.rounds:
-            result = arithmetic.round(result)  # a second helping: vector libraries are a few units off
-        return arithmetic.round(result)
+        return arithmetic.round(arithmetic.loosened(result) if ufunc in _LIBRARY else result)
 
     def _add_at(self, target: Values, index: Any, terms: Values, each: int) -> None:
         total = plain(target)
@@ -200,6 +240,14 @@ class Noisy(np.ndarray[Any, Any]):
         )
         if isinstance(target, Noisy):  # a transposed convolution's products, which overlap
             target.terms = each * int(count.max(initial=0))
+
+
+def _lines(method: str, terms: Values, kwargs: Any) -> Callable[[int], Values] | None:
+    if method != "reduce" or kwargs.get("where", True) is not True:
+        return None
+    axis = kwargs.get("axis", 0)
+    axes = tuple(range(terms.ndim)) if axis is None else tuple(np.atleast_1d(axis).tolist())
+    return functools.partial(lines_of_sum, terms, axes)
 
 
 def _terms(x: Any) -> int:

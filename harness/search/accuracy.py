@@ -11,13 +11,12 @@ import numpy as np
 
 from layerdiff import deadline
 from layerdiff.adapters.call import Observation, Tensor
-from layerdiff.cases.declare.catalogue import Item, Op
+from layerdiff.cases.declare.catalogue import ORDINARY, Item, Op
 from layerdiff.cases.model.case import FIRST, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Precision, Values
 from layerdiff.cases.model.recipes import Recipe, literal
 from layerdiff.judge.expectation import Answer
 from layerdiff.judge.filled_case import FilledCase
-from layerdiff.judge.inputs import ORDINARY
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.run import CURVE_BINADES, CURVE_STEPS
 from layerdiff.targets.subject import Subject

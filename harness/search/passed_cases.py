@@ -42,6 +42,8 @@ class PassedCases:
 
         One that came near its bound might cross it on another processor.
         """
+        if filled.op.outline:  # no later run has the user's example
+            return
         dtype, fresh = filled.op.dtype(filled.case), all(signature is not kept for kept in self._signatures)
         if fresh and subject.compiles and len(self._signatures) >= (1 if subject.slow else 2):
             return  # its replay would cost a compilation

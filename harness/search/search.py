@@ -100,7 +100,8 @@ class _Search:
             record.counts.tried(size.kind)
         if verdict.outcome == "agreed" and not record.subject.compiles and size.kind not in HEAVY:
             self.other_ways(record, filled, signature)
-            other_calls.lay_out(record, filled, signature, seed)
+            if not self.job.narrowing.contiguous:
+                other_calls.lay_out(record, filled, signature, seed)
         return True
 
     def other_ways(self, record: Record, filled: FilledCase, signature: Signature) -> None:
@@ -108,7 +109,8 @@ class _Search:
         if self.called.get(record) is not signature and other_calls.suits(filled):
             self.called[record] = signature
             for way in next(self.ways[record], ()):
-                if way in other_calls.possible(filled) and self.active(record, signature.request):
+                wanted = way in other_calls.possible(filled) and way not in self.job.skipped
+                if wanted and self.active(record, signature.request):
                     other_calls.call_in(way, record, filled, signature)
 
     def regime(self, request: Request) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from layerdiff.cases.declare.catalogue import Op
-from layerdiff.cases.generate.model_sizes import sizes_of
+from layerdiff.cases.generate.model_sizes import GIVEN, sizes_of
 from layerdiff.cases.model.case import NO_GRAD
 from layerdiff.reports.analysis.tried import NEVER_TRIED, UNTRIED
 
@@ -26,7 +26,7 @@ _MEMORY = {
     "channels_last": "channels last",
     "channels_last_strict": "channels last",
 }
-NEVER = (
+NEVER = (  # the first two are tried if a user gives such sizes
     "a tensor of over 4.5 million elements",
     "attention over long sequences at a model's head size",
     "one tensor passed as two arguments",
@@ -39,8 +39,9 @@ NEVER = (
 def tried_text(seen: Collection[str], ops: Iterable[Op]) -> dict[str, list[str]]:
     """Lists by their titles. `seen` holds the kinds of size and the traits of the judged cases of these ops."""
     sizes = {size.kind: size.kind for op in ops for size in sizes_of(op)} | {HIGH_RANK: "high ranks"}
+    sizes = {GIVEN: GIVEN, **sizes} if GIVEN in seen else sizes
     groups = {"Sizes": sizes, "Calls": _CALLS, "Memory": _MEMORY}
     tried = {title: [words for name, words in group.items() if name in seen] for title, group in groups.items()}
     left = [words for title, group in groups.items() for words in group.values() if words not in tried[title]]
-    lists = {**tried, UNTRIED: left, NEVER_TRIED: list(NEVER)}
+    lists = {**tried, UNTRIED: left, NEVER_TRIED: list(NEVER[2 * (GIVEN in seen) :])}
     return {title: list(dict.fromkeys(items)) for title, items in lists.items() if items}

@@ -1,0 +1,196 @@
+"""An op whose reference is a function or module in the kernel's own framework."""
+
+from __future__ import annotations
+
+import re
+from collections import OrderedDict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from layerdiff.adapters.call import Call, Tensor
+from layerdiff.adapters.discovery.adapter import Adapter
+from layerdiff.adapters.discovery.callables import label
+from layerdiff.adapters.discovery.registry import load_named
+from layerdiff.adapters.drivers.driver import Driver, NotTensors
+from layerdiff.adapters.failure import describe
+from layerdiff.adapters.program import NotModelled, Program
+from layerdiff.cases.declare.catalogue import Domains, Op, Options
+from layerdiff.cases.declare.domains import NON_NEGATIVE, OPEN_PROBABILITY, POSITIVE, Domain
+from layerdiff.cases.declare.draw import Discard, Slot
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.cases.model.recipes import Recipe
+from layerdiff.errors import UsageError
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.numerics.replay import Replay
+from layerdiff.reference.definition import Definition
+
+from .frameworks import objects_of
+from .pairing import Pair
+from .variation import Outline, Variation
+
+PREFIX = "against_"  # of the op's name, so that it is none of the catalogue's
+KEPT = 24  # programs
+_PLAIN = Recipe("uniform", (0.25, 0.75), period=13)  # inside the domain of most functions
+
+
+class Against:
+    def __init__(
+        self,
+        kernel: Any,
+        reference: Any,
+        inputs: Any,
+        adapter: Adapter,
+        device: str,
+        ranges: Mapping[str, Domain],
+    ) -> None:
+        if not adapter.kernels.recorder:
+            raise UsageError(f"against= needs a kernel in torch or jax. For {adapter.name}, give a NumPy reference=.")
+        if not callable(reference):
+            raise TypeError(f"against must be a function or a module, not {type(reference).__name__}")
+        self._record, self._device, self._label = load_named(adapter.kernels.recorder), device, label(reference)
+        self._programs: OrderedDict[Hashable, Replay] = OrderedDict()
+        self.pair = Pair(kernel, reference, inputs, objects_of(adapter))
+        tensors = self.pair.example.tensors
+        indices = tuple(name for name, given in tensors.items() if given.spec.dtype not in PRECISIONS)
+        if len(indices) == len(tensors):
+            raise UsageError("inputs has no tensor of floats, so there is nothing to vary")
+        definition = Definition(_recorded_instead, dict.fromkeys(tensors, True), {}, indices)
+        name = PREFIX + (re.sub(r"\W", "", self._label, flags=re.ASCII) or "reference")
+        base = Op(name, "own", definition, _recorded_instead, outputs=(), certified=False, program=self._replay)
+        self.variation = Variation(base, self.pair.example, self._outline, ranges, {})
+
+    def explore(self, driver: Driver, gradients: Collection[str]) -> None:
+        """Find the shapes and values that the reference takes. Raises UsageError if it cannot serve."""
+        variation = self.variation
+        variation.explore()
+        try:
+            found = variation.outlined(variation.least, tuple(gradients))
+        except Discard as error:
+            raise UsageError(f"{self._label} cannot be the reference for these inputs: {error}") from error
+        if len(found.cotangents) > 1:
+            self._match_results(driver)
+        self._keep_to_its_domain()
+        self._require_no_escape()
+
+    def _replay(self, case: Case) -> Replay:
+        """Raises Discard if the reference refuses the case."""
+        shown = self.variation.shown
+        forms = tuple((x.shape, x.dtype, x.recipe if name in shown else None) for name, x in case.tensors.items())
+        key: Hashable = forms, case.differentiate
+        if key in self._programs and self._programs[key].program.by_values:
+            key = tuple(case.tensors.values()), case.differentiate
+        if key not in self._programs:
+            self._programs[key] = Replay(self._recorded(case))
+            if len(self._programs) > KEPT:
+                self._programs.popitem(last=False)
+        self._programs.move_to_end(key)
+        return self._programs[key]
+
+    def _recorded(self, case: Case) -> Program:
+        try:
+            program: Program = self._record(self.pair.reference, _call(case), self._device, self.variation.shown)
+        except NotModelled as error:
+            raise Unmodelled(
+                f"{self._label} cannot be the reference: layerdiff has no model of the rounding of {error}. "
+                "Write that step with plainer operations."
+            ) from error
+        except NotTensors as error:
+            raise TypeError(f"{self._label} returned {error.returned}") from None
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise Discard(f"it raised {describe(error)}") from error
+        if any("complex" in program.types[value].dtype for value in program.outputs):
+            raise Unmodelled(f"{self._label} returns complex numbers. Return their real and imaginary parts.")
+        return program
+
+    def _outline(
+        self,
+        slots: Sequence[Slot],
+        dtypes: Mapping[str, str],
+        domains: Domains,
+        options: Options,
+        differentiate: tuple[str, ...],
+    ) -> Outline:
+        tensors = {
+            slot.name: TensorSpec(
+                slot.shape, dtypes[slot.name], domains[slot.name].tame if slot.name in domains else _PLAIN
+            )
+            for slot in slots
+        }
+        program = self._replay(Case(self.variation.op.name, tensors, {}, differentiate, ())).program
+        floats = [program.types[value].dtype in PRECISIONS for value in program.outputs]
+        shapes = (program.shape(value) if own else None for value, own in zip(program.outputs, floats, strict=True))
+        return Outline(tuple(shapes), program.work, program.peak)
+
+    def _plain_case(self, seed: int, domains: Domains) -> Case:
+        """The forward pass at the least size, with plain values."""
+        variation = self.variation
+        slots = variation.slots(variation.least)
+        domains = {**variation.op.domains_of({slot.name: slot.shape for slot in slots}, {}), **domains}
+        tensors = {
+            slot.name: TensorSpec(
+                slot.shape, slot.dtype or variation.dtype, variation.plain_recipe(slot.name, domains, 100 * seed + n)
+            )
+            for n, slot in enumerate(slots)
+        }
+        return Case(variation.op.name, tensors, {}, (), ())
+
+    def _match_results(self, driver: Driver) -> None:
+        def look(*tensors: Any) -> list[Any]:
+            self.pair.leave_out(self.pair.kernel_results(*tensors))
+            return [tensors[0]]
+
+        driver.observe(look, _call(self._plain_case(0, {})))
+        self._programs.clear()
+
+    def _keep_to_its_domain(self) -> None:
+        """A tensor that is positive in the example stays so only if the reference has no answer otherwise."""
+        variation, narrowest = self.variation, dict[str, list[Domain]]()
+        for name, given in variation.example.tensors.items():
+            free = name not in (*variation.shown, *variation.stated, *variation.inferred)
+            if free and given.spec.size and (least := (values := given.spec.values()).min()) >= 0:
+                narrowest[name] = [POSITIVE if least else NON_NEGATIVE, *([OPEN_PROBABILITY] * int(values.max() <= 1))]
+        chosen = {name: domains[-1] for name, domains in narrowest.items()}
+        for name, domains in narrowest.items():
+            others = {other: domain for other, domain in chosen.items() if other != name}
+            wider = [others, *({**others, name: domain} for domain in domains[:-1])]
+            chosen = next(filter(self._answers, wider), chosen)
+        variation.inferred |= chosen
+
+    def _answers(self, domains: Domains) -> bool:
+        expectations = (FilledCase(self.variation.op, self._plain_case(seed, domains)).expectation for seed in range(4))
+        return all(e.want and not any(np.isnan(y).any() for y in e.want.values()) for e in expectations)
+
+    def _require_no_escape(self) -> None:
+        """What is computed outside the framework is recorded as a constant, and so differs between two recordings."""
+        cases = [self._plain_case(seed, {}) for seed in (0, 1)]
+        try:
+            programs = [self._recorded(case) for case in cases]
+        except Discard:
+            return
+        if not any(program.by_values for program in programs):
+            ops = [replace(self.variation.op, program=lambda case, p=p: Replay(p)) for p in programs]  # type: ignore[misc]
+            first, second = (FilledCase(op, cases[0]).expectation.want for op in ops)
+            if not all(np.array_equal(first[item], second.get(item, ()), equal_nan=True) for item in first):
+                raise Unmodelled(
+                    f"{self._label} cannot be the reference: one of its steps is done outside its framework, as in "
+                    "NumPy or a compiled kernel, or it keeps something from one call to the next"
+                )
+
+
+class Unmodelled(UsageError):
+    """Unlike a case that the reference refuses, this ends the check."""
+
+
+def _call(case: Case) -> Call:
+    tensors = {name: Tensor(spec.values(), spec.dtype) for name, spec in case.tensors.items()}
+    return Call(case.op, "", tensors, {}, case.differentiate)
+
+
+def _recorded_instead(*arguments: Any, **keywords: Any) -> NoReturn:
+    raise TypeError("this op has a recorded program in place of a formula")

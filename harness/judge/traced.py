@@ -1,0 +1,189 @@
+"""What is right for a case whose reference is a recorded program: a user's own function, in their own framework."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.adapters.program import Kind
+from layerdiff.cases.declare.catalogue import Item, Options, Tensors
+from layerdiff.cases.declare.draw import Discard
+from layerdiff.cases.model.case import HUGE
+from layerdiff.cases.model.dtypes import Values
+from layerdiff.numerics.masks import anywhere, finite
+from layerdiff.numerics.noise import Noisy, plain
+from layerdiff.numerics.replay import NUDGE, Given, Replay
+from layerdiff.reference.definition import Function
+
+from .expectation import Answer, Expectation, Results
+from .inputs import Inputs
+
+JUMP = 1e4 * NUDGE  # of a result's size. A nudge that moves it by less has met no kink.
+
+
+class TracedExpectation(Expectation):
+    """If the reference refuses the case's values, it has a `refusal` and no answers."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.op, self.case, self.precision = inputs, inputs.op, inputs.case, inputs.precision
+        self.still = dict.fromkeys(self.op.shown, np.ones((), bool))
+        self.want, self.answers, self._overflows = {}, {}, False
+        assert self.op.program is not None
+        try:
+            self.replay: Replay = self.op.program(self.case)
+            program = self.replay.program
+            shapes = (dy and dy.shape == program.shape(y) for dy, y in zip(self.case.cotangents, program.outputs))  # noqa: B905
+            if False in shapes:
+                raise Discard("the shapes of its results depend on the values")
+        except Discard as refusal:
+            self.refusal = f"the reference refuses it: {refusal}"
+            return
+        want, self._overflows = self.replay.exact(self._given(inputs.tensors, inputs.cotangents))
+        self.want = self._complete(want)
+        with np.errstate(all="ignore"):
+            self.answers = self._answers()
+
+    def results(self, observation: Observation) -> dict[Item, Tensor | None]:
+        found = {**dict(enumerate(observation.outputs)), **observation.gradients}  # type: ignore[dict-item]
+        return {item: tensor for item, tensor in found.items() if item in self.want}  # type: ignore[misc]
+
+    def evaluate(
+        self,
+        tensors: Tensors,
+        cotangents: list[Any] | None = None,
+        options: Options | None = None,
+        algorithm: Function | None = None,
+        tangents: Tensors | None = None,
+        **rules: bool,
+    ) -> Results:
+        given = self._given(tensors, self.inputs.cotangents if cotangents is None else cotangents)
+        arithmetic = next((x.arithmetic for x in tensors.values() if isinstance(x, Noisy)), None)
+        if arithmetic is None:
+            return self._disturbed(partial(self.replay.plain, given))
+        exact = self._unmoved if rules.get("textbook") else None
+        return self._disturbed(partial(self.replay.noisy, given, arithmetic, exact))
+
+    def with_constants_rounded(self, trial: int) -> Results:
+        return self._disturbed(partial(self.replay.with_constants_rounded, self._unmoved, self.precision.eps, trial))
+
+    def dtype_of(self, item: Item) -> str | None:
+        return self.replay.program.types[self.replay.program.outputs[item]].dtype if isinstance(item, int) else None
+
+    @property
+    def huge(self) -> bool:
+        return not self.refusal and self.replay.peak > HUGE
+
+    @property
+    def jumps(self) -> bool:
+        return self.replay.jumps
+
+    @cached_property
+    def overflows(self) -> bool:
+        return self._overflows
+
+    @cached_property
+    def ordinary(self) -> bool:
+        """Where the reference gives NaN, the input is outside its domain."""
+        outputs = (y for item, y in self.want.items() if isinstance(item, int))
+        return not self.refusal and not any(anywhere(np.isnan(y)) for y in outputs) and super().ordinary
+
+    @property
+    def beyond_reference(self) -> bool:
+        return bool((self.inputs.sizes[np.isfinite(self.inputs.sizes)] > 1e100).any())
+
+    def leeway(self) -> Results:
+        with np.errstate(all="ignore"):
+            spans = self._with_choices(self.answers)
+        return {
+            item: finite(answer.high - answer.low) for item, answer in spans.items() if answer.low is not answer.high
+        }
+
+    @property
+    def _unmoved(self) -> Given:
+        return self._given(self.inputs.tensors, self.inputs.cotangents)
+
+    def _given(self, tensors: Tensors, cotangents: list[Any]) -> Given:
+        program = self.replay.program
+        given = {value: tensors[name] for name, value in program.inputs.items()}
+        for position, value in program.cotangents.items():
+            dy = cotangents[position] if position < len(cotangents) else None
+            given[value] = np.zeros(program.shape(value)) if dy is None else dy
+        arrays = {value: np.asarray(plain(x)) for value, x in given.items()}
+        return {value: np.require(x, np.float64 if x.dtype.kind == "f" else None, "CW") for value, x in arrays.items()}
+
+    def _complete(self, results: Results) -> Results:
+        """A gradient that the framework leaves out is zero."""
+        unused = {
+            name: np.zeros(self.case.tensors[name].shape) for name in self.case.differentiate if name not in results
+        }
+        wide = {item: y if y.dtype.kind == "f" else y.astype(np.int64) for item, y in results.items()}
+        return {**{item: np.require(y, None, "C") for item, y in wide.items()}, **unused}  # type: ignore[dict-item]
+
+    def _disturbed(self, run: Callable[[], Results]) -> Results:
+        """Where values select elements, other values may select another number of them. Such a run says nothing."""
+        try:
+            results = self._complete(run())
+        except (RuntimeError, IndexError, ValueError):
+            if not self.replay.program.by_values:
+                raise
+            return self.want
+        return results if all(results[item].shape == want.shape for item, want in self.want.items()) else self.want
+
+    def _answers(self) -> dict[Item, Answer]:
+        reached, answers = self._reached_by_nan(), {}
+        for item, want in self.want.items():
+            free, nan = np.isnan(want), np.zeros(want.shape, bool)
+            if reached and isinstance(item, int) and want.dtype.kind == "f":
+                free, nan = free & ~reached[item], free & reached[item]
+            elif reached:
+                free = free | reached[item]
+            answers[item] = Answer(want, want, want, free, nan)
+        return answers if self.huge else self._with_choices(answers)
+
+    def _with_choices(self, answers: dict[Item, Answer]) -> dict[Item, Answer]:
+        """At a kink, any slope between the two sides is right. At a tie, any of the tied elements may be picked."""
+        kinks, ranks = self.replay.has(Kind.KINK) and bool(self.case.differentiate), self.replay.has(Kind.RANK)
+        if not (kinks or ranks):
+            return answers
+
+        def nudged(side: int, rising: bool) -> Results:
+            return self._disturbed(partial(self.replay.nudged, self._unmoved, side, rising))
+
+        answers, above = dict(answers), nudged(1, rising=True)
+        for side in (above, nudged(-1, rising=True)) if kinks else ():
+            answers |= {name: _widened(answers[name], side[name]) for name in self.case.differentiate}
+        for item, other in nudged(1, rising=False).items() if ranks else ():
+            if anywhere(_jumps(other, above[item])):
+                answers[item] = _tied(answers[item], other, above[item], shares=isinstance(item, str))
+                # Selecting is exact, so moving the inputs would only hide what is done at the tie.
+                self.still = dict.fromkeys(self.inputs.floats, np.ones((), bool))
+        return answers
+
+
+def _jumps(one: Values, other: Values) -> Values:
+    size = np.abs(finite(other))
+    return np.asarray(np.abs(one - other) > JUMP * (size + size.max(initial=0) / 1000))
+
+
+def _widened(answer: Answer, other: Values) -> Answer:
+    if not anywhere(jumps := _jumps(other, answer.want)):
+        return answer
+    other = np.where(jumps, other, answer.want)
+    return replace(answer, low=np.fmin(answer.low, other), high=np.fmax(answer.high, other))
+
+
+def _tied(answer: Answer, first: Values, last: Values, *, shares: bool) -> Answer:
+    """Only the first and the last of the tied elements are seen, so every element gets the room that those need.
+
+    A gradient's total still has to be right, if it is the same for each pick.
+    """
+    room = np.abs(finite(first - last)).max()
+    totals = np.array([finite(x).sum() for x in (first, last, answer.want)])
+    same = shares and answer.low is answer.high and np.ptp(totals) <= NUDGE * room
+    groups = np.zeros(answer.want.shape, int) if same else None
+    return replace(answer, low=answer.low - room, high=answer.high + room, groups=groups)
