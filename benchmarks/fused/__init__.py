@@ -1,0 +1,1 @@
+"""A benchmark of `against=`: fused functions outside the catalogue, each with sound twins and one planted fault."""

@@ -1,0 +1,1 @@
+"""Fused functions in jax."""
