@@ -188,11 +188,7 @@ class _Run:
         tensors = (torch.from_numpy(x) for x in arrays)
         if self.promote:
             tensors = (x if _inexact(x.dtype) else x.double() for x in tensors)
-
-        def filled(x: Any) -> Any:
-            return next(tensors) if x is ... else [filled(part) for part in x] if type(x) is list else x
-
-        result = self.op(*map(filled, self.args), **{name: filled(x) for name, x in self.kwargs.items()})
+        result = self.op(*_filled(self.args, tensors), **{k: _filled(x, tensors) for k, x in self.kwargs.items()})
         results = [result] if torch.is_tensor(result) else [y for y in result if y is not None]
         if self.quantised:
             results = [y.to(self.quantised) for y in results]
@@ -206,6 +202,10 @@ def _planned(x: Any) -> Any:
     if isinstance(x, torch.dtype):
         return _wide_dtype(x)
     return ... if torch.is_tensor(x) else torch.device("cpu") if isinstance(x, torch.device) else x
+
+
+def _filled(x: Any, tensors: Iterator[Any]) -> Any:
+    return next(tensors) if x is ... else [_filled(part, tensors) for part in x] if type(x) is list else x
 
 
 def _named(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

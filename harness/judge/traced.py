@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -80,7 +82,7 @@ class TracedExpectation(Expectation):
 
     @property
     def jumps(self) -> bool:
-        return self.replay.jumps
+        return self.replay.picks or self.replay.has(Kind.KINK)
 
     @cached_property
     def overflows(self) -> bool:
@@ -147,34 +149,33 @@ class TracedExpectation(Expectation):
 
     def _with_choices(self, answers: dict[Item, Answer]) -> dict[Item, Answer]:
         """At a kink, any slope between the two sides is right. At a tie, any of the tied elements may be picked."""
-        kinks, ranks = self.replay.has(Kind.KINK) and bool(self.case.differentiate), self.replay.has(Kind.RANK)
-        if not (kinks or ranks):
+        kinks = self.replay.has(Kind.KINK) and bool(self.case.differentiate)
+        if not (kinks or self.replay.picks):
             return answers
 
-        def nudged(side: int, rising: bool) -> Results:
+        @functools.cache
+        def nudged(side: float, rising: bool = True) -> Results:
             return self._disturbed(partial(self.replay.nudged, self._unmoved, side, rising))
 
-        answers, above = dict(answers), nudged(1, rising=True)
-        for side in (above, nudged(-1, rising=True)) if kinks else ():
-            answers |= {name: _widened(answers[name], side[name]) for name in self.case.differentiate}
-        for item, other in nudged(1, rising=False).items() if ranks else ():
-            if anywhere(_jumps(other, above[item])):
-                answers[item] = _tied(answers[item], other, above[item], shares=isinstance(item, str))
-                # Selecting is exact, so moving the inputs would only hide what is done at the tie.
-                self.still = dict.fromkeys(self.inputs.floats, np.ones((), bool))
+        def jumps(item: Item, one: Values, other: Values) -> Values:
+            """A steep result moves as far again when the nudge is doubled. One that has jumped does not."""
+            size, apart = np.abs(finite(other)), np.abs(one - other)
+            if not anywhere(far := np.asarray(apart > JUMP * (size + size.max(initial=0) / 1000))):
+                return far
+            return np.asarray(far & (apart > 100 * np.abs(finite(nudged(2)[item] - nudged(1)[item])).max()))
+
+        answers = dict(answers)
+        for side, name in itertools.product((1, -1), self.case.differentiate) if kinks else ():
+            answer, other = answers[name], nudged(side)[name]
+            if anywhere(at := jumps(name, other, answer.want)):
+                other = np.where(at, other, answer.want)
+                answers[name] = replace(answer, low=np.fmin(answer.low, other), high=np.fmax(answer.high, other))
+        for item, other in nudged(1, rising=False).items() if self.replay.picks else ():
+            if anywhere(jumps(item, other, nudged(1)[item])):
+                answers[item] = _tied(answers[item], other, nudged(1)[item], shares=isinstance(item, str))
+                # Selecting is exact, so moving these would only hide what is done at the tie.
+                self.still |= dict.fromkeys(self.replay.selected, np.ones((), bool))
         return answers
-
-
-def _jumps(one: Values, other: Values) -> Values:
-    size = np.abs(finite(other))
-    return np.asarray(np.abs(one - other) > JUMP * (size + size.max(initial=0) / 1000))
-
-
-def _widened(answer: Answer, other: Values) -> Answer:
-    if not anywhere(jumps := _jumps(other, answer.want)):
-        return answer
-    other = np.where(jumps, other, answer.want)
-    return replace(answer, low=np.fmin(answer.low, other), high=np.fmax(answer.high, other))
 
 
 def _tied(answer: Answer, first: Values, last: Values, *, shares: bool) -> Answer:

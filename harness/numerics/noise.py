@@ -73,10 +73,10 @@ class Arithmetic:
             return pool[start : start + like.size].reshape(like.shape)
         return np.resize(pool[start : start + _POOL], like.shape)
 
-    def _blockwise(self, function: Callable[..., Values], *arrays: Values) -> Values:
-        """In stretches that stay in the processor's cache."""
+    def _blockwise(self, function: Callable[..., Values], *arrays: Values, spare: bool = False) -> Values:
+        """In stretches that stay in the processor's cache. If the first array is `spare`, it may be written to."""
         flat = [x.reshape(-1) for x in arrays]
-        result = np.empty_like(flat[0])
+        result = flat[0] if spare and flat[0].flags.writeable else np.empty_like(flat[0])
         for start in range(0, result.size, _POOL):
             result[start : start + _POOL] = function(*(x[start : start + _POOL] for x in flat))
         return result.reshape(arrays[0].shape)
@@ -102,9 +102,9 @@ class Arithmetic:
         return self._flushed(values) if self.flushes else values
 
     def round(self, values: Values) -> Values:
-        """The result of one step."""
+        """The result of one step. A vast one is changed in place."""
         if np.size(values) >= VAST:
-            return self._blockwise(self.round, values)
+            return self._blockwise(self.round, values, spare=True)
         if self.rounds:
             fraction, exponent = np.frexp(values)
             values = np.ldexp(np.rint(fraction * (2 / self._eps)) * (self._eps / 2), exponent)

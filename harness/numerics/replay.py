@@ -40,13 +40,18 @@ class Replay:
         return any(step.kind is kind and step.varies for step in self.program.steps)
 
     @cached_property
-    def jumps(self) -> bool:
-        """Whether one rounding can change a result by any amount, because a choice then goes another way."""
-        types = self.program.types
-        return self.has(Kind.KINK) or any(
-            step.kind is Kind.RANK and step.varies and "float" not in types[step.results[-1]].dtype
-            for step in self.program.steps
-        )
+    def picks(self) -> bool:
+        """Whether it matters which of some tied elements is picked, as it does not in the maximum of a softmax."""
+        ranks = [step for step in self.program.steps if step.kind is Kind.RANK and step.varies]
+        read = {value for step in self.program.steps for value in step.operands} | set(self.program.results.values())
+        positions = {value for step in ranks for value in step.results if "int" in self.program.types[value].dtype}
+        routes = any(len(step.operands) > 1 for step in ranks)  # as a pool's backward pass does
+        return bool(positions & read) or routes or (bool(ranks) and self.has(Kind.KINK))
+
+    @cached_property
+    def selected(self) -> list[str]:
+        """The inputs that reach a choice as they are."""
+        return [name for name, value in self.program.inputs.items() if value in self._watched]
 
     def plain(self, given: Given) -> Results:
         return self._run(given, lambda step, operands: step.run(*operands))
@@ -74,7 +79,7 @@ class Replay:
         given = {value: noise.stored(value, x) for value, x in given.items()}
         return self._run(given, noise.compute, exact, noise.apart)
 
-    def nudged(self, given: Given, side: int, rising: bool) -> Results:
+    def nudged(self, given: Given, side: float, rising: bool) -> Results:
         """With every value that a choice looks at moved to one side: the later elements further, if `rising`."""
 
         def moved(value: int, x: Values) -> Values:
@@ -159,6 +164,7 @@ class Replay:
             for value in spent:
                 del values[value]
             values.update(zip(step.results, compute(step, operands), strict=True))
+            del operands
         return {item: values[value] for item, value in self.program.results.items()}
 
 
@@ -172,7 +178,7 @@ class _Noise:
     def stored(self, value: int, x: Values) -> Values:
         """A cotangent is kept in its output's dtype, which may be narrower than the case's."""
         own = self.replay._precision(value)
-        return np.asarray(self.arithmetic.in_precision(own).round(x)) if self._coarser(own) else x
+        return np.asarray(self.arithmetic.in_precision(own).round(x.copy())) if self._coarser(own) else x
 
     def apart(self, moved: Values, true: Values) -> Values:
         if moved.dtype.kind != "f" or moved is true or moved.shape != true.shape:
@@ -181,7 +187,9 @@ class _Noise:
 
     def compute(self, step: Step, operands: list[Values]) -> Sequence[Values]:
         results = step.run(*operands)
-        if step.kind in _WITHOUT_ERROR:
+        if step.kind not in _WITHOUT_ERROR:  # a cast or a sum over no axis gives its operand back
+            results = [y.copy() if any(np.may_share_memory(y, x) for x in operands) else y for y in results]
+        else:
             if step.operands and step.operands[0] in self._terms:
                 self._terms[step.results[0]] = self._terms[step.operands[0]]
             return results
@@ -218,13 +226,14 @@ class _Noise:
         if y.dtype.kind == "c":
             size = np.abs(y) if magnitude is None else magnitude * count
             return np.asarray(y + size * arithmetic.precision.eps * (arithmetic.noise(y) + 1j * arithmetic.noise(y)))
+        true = y if step.varies else y.copy()
         if magnitude is not None:
             moved = arithmetic.sum(y, magnitude, count, _lines(step, operands))
             if step.kind is Kind.PRODUCT:
                 self._terms[value] = int(count)
         else:
             moved = arithmetic.round(self._before_rounding(step, operands, y, arithmetic))
-        return np.asarray(moved if step.varies else np.where(round_to(y, own.name) == y, y, moved))
+        return np.asarray(moved if step.varies else np.where(round_to(true, own.name) == true, true, moved))
 
     def _before_rounding(self, step: Step, operands: list[Values], y: Values, arithmetic: Arithmetic) -> Values:
         if step.kind is Kind.ADD and len(operands) == 2:
