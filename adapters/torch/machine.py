@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
 
 from ..drivers.driver import Unavailable
+from ..failure import UNUSABLE, describe
+from .precision import full_precision, is_reduced_on_cpu
 from .terms import ONEDNN
 
 
@@ -28,22 +30,31 @@ def _present(kind: str) -> list[str]:
     return [f"{kind}:{index}" for index in range(module.device_count())] if module and module.is_available() else []
 
 
+def pending_fault(devices: Iterable[str]) -> str:
+    """Wait for these CUDA devices, and give the error that has left them unusable, if there is one."""
+    try:
+        for device in devices:
+            torch.cuda.synchronize(device)
+    except RuntimeError as error:
+        return describe(error) if UNUSABLE.search(str(error)) else ""
+    return ""
+
+
 def ready(kind: str) -> AbstractContextManager[None]:
-    """With autograd on, without TF32 on a GPU, and without oneDNN if the target says so."""
-    switches = [(torch.backends.mkldnn, "enabled")] if os.environ.get(ONEDNN) == "0" else []
-    if kind == "cuda":
-        switches += [(torch.backends.cuda.matmul, "allow_tf32"), (torch.backends.cudnn, "allow_tf32")]
-    usual = not switches and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
-    return nullcontext() if usual else _without(switches)  # that takes as long as a small kernel
+    """With autograd on, in full precision, and without oneDNN if the target says so."""
+    reduced, plain = kind == "cuda" or is_reduced_on_cpu(), os.environ.get(ONEDNN) == "0"
+    usual = not (reduced or plain) and torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+    return nullcontext() if usual else _switched(reduced, plain)  # that takes as long as a small kernel
 
 
 @contextmanager
-def _without(switches: list[tuple[Any, str]]) -> Iterator[None]:
+def _switched(reduced: bool, without_onednn: bool) -> Iterator[None]:
     with torch.inference_mode(False), torch.enable_grad(), ExitStack() as stack:
-        for owner, name in switches:
-            if getattr(owner, name):
-                stack.callback(setattr, owner, name, True)
-                setattr(owner, name, False)
+        if reduced:
+            stack.enter_context(full_precision())
+        if without_onednn and torch.backends.mkldnn.enabled:
+            stack.callback(setattr, torch.backends.mkldnn, "enabled", True)
+            torch.backends.mkldnn.enabled = False
         yield
 
 

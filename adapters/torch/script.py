@@ -91,6 +91,9 @@ class _Script:
             yield "torch.backends.mkldnn.enabled = False"
         if self.wanted.device == "cuda":
             yield "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
+            dtypes = {self.call.compute, *(x.dtype for x in self.call.tensors.values() if x)}
+            for short in (short for dtype, short in (("float16", "fp16"), ("bfloat16", "bf16")) if dtype in dtypes):
+                yield f"torch.backends.cuda.matmul.allow_{short}_reduced_precision_reduction = False"
         if self.compiled and self.call.compute and self.leaves:
             yield "from torch._functorch import config"
             yield 'if hasattr(config, "backward_pass_autocast"):\n    config.backward_pass_autocast = "off"'
