@@ -12,6 +12,7 @@ from .capabilities import Capabilities
 
 Stage = Literal["forward", "gradient", "jvp", "second_order"]
 Status = Literal["ok", "unsupported", "raised", "crashed", "hung"]
+Mishap = Literal["", "out of memory", "unusable device"]
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ class Observation:
     returns: str = ""  # these three are what the api documents, from the mark of its binding
     precision: str = ""
     trade: tuple[str, str] | None = None
+    mishap: Mishap = ""  # what befell the process. See `drivers.mishaps`.
     seconds: float = field(default=0.0, compare=False)  # of a worker's processor time
 
 

@@ -12,9 +12,10 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from ..call import Call, Calls, Status
+from ..call import Call, Calls, Mishap, Status
+from ..failure import OUT_OF_MEMORY, UNUSABLE
 from ..worker.messages import Message, ProtocolError, encoded, receive, send
-from .watchdog import Watchdog, tie
+from .watchdog import Watchdog, oom_kills, tie
 
 _LOG_TAIL = 2000
 _YOUTH = 120  # seconds in which a process may grow more: its late imports would come again in a new one
@@ -24,10 +25,17 @@ class Lost(Exception):
     """The process gave no answer, and is gone."""
 
     def __init__(
-        self, status: Status, reason: str, log: str = "", *, too_large: bool = False, from_outside: bool = False
+        self,
+        status: Status,
+        reason: str,
+        log: str = "",
+        *,
+        too_large: bool = False,
+        from_outside: bool = False,
+        mishap: Mishap = "",
     ) -> None:
         self.status, self.reason, self.log = status, reason, log
-        self.too_large, self.from_outside = too_large, from_outside
+        self.too_large, self.from_outside, self.mishap = too_large, from_outside, mishap
 
 
 class ChildProcess:
@@ -59,6 +67,7 @@ class ChildProcess:
         self._watchdog = Watchdog(self.pid, memory, self.kill)
         self._memory, self._growth, self._born = memory, growth, time.monotonic()
         self._fresh, self._room = memory, 0.0  # until it has said hello
+        self._oom_kills = oom_kills()
 
     @property
     def grown(self) -> bool:
@@ -108,7 +117,9 @@ class ChildProcess:
         status = self._popen.wait()
         if breach is None:
             sent = -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-            raise Lost("crashed", reason or _ending(status), self._log_since(self._log_start), from_outside=sent)
+            log = self._log_since(self._log_start)
+            mishap = "" if reason else self._mishap(status, log)
+            raise Lost("crashed", reason or _ending(status), log, from_outside=sent, mishap=mishap)
         if breach.status == "crashed":  # without the log, which depends on when it was caught
             raise Lost(breach.status, breach.reason, too_large=True)
         raise Lost(breach.status, breach.reason, self._log_since(self._log_start))
@@ -127,6 +138,14 @@ class ChildProcess:
             if stream is not None:
                 with suppress(BrokenPipeError):
                     stream.close()
+
+    def _mishap(self, returncode: int, log: str) -> Mishap:
+        """Of a process that has died. An allocator's warning before a segmentation fault excuses nothing."""
+        if UNUSABLE.search(log):
+            return "unusable device"
+        killed = returncode == -signal.SIGKILL and oom_kills() > self._oom_kills
+        gave_up = returncode in (1, -signal.SIGABRT) and OUT_OF_MEMORY.search("\n".join(log.splitlines()[-3:]))
+        return "out of memory" if killed or gave_up else ""
 
     def _log_since(self, start: int) -> str:
         start = max(start, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)

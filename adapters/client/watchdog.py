@@ -21,6 +21,7 @@ from ..call import Status
 
 _LINUX = sys.platform == "linux"
 _TICK = 0.1  # seconds
+VMSTAT = Path("/proc/vmstat")
 
 
 class Resident(NamedTuple):
@@ -85,6 +86,13 @@ def _resident(pid: int) -> Resident:
         peak = re.findall(rb"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_bytes()) if _LINUX else []
         return Resident(now, max([now, *(int(size) * 1024 for size in peak)]))
     return Resident()  # it has died
+
+
+def oom_kills() -> int:
+    """How many processes Linux has killed for want of memory. It tells them only SIGKILL."""
+    with suppress(OSError):
+        return sum(map(int, re.findall(rb"^oom_kill (\d+)", VMSTAT.read_bytes(), re.MULTILINE)))
+    return 0
 
 
 def tie(reader: int, group: int) -> None:

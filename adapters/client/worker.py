@@ -1,7 +1,11 @@
-"""The client of a worker process. A crash or a hang becomes an observation, and the next call gets a new process."""
+"""The client of a worker process. A crash or a hang becomes an observation, and the next call gets a new process.
+
+So does a fault that leaves the process alive and its device unusable.
+"""
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 import threading
@@ -15,6 +19,7 @@ import platformdirs
 from ..call import Call, Calls, Greeting, Inference, Observation
 from ..discovery.registry import ADAPTERS
 from ..drivers.driver import one_stage_less
+from ..drivers.mishaps import STARVED, with_mishap
 from ..failure import scrub
 from ..worker import cache
 from ..worker.messages import Message
@@ -72,6 +77,7 @@ class Worker:
         self._greeting = Greeting()
         self._deadly: set[tuple[str, str]] = set()  # apis on which a death has come again, and how
         self.flukes: list[str] = []  # the deaths that did not come again
+        self.starved: dict[str, int] = {}  # by api, the fewest elements for which a new process lacked the memory
 
     def command(self, interpreter: str | None) -> list[str]:
         # Another package's adapter imports layerdiff, and must get the same classes as the worker.
@@ -128,7 +134,10 @@ class Worker:
                 seen = self._exchange(calls, self._timeout)
             except Lost:
                 return UNLIKE
-        assert isinstance(seen, Observation)
+            assert isinstance(seen, Observation)
+            if seen.mishap:
+                self._release()
+                return UNLIKE
         return seen
 
     def close(self) -> None:
@@ -193,11 +202,14 @@ class Worker:
         first = self._attempt(call)
         if isinstance(first, Observation):
             return first
-        if first.too_large or first.from_outside or (call.api, first.reason) not in self._deadly:
+        if first.too_large or first.from_outside or first.mishap or (call.api, first.reason) not in self._deadly:
             if isinstance(second := self._attempt(call), Observation):
-                if not first.too_large:  # which is what earlier calls left behind
+                if not (first.too_large or first.mishap == STARVED.mishap):  # which earlier calls left behind
                     self.flukes.append(f"{first.reason} during a call of {call.api}")
                 return second
+            if second.mishap == STARVED.mishap:
+                self.starved[call.api] = min(_elements(call), self.starved.get(call.api, _elements(call)))
+                return STARVED
             first = second
             self._deadly.add((call.api, first.reason))
         tail = scrub(first.log)[-_MESSAGE_TAIL:]
@@ -210,7 +222,13 @@ class Worker:
         except Lost as lost:
             return lost
         assert isinstance(observation, Observation)
-        return observation
+        seen = with_mishap(observation)  # a worker in another language has not looked for one
+        # A new process has the memory that this one keeps, unless one has lacked it for a call of this size too.
+        hopeless = seen.mishap == STARVED.mishap and _elements(call) >= self.starved.get(call.api, math.inf)
+        if not seen.mishap or hopeless:
+            return seen
+        self._release()
+        return Lost("crashed", seen.message, mishap=seen.mishap)
 
     def _exchange(self, call: Call | Calls | None, timeout: float) -> Message:
         assert self._process is not None
@@ -228,3 +246,7 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             process.release()
+
+
+def _elements(call: Call) -> int:
+    return sum(x.values.size for x in call.tensors.values() if x)

@@ -90,6 +90,8 @@ class JuliaWorker(Worker):
         except Unsupported as error:
             return Observation("unsupported", message=str(error))
         seen = super().observe(translation.lowered(cast=cast))
+        if seen.mishap:
+            return seen
         lacking = _NO_METHOD.match(seen.message) if seen.stage == "forward" else None
         if lacking and _NO_KERNEL.match(seen.message):
             return Observation("unsupported", message=_tidy(seen.message), refused=True)

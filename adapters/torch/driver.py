@@ -14,13 +14,18 @@ import torch
 from ..binding import Function, Unsupported
 from ..call import Call, Observation
 from ..drivers.driver import attempt, loaded_versions
+from ..drivers.mishaps import unusable
 from ..drivers.ways import in_its_way
 from .inference import inferences
-from .machine import devices_of, ready
+from .machine import devices_of, pending_fault, ready
 from .passes import run
 from .ways import WAYS
 
-REFUSALS = (r"not implemented for '\w+'", r"not currently (implemented|supported) (for|on) the MPS")
+REFUSALS = (
+    r"not implemented for '\w+'",
+    r"not currently (implemented|supported) (for|on) the MPS",
+    r"Adaptive pool MPS: |for MPS does not support |not (supported|implemented) (at|by|for|on) (the )?MPS",
+)
 UNDERIVED = (
     r"forward AD with \S+ that does not support it",
     r"[Dd]erivative for .* is not implemented",
@@ -51,7 +56,10 @@ class TorchDriver:
             self._programs = compiled.Programs()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        seen = in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        # A fault on another stream would otherwise show in a later call, and cuBLAS reports one in words of its own.
+        fault = pending_fault(self._devices) if self.device == "cuda" else ""
+        return unusable(fault) if fault else seen
 
     def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
         device = torch.device(self._devices[0 if call.placement == "first" else -1])

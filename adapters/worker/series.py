@@ -27,7 +27,11 @@ def each(calls: Calls) -> Iterator[Call]:
 
 def observed(calls: Calls, observe: Callable[[Call], Observation]) -> Observation:
     """The results of one call after another along a first axis, unless they differ in more than their values."""
-    seen = [observe(call) for call in each(calls)]
+    seen = []
+    for call in each(calls):
+        seen.append(observe(call))
+        if seen[-1].mishap:
+            return seen[-1]
     if len(set(map(form, seen))) > 1:
         return UNLIKE
     columns = zip(*map(_results, seen), strict=True)

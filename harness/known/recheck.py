@@ -74,7 +74,7 @@ def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Fault] = (
 
 def as_loss(filled: FilledCase, seen: Examination, verdict: Verdict) -> Verdict:
     """The verdict on a case that the target once took. To decline it is then a failure."""
-    if verdict.outcome != "unsupported":
+    if verdict.outcome != "unsupported" or seen.first.mishap:
         return verdict
     reason = seen.first.message or verdict.reason
     return Verdict(
@@ -121,6 +121,8 @@ def _successor(
 
 def _doubt(filled: FilledCase, seen: Examination, verdict: Verdict, old: Fault) -> str:
     """Why the lack of a mismatch does not show that the fault is gone."""
+    if seen.first.mishap == "out of memory":
+        return seen.first.message
     if verdict.outcome == "unsupported":
         return f"the target no longer takes its witness: {verdict.reason}"
     if seen.first.status != "ok" and (old.stage != "forward" or seen.first.stage == "forward"):

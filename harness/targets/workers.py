@@ -63,6 +63,8 @@ class Target:
         for worker in (self.worker, *(own for _, _, own in self.baselines)):
             for fluke in tuple(worker.flukes):
                 yield f"On {name}, {fluke}. A new worker answered the same call, so this is no finding."
+            for api in tuple(worker.starved):
+                yield f"On {name}, the machine ran out of memory in calls of {api}. They count as unsupported."
 
 
 def worker_class(adapter: Adapter) -> type[Worker]:
