@@ -47,6 +47,7 @@ class Adapter:
     capabilities: Mapping[str, Capabilities] = field(compare=False)  # by mode. The first is the default.
     devices: tuple[str, ...] = ("cpu",)
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
+    device_variable: str = ""  # through which its workers tell the library their kind of device
     driver: str = ""
     wrapper: str = ""  # a class around that driver, for a library on top of the framework
     backend: str = ""  # the adapter whose framework does its arithmetic, if that is another
@@ -62,6 +63,9 @@ class Adapter:
     @property
     def modes(self) -> tuple[str, ...]:
         return tuple(self.capabilities)
+
+    def environment_on(self, device: str) -> dict[str, str]:
+        return {**self.environment, **({self.device_variable: device} if self.device_variable else {})}
 
     @property
     def engine(self) -> str:

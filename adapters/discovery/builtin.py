@@ -92,7 +92,7 @@ _FLUX = Adapter(
 )
 
 
-def _keras_on(backend: Adapter, override: Override | None = None) -> Adapter:
+def _keras_on(backend: Adapter, override: Override | None = None, device_variable: str = "") -> Adapter:
     return replace(
         backend,
         name=f"keras-{backend.name}",
@@ -101,6 +101,7 @@ def _keras_on(backend: Adapter, override: Override | None = None) -> Adapter:
         requirements=("keras", backend.requirements[0]),
         # Unless it is told otherwise, Keras narrows float64 to float32, as jax does.
         environment={**backend.environment, "KERAS_BACKEND": backend.name, _X64.variable: "explicit_x64"},
+        device_variable=device_variable,
         wrapper=_KERAS_DRIVER,
         backend=backend.name,
         folders=("keras",),
@@ -109,7 +110,9 @@ def _keras_on(backend: Adapter, override: Override | None = None) -> Adapter:
 
 
 USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
-BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _keras_on(_TORCH, _X64), _MLX, _FLUX)
+# On torch, Keras moves every tensor to the best device of the machine, unless it is told another.
+_KERAS_TORCH = _keras_on(_TORCH, _X64, "KERAS_TORCH_DEVICE")
+BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _KERAS_TORCH, _MLX, _FLUX)
 LAYER_LIBRARIES = {"keras": "keras.user_objects"}  # that run on several frameworks, and what opens their layers
 ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 # Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.

@@ -36,11 +36,21 @@ class KerasDriver:
                 twin = _twin(function, call.compute) if call.compute or call.stock else function
                 # Keras reads a tensor on torch's meta device as uninitialised memory, so torch's probes mislead.
                 asked = replace(call, compute="", infer=call.infer and not (only_keras and self.backend == "torch"))
-                seen = self.engine.observe(twin, asked, refusals=refusals)
+                with self._placed(call):
+                    seen = self.engine.observe(twin, asked, refusals=refusals)
             if not (only_keras and call.infer) or call.derivative or call.way or seen.status == "unsupported":
                 return seen
             symbolic = driver.infer(PROBE, partial(_symbolic, function), driver.forward_only(call), NOT_SYMBOLIC)
         return replace(seen, inferences=(*seen.inferences, symbolic))
+
+    def _placed(self, call: Call) -> AbstractContextManager[Any]:
+        """On torch, Keras moves tensors to one device of its own choice, which need not be the call's."""
+        if self.backend != "torch":
+            return nullcontext()
+        import keras
+
+        scope: AbstractContextManager[Any] = keras.device(self.devices()[0 if call.placement == "first" else -1])
+        return scope
 
     def versions(self) -> dict[str, str]:
         return self.engine.versions()

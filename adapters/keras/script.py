@@ -25,11 +25,15 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt, backend: str, engine: Li
         y = binding.outputs[int(wanted.item)]
         yield f"got_dtype, got_shape, got_weak = keras.backend.standardize_dtype({y}.dtype), tuple({y}.shape), False"
         return
+    scope = ""
     if (
         backend == "tensorflow"
         and builds_layers(call)
         and (wanted.mode == "compiled" or wanted.probe or call.way == "vmap")
     ):
         scope = "with keras.StatelessScope(initialize_variables=False):  # tf.function allows no new variables"
+    elif (backend, wanted.device) == ("torch", "cuda") and call.placement != "first":
+        scope = 'with keras.device(f"cuda:{torch.cuda.device_count() - 1}"):'
+    if scope:
         binding = replace(binding, lines=(scope, *(f"    {line}" for line in binding.lines)))
     yield from engine(replace(call, compute=""), wanted, binding)

@@ -42,7 +42,8 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     imports = {line for name, line in dialect.IMPORTS.items() if re.search(rf"\b{name}[.(]", body)}
     lines = sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line))
     # A framework reads these when it is imported. Those of our own are for the dialect to spell out.
-    settings = {k: v for k, v in ADAPTERS[adapter].environment.items() if "KERAS" in k and ADAPTERS[adapter].backend}
+    usual = ADAPTERS[adapter].environment_on(wanted.device)
+    settings = {k: v for k, v in usual.items() if "KERAS" in k and ADAPTERS[adapter].backend}
     settings |= {name: value for name, value in wanted.env.items() if not name.startswith("LAYERDIFF_")}
     exports = [f"os.environ[{json.dumps(name)}] = {json.dumps(value)}" for name, value in settings.items()]
     return [*(["import os"] if exports else []), *exports, *lines], body

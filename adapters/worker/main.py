@@ -50,7 +50,7 @@ def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
 
     calls, answers = _take_channel()
     threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
-    usual = {**ENVIRONMENT, **ADAPTERS[adapter].environment, **DEVICE_ENVIRONMENT[device]}
+    usual = {**ENVIRONMENT, **ADAPTERS[adapter].environment_on(device), **DEVICE_ENVIRONMENT[device]}
     # Keras's back end is part of what the adapter is.
     os.environ.update({name: usual[name] for name in usual if name not in chosen or name == "KERAS_BACKEND"})
     try:
@@ -69,6 +69,7 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     from ..discovery.availability import broken
     from ..discovery.registry import declared_by, load_bindings, load_driver
     from ..drivers.driver import Unavailable
+    from ..drivers.mishaps import guarded
     from ..switches import switches
     from .answer import answer
     from .messages import ProtocolError, receive, send
@@ -82,7 +83,7 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     gc.freeze()  # or every full collection walks the framework's million objects
     greeting = Greeting(driver.versions(), driver.devices(), switches=switches(os.environ))
     send(answers, replace(greeting, broken=broken(bindings.values()), capabilities=declared_by(adapter, driver)))
-    observe = partial(answer, adapter, driver, bindings)
+    observe = partial(guarded, partial(answer, adapter, driver, bindings))
     while isinstance(asked := receive(calls), Call | Calls):
         began = time.process_time()
         seen = observe(asked) if isinstance(asked, Call) else observed(asked, observe)

@@ -10,6 +10,7 @@ from layerdiff.adapters.call import Type
 from layerdiff.adapters.client.worker import Worker
 from layerdiff.adapters.discovery.registry import ADAPTERS, installed, load_driver
 from layerdiff.adapters.keras.apis import PROBE
+from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.wanted import Wanted
 
 from .derivatives import program
@@ -111,3 +112,22 @@ def test_scripts(observe, dense, mode):
             assert Type(variables["got_dtype"], variables["got_shape"]) == inference.outputs[0]
     finally:
         keras.config.set_dtype_policy("float32")
+
+
+@pytest.mark.parametrize("inherited", [True, False])
+def test_on_torch_the_device_is_the_targets_and_not_the_one_that_keras_prefers(dense, monkeypatch, inherited):
+    if not installed(ADAPTERS["keras-torch"]):
+        pytest.skip("needs keras and torch")
+    preferred = {"KERAS_TORCH_DEVICE": "meta"}  # the only other device that every machine has
+    monkeypatch.setenv(*next(iter(preferred.items())))
+    with Worker("keras-torch", "eager", env={} if inherited else preferred) as worker:
+        assert worker.start().switches["KERAS_TORCH_DEVICE"] == ("cpu" if inherited else "meta")
+        seen = worker.observe(dense)
+    assert (seen.status, seen.misplaced) == ("ok", ()), seen.message
+
+
+def test_a_script_on_torch_names_its_device(dense):
+    imports, body = call_source("keras-torch", replace(dense, placement="other"), Wanted("forward", 0, device="cuda"))
+    assert 'os.environ["KERAS_TORCH_DEVICE"] = "cuda"' in imports
+    assert "with keras.device(" in body
+    compile(body, "script", "exec")
