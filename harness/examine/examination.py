@@ -58,7 +58,7 @@ class Examination:
         return cls(subject, filled, repeat=wanted.symptom.has(Sign.SECOND_CALL), probe=wanted.symptom.has(Sign.PROBED))
 
     def verdict(self, filled: FilledCase, care: Care = "thorough") -> Verdict:
-        verdict = verdict_of(filled, self.first, self.again, care=care)
+        verdict = verdict_of(filled, self.first, self.again, care=care, same_bits=self.subject.repeats_exactly)
         if filled.op.links and not self.subject.fused:
             return self._of_chain(filled, verdict)
         found = list(instabilities(filled, self.first))

@@ -15,7 +15,7 @@ from layerdiff.cases.model.recipes import stored_data
 from layerdiff.examine.other_dtypes import widened
 from layerdiff.examine.unit_values import shortened, unit_probes
 from layerdiff.judge.filled_case import FilledCase
-from layerdiff.judge.judging import difference, explained_by, verdict_of
+from layerdiff.judge.judging import explained_by, verdict_of
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch
 from layerdiff.reports.model.causes import Cause
@@ -23,6 +23,7 @@ from layerdiff.reports.model.finding import ProbeResult, Varied
 from layerdiff.targets.subject import Subject
 
 from .conventions import convention_of
+from .repeatability import comes_and_goes
 
 _WAYS = {
     NO_GRAD: Cause.WITHOUT_GRADIENTS,
@@ -138,7 +139,7 @@ class _Probes:
 
     def diagnosis(self) -> Diagnosis:
         filled, item = self.filled, self.item
-        if not self.repeats():
+        if comes_and_goes(self.subject, filled, self.mismatch, item, self.seen):
             return because(Cause.NOT_REPEATABLE, "the same call gives different results")
         if any(spec.layout != CONTIGUOUS for spec in self.case.specs) and self.right_on(
             self.case.map(_contiguous), Varied.LAYOUT, CONTIGUOUS
@@ -180,14 +181,6 @@ class _Probes:
         return self.noted(
             Varied.SIZE, "short axes", explained_by(small, "textbook", self.subject.observe(small), self.item)
         )
-
-    def repeats(self) -> bool:
-        """Memory that is read before it is written may hold the same twice in a row, so the first result counts too."""
-        if explained_by(self.filled, "textbook", self.seen, self.item):
-            return False
-        if self.mismatch.symptom is not Symptom.WRONG_TOTAL and not self.gives_it(self.seen):
-            return False
-        return not difference(self.filled, self.seen, self.subject.observe(self.filled), self.item)
 
     def gives_it(self, seen: Observation) -> bool:
         """Whether the mismatch's element has about the same wrong value in this observation."""

@@ -57,7 +57,7 @@ def beyond(old: Fault, new: Fault) -> str:
     ):
         return f"was only with {was.only_with}"
     if not numeric or proven:
-        return ""
+        return _more_erratic(old, new)
     # Cancellation is by its diagnosis rare and mild on plain values, and has no largest error on others.
     if new.cause != Cause.CANCELLATION and (reason := _on_plain_values(was, now, OTHER_CASE)):
         return reason
@@ -77,12 +77,18 @@ def worsened(old: Fault, new: Fault) -> str:
     if old.stage != new.stage:
         return f"now it fails in the {new.stage} stage: {now.symptom}"
     if old.cause == new.cause and old.has(Trait.ERRATIC) and {was.symptom, now.symptom} <= set(NUMERIC):
-        return ""
+        return _more_erratic(old, new)
     if old.major != new.major:
         return "was minor, now major" if new.major else "was major, now minor"
     if not same_symptom(was.symptom, now.symptom):
         return f"was {was.symptom}, now {now.symptom}"
     return _on_plain_values(was, now, SAME_CASE) or _grown("error", was.error, now.error, SAME_CASE)
+
+
+def _more_erratic(old: Fault, new: Fault) -> str:
+    """That two faults come and go does not make them one: a slight race is no excuse for junk."""
+    both = old.cause == new.cause == Cause.NOT_REPEATABLE
+    return _grown("error", old.measure.worst, new.measure.worst, OTHER_CASE) if both else ""
 
 
 def _straddles(old: Fault, new: Fault) -> bool:

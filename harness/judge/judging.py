@@ -24,9 +24,17 @@ from .verdict import Mismatch, Verdict
 
 
 def verdict_of(
-    filled: FilledCase, first: Observation, again: Observation | None = None, *, care: Care = "thorough"
+    filled: FilledCase,
+    first: Observation,
+    again: Observation | None = None,
+    *,
+    care: Care = "thorough",
+    same_bits: bool = True,
 ) -> Verdict:
-    """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone."""
+    """Less care means fewer trials for a failure. Only a thorough verdict can be trusted on one case alone.
+
+    Without `same_bits`, two results may differ as long as each is right.
+    """
     filled = _as_computed(filled, first)
     if filled.random:
         return _random_verdict(filled, first, care)
@@ -34,7 +42,11 @@ def verdict_of(
     differing = None if again is None else difference(filled, first, again)
     if again is None or (differing is None and again.status == "ok"):
         return verdict
-    found = [*_verdict(filled, again, care).mismatches, *verdict.mismatches, *filter(None, [differing])]
+    found = [
+        *_verdict(filled, again, care).mismatches,
+        *verdict.mismatches,
+        *([differing] if differing and same_bits else []),
+    ]
     return Verdict("failed", tuple({m.key: m for m in found}.values())) if found else verdict
 
 

@@ -21,6 +21,7 @@ Observe = Callable[[Call], Observation]
 # What a twin is compared on, by what it costs: every case, or some with mixed dtypes, or only some that are refused.
 Compared = Literal["all", "mixed", "refused"]
 FRESH_DRAWS = "fresh draws"  # what a function does not promise if it is pure, or its seed is fixed
+SAME_BITS = "same bits"  # and what it does not promise if its threads may add in any order
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Subject:
     run: Observe
     baselines: tuple[Twin, ...] = ()
     fused: bool = False  # whether it runs a chain as one function, whose links cannot be run alone
-    # Higher derivatives, of which only the first clear failure is then worth its time, and FRESH_DRAWS.
+    # Higher derivatives, of which only the first clear failure is then worth its time, FRESH_DRAWS and SAME_BITS.
     unpromised: Collection[str] = ()
     run_ahead: Callable[[Sequence[Call]], list[Observation]] | None = None  # runs the first few of several calls
     run_all: Callable[[Calls], Observation] | None = None
@@ -69,6 +70,11 @@ class Subject:
     def slow(self) -> bool:
         """Whether a new signature, or a new layout, costs seconds."""
         return self.capabilities.compiles == "slowly"
+
+    @property
+    def repeats_exactly(self) -> bool:
+        """Whether a second call must give the same bits. No framework promises that of a GPU, by default."""
+        return self.target.device == "cpu" and SAME_BITS not in self.unpromised
 
     def observe(self, filled: FilledCase, infer: bool = False) -> Observation:
         self.announce(filled)
