@@ -2,45 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from layerdiff.adapters.call import Observation
-from layerdiff.cases.declare.catalogue import OPS, Convention
+from layerdiff.cases.model.dtypes import SINGLE
 from layerdiff.examine.unit_values import redrawn
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.judging import explained_by, verdict_of
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Mismatch
-from layerdiff.reference.definition import REQUIRED
 from layerdiff.targets.subject import Subject
+
+from .other_definitions import other_definitions
 
 
 def convention_of(subject: Subject, filled: FilledCase, seen: Observation, mismatch: Mismatch) -> str | None:
     """Another definition under which the whole observation is right: a known one, or an option left unread."""
-    op, options, item = filled.op, filled.inputs.options, mismatch.item or 0
-    unread = [
-        Convention({name: not value if isinstance(value, bool) else default})
-        for name, value in options.items()
-        if (default := op.definition.options[name]) is not REQUIRED and (value != default or isinstance(value, bool))
-    ]
-    for convention in (*op.conventions(options), *unread):
-        other = OPS[convention.op] if convention.op else op
-        changed = {
-            k: v for k, v in {**filled.case.options, **convention.options}.items() if k in other.definition.options
-        }
-        case = replace(filled.case, op=other.name, options=changed)
-        alternative = if_valid(other, case)
-        if not (alternative and _nearer(alternative, mismatch) and explained_by(alternative, "textbook", seen, item)):
+    item = mismatch.item or 0
+    # A function that works in float32 follows its convention only that closely.
+    coarse = filled.precision.double and not explained_by(filled.in_single, "textbook", seen, item)
+    for other in other_definitions(filled.op, filled.case):
+        if not ((exact := if_valid(other.op, other.of(filled.case))) and _nearer(exact, mismatch)):
             continue
-        # On one small case, many definitions agree by chance.
-        others = (redrawn(filled, scale, 0) for scale in (1, 0.03, 0.001))
-        if _fits(alternative, seen) and all(
-            _fits(
-                FilledCase(other, replace(more, op=other.name, options=changed)), subject.observe(FilledCase(op, more))
-            )
-            for more in others
-        ):
-            return str(convention)
+        for precision in (None, SINGLE) if coarse else (None,):
+            alternative = exact.in_single if precision else exact
+            if not (explained_by(alternative, "textbook", seen, item) and _fits(alternative, seen)):
+                continue
+            # On one small case, many definitions agree by chance.
+            if all(
+                _fits(FilledCase(other.op, other.of(more), precision), subject.observe(FilledCase(filled.op, more)))
+                for more in (redrawn(filled, scale, 0) for scale in (1, 0.03, 0.001))
+            ):
+                return other.words
     return None
 
 
