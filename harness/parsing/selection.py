@@ -12,15 +12,21 @@ from layerdiff.cases.model.dtypes import SPELLINGS
 from layerdiff.errors import UsageError, unknown
 from layerdiff.numerics.gpu import require_gpu
 
+from .op_names import unknown_op
+
 _HINT = "`layerdiff list ops` shows them all."
+# For `check`, which can do without an op.
+CHECK_HINT = (
+    f"{_HINT} For any other function, name no op and pass your own reference: check(f, against=g, inputs=(x,))."
+)
 
 
-def find_op(name: str) -> Op:
+def find_op(name: str, hint: str = _HINT) -> Op:
     """An op, or a chain such as `selu>max_pool2d`."""
     keys = tuple(part.strip().lower() for part in name.split(JOIN))
-    for key in keys:
+    for key, given in zip(keys, name.split(JOIN), strict=True):
         if key not in OPS:
-            raise unknown("op", key if len(keys) > 1 else name, OPS, _HINT)
+            raise unknown_op(given.strip(), OPS, hint)
         if len(keys) > 1 and (reason := why_unchainable(OPS[key])):
             raise UsageError(f"{key} cannot be part of a chain, since it {reason}")
     if len(keys) > max(LENGTHS):
@@ -40,7 +46,7 @@ def select_ops(patterns: Sequence[str]) -> list[Op]:
         if not names and key != family:
             raise unknown("family", family, families)
         if not names:
-            raise unknown("op", pattern, [*OPS, *families], _HINT)
+            raise unknown_op(pattern, [*OPS, *families], _HINT)
         chosen.update(names)
     return [op for op in OPS.values() if op.name in chosen or not patterns] + list(chains.values())
 
