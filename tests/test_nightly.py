@@ -38,7 +38,7 @@ def test_the_oldest_releases_are_the_least_that_the_extras_allow():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for framework in AXES[0]:
         oldest = [line.partition(": ")[2] for line in DEPS if line.startswith(f"{framework}-oldest:")]
-        assert releases(oldest, "==") == releases(extras[framework], ">=")
+        assert releases(oldest, "==") == releases(extras.get(f"{framework}-cpu", extras[framework]), ">=")
 
 
 def test_every_release_gets_the_pinned_hypothesis():

@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("harness", "adapters", "cases", "reference", "reports")
@@ -85,3 +86,18 @@ import layerdiff
 print(bool(layerdiff.check(torch.relu, "relu", framework="torch", dtypes="float32", cases=4)))
 """
     assert python("-c", program, cwd=tmp_path).strip() == "True"
+
+
+def test_no_usual_extra_displaces_a_build_for_the_gpu():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+
+    def packages(extra):
+        for requirement in map(Requirement, extras[extra]):
+            if requirement.name == "layerdiff":
+                yield from (name for inner in requirement.extras for name in packages(inner))
+            else:
+                yield requirement.name
+
+    installed = {name for extra in ("all", "test") for name in packages(extra)}
+    assert {"tensorflow", "cupy-cuda13x"} <= installed
+    assert installed.isdisjoint({"tensorflow-cpu", "cupy-cuda12x"})

@@ -20,7 +20,8 @@ def require_gpu() -> Any:
     except ImportError as error:
         problem = "is not installed" if error.name == "cupy" else f"cannot be imported ({str(error).strip()})"
         raise Missing(
-            f"a GPU reference needs CuPy, which {problem}; run: pip install 'cupy-cuda12x>=14,<15'"
+            f"a GPU reference needs CuPy, which {problem}; run: pip install 'cupy-cuda13x>=14,<15', "
+            "or with CUDA 12 'cupy-cuda12x>=14,<15'"
         ) from error
     try:
         devices, reason = cupy.cuda.runtime.getDeviceCount(), ""

@@ -77,6 +77,7 @@ def gpu():
         pytest.skip(str(error))
 
 
+@pytest.mark.gpu
 @pytest.mark.usefixtures("gpu")
 def test_an_op_runs_on_a_gpu(op, samples):
     compare(op, samples(op.name) + samples(op.name, "empty"), 1e-9)
@@ -157,7 +158,7 @@ def test_what_cupy_cannot_hold_stays_on_the_cpu(strict):
 
 def test_a_missing_cupy_is_named_with_the_cure(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(Missing, match=r"CuPy, which is not installed; run: pip install 'cupy-cuda12x"):
+    with pytest.raises(Missing, match=r"CuPy, which is not installed; run: pip install 'cupy-cuda13x.*cupy-cuda12x"):
         require_gpu()
 
 
