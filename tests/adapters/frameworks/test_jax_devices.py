@@ -95,6 +95,7 @@ def test_an_absent_device_names_those_that_are_there():
         driver("compiled", "abacus")
 
 
+@pytest.mark.gpu
 def test_a_gpu_multiplies_in_full_precision():
     try:
         driver = load_driver("jax", "compiled", "cuda")

@@ -179,9 +179,28 @@ def test_an_absent_device_lists_the_others():
         load_driver("torch", "eager", "cuda")
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_results_come_back_on_their_gpu():
     seen = observe(torch.sin, device="cuda", placement="other")
     assert (seen.status, seen.misplaced) == ("ok", ())
     seen = observe(lambda x: x.cpu(), device="cuda")
     assert seen.misplaced == (Misplaced(0, "cpu", "cuda:0"),)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Adaptive pool MPS: input sizes must be divisible by output sizes.",
+        "Adaptive pool MPS: output sizes must be divisible by input sizes.",
+        "Adaptive pool MPS: Input height and width must both be greater than, or equal to, or lesser than output",
+        "scaled_dot_product_attention for MPS does not support dropout.",
+        "Output channels > 65536 not supported at the MPS device.",
+    ],
+)
+def test_what_mps_says_that_it_lacks_is_unsupported(text):
+    def refusing(x):
+        raise NotImplementedError(text)
+
+    seen = observe(refusing, refusals=True)
+    assert (seen.status, seen.refused) == ("unsupported", True)
