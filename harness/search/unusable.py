@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -44,6 +46,16 @@ class DeviceLost(Exception):
         counts.add(filled, seen, Verdict("failed", (mismatch,)))
         finding = new_finding(filled.op, subject, place, (witness,), 1)
         return JobResult(tuple(counts.settle(filled.op, subject, {place.dtype})), (finding,))
+
+
+@contextmanager
+def stopping_if_lost(subject: Subject, results: list[JobResult], notes: list[str]) -> Iterator[None]:
+    """End the block if the device is lost, and add that case to the results."""
+    try:
+        yield
+    except DeviceLost as lost:
+        results.append(lost.result(subject))
+        notes.append(STOPPED)
 
 
 def require_usable(driver: Driver) -> None:
