@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from layerdiff.cases.declare.catalogue import OPS, Convention, Op, Options
 from layerdiff.cases.generate.chain import chain, of_link
-from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.case import CONTIGUOUS, Case
+from layerdiff.cases.model.dtypes import round_to
+from layerdiff.cases.model.recipes import stored_data
 from layerdiff.reference.definition import REQUIRED, Function, Result
 
-GAINS = ("weight", "gamma", "scale")  # what a user's own reference may call the tensor that scales a norm
+GAINS = ("weight", "gamma", "scale", "w")  # what a user's own reference may call the tensor that scales a norm
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,14 @@ class OtherDefinition:
     words: str
     op: Op
     options: Options = field(default_factory=dict)  # those that differ
+    raised: str = ""  # a tensor whose values get 1 added, where the op has no formula to add it in
 
     def of(self, case: Case) -> Case:
         options = {**case.options, **self.options}
+        if spec := case.tensors.get(self.raised):
+            values = round_to(1 + spec.values().astype(float), spec.dtype)
+            spec = replace(spec, recipe=stored_data(values), layout=CONTIGUOUS)
+            case = replace(case, tensors={**case.tensors, self.raised: spec})
         return replace(
             case, op=self.op.name, options={k: v for k, v in options.items() if k in self.op.definition.options}
         )
@@ -32,7 +40,8 @@ def other_definitions(op: Op, case: Case) -> Iterator[OtherDefinition]:
     options = op.complete(case.options)
     single = list(_of_links(op, options) if op.links else _of_op(op, options))
     gains = [(name, words) for name, words in _gains(op) if name in case.tensors]
-    yield from (OtherDefinition(words, _plus_one(op, name)) for name, words in gains)
+    for name, words in gains:
+        yield OtherDefinition(words, op, raised=name) if op.program else OtherDefinition(words, _plus_one(op, name))
     yield from single
     for name, words in gains:
         for other in single:
@@ -73,7 +82,8 @@ def _gains(op: Op) -> Iterator[tuple[str, str]]:
         for name, words in _gains(link):
             yield f"{name}_{number}", f"{_link(number, link)} {words}"
     if not op.certified:
-        yield from ((name, f"matches with 1 + {name}") for name in GAINS)
+        named = (name for name in op.definition.tensors if re.split(r"[._]", name)[-1] in GAINS)
+        yield from ((name, f"matches with 1 + {name}") for name in named if name not in op.definition.indices)
     elif op.family == "normalization" and op.name.endswith("_norm"):
         yield "weight", "matches with 1 + weight"
 

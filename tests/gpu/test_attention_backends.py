@@ -5,7 +5,6 @@ import re
 import pytest
 
 import layerdiff
-from layerdiff.adapters.binding import Unsupported
 
 torch = pytest.importorskip("torch")
 attention = pytest.importorskip("torch.nn.attention")
@@ -30,7 +29,7 @@ def test_a_back_end_is_right(device, backend):
                 )
         except RuntimeError as error:
             if NO_KERNEL.search(str(error)):
-                raise Unsupported(f"{backend} does not take it") from error
+                raise layerdiff.Unsupported(f"{backend} does not take it") from error
             raise
 
     result = layerdiff.check(

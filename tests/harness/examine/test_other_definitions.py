@@ -43,6 +43,17 @@ def test_one_plus_weight_against_the_users_own_reference():
     assert found == {"matches with 1 + gamma"}
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_one_plus_weight_against_a_function_of_the_framework(dtype):
+    def gemma(x, weight):
+        return rms_norm(x.float(), 1 + weight.float()).to(x.dtype)
+
+    x = torch.randn(5, 16, generator=torch.Generator().manual_seed(0)).to(dtype)
+    result = layerdiff.check(gemma, against=rms_norm, inputs=(x[1:], x[0]), cases=20)
+    majors = (f for f in result.findings if f.severity == "major")
+    assert {w.convention or w.cause for f in majors for w in f.causes} == {"matches with 1 + weight"}
+
+
 def tanh_form(x):
     return F.gelu(x, approximate="tanh")
 
