@@ -25,10 +25,11 @@ from layerdiff.examples.example import leaves
 from layerdiff.examples.frameworks import framework_of, objects_of
 from layerdiff.known import known_file
 from layerdiff.parsing.quantities import MAX_CASES
-from layerdiff.parsing.selection import find_op, on_device, select_dtypes
+from layerdiff.parsing.selection import CHECK_HINT, find_op, on_device, select_dtypes
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.search.plan import Planner
 from layerdiff.search.record import JobResult
+from layerdiff.search.unusable import require_usable, stopping_if_lost
 from layerdiff.targets.choice import require_installed
 from layerdiff.targets.names import parse_target
 
@@ -117,12 +118,14 @@ def check(
         driver = load_driver(target.adapter, mode, target.device)
     except Unavailable as error:
         raise Missing(str(error)) from None
+    if target.device != "cpu":
+        require_usable(driver)
     asked = Asked(function, inputs, options, shapes, gradients, intent.ranges(values), adapter, target.device, driver)
     own = None if reference is None else OwnReference(op, reference, options)
     wanted = None if case is None else replaying.read(os.fspath(case))
     with driver.preserved():
         if against is None:
-            chosen = own.op if own else on_device([find_op(str(op))], reference_device)[0]
+            chosen = own.op if own else on_device([find_op(str(op), CHECK_HINT)], reference_device)[0]
             replaying.require_of(chosen, wanted)
             setup = for_op(asked, chosen, own, wanted.options if wanted else ())
         else:
@@ -145,7 +148,7 @@ def check(
     said |= {"require": sorted(required), "computes_in": stated.computes_in, "returns": stated.returns}  # type: ignore[dict-item]
     said |= {"overwrites": list(stated.overwrites)}  # type: ignore[dict-item]
     call = replaying.call_text(function, chosen, {"against": against, "reference": reference, "inputs": inputs}, said)
-    with kernel.running(call):
+    with kernel.running(call), stopping_if_lost(kernel.subject, procedure.results, notes):
         if wanted:
             filled, setup = replaying.prepared(wanted, setup, notes)
             procedure.replay(filled)

@@ -16,6 +16,7 @@ from layerdiff.adapters.discovery.adapter import KernelRules
 from layerdiff.adapters.discovery.callables import read_parameters
 from layerdiff.adapters.discovery.registry import ADAPTERS, declared_by, load_driver
 from layerdiff.adapters.drivers.driver import Driver, NotTensors
+from layerdiff.adapters.drivers.mishaps import guarded
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model import ids
 from layerdiff.examples.frameworks import objects_of
@@ -24,8 +25,9 @@ from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.reports.model.text import counted
+from layerdiff.search.unusable import DeviceLost
 from layerdiff.targets.names import baselines
-from layerdiff.targets.subject import FRESH_DRAWS, Subject, twin
+from layerdiff.targets.subject import FRESH_DRAWS, SAME_BITS, Subject, twin
 
 from . import crash_watch
 from .intent import Intent
@@ -58,17 +60,20 @@ class Kernel:
         self.inferred = False  # whether a probe has ever followed it
         self.omits_state = False  # whether it has returned no state, which is then read from its arguments
         self._replay = self._line = ""
+        self._filled: FilledCase
         self._sentinel: crash_watch.Sentinel
         self._outputs = len(op.outputs)
         twins = []
         for cause, other in baselines(target).items():
+            if cause is Cause.DEVICE:  # a GPU's kernel may refuse the host's pointers, or follow them and spoil the GPU
+                continue
             driver = load_driver(other.adapter, "eager" if cause is Cause.MODE else mode, other.device)
             # A user's function may tell a tracer from an array, so even a dear eager mode gets a few more cases.
             plainer = twin(cause, other, partial(self._observe, driver))
             twins.append(replace(plainer, compared="mixed") if plainer.compared == "refused" else plainer)
         record = replace(target, versions=self.driver.versions(), devices=self.driver.devices())
         run = partial(self._observe, self.driver)
-        unpromised = set(AXES).difference(required)
+        unpromised = {*AXES, SAME_BITS}.difference(required)
         if "seed" in pinned or not _draws_afresh(fitted, self.rules):
             unpromised.add(FRESH_DRAWS)
         self.subject = Subject(
@@ -110,6 +115,7 @@ class Kernel:
             yield f"if the seed of {self.subject.api} is fixed on purpose, make `seed` a parameter or pin that option"
 
     def _announce(self, filled: FilledCase) -> None:
+        self._filled = filled
         if sum(spec.recipe.length for spec in filled.case.specs) <= SPELT_OUT:
             self._line = f'{self._replay}case="{ids.encode(filled.case)}")'
         else:
@@ -140,7 +146,7 @@ class Kernel:
             call = replace(call, options={**call.options, "seed": 0})
         try:
             with self._sentinel.watching(self._line):
-                seen = self.intent.observation(driver.observe(self._call, self.intent.call(call)))
+                seen = self.intent.observation(guarded(partial(driver.observe, self._call), self.intent.call(call)))
         except NotTensors as error:
             outputs = ", ".join(self.op.outputs) or "what the reference returns"
             signature = f"\nThe expected signature is {expected(self.op.name, self.op.definition)}."
@@ -148,6 +154,8 @@ class Kernel:
                 f"{self.subject.api} returned {error.returned}, and must return {self.subject.target.adapter} "
                 f"tensors: {outputs}.{'' if self.op.program else signature}"
             ) from None
+        if seen.mishap == "unusable device":
+            raise DeviceLost(self._filled, seen)
         return self._without_absent_state(call, seen) if self.omits_state else seen
 
     def _without_absent_state(self, call: Call, seen: Observation) -> Observation:
