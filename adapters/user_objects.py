@@ -50,6 +50,10 @@ class Objects:
         """A count that grows when the tensor is written to."""
         return 0
 
+    def most_rows(self) -> int:
+        """How long an example's leading axes may be made."""
+        return 4099
+
     def opened(self, layer: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Module | None:
         """None if it is no module. The arguments serve a layer that makes its parameters on its first call."""
         return None

@@ -116,6 +116,8 @@ class _Writer:
             return [self.step(name, Kind.EXACT, _branch, [operands[0], *each], type)[0] for each, type in pairs]
         if name == "dot_general":
             return self._product(p["dimension_numbers"], operands, types[0])
+        if name in ("empty", "empty2"):
+            return [self.constant(np.zeros(types[0][1]), equation.outvars[0].aval)]
         if name == "convert_element_type":
             kind, run = _cast(self._types[operands[0]][0], types[0][0])
         elif found := step_of(equation.primitive, p):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,10 @@ class TorchObjects(Objects):
 
     def writes(self, x: Any) -> int:
         return int(x._version)
+
+    def most_rows(self) -> int:
+        """Triton's interpreter takes milliseconds for each program that is launched."""
+        return 16 if os.environ.get("TRITON_INTERPRET") == "1" else super().most_rows()
 
     def opened(self, layer: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Module | None:
         if not isinstance(layer, torch.nn.Module):

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from layerdiff.adapters.call import Stage
 from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, HALF, INTEGER, SINGLE
 from layerdiff.errors import NothingChecked
 from layerdiff.reports.model.finding import Finding, Witness
@@ -148,8 +149,6 @@ def summary(
 
 def _urgency(finding: Finding, dtypes: Sequence[str]) -> tuple[Any, ...]:
     """In the dtype that people train in, a wrong output comes first, and then what is furthest off."""
-    measure = finding.causes[0].measure
-    size = 1.0 if measure.worst is None else measure.worst
-    follows = all(witness.follows for witness in finding.causes)
-    stage = finding.stage not in ("forward", "gradient"), follows, -size, finding.stage
+    size = max(1.0 if witness.measure.worst is None else witness.measure.worst for witness in finding.causes)
+    stage = get_args(Stage).index(finding.stage), -size
     return not known.is_failure(finding), finding.severity, dtypes.index(finding.dtype), *stage

@@ -125,7 +125,7 @@ def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, examp
     narrowing = replace(narrowing, options=defaults | dict(narrowing.options))
     options = {name: source[0] for name, source in narrowing.options.items() if isinstance(source, list)}
     variation = Variation(op, example, catalogue_op.outliner(op), asked.ranges, options)
-    variation.explore()
+    variation.explore(objects_of(asked.adapter).most_rows())
     try:
         variation.outlined(variation.least)
     except Discard as error:

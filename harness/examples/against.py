@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from layerdiff.adapters.call import Call, Tensor
+from layerdiff.adapters.call import Call, Observation, Tensor
 from layerdiff.adapters.discovery.adapter import Adapter
 from layerdiff.adapters.discovery.callables import label
 from layerdiff.adapters.discovery.registry import load_named
 from layerdiff.adapters.drivers.driver import Driver, NotTensors
+from layerdiff.adapters.drivers.mishaps import with_mishap
 from layerdiff.adapters.failure import describe
 from layerdiff.adapters.program import NotModelled, Program
 from layerdiff.cases.declare.catalogue import Domains, Op, Options
@@ -66,7 +67,7 @@ class Against:
     def explore(self, driver: Driver, gradients: Collection[str]) -> None:
         """Find the shapes and values that the reference takes. Raises UsageError if it cannot serve."""
         variation = self.variation
-        variation.explore()
+        variation.explore(self.pair.objects.most_rows())
         try:
             found = variation.outlined(variation.least, tuple(gradients))
         except Discard as error:
@@ -100,9 +101,9 @@ class Against:
             ) from error
         except NotTensors as error:
             raise TypeError(f"{self._label} returned {error.returned}") from None
-        except MemoryError:
-            raise
         except Exception as error:
+            if with_mishap(Observation("raised", message=describe(error))).mishap:
+                raise  # the machine's trouble says nothing of these shapes
             raise Discard(f"it raised {describe(error)}") from error
         if any("complex" in program.types[value].dtype for value in program.outputs):
             raise Unmodelled(f"{self._label} returns complex numbers. Return their real and imaginary parts.")

@@ -15,7 +15,7 @@ Work = Callable[[Lengths], int | None]  # of the reference, or None if it refuse
 
 CASE_WORK = 3_000_000  # elements that the reference may compute in a drawn case
 _FEW = 3
-_RUNGS = (16, 64, 256, 1025, 4099, 16_384, LONG[-1])
+_RUNGS = (16, 64, 256, 1040, 4099, 16_384, LONG[-1])
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,11 @@ class Axis:
     longest: int
 
 
-def free_axes(example: Example, work: Work) -> list[Axis]:
-    """In the order of the first tensor's axes, which come last, so that its last one takes the widths of models."""
+def free_axes(example: Example, work: Work, most_rows: int) -> list[Axis]:
+    """In the order of the first tensor's axes, which come last, so that its last one takes the widths of models.
+
+    Only that one gets longer than `most_rows`, unless it is so in the example. A kernel may loop over the others.
+    """
     lengths: dict[int, int] = {}
     steps: dict[int, int] = {}
     candidates = _candidates(example)
@@ -39,11 +42,11 @@ def free_axes(example: Example, work: Work) -> list[Axis]:
                 lengths[given], steps[given] = min(found, given), step
                 break
     base = work(lengths) or 0
-    return [
-        Axis(given, steps[given], lengths[given], _longest(given, steps[given], lengths, work, base))
-        for given in candidates
-        if given in steps
-    ]
+    axes = []
+    for given in (given for given in candidates if given in steps):
+        most = LONG[-1] if given == candidates[-1] else max(most_rows, given)
+        axes.append(Axis(given, steps[given], lengths[given], _longest(given, steps[given], lengths, work, base, most)))
+    return axes
 
 
 def resized(shape: Shape, lengths: Lengths) -> Shape:
@@ -68,10 +71,10 @@ def _candidates(example: Example) -> list[int]:
     return [length for length in lengths if length not in fixed]
 
 
-def _longest(given: int, step: int, lengths: Lengths, work: Work, base: int) -> int:
+def _longest(given: int, step: int, lengths: Lengths, work: Work, base: int, most: int) -> int:
     """Found from below, since the work may grow with the square of a length."""
     longest = lengths[given]
-    for length in (rounded_up(rung, step) for rung in _RUNGS if rung > lengths[given]):
+    for length in (rounded_up(rung, step) for rung in _RUNGS if lengths[given] < rung <= most):
         found = work({**lengths, given: length})
         if found is None or found > max(CASE_WORK, 2 * base):
             break

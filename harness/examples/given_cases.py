@@ -120,7 +120,7 @@ class GivenCases:
 
 def _slices(case: Case, signature: Signature, wrong: Sequence[Mismatch]) -> Iterator[tuple[Case, Signature]]:
     """The smallest first, each cut around the wrong element and then from the end, where the last tile is."""
-    focus = {}
+    focus: dict[Shape, Shape] = {}
     for mismatch in (mismatch for mismatch in wrong if mismatch.index):
         spec = case.tensors[mismatch.item] if isinstance(mismatch.item, str) else case.cotangents[mismatch.item or 0]
         focus |= {spec.shape: mismatch.index} if spec else {}

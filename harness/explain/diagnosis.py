@@ -23,6 +23,7 @@ from layerdiff.reports.model.finding import ProbeResult, Varied
 from layerdiff.targets.subject import Subject
 
 from .conventions import convention_of
+from .reduced_precision import TF32_WORDS, follows_tf32
 from .repeatability import comes_and_goes
 
 _WAYS = {
@@ -153,6 +154,9 @@ class _Probes:
             self.case.cast(INTEGER, self.precision.name), Varied.DTYPE, self.precision.name
         ):
             return because(Cause.INTEGER_TRUNCATION, "right on the same values as floats")
+        if follows_tf32(self.subject, filled, item):
+            self.noted(Varied.CONVENTION, TF32_WORDS, True)
+            return because(Cause.CONVENTION, convention=TF32_WORDS)
         if not self.precision.double and (wider := self.right_in()) and not self.same_at_zero():
             return self.rounding(f"right in {wider}")
         tame = all(
@@ -166,6 +170,8 @@ class _Probes:
             return because(Cause.CONVENTION, convention=convention)
         if tame and self.precision.double and self.as_good_as_float32():
             return because(Cause.CANCELLATION, _ON_UNIT_VALUES)
+        if not filled.op.certified and (evidence := self.shrinks_with_precision(tame)):
+            return because(Cause.CANCELLATION, evidence)
         if self.at_tie_or_kink():
             return because(Cause.TIE_OR_KINK, "not a subgradient")
         if tame:
@@ -173,6 +179,20 @@ class _Probes:
         if self.right_when_small():
             return because(Cause.WRONG_AT_THIS_SIZE, "right on smaller tensors")
         return because(Cause.WRONG_FORMULA)
+
+    def shrinks_with_precision(self, tame: bool) -> str:
+        """A user's reference may be far more careful than the usual formula, whose loss no dtype then makes up for."""
+        if self.precision.double:
+            errors = (
+                error.max(initial=0) <= 1e-11 * np.abs(want).max(initial=0) for error, _, want in self.unit_errors()
+            )
+            return "nearly right on values of unit size" if not tame and all(errors) else ""
+        wide = FilledCase(self.filled.op, widened(self.case, DOUBLE))
+        got, want = self.filled.results(self.subject.observe(wide)).get(self.item), float(self.mismatch.want)
+        if got is None or got.values.shape != self.filled.expectation.want[self.item].shape:
+            return ""
+        nearer = abs(got.values[self.mismatch.index] - want) < abs(float(self.mismatch.got) - want) / 100
+        return f"far nearer in {DOUBLE.name}" if nearer else ""
 
     def right_when_small(self) -> bool:
         if (case := shortened(self.filled)) is None:
@@ -246,7 +266,9 @@ class _Probes:
         answer = self.filled.expectation.answers[self.item]
         choice = answer.high[self.mismatch.index] - answer.low[self.mismatch.index]
         wide = choice > max(self.mismatch.allowed, abs(float(self.mismatch.got) - float(self.mismatch.want)) / 1000)
-        wide &= self.filled.op.certified  # or the choice may be only the error bar of finite differences
+        wide &= self.filled.op.certified or bool(
+            self.filled.op.program
+        )  # or the choice may be only the error bar of finite differences
         return self.mismatch.symptom is Symptom.WRONG_TOTAL or (self.mismatch.stage != "forward" and bool(wide))
 
     def as_good_as_float32(self) -> bool:

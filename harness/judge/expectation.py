@@ -94,6 +94,11 @@ class Expectation:
         """Whether one rounding can change a result by any amount, because a choice then goes another way."""
         return self._branches
 
+    @property
+    def negligible(self) -> float:
+        """The size up to which a true value is zero but for the reference's own rounding."""
+        return 0.0
+
     def leeway(self) -> Results:
         """Of a huge case, the room at kinks and ties that its answers do not have yet."""
         return {}

@@ -86,7 +86,7 @@ class Grader:
         """Whether the bound would have caught a result of all zeros, unless zeros are right."""
         error = self.answer.distance(np.zeros(self.answer.want.shape), self.bounds.precision)
         passes = self._all(~(error > self.bounds.at(self.item, tier, trials)))
-        return np.logical_or(self._all(error == 0), np.logical_not(passes))
+        return np.logical_or(self._all(error <= self.bounds.expectation.negligible), np.logical_not(passes))
 
     def _all(self, mask: Values) -> Any:
         return self._by_case(mask).all(axis=0) if self._batched else everywhere(mask)

@@ -26,6 +26,7 @@ from .expectation import Answer, Expectation, Results
 from .inputs import Inputs
 
 JUMP = 1e4 * NUDGE  # of a result's size. A nudge that moves it by less has met no kink.
+_MISFITS = (RuntimeError, IndexError, ValueError)  # how a step refuses other shapes than it was recorded with
 
 
 class TracedExpectation(Expectation):
@@ -39,20 +40,29 @@ class TracedExpectation(Expectation):
         try:
             self.replay: Replay = self.op.program(self.case)
             program = self.replay.program
-            shapes = (dy and dy.shape == program.shape(y) for dy, y in zip(self.case.cotangents, program.outputs))  # noqa: B905
-            if False in shapes:
+            pairs = zip(self.case.cotangents, program.outputs, strict=False)
+            if any(dy and dy.shape != program.shape(y) for dy, y in pairs):
                 raise Discard("the shapes of its results depend on the values")
+            want = self._exact()
         except Discard as refusal:
             self.refusal = f"the reference refuses it: {refusal}"
             return
-        want, self._overflows = self.replay.exact(self._given(inputs.tensors, inputs.cotangents))
         self.want = self._complete(want)
         with np.errstate(all="ignore"):
             self.answers = self._answers()
 
+    def _exact(self) -> Results:
+        try:
+            want, self._overflows = self.replay.exact(self._unmoved)
+        except _MISFITS:
+            if self.replay.program.by_values:
+                raise Discard("it selects other elements in float64 than in the case's dtype") from None
+            raise
+        return want
+
     def results(self, observation: Observation) -> dict[Item, Tensor | None]:
-        found = {**dict(enumerate(observation.outputs)), **observation.gradients}  # type: ignore[dict-item]
-        return {item: tensor for item, tensor in found.items() if item in self.want}  # type: ignore[misc]
+        found: list[tuple[Item, Tensor | None]] = [*enumerate(observation.outputs), *observation.gradients.items()]
+        return {item: tensor for item, tensor in found if item in self.want}
 
     def evaluate(
         self,
@@ -98,6 +108,11 @@ class TracedExpectation(Expectation):
     def beyond_reference(self) -> bool:
         return bool((self.inputs.sizes[np.isfinite(self.inputs.sizes)] > 1e100).any())
 
+    @cached_property
+    def negligible(self) -> float:
+        """As the gradient of a bias on attention's keys is, which a softmax takes off again."""
+        return 1e-13 * max(float(np.abs(finite(y)).max(initial=0)) for y in self.want.values())
+
     def leeway(self) -> Results:
         with np.errstate(all="ignore"):
             spans = self._with_choices(self.answers)
@@ -116,7 +131,7 @@ class TracedExpectation(Expectation):
             dy = cotangents[position] if position < len(cotangents) else None
             given[value] = np.zeros(program.shape(value)) if dy is None else dy
         arrays = {value: np.asarray(plain(x)) for value, x in given.items()}
-        return {value: np.require(x, np.float64 if x.dtype.kind == "f" else None, "CW") for value, x in arrays.items()}
+        return {value: np.require(x, requirements=["C", "W"]) for value, x in arrays.items()}
 
     def _complete(self, results: Results) -> Results:
         """A gradient that the framework leaves out is zero."""
@@ -130,7 +145,7 @@ class TracedExpectation(Expectation):
         """Where values select elements, other values may select another number of them. Such a run says nothing."""
         try:
             results = self._complete(run())
-        except (RuntimeError, IndexError, ValueError):
+        except _MISFITS:
             if not self.replay.program.by_values:
                 raise
             return self.want

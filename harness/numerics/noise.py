@@ -212,7 +212,7 @@ class Noisy(np.ndarray[Any, Any]):
         arithmetic = self.arithmetic
         if ufunc is np.matmul:
             magnitude = np.asarray(np.abs(operands[0]) @ np.abs(operands[1]))
-            lines = functools.partial(lines_of_product, *map(np.asarray, operands))
+            lines = functools.partial(lines_of_product, np.asarray(operands[0]), np.asarray(operands[1]))
             total = arithmetic.sum(result, magnitude, np.shape(operands[0])[-1], lines)
             lost = arithmetic.may_overflow(magnitude)
             return np.where(lost, np.nan, total) if anywhere(lost) else total

@@ -248,7 +248,7 @@ class _Noise:
 def _lines(step: Step, operands: list[Values]) -> Callable[[int], Values] | None:
     if step.kind is Kind.REDUCE:
         return partial(lines_of_sum, operands[0], step.axes)
-    return partial(lines_of_product, *operands) if step.kind is Kind.PRODUCT else None
+    return partial(lines_of_product, operands[0], operands[1]) if step.kind is Kind.PRODUCT else None
 
 
 def _overflows(y: Values, operands: list[Values], precision: Precision) -> bool:
