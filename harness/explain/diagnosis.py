@@ -170,10 +170,10 @@ class _Probes:
             return because(Cause.CONVENTION, convention=convention)
         if tame and self.precision.double and self.as_good_as_float32():
             return because(Cause.CANCELLATION, _ON_UNIT_VALUES)
-        if not filled.op.certified and (evidence := self.shrinks_with_precision(tame)):
-            return because(Cause.CANCELLATION, evidence)
         if self.at_tie_or_kink():
             return because(Cause.TIE_OR_KINK, "not a subgradient")
+        if not filled.op.certified and (evidence := self.shrinks_with_precision(tame)):
+            return because(Cause.CANCELLATION, evidence)
         if tame:
             return because(Cause.WRONG_FOR_SOME_VALUES, _ON_UNIT_VALUES)
         if self.right_when_small():

@@ -37,9 +37,11 @@ def follows_tf32(subject: Subject, filled: FilledCase, item: Item) -> bool:
                 return False
             seen, want = subject.observe(other), other.expectation.want[item]
             got = other.results(seen).get(item)
-            if got is None or not explained_by(other.held_to(TF32), "textbook", seen, item):
+            if got is None or np.abs(want).max(initial=0) <= other.expectation.negligible:
                 return False
-            side.append(np.ravel(got.values - want) / max(np.abs(want).max(initial=0), SINGLE.tiny))
+            if not explained_by(other.held_to(TF32), "textbook", seen, item):
+                return False
+            side.append(np.ravel(got.values - want) / np.abs(want).max())
     first, second = (np.concatenate(side) for side in errors)
     return bool(np.linalg.norm(first - second) > np.linalg.norm(first) / 2 and first.std() > TF32.eps / 100)
 

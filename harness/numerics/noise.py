@@ -82,10 +82,10 @@ class Arithmetic:
         return result.reshape(arrays[0].shape)
 
     def flipped(self, moved: Values, true: Values) -> Values:
-        """The same errors with other signs."""
+        """Errors of about the same sizes, with other signs. Two such copies of an error hardly ever cancel."""
         if moved.size >= VAST:
             return self._blockwise(self.flipped, moved, true)
-        return np.asarray(true + finite(np.asarray(moved - true)) * np.sign(self.noise(moved)))
+        return np.asarray(true + finite(np.asarray(moved - true)) * self.noise(moved, 4 / 3))
 
     def loosened(self, values: Values) -> Values:
         """The result of a function such as exp, before it is rounded. Vector libraries are a few units off."""
