@@ -57,7 +57,7 @@ def arguments(step: str, device: str, budget: str, out: Path) -> list[str]:
         "reference": [reference, *(["-n", "4"] if cores() >= 8 else [])],  # CuPy compiles each kernel on one core
         "attention": ["tests/gpu/test_attention_backends.py", "-rP"],
         "triton": ["tests/gpu/test_triton.py"],
-        "devices": ["tests/gpu/test_cuda.py", TORCH_DRIVER, JAX_DEVICES]
+        "devices": ["tests/gpu/test_cuda.py", TORCH_DRIVER, JAX_DEVICES, "tests/harness/examples/test_recording.py"]
         if gpu
         else ["tests/harness/run/test_mishaps.py", "tests/adapters/frameworks/test_torch_precision.py"],
     }

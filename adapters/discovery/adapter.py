@@ -32,6 +32,7 @@ class KernelRules:
     packages: tuple[str, ...] = ()  # whose classes its tensors and modules are of
     objects: str = ""  # the class that reads those, if NumPy cannot
     recorder: str = ""  # the function that records a user's reference as a program
+    sender: str = ""  # and the one by which that program's arrays get to a device
 
 
 @dataclass(frozen=True)

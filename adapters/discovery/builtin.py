@@ -22,7 +22,11 @@ _TORCH = Adapter(
     devices=("cpu", "cuda", "mps"),
     driver="torch.driver:TorchDriver",
     kernels=KernelRules(
-        autocast=True, packages=("torch",), objects="torch.user_objects:TorchObjects", recorder="torch.recording:record"
+        autocast=True,
+        packages=("torch",),
+        objects="torch.user_objects:TorchObjects",
+        recorder="torch.recording:record",
+        sender="torch.device_array:sender",
     ),
 )
 _STATIC = "options are Python values, so under jax.jit they belong in static_argnames"

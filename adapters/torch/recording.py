@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..binding import Function
 from ..call import Call
 from ..program import Kind, NotModelled, Program, Step
+from .device_array import DeviceArray, on_device
 from .steps import UNWRITTEN, axes_of, kind_of, name_of, parts_of, terms_of
 from .tensors import dtype_name, to_torch
 
@@ -172,7 +173,7 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
 
 
 class _Run:
-    """One operator on NumPy arrays, in float64 on the CPU. It keeps none of the tensors that it was recorded with."""
+    """One operator in float64, on NumPy arrays or on a device's. It keeps no tensor that it was recorded with."""
 
     def __init__(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any], dtype: Any, *, promote: bool) -> None:
         self.quantised = dtype if _inexact(dtype) and dtype.itemsize == 1 and name_of(op) == "_to_copy" else None
@@ -185,14 +186,18 @@ class _Run:
         self.kwargs = {name: _planned(x) for name, x in kwargs.items() if name != "pin_memory"}
 
     def __call__(self, *arrays: Any) -> list[Any]:
-        tensors = (torch.from_numpy(x) for x in arrays)
+        device = next((x.tensor.device for x in arrays if isinstance(x, DeviceArray)), None)
+        tensors = (torch.from_numpy(x) if device is None else on_device(x, device) for x in arrays)
         if self.promote:
             tensors = (x if _inexact(x.dtype) else x.double() for x in tensors)
-        result = self.op(*_filled(self.args, tensors), **{k: _filled(x, tensors) for k, x in self.kwargs.items()})
+        args = _filled(self.args, tensors)
+        kwargs = {k: device if device and k == "device" else _filled(x, tensors) for k, x in self.kwargs.items()}
+        result = self.op(*args, **kwargs)
         results = [result] if torch.is_tensor(result) else [y for y in result if y is not None]
         if self.quantised:
             results = [y.to(self.quantised) for y in results]
-        return [_wide(y.zero_() if self.zeroed else y).numpy(force=True) for y in results]
+        results = [_wide(y.zero_() if self.zeroed else y) for y in results]
+        return [y.numpy(force=True) if device is None else DeviceArray(y) for y in results]
 
 
 def _planned(x: Any) -> Any:

@@ -101,7 +101,7 @@ def check(
     fail_fast: skip the remaining dtypes once one has a major finding.
     require, skip: of "inference", "jvp", "second_order" and "autocast", those that the function must support in full,
         and those not to try. For the rest only a plainly wrong answer is major.
-    reference_device: "cuda" lets CuPy compute the catalogue's reference of large cases.
+    reference_device: "cuda" computes the reference of large cases on the GPU: an op's in CuPy, and yours in torch.
 
     Raises TypeError if the function does not fit the op, and ValueError for other bad input or if no case could run.
     """
@@ -129,7 +129,7 @@ def check(
             replaying.require_of(chosen, wanted)
             setup = for_op(asked, chosen, own, wanted.options if wanted else ())
         else:
-            setup = against_reference(asked, against)
+            setup = against_reference(asked, against, reference_device)
     setup = replace(setup, narrowing=replace(setup.narrowing, contiguous=bool(contiguous)))
     chosen, fitted, variation = setup.op, setup.fitted, setup.variation
     stated = intent.stated(computes_in, returns, overwrites, list(chosen.definition.tensors))

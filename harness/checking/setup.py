@@ -52,12 +52,14 @@ class Setup:
     notes: list[str] = field(default_factory=list)
 
 
-def against_reference(asked: Asked, reference: Any) -> Setup:
+def against_reference(asked: Asked, reference: Any, reference_device: str) -> Setup:
     if asked.inputs is None:
         raise TypeError("against= needs inputs=, the arguments of one call, such as inputs=(x, weight)")
     if asked.options or asked.shapes is not None:
         raise TypeError("with against=, inputs= gives the shapes and all other arguments: leave out options and shapes")
-    against = Against(asked.function, reference, asked.inputs, asked.adapter, asked.device, asked.ranges)
+    against = Against(
+        asked.function, reference, asked.inputs, asked.adapter, asked.device, asked.ranges, reference_device
+    )
     variation = against.variation
     _require_floats(asked.ranges, variation.op)
     narrowing = Narrowing(names=(), unbatched=False, gradients=_gradients(asked, variation))

@@ -14,7 +14,7 @@ from layerdiff.adapters.call import Call, Observation, Tensor
 from layerdiff.adapters.discovery.adapter import Adapter
 from layerdiff.adapters.discovery.callables import label
 from layerdiff.adapters.discovery.registry import load_named
-from layerdiff.adapters.drivers.driver import Driver, NotTensors
+from layerdiff.adapters.drivers.driver import Driver, NotTensors, Unavailable
 from layerdiff.adapters.drivers.mishaps import with_mishap
 from layerdiff.adapters.failure import describe
 from layerdiff.adapters.program import NotModelled, Program
@@ -24,8 +24,9 @@ from layerdiff.cases.declare.draw import Discard, Slot
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
-from layerdiff.errors import UsageError
+from layerdiff.errors import Missing, UsageError, unknown
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.numerics.replay import Replay
 from layerdiff.reference.definition import Definition
 
@@ -47,12 +48,14 @@ class Against:
         adapter: Adapter,
         device: str,
         ranges: Mapping[str, Domain],
+        reference_device: str,
     ) -> None:
         if not adapter.kernels.recorder:
             raise UsageError(f"against= needs a kernel in torch or jax. For {adapter.name}, give a NumPy reference=.")
         if not callable(reference):
             raise TypeError(f"against must be a function or a module, not {type(reference).__name__}")
         self._record, self._device, self._label = load_named(adapter.kernels.recorder), device, label(reference)
+        self._send = _sender(adapter, reference_device)
         self._programs: OrderedDict[Hashable, Replay] = OrderedDict()
         self.pair = Pair(kernel, reference, inputs, objects_of(adapter))
         tensors = self.pair.example.tensors
@@ -85,7 +88,8 @@ class Against:
         if key in self._programs and self._programs[key].program.by_values:
             key = tuple(case.tensors.values()), case.differentiate
         if key not in self._programs:
-            self._programs[key] = Replay(self._recorded(case))
+            program = self._recorded(case)
+            self._programs[key] = Replay(program, self._send if program.peak >= LARGE else None)
             if len(self._programs) > KEPT:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)
@@ -186,6 +190,19 @@ class Against:
 
 class Unmodelled(UsageError):
     """Unlike a case that the reference refuses, this ends the check."""
+
+
+def _sender(adapter: Adapter, device: str) -> Any:
+    if device not in ("cpu", "cuda"):
+        raise unknown("device for the reference", device, ("cpu", "cuda"))
+    if device == "cpu":
+        return None
+    if not adapter.kernels.sender:
+        raise UsageError(f"a reference in {adapter.name} runs only on the CPU; leave out reference_device")
+    try:
+        return load_named(adapter.kernels.sender)(device)
+    except Unavailable as error:
+        raise Missing(str(error)) from None
 
 
 def _call(case: Case) -> Call:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from layerdiff.cases.model.dtypes import Values
@@ -13,6 +15,12 @@ def anywhere(mask: Values) -> bool:
 
 def everywhere(mask: Values) -> bool:
     return bool(np.count_nonzero(mask) == mask.size)
+
+
+def as_array(values: Any) -> Values:
+    """NumPy gives a scalar for an array of no axes. Unlike `np.asarray`, this leaves an array on its device."""
+    array: Values = np.asarray(values) if np.isscalar(values) else values
+    return array
 
 
 def finite(values: Values) -> Values:

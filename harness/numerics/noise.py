@@ -12,7 +12,7 @@ import numpy as np
 from layerdiff.cases.model.dtypes import SINGLE, Precision, Values
 
 from .long_sums import LONG_SUM, drift, lines_of_product, lines_of_sum
-from .masks import anywhere, finite
+from .masks import anywhere, as_array, finite
 
 _EXACT = {np.negative, np.positive, np.absolute, np.fabs, np.sign, np.maximum, np.minimum, np.floor, np.ceil, np.rint}
 _COMMON = {np.add, np.subtract, np.multiply, np.divide, np.sqrt}
@@ -76,7 +76,8 @@ class Arithmetic:
     def _blockwise(self, function: Callable[..., Values], *arrays: Values, spare: bool = False) -> Values:
         """In stretches that stay in the processor's cache. If the first array is `spare`, it may be written to."""
         flat = [x.reshape(-1) for x in arrays]
-        result = flat[0] if spare and flat[0].flags.writeable else np.empty_like(flat[0])
+        frozen = isinstance(flat[0], np.ndarray) and not flat[0].flags.writeable
+        result = flat[0] if spare and not frozen else np.empty_like(flat[0])
         for start in range(0, result.size, _POOL):
             result[start : start + _POOL] = function(*(x[start : start + _POOL] for x in flat))
         return result.reshape(arrays[0].shape)
@@ -85,7 +86,7 @@ class Arithmetic:
         """Errors of about the same sizes, with other signs. Two such copies of an error hardly ever cancel."""
         if moved.size >= VAST:
             return self._blockwise(self.flipped, moved, true)
-        return np.asarray(true + finite(np.asarray(moved - true)) * self.noise(moved, 4 / 3))
+        return as_array(true + finite(as_array(moved - true)) * self.noise(moved, 4 / 3))
 
     def loosened(self, values: Values) -> Values:
         """The result of a function such as exp, before it is rounded. Vector libraries are a few units off."""
@@ -149,7 +150,7 @@ class Arithmetic:
             return np.zeros(())
         eps = SINGLE.eps if self.precision.narrow and not self.narrow_sums else self.precision.eps
         size = finite(np.abs(start))
-        return np.asarray(eps * count / 4 * size * self.noise(like, self._eps / self.precision.eps))
+        return as_array(eps * count / 4 * size * self.noise(like, self._eps / self.precision.eps))
 
     def may_overflow(self, magnitude: Values) -> Values:
         """Whether some order of summation overflows even an accumulator of float32 or wider."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from random import Random
 
 import numpy as np
@@ -14,7 +14,7 @@ from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, Precision, Values, round_to
 
 from .long_sums import lines_of_product, lines_of_sum
-from .masks import anywhere, finite
+from .masks import anywhere, as_array, finite
 from .noise import Arithmetic
 
 Given = Mapping[int, Values]  # the inputs and cotangents, by their numbers
@@ -28,9 +28,11 @@ _BESIDE_ZERO = 1e-140
 
 
 class Replay:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, send: Callable[[Values], Values] | None = None) -> None:
+        """`send` puts an array on the device where the steps are to run."""
         self.program, self.peak = program, program.peak
         self._writes = any(step.kind is Kind.WRITE for step in program.steps)
+        self._send = None if self._writes else send  # a step on the host would write to a copy
         last = {value: position for position, step in enumerate(program.steps) for value in step.operands}
         self._spent: list[list[int]] = [[] for _ in program.steps]  # the values that no later step reads
         for value in last.keys() - set(program.results.values()):
@@ -132,7 +134,7 @@ class Replay:
     def _kept(self, own: Values, new: Values) -> Values:
         """A later write reaches a value's views only if it stays in the memory that the step gave it."""
         if not self._writes:
-            return np.asarray(new)
+            return as_array(new)
         own[...] = new
         return own
 
@@ -148,6 +150,8 @@ class Replay:
 
         def start(inputs: Given) -> dict[int, Values]:
             values = {**self.program.constants, **inputs}
+            if self._send:
+                return {value: self._send(x) for value, x in values.items()}
             return {value: x.copy() for value, x in values.items()} if self._writes else values
 
         values, true = start(given), None if exact is None else start(exact)
@@ -165,7 +169,7 @@ class Replay:
                 del values[value]
             values.update(zip(step.results, compute(step, operands), strict=True))
             del operands
-        return {item: values[value] for item, value in self.program.results.items()}
+        return {item: np.asarray(values[value]) for item, value in self.program.results.items()}
 
 
 class _Noise:
@@ -178,10 +182,10 @@ class _Noise:
     def stored(self, value: int, x: Values) -> Values:
         """A cotangent is kept in its output's dtype, which may be narrower than the case's."""
         own = self.replay._precision(value)
-        return np.asarray(self.arithmetic.in_precision(own).round(x.copy())) if self._coarser(own) else x
+        return as_array(self.arithmetic.in_precision(own).round(x.copy())) if self._coarser(own) else x
 
     def apart(self, moved: Values, true: Values) -> Values:
-        if moved.dtype.kind != "f" or moved is true or moved.shape != true.shape:
+        if moved.dtype.kind != "f" or moved.shape != true.shape:
             return moved
         return self.arithmetic.flipped(moved, true)
 
@@ -208,12 +212,12 @@ class _Noise:
             return [(None, 0)] * len(step.results)
 
         def of(change: Callable[[Values], Values]) -> list[Values]:
-            changed = (np.asarray(change(x), x.dtype) if x.dtype.kind in "fc" else x for x in operands)
+            changed = (as_array(change(x)) if x.dtype.kind in "fc" else x for x in operands)
             return [np.real(y) for y in step.run(*changed)]
 
-        magnitudes, shape = of(np.abs), operands[0].shape
+        magnitudes, shape = of(_sizes), operands[0].shape
         if step.kind is Kind.SUM and not step.terms:
-            return list(zip(magnitudes, of(lambda x: x != 0), strict=True))
+            return list(zip(magnitudes, of(lambda x: np.asarray(x != 0, x.dtype)), strict=True))
         count = shape[-1] if step.kind is Kind.PRODUCT else step.terms or math.prod(shape[i] for i in step.axes)
         return [(magnitude, count) for magnitude in magnitudes]
 
@@ -233,7 +237,7 @@ class _Noise:
                 self._terms[value] = int(count)
         else:
             moved = arithmetic.round(self._before_rounding(step, operands, y, arithmetic))
-        return np.asarray(moved if step.varies else np.where(round_to(true, own.name) == true, true, moved))
+        return as_array(moved if step.varies else np.where(round_to(np.asarray(true), own.name) == true, true, moved))
 
     def _before_rounding(self, step: Step, operands: list[Values], y: Values, arithmetic: Arithmetic) -> Values:
         if step.kind is Kind.ADD and len(operands) == 2:
@@ -245,10 +249,16 @@ class _Noise:
         return arithmetic.loosened(y) if step.kind in (Kind.LIBRARY, Kind.NEAR_ONE) else y
 
 
+def _sizes(x: Values) -> Values:
+    return np.abs(x) if x.dtype.kind == "f" else np.abs(x).astype(x.dtype)
+
+
 def _lines(step: Step, operands: list[Values]) -> Callable[[int], Values] | None:
     if step.kind is Kind.REDUCE:
-        return partial(lines_of_sum, operands[0], step.axes)
-    return partial(lines_of_product, operands[0], operands[1]) if step.kind is Kind.PRODUCT else None
+        return lambda turn: lines_of_sum(np.asarray(operands[0]), step.axes, turn)
+    if step.kind is Kind.PRODUCT:
+        return lambda turn: lines_of_product(np.asarray(operands[0]), np.asarray(operands[1]), turn)
+    return None
 
 
 def _overflows(y: Values, operands: list[Values], precision: Precision) -> bool:

@@ -5,6 +5,8 @@ import pytest
 
 from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.discovery.registry import load_driver, load_named
+from layerdiff.cases.model.dtypes import HALF, SINGLE
+from layerdiff.numerics.noise import Arithmetic
 from layerdiff.numerics.replay import Replay
 
 torch = pytest.importorskip("torch")
@@ -82,3 +84,28 @@ def test_a_program_gives_the_frameworks_outputs_and_gradients(framework, name):
     assert results.keys() == wanted.keys()
     for item, tensor in wanted.items():
         np.testing.assert_allclose(results[item], tensor.values, rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("name", [*TORCH, "vast"])
+def test_a_device_gives_the_hosts_results_and_noise(name, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    function = TORCH.get(name, lambda x, w: (x @ w.T).softmax(-1).sum(0).log())
+    random, shapes = np.random.default_rng(0), [(4, 6), (6, 6)] if name in TORCH else [(1500, 4), (1400, 4)]
+    tensors = {name: Tensor(random.normal(size=shape), "float32") for name, shape in zip("xw", shapes, strict=True)}
+    record = load_named("torch.recording:record")
+    program = record(lambda x, w: [function(x, w)], Call("f", "f", tensors, {}, ("x", "w")), "cpu", ())
+    given = {value: tensors[name].values for name, value in program.inputs.items()}
+    given[program.cotangents[0]] = random.normal(size=program.shape(program.outputs[0]))
+
+    def runs(replay):
+        yield replay.exact(given)[0]
+        yield replay.nudged(given, 1, rising=True)
+        yield replay.noisy(given, Arithmetic(HALF, 1), given)
+        yield replay.noisy(given, Arithmetic(SINGLE, 3))
+
+    there = Replay(program, load_named("torch.device_array:sender")(device))
+    for got, want in zip(runs(there), runs(Replay(program)), strict=True):
+        for item in want:
+            np.testing.assert_allclose(got[item], want[item], rtol=1e-5, atol=1e-6)
