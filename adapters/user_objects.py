@@ -50,9 +50,9 @@ class Objects:
         """A count that grows when the tensor is written to."""
         return 0
 
-    def most_rows(self) -> int:
-        """How long an example's leading axes may be made."""
-        return 4099
+    def longest(self) -> tuple[int, int]:
+        """How long an example's leading axes may be made, and its last one."""
+        return 4099, 70_000
 
     def opened(self, layer: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Module | None:
         """None if it is no module. The arguments serve a layer that makes its parameters on its first call."""

@@ -21,6 +21,10 @@ class JaxObjects(Objects):
     def device(self, x: Any) -> str:
         return "cpu" if next(iter(x.devices())).platform == "cpu" else "cuda"
 
+    def longest(self) -> tuple[int, int]:
+        """A loop over tiles is unrolled, and then takes minutes to compile."""
+        return 300, 4099
+
     def opened(self, layer: Any, arguments: Sequence[Any], keywords: Named) -> Module | None:
         for library, kind in (("flax.nnx", _nnx), ("flax.linen", _linen), ("equinox", _equinox)):
             if library in sys.modules and isinstance(layer, sys.modules[library].Module):

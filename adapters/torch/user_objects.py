@@ -37,9 +37,9 @@ class TorchObjects(Objects):
     def writes(self, x: Any) -> int:
         return int(x._version)
 
-    def most_rows(self) -> int:
+    def longest(self) -> tuple[int, int]:
         """Triton's interpreter takes milliseconds for each program that is launched."""
-        return 16 if os.environ.get("TRITON_INTERPRET") == "1" else super().most_rows()
+        return (16, 4099) if os.environ.get("TRITON_INTERPRET") == "1" else super().longest()
 
     def opened(self, layer: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Module | None:
         if not isinstance(layer, torch.nn.Module):

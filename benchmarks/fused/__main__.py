@@ -60,7 +60,9 @@ def _totals(done: dict[tuple[str, str, int], Trial], twins: Sequence[str], dtype
 
 def measure(functions: list[Fused], args: argparse.Namespace) -> bool:
     tasks = [(f, which, seed) for seed in args.seeds for f in functions for which in ("faulty", *args.twins)]
-    results = spread(trials.run, [(f.name, which, seed, args.dtypes) for f, which, seed in tasks], args.jobs)
+    results = spread(
+        trials.run, [(f.name, which, seed, args.dtypes, args.cases) for f, which, seed in tasks], args.jobs
+    )
     done = {}
     for (function, which, seed), trial in zip(tasks, results, strict=True):
         done[function.name, which, seed] = trial
@@ -91,6 +93,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="a glob, or a part of a name")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--dtypes", nargs="+", default=["float32", "bfloat16"])
+    parser.add_argument("--cases", type=int, help="for each check, in place of the default")
     parser.add_argument("--twins", nargs="*", choices=TWINS, default=TWINS[:2], help="default: all but compiled")
     parser.add_argument("--verify", action="store_true", help="test the twins and faults themselves, without layerdiff")
     parser.add_argument("--jobs", type=int, default=2)

@@ -34,7 +34,7 @@ def is_close(function: Fused, which: str, dtype: str, seed: int) -> bool:
     return True
 
 
-def run(name: str, which: str, seed: int, dtypes: Sequence[str]) -> Trial:
+def run(name: str, which: str, seed: int, dtypes: Sequence[str], cases: int | None = None) -> Trial:
     function = named(name)
     not_close = [dtype for dtype in dtypes if not is_close(function, which, dtype, seed)]
     inputs = tuple(native(function.framework, value) for value in function.inputs(Draw(seed)))
@@ -46,6 +46,7 @@ def run(name: str, which: str, seed: int, dtypes: Sequence[str]) -> Trial:
             inputs=inputs,
             dtypes=list(dtypes),
             seed=seed,
+            cases=cases,
             fail_fast=which == "faulty",  # the dtypes are independent, so this only saves time
             **function.intents,
         )

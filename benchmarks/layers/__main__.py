@@ -12,9 +12,9 @@ from layers.layer import LISTS, load
 
 
 def measure(names: list[str], args: argparse.Namespace) -> bool:
-    tasks = [(args.list, name, seed, args.dtypes) for seed in args.seeds for name in names]
+    tasks = [(args.list, name, seed, args.dtypes, args.cases) for seed in args.seeds for name in names]
     totals: Counter[str] = Counter()
-    for (_, name, seed, _), trial in zip(tasks, spread(trials.run, tasks, args.jobs), strict=True):
+    for (_, name, seed, *_), trial in zip(tasks, spread(trials.run, tasks, args.jobs), strict=True):
         found = Counter(severity for severity, _ in trial.findings)
         totals.update(found, cases=trial.cases, inconclusive=trial.inconclusive)
         totals.update(failed=int(found["major"] > 0), raised=int(bool(trial.error)))
@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="a glob, or a part of a name")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--dtypes", nargs="+", default=["float32", "bfloat16", "float16"])
+    parser.add_argument("--cases", type=int, help="for each check, in place of the default")
     parser.add_argument("--verify", action="store_true", help="only build and call each layer, without layerdiff")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--verbose", action="store_true", help="print each result in full")

@@ -22,13 +22,13 @@ class Trial:
     error: str = ""  # `check` itself raised
 
 
-def run(which: str, name: str, seed: int, dtypes: Sequence[str]) -> Trial:
+def run(which: str, name: str, seed: int, dtypes: Sequence[str], cases: int | None = None) -> Trial:
     layer = load(which)[name]()
     against = layer.op or ("itself" if layer.against is layer.module else "another implementation")
     given = {} if layer.op else {"against": layer.against, "inputs": layer.inputs}
     start = time.perf_counter()
     try:
-        result = layerdiff.check(layer.module, layer.op, **given, dtypes=list(dtypes), seed=seed)
+        result = layerdiff.check(layer.module, layer.op, **given, dtypes=list(dtypes), seed=seed, cases=cases)
     except Exception as error:
         return Trial(against, time.perf_counter() - start, error=f"{type(error).__name__}: {error}")
     findings = [(f.severity, f"{f.dtype} {f.stage} {f.kind}: {f.message}") for f in result.findings]

@@ -127,7 +127,7 @@ def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, examp
     narrowing = replace(narrowing, options=defaults | dict(narrowing.options))
     options = {name: source[0] for name, source in narrowing.options.items() if isinstance(source, list)}
     variation = Variation(op, example, catalogue_op.outliner(op), asked.ranges, options)
-    variation.explore(objects_of(asked.adapter).most_rows())
+    variation.explore(objects_of(asked.adapter).longest())
     try:
         variation.outlined(variation.least)
     except Discard as error:

@@ -70,7 +70,7 @@ class Against:
     def explore(self, driver: Driver, gradients: Collection[str]) -> None:
         """Find the shapes and values that the reference takes. Raises UsageError if it cannot serve."""
         variation = self.variation
-        variation.explore(self.pair.objects.most_rows())
+        variation.explore(self.pair.objects.longest())
         try:
             found = variation.outlined(variation.least, tuple(gradients))
         except Discard as error:

@@ -15,7 +15,7 @@ Work = Callable[[Lengths], int | None]  # of the reference, or None if it refuse
 
 CASE_WORK = 3_000_000  # elements that the reference may compute in a drawn case
 _FEW = 3
-_RUNGS = (16, 64, 256, 1040, 4099, 16_384, LONG[-1])
+_RUNGS = (16, 64, 300, 1040, 4099, 16_384, LONG[-1])
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Axis:
     longest: int
 
 
-def free_axes(example: Example, work: Work, most_rows: int) -> list[Axis]:
+def free_axes(example: Example, work: Work, limits: tuple[int, int]) -> list[Axis]:
     """In the order of the first tensor's axes, which come last, so that its last one takes the widths of models.
 
-    Only that one gets longer than `most_rows`, unless it is so in the example. A kernel may loop over the others.
+    `limits` are for the other axes and for that one, unless they are longer in the example.
     """
     lengths: dict[int, int] = {}
     steps: dict[int, int] = {}
@@ -44,7 +44,7 @@ def free_axes(example: Example, work: Work, most_rows: int) -> list[Axis]:
     base = work(lengths) or 0
     axes = []
     for given in (given for given in candidates if given in steps):
-        most = LONG[-1] if given == candidates[-1] else max(most_rows, given)
+        most = max(limits[given == candidates[-1]], given)
         axes.append(Axis(given, steps[given], lengths[given], _longest(given, steps[given], lengths, work, base, most)))
     return axes
 

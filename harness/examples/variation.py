@@ -77,8 +77,8 @@ class Variation:
             ordinary=largest,  # what the user has is ordinary to them
         )
 
-    def explore(self, most_rows: int) -> None:
-        self.axes = free_axes(self.example, self._work, most_rows)
+    def explore(self, limits: tuple[int, int]) -> None:
+        self.axes = free_axes(self.example, self._work, limits)
         self.least_work = self._work(self.least) or 0
 
     @property
