@@ -88,8 +88,8 @@ class Program:
         return sum(sizes) + sum(read) + STEP_WORK * len(self.steps)
 
     def prune(self) -> None:
-        """Drop the steps that no result needs. A write may reach any value through a view, so then all stay."""
-        if any(step.kind is Kind.WRITE for step in self.steps):
+        """Drop the steps that no result needs. A write may reach any value, and Python may read any."""
+        if self.by_values or any(step.kind is Kind.WRITE for step in self.steps):
             return
         needed, kept = set(self.results.values()), []
         for step in reversed(self.steps):

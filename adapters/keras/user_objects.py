@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,8 +32,10 @@ def opened(layer: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) ->
 
     parameters, state = (_named(layer, group) for group in (layer.trainable_variables, layer.non_trainable_variables))
     # Made now, since a copy that is first asked for inside a trace would keep that trace's tensors.
-    for dtype in ("float64", "float32", "bfloat16", "float16"):
-        in_dtype(dtype)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that jax narrows the float64 copy's own values, which are never used
+        for dtype in ("float64", "float32", "bfloat16", "float16"):
+            in_dtype(dtype)
 
     def call(tensors: Mapping[str, Any], arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         given = (x for x in keras.tree.flatten([list(arguments), dict(keywords), *tensors.values()]) if _is_float(x))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,8 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
         if op in _READS or torch.Tag.dynamic_output_shape in op.tags:
             indices = args[1] if op is aten.index.Tensor else ()
             self.program.by_values |= not indices or any(i is not None and i.dtype == torch.bool for i in indices)
+        if op is aten._local_scalar_dense.default and not _inexact(args[0].dtype):
+            return self._read(args[0])
         if op in _READS or not any("Tensor" in str(result.type) for result in op._schema.returns):
             return op(*args, **kwargs)
         if torch.Tag.nondeterministic_seeded in op.tags and not _resting(op, args, kwargs):
@@ -110,6 +113,13 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
                 raise NotModelled(str(op))
             kind = Kind.LIBRARY
         return self._step(op, kind, args, kwargs)
+
+    def _read(self, x: Any) -> Any:
+        """The later steps may follow from this flag or index, so the program holds only while it stays the same."""
+        value, operand = x.item(), self.number(x)
+        result = self.program.value(dtype_name(x), x.shape)
+        self.program.steps.append(Step("item", Kind.EXACT, partial(_expect, value), (operand,), (result,), False))
+        return value
 
     def _without_result(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if op._schema.is_mutable:
@@ -198,6 +208,12 @@ class _Run:
             results = [y.to(self.quantised) for y in results]
         results = [_wide(y.zero_() if self.zeroed else y) for y in results]
         return [y.numpy(force=True) if device is None else DeviceArray(y) for y in results]
+
+
+def _expect(value: Any, x: Any) -> list[Any]:
+    if x.item() != value:
+        raise ValueError("these values take another branch than was recorded")
+    return [x]
 
 
 def _planned(x: Any) -> Any:

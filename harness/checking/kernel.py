@@ -156,6 +156,12 @@ class Kernel:
             ) from None
         if seen.mishap == "unusable device":
             raise DeviceLost(self._filled, seen)
+        if seen.status == "raised" and self.fit.reference and not call.way:
+            # A reference is recorded on contiguous tensors, so only now does it show which others it refuses.
+            theirs = guarded(partial(driver.observe, self.fit.reference), replace(call, infer=False))
+            if (theirs.status, theirs.stage) == (seen.status, seen.stage):
+                return Observation("unsupported", message=f"the reference refuses it too: {theirs.message}")
+        seen = replace(seen, trade=self.fit.trade)
         return self._without_absent_state(call, seen) if self.omits_state else seen
 
     def _without_absent_state(self, call: Call, seen: Observation) -> Observation:

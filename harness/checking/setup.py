@@ -64,7 +64,9 @@ def against_reference(asked: Asked, reference: Any, reference_device: str) -> Se
     _require_floats(asked.ranges, variation.op)
     narrowing = Narrowing(names=(), unbatched=False, gradients=_gradients(asked, variation))
     against.explore(asked.driver, narrowing.gradients or ())
-    fitted = Fit(against.pair.kernel, tuple(variation.op.definition.tensors), {}, (), {}, False, ())
+    fitted = Fit(
+        against.pair.kernel, tuple(variation.op.definition.tensors), {}, (), {}, False, (), against.pair.reference
+    )
     return Setup(variation.op, fitted, narrowing, variation, against.pair.notes)
 
 
@@ -91,7 +93,7 @@ def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[st
     if layer:
         if not tensors:
             example.tensors = layer.made_up_inputs(example, options, asked.driver) | example.tensors
-        fitted = Fit(layer, (), dict.fromkeys(example.tensors, REQUIRED), (), {}, False, ())
+        fitted = Fit(layer, (), dict.fromkeys(example.tensors, REQUIRED), (), {}, False, (), trade=layer.trade)
     else:
         by_position = asked.adapter.kernels.tensors_by_position
         fitted = fit(

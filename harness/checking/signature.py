@@ -26,6 +26,8 @@ class Fit:
     bound: Mapping[str, Any]  # options that a partial has set already
     open_ended: bool  # whether it may need more than its signature shows
     strangers: tuple[str, ...]  # a sentence for each parameter that the op lacks
+    reference: Callable[..., Any] | None = None  # the user's own, which takes the same tensors
+    trade: tuple[str, str] | None = None  # a fast algorithm that a module documents, and the stable way
 
     def call(self, values: Mapping[str, Any]) -> Any:
         arguments = {name: values[name] for name in self.named if name in values}

@@ -27,6 +27,7 @@ from layerdiff.cases.model.recipes import Recipe
 from layerdiff.errors import Missing, UsageError, unknown
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
+from layerdiff.judge.traced import MISFITS
 from layerdiff.numerics.replay import Replay
 from layerdiff.reference.definition import Definition
 
@@ -77,8 +78,8 @@ class Against:
             raise UsageError(f"{self._label} cannot be the reference for these inputs: {error}") from error
         if len(found.cotangents) > 1:
             self._match_results(driver)
-        self._keep_to_its_domain()
         self._require_no_escape()
+        self._keep_to_its_domain()
 
     def _replay(self, case: Case) -> Replay:
         """Raises Discard if the reference refuses the case."""
@@ -180,11 +181,15 @@ class Against:
             return
         if not any(program.by_values for program in programs):
             ops = [replace(self.variation.op, program=lambda case, p=p: Replay(p)) for p in programs]  # type: ignore[misc]
-            first, second = (FilledCase(op, cases[0]).expectation.want for op in ops)
-            if not all(np.array_equal(first[item], second.get(item, ()), equal_nan=True) for item in first):
+            try:
+                first, second = (FilledCase(op, cases[0]).expectation.want for op in ops)
+                same = all(np.array_equal(first[item], second.get(item, ()), equal_nan=True) for item in first)
+            except MISFITS:
+                same = False
+            if not same:
                 raise Unmodelled(
                     f"{self._label} cannot be the reference: one of its steps is done outside its framework, as in "
-                    "NumPy or a compiled kernel, or it keeps something from one call to the next"
+                    "NumPy, tolist() or a compiled kernel, or it keeps something from one call to the next"
                 )
 
 

@@ -22,6 +22,7 @@ from layerdiff.cases.model.ids import frozen
 from layerdiff.cases.model.recipes import Recipe, fill
 from layerdiff.errors import UsageError, suggestion
 from layerdiff.numerics.noise import Arithmetic, noisy
+from layerdiff.reference.fast import ONE_PASS_VARIANCE
 
 from .example import Example, Given, parameter_names, split
 from .variation import Outline, Outliner
@@ -80,6 +81,8 @@ class Layer:
     def __init__(self, layer: Any, module: Module, op: Op, objects: Objects) -> None:
         self.module, self.op, self.objects, self.label = module, op, objects, label(layer)
         self.__name__ = self.label
+        fast = getattr(layer, "use_fast_variance", False) and op.name in ONE_PASS_VARIANCE
+        self.trade = ("a one-pass variance", "use_fast_variance=False") if fast else None
         self.own = {**module.parameters, **module.state}
         self.names: dict[str, str] = {}  # the module's for each of the op's
         for name in self.own:

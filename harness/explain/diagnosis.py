@@ -157,6 +157,8 @@ class _Probes:
         if follows_tf32(self.subject, filled, item):
             self.noted(Varied.CONVENTION, TF32_WORDS, True)
             return because(Cause.CONVENTION, convention=TF32_WORDS)
+        if filled.op.program and filled.expectation.overflows:
+            return because(Cause.OVERFLOW, "a step of the reference overflows too")
         if not self.precision.double and (wider := self.right_in()) and not self.same_at_zero():
             return self.rounding(f"right in {wider}")
         tame = all(

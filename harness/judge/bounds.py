@@ -170,7 +170,7 @@ class Bounds:
             np.abs(deviation, out=deviation)
             if not everywhere(np.isfinite(deviation)):
                 # A NaN that noise alone makes means no answer. One that only a textbook formula makes is its flaw.
-                lost = 0 if algorithm or (e.op.program and tier == "textbook") else np.inf
+                lost = 0 if algorithm or (e.op.program and tier == "textbook" and not e.jumps) else np.inf
                 same = (results[item] == want) | np.isnan(want)
                 deviation = np.where(same, 0, np.where(np.isfinite(deviation), deviation, lost))
             deviations[item] = _pooled(deviation, e.inputs.period) if item in self._repeating else deviation

@@ -26,7 +26,7 @@ from .expectation import Answer, Expectation, Results
 from .inputs import Inputs
 
 JUMP = 1e4 * NUDGE  # of a result's size. A nudge that moves it by less has met no kink.
-_MISFITS = (RuntimeError, IndexError, ValueError)  # how a step refuses other shapes than it was recorded with
+MISFITS = (RuntimeError, IndexError, ValueError)  # how a step refuses other shapes than it was recorded with
 
 
 class TracedExpectation(Expectation):
@@ -54,9 +54,9 @@ class TracedExpectation(Expectation):
     def _exact(self) -> Results:
         try:
             want, self._overflows = self.replay.exact(self._unmoved)
-        except _MISFITS:
+        except MISFITS:
             if self.replay.program.by_values:
-                raise Discard("it selects other elements in float64 than in the case's dtype") from None
+                raise Discard("it takes other branches in float64 than in the case's dtype") from None
             raise
         return want
 
@@ -92,7 +92,7 @@ class TracedExpectation(Expectation):
 
     @property
     def jumps(self) -> bool:
-        return self.replay.picks or self.replay.has(Kind.KINK)
+        return self.replay.picks or self.replay.has(Kind.KINK) or self.replay.program.by_values
 
     @cached_property
     def overflows(self) -> bool:
@@ -142,14 +142,16 @@ class TracedExpectation(Expectation):
         return {**{item: np.require(y, None, "C") for item, y in wide.items()}, **unused}  # type: ignore[dict-item]
 
     def _disturbed(self, run: Callable[[], Results]) -> Results:
-        """Where values select elements, other values may select another number of them. Such a run says nothing."""
+        """Other values may take another branch, or select another number of elements. Any result may then come."""
         try:
             results = self._complete(run())
-        except _MISFITS:
+        except MISFITS:
             if not self.replay.program.by_values:
                 raise
-            return self.want
-        return results if all(results[item].shape == want.shape for item, want in self.want.items()) else self.want
+        else:
+            if all(results[item].shape == want.shape for item, want in self.want.items()):
+                return results
+        return {item: np.full(want.shape, np.nan) for item, want in self.want.items()}
 
     def _answers(self) -> dict[Item, Answer]:
         reached, answers = self._reached_by_nan(), {}

@@ -196,3 +196,26 @@ def test_in_jax():
     assert not check(kernel(jax.nn.gelu), swiglu, *inputs, cases=8)
     with pytest.raises(ValueError, match="the primitive fft"):
         check(swiglu, lambda x, w: jax.numpy.fft.fft(x @ w).real, *inputs)
+
+
+def test_experts_that_are_chosen_in_python_get_no_false_alarm():
+    def experts(x, gate, weights):
+        chosen, y = (x @ gate).argmax(-1), torch.zeros_like(x)
+        for expert in chosen.unique():
+            (rows,) = torch.where(chosen == expert)
+            y[rows] = torch.tanh(x[rows] @ weights[int(expert)])
+        return y
+
+    inputs = randn(40, 8), randn(8, 3), randn(3, 8, 8)
+    assert check(experts, experts, *inputs, dtypes="float16", gradients=False)
+    assert not check(lambda x, gate, weights: experts(x, gate, weights.flip(0)), experts, *inputs, gradients=False)
+
+
+def test_a_layout_that_the_reference_refuses_too_is_no_finding():
+    def viewed(x):
+        return x.view(-1).exp()
+
+    result = check(viewed, viewed, randn(3, 4))
+    assert result
+    assert result.unsupported
+    assert not check(viewed, lambda x: x.reshape(-1).exp(), randn(3, 4))

@@ -100,3 +100,11 @@ def test_keras():
     assert result, str(result)
     assert result.tried["Gradients"] == ["x", "weight", "bias"]
     assert layer.compute_dtype == "float32"
+
+
+def test_what_a_documented_fast_variance_loses_is_minor():
+    jax, linen = map(pytest.importorskip, ("jax", "flax.linen"))
+    x = 300 + jax.random.normal(jax.random.key(0), (3, 32))
+    result = layerdiff.check(linen.LayerNorm(), "layer_norm", inputs=(x,), cases=1, gradients=False)
+    assert result
+    assert "documented trade" in {finding.cause for finding in result.findings}
