@@ -112,7 +112,8 @@ class Procedure:
                 self.notes.append(f"the inputs as they are were not checked in {job.dtype}: {why}")
             if verdict.outcome == "unsupported" or given.record.state.majors >= (enough or math.inf):
                 break
-        rest = self._rest(job)
+        # A failure of the very size that was given is what its user is after, and has taken long enough.
+        rest = None if enough and any(map(is_failure, given.findings)) else self._rest(job)
         result = search(rest, [given.record], enough=enough) if rest else conclude([given.record])
         return _with(result, given.findings)
 
@@ -128,7 +129,7 @@ class Procedure:
                     raise NothingChecked(f"the reference refuses these inputs: {error}") from error
                 return
             yield given_cases.own_case(variation.example, signature, seed), signature
-            work = variation.outlined({}, signature.differentiate).work if signature.slots else 0
+            work = variation.given_work
             yield from ((case, signature) for case in given_cases.further_cases(signature, work, job.cases // 4, seed))
         for shapes in _listed(job.narrowing, large=True):
             size = Size(GIVEN, next(iter(shapes.values())), free=True)

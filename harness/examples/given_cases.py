@@ -90,7 +90,6 @@ class GivenCases:
     def _examine_large(self, filled: FilledCase, signature: Signature | None) -> Verdict:
         record, seen = self.record, Examination(self.record.subject, filled)
         verdict = seen.verdict(filled, "firm")
-        record.counts.add(filled, seen.first, verdict)
         record.state.learn(seen, verdict)
         if verdict.outcome != "unsupported":
             record.counts.tried(*filled.case.tensors, *filled.case.options, *filled.case.traits)
@@ -100,6 +99,7 @@ class GivenCases:
             sliced |= shown.outcome != "unsupported"
             if not (left := [mismatch for mismatch in left if not shown.like(mismatch)]):
                 break
+        record.counts.add(filled, seen.first, verdict, sure=bool(left))
         for mismatch in left:
             self._keep(filled, mismatch, sliced)
         return verdict

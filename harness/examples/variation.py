@@ -58,7 +58,7 @@ class Variation:
             lambda name, shape, lengths: values.shown(tensors[name], shape, dict(lengths))
         )
         self.axes: list[Axis] = []
-        self.least_work = 0
+        self.least_work = self.given_work = 0  # of the reference, at the least size and at the example's
         masked, largest = [], base.ordinary
         for name, given in varied.items():
             own = given.spec.values()
@@ -165,7 +165,9 @@ class Variation:
             signature.slots, signature.dtypes, signature.domains, signature.options, signature.differentiate
         )
         size = signature.request.size
-        if found.work > self._most_work(bool(size)) and not (size and size.kind == GIVEN):
+        if size and size.kind == GIVEN:
+            self.given_work = max(self.given_work, found.work)
+        elif found.work > self._most_work(bool(size)):
             raise Discard(_TOO_LARGE)
         return found.cotangents
 

@@ -17,8 +17,9 @@ from .bounds import Bounds, Tier
 from .expectation import Answer, Results
 
 BLOCK = 2**16
-# The cheap kinds of trial come first. By the fifth, there has been one of each kind.
-FIRST: tuple[tuple[Tier, int], ...] = (("careful", 0), ("careful", 2), ("careful", 4), ("textbook", 1), ("careful", 3))
+TEXTBOOK: tuple[Tier, int] = ("textbook", 1)  # no result fails without this trial, which also flushes subnormals
+ROUNDING: tuple[Tier, int] = ("careful", 3)  # and this one makes the exact ties and zeros that noise does not
+FAR = 100  # times its bound, from where more of the same trials seldom pass an element
 MOST = 32
 CHANCE = 1e-5  # that any element of a sound result is taken for wrong
 ROOM = 10  # about how many times a sound element's error fits into the bound that one trial gives it
@@ -39,26 +40,31 @@ class RunningSpread:
     def __init__(self, bounds: Bounds) -> None:
         self.bounds, self.trials = bounds, 0
         self._spread: Results = {}
+        self._done: list[tuple[Tier, int]] = []
 
     def settled(self, item: Item, got: Values) -> Worst:
         """The worst element, after as many trials as it takes to pass it or to be sure of it."""
-        while (worst := self._worst(item, got)).excess > 1 and not self._is_clear(worst, got.size):
-            self._extend()
+        while (worst := self._worst(item, got)).excess > 1 and (trial := self._next(worst, got.size)):
+            self._done.append(trial)
+            for algorithm in self.bounds.algorithms(*trial):
+                self._widen(self.bounds.deviation(*trial, algorithm))
+                self.trials += 1
+            if trial == TEXTBOOK:
+                self._widen(self.bounds.expectation.leeway())
         return worst
 
-    def _is_clear(self, worst: Worst, size: int) -> bool:
-        if self.trials < len(FIRST) or (self.bounds.expectation.jumps and worst.wrong < FEW * size):
-            return self.trials >= MOST
-        return self.trials >= MOST or self.trials * math.log(ROOM * worst.excess) > math.log(size / CHANCE)
-
-    def _extend(self) -> None:
-        later: Tier = "textbook" if self.trials % 2 else "careful"
-        tier, trial = FIRST[self.trials] if self.trials < len(FIRST) else (later, self.trials)
-        self.trials += 1
-        for algorithm in self.bounds.algorithms(tier, trial):
-            self._widen(self.bounds.deviation(tier, trial, algorithm))
-        if self.trials == len(FIRST):
-            self._widen(self.bounds.expectation.leeway())
+    def _next(self, worst: Worst, size: int) -> tuple[Tier, int] | None:
+        """Careful trials are the cheapest, and soon pass what is nearly within its bound. None if it has failed."""
+        count, jumps = len(self._done), self.bounds.expectation.jumps
+        if not count or (count < 3 and worst.excess < FAR):
+            return "careful", 2 * count
+        for needed in (TEXTBOOK, *([ROUNDING] if jumps or math.isinf(worst.excess) else [])):
+            if needed not in self._done:
+                return needed
+        sure = self.trials * math.log(ROOM * worst.excess) > math.log(size / CHANCE)
+        if count >= MOST or (sure and not (jumps and worst.wrong < FEW * size)):
+            return None
+        return "textbook" if count % 2 else "careful", count + 4
 
     def _widen(self, deviations: Results) -> None:
         kept = np.float64 if self.bounds.precision.double else np.float32

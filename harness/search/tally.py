@@ -23,6 +23,7 @@ class Counts:
         self._outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by dtype
         self._reasons: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._varied: set[str] = set()
+        self._sure: set[str] = set()  # dtypes
 
     @property
     def total(self) -> int:
@@ -40,8 +41,11 @@ class Counts:
     def tried(self, *names: str) -> None:
         self._varied.update(names)
 
-    def add(self, filled: FilledCase, seen: Observation, verdict: Verdict) -> None:
+    def add(self, filled: FilledCase, seen: Observation, verdict: Verdict, *, sure: bool = False) -> None:
+        """A failure that is `sure` has its finding already."""
         dtype = filled.op.dtype(filled.case)
+        if sure:
+            self._sure.add(dtype)
         self._outcomes[dtype][verdict.outcome] += 1
         self.accuracy.add(filled, seen)
         if verdict.reason and len(self._reasons[dtype]) < MAX_REASONS:
@@ -54,7 +58,7 @@ class Counts:
     def settle(self, op: Op, subject: Subject, failing: Container[str]) -> Iterator[Tally]:
         """`failing` are the dtypes that have a finding. In the others, a closer look has refuted every failure."""
         for dtype, counts in self._outcomes.items():
-            if dtype not in failing:
+            if dtype not in failing and dtype not in self._sure:
                 counts["inconclusive"] += counts.pop("failed", 0)
             yield Tally(
                 subject.target.name,

@@ -61,6 +61,8 @@ def cross_entropy(
     surprise = xp.where(labels == 0, 0, -log_p)  # a class with no share may have a logit of -inf
     count = chosen.sum() if weight is None else xp.where(chosen, weight, 0).sum()
     y, reduce_back = reduce((shares * surprise).sum(axis=-1), reduction, count)
+    if weight is None:  # over a vocabulary, what the weight's gradient needs would be gigabytes
+        return y, lambda dy: (move_back(log_p_back(-reduce_back(dy)[0][..., None] * shares)[0]), None, None)
 
     def pullback(dy: Array) -> tuple[Array, None, Array]:
         dlosses, dcount = reduce_back(dy)

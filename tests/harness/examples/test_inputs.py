@@ -91,7 +91,9 @@ def test_a_failure_that_no_slice_shows_replays_from_a_file_of_arrays(tmp_path):
     def check(kernel, **more):
         return layerdiff.check(kernel, against=torch.Tensor.relu, inputs=(x,), gradients=False, cases=1, **more)
 
-    (finding,) = check(lambda x: kernel(x).relu() / 2).findings
+    result = check(lambda x: kernel(x).relu() / 2)
+    (finding,) = result.findings
+    assert result.failed == 1
     assert (finding.severity, finding.cause) == ("major", "wrong at this size")
     with np.load(finding.case, allow_pickle=False) as arrays:
         assert np.array_equal(arrays["tensor_0"], x.numpy())
