@@ -84,6 +84,7 @@ class Kernel:
             fused=True,
             unpromised=unpromised,
             announce=self._announce,
+            run_reference=fitted.reference and partial(guarded, partial(self.driver.observe, fitted.reference)),
             declared=declared_by(target.adapter, self.driver),
         )
 

@@ -18,6 +18,7 @@ from layerdiff.targets.subject import Subject, Twin
 
 from .bias import biases
 from .chains import Steps, stepwise
+from .own_reference_run import beside_reference, may_be_excused
 from .same_draw import same_draw
 from .twins import disagreements, disparities, is_another_function, narrowed
 from .unit_values import Probe, on_unit_values
@@ -49,6 +50,7 @@ class Examination:
         self.twins: dict[Cause, Observation] = {}
         self._biases: tuple[Mismatch, ...] | None = None
         self.further_calls = 0  # on other values, to tell a bias from chance
+        self._theirs: Observation | None = None  # of the user's reference
         self._wrong_below: bool | None = None
         self._plain: Probe | None = None  # the eager twin on plain values
 
@@ -61,6 +63,9 @@ class Examination:
         verdict = verdict_of(filled, self.first, self.again, care=care, same_bits=self.subject.repeats_exactly)
         if filled.op.links and not self.subject.fused:
             return self._of_chain(filled, verdict)
+        if self.subject.run_reference and may_be_excused(filled, verdict):
+            self._theirs = self._theirs or self.subject.run_reference(filled.call(self.subject.api))
+            verdict = beside_reference(filled, verdict, self._theirs, care)
         found = list(instabilities(filled, self.first))
         if filled.case.derivative:
             verdict, found = self._higher(filled, verdict), [m for m in found if m.symptom is Symptom.MISPLACED]

@@ -47,6 +47,7 @@ class Subject:
     run_all: Callable[[Calls], Observation] | None = None
     announce: Callable[[FilledCase], None] = lambda filled: None  # is told whose calls come next
     declared: Capabilities | None = None  # in place of its adapter's
+    run_reference: Observe | None = None  # the user's own, as its framework runs it
 
     @property
     def adapter(self) -> Adapter:

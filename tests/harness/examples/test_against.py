@@ -219,3 +219,20 @@ def test_a_layout_that_the_reference_refuses_too_is_no_finding():
     assert result
     assert result.unsupported
     assert not check(viewed, lambda x: x.reshape(-1).exp(), randn(3, 4))
+
+
+def test_what_the_reference_itself_loses_in_16_bits_is_minor():
+    """torch 2.13 adds up a layer norm's bias gradient in bfloat16, on the CPU."""
+
+    def fused(x, bias):
+        return F.layer_norm(x, bias.shape, torch.ones_like(bias), bias)
+
+    def plain(x, bias):
+        return F.layer_norm(x, bias.shape) + bias
+
+    inputs = randn(4000, 4).bfloat16(), randn(4).bfloat16()
+    if check(fused, plain, *inputs):
+        pytest.skip("this torch adds it up in float32")
+    same = check(fused, fused, *inputs)
+    assert same
+    assert "narrow accumulator" in {witness.cause for f in same.findings for witness in f.causes}
