@@ -8,7 +8,7 @@ import os
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -144,9 +144,8 @@ def check(
     skipped |= {name for name, reason in unfit.items() if reason}
     wants_double = DOUBLE.name in named_dtypes and (dtypes is not None or inputs is not None)
     procedure = Procedure(setup, kernel, required, skipped, accepted, wants_double)
-    said = {"framework": named.lower() if ":" in named else adapter.name} if framework else {}
-    said |= {"require": sorted(required), "computes_in": stated.computes_in, "returns": stated.returns}  # type: ignore[dict-item]
-    said |= {"overwrites": list(stated.overwrites)}  # type: ignore[dict-item]
+    said: dict[str, Any] = {"framework": named.lower() if ":" in named else adapter.name} if framework else {}
+    said |= {"require": sorted(required), **asdict(stated)}
     call = replaying.call_text(function, chosen, {"against": against, "reference": reference, "inputs": inputs}, said)
     with kernel.running(call), stopping_if_lost(kernel.subject, procedure.results, notes):
         if wanted:

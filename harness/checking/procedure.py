@@ -127,6 +127,7 @@ class Procedure:
             except Discard as error:
                 if job.dtype == variation.dtype:
                     raise NothingChecked(f"the reference refuses these inputs: {error}") from error
+                self.notes.append(f"the reference refuses the inputs in {job.dtype}: {error}")
                 return
             yield given_cases.own_case(variation.example, signature, seed), signature
             work = variation.given_work

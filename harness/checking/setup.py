@@ -83,8 +83,9 @@ def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[st
             raise TypeError(f"{name} must be a {asked.adapter.name} tensor of real numbers, not {x!r:.60}")
         example.add(name, x, objects, "input")
     example.differentiate_all_unless_told()
-    function, layer = asked.function, None
+    function, layer, notes = asked.function, None, list[str]()
     if is_module(function):
+        function = catalogue_op.with_one_eps(function, op, notes)
         options = catalogue_op.options_of(function, op) | options
         module = opened(objects, function, *split(() if asked.inputs is None else asked.inputs))
         if module and (module.parameters or module.state):
@@ -100,15 +101,15 @@ def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[st
             function,
             op.name,
             op.definition,
-            {*asked.options, *given, *replayed} - set(op.definition.tensors),
+            {*options, *replayed},
             tensors_by_position=by_position,
         )
     narrowing = narrow(op, fitted, options, None if example.tensors else asked.shapes, asked.gradients)
     if own:
         narrowing = _shared_with(own.fit, narrowing)
     if example.tensors:
-        return _from_example(asked, op, fitted, narrowing, example)
-    return Setup(_within(op, asked.ranges), fitted, narrowing)
+        return replace(_from_example(asked, op, fitted, narrowing, example), notes=notes)
+    return Setup(_within(op, asked.ranges), fitted, narrowing, notes=notes)
 
 
 def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, example: Example) -> Setup:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -68,11 +69,17 @@ def options_of(layer: Any, op: Op) -> dict[str, Any]:
             if isinstance(value, bool | int | float | str | tuple):
                 found[option] = value
                 break
-    if getattr(layer, "eps", 0) is None and "eps" in op.definition.options:
-        raise UsageError(
-            f"{label(layer)} has eps=None, which is another number in each dtype. Give it an eps, or use against=."
-        )
     return found
+
+
+def with_one_eps(layer: Any, op: Op, notes: list[str]) -> Any:
+    """torch's RMSNorm has eps=None for the eps of whichever dtype it works in, where a case has one number."""
+    if getattr(layer, "eps", 0) is not None or "eps" not in op.definition.options:
+        return layer
+    notes.append(f"{label(layer)} has eps=None, so it was checked with float32's, which is {SINGLE.eps:.3g}")
+    layer = copy.copy(layer)
+    layer.eps = SINGLE.eps
+    return layer
 
 
 class Layer:

@@ -236,3 +236,10 @@ def test_what_the_reference_itself_loses_in_16_bits_is_minor():
     same = check(fused, fused, *inputs)
     assert same
     assert "narrow accumulator" in {witness.cause for f in same.findings for witness in f.causes}
+
+
+def test_a_dtype_that_the_reference_refuses_is_noted():
+    weight = randn(8, 4)
+    result = check(lambda x: x @ weight.to(x.dtype), lambda x: x @ weight, randn(3, 8), dtypes=["f32", "f64"], cases=8)
+    assert result.dtypes == ("float32",)
+    assert "refuses the inputs in float64" in result.notes[0]

@@ -38,6 +38,8 @@ class Detached(Plain):
         (nn.Conv2d(4, 6, 3, stride=2, padding=1, groups=2), "conv2d"),
         (nn.Embedding(9, 4, padding_idx=2), "embedding"),
         (nn.BatchNorm1d(5).eval(), "batch_norm"),
+        (nn.RMSNorm(8), "rms_norm"),
+        (nn.MaxPool2d(2), "max_pool2d"),
         (nn.LeakyReLU(0.3), "leaky_relu"),
     ],
 )
