@@ -103,6 +103,7 @@ def group_norm_silu(x, weight, bias, groups):
     group_norm_silu,
     lambda d: (d.normal(2, 32, 6, 5), d.gain(32), d.normal(32), 4),
     fault="eps is added outside the square root",
+    contiguous=True,  # on channels-last input, torch 2.13's own backward pass kills the process: see docs/defects.md
 )
 @in_float32
 def group_norm_silu_kernel(faulty, x, weight, bias, groups):
