@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 import layerdiff
-from detection.kernel import Kernel, load
+from detection.kernel import FLOAT_DTYPES, Kernel, load
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def run(name: str, seed: int, cases: int | None = None) -> Trial:
         kernel.function,
         kernel.op,
         framework=kernel.framework,
-        dtypes=kernel.dtypes,
+        dtypes=kernel.dtypes or FLOAT_DTYPES,  # unless float64 is named, float32 inside it is only minor
         options=kernel.options,
         seed=seed,
         cases=cases,
