@@ -46,6 +46,9 @@ class Objects:
         """A copy that a function may write to, through which gradients still reach x."""
         return x
 
+    def transposed(self, x: Any) -> Any:
+        return x.T
+
     def writes(self, x: Any) -> int:
         """A count that grows when the tensor is written to."""
         return 0

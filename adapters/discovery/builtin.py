@@ -61,7 +61,12 @@ _TENSORFLOW = Adapter(
     driver="tensorflow.driver:TensorFlowDriver",
     wrapper=_KERAS_DRIVER,
     folders=("tensorflow", "keras"),
-    kernels=KernelRules(tensors_by_position=True, ignores_custom_gradient=("jvp", "vmap"), packages=("tensorflow",)),
+    kernels=KernelRules(
+        tensors_by_position=True,
+        ignores_custom_gradient=("jvp", "vmap"),
+        packages=("tensorflow",),
+        objects="tensorflow.user_objects:TensorFlowObjects",
+    ),
 )
 _MLX = Adapter(
     "mlx",

@@ -84,6 +84,9 @@ def round_to(values: Values, dtype: str) -> Values:
     """Values in `dtype`, with float32 holding bfloat16. Case ids depend on this, so it must never change."""
     if (precision := PRECISIONS.get(dtype)) and precision.narrow:
         return values.astype(np.float32).astype(dtype).astype(precision.storage, copy=False)
+    if dtype == TF32.name:  # no tensor has it, but a function may compute in it
+        fraction, exponent = np.frexp(values)
+        return np.asarray(np.ldexp(np.rint(fraction * 2**TF32.digits), exponent - TF32.digits), TF32.storage)
     if dtype.startswith("int"):
         values = np.clip(np.rint(np.nan_to_num(values)), -(2**31), 2**31 - 1)
     return np.asarray(values).astype(dtype)

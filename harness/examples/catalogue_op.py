@@ -140,7 +140,7 @@ class Layer:
         raise UsageError(f"no input for {self.label} as {self.op.name} could be made ({problem}); give inputs=")
 
     def _turned(self, name: str, x: Any) -> Any:
-        return x.T if name.endswith(_TRANSPOSED) and len(x.shape) == 2 else x
+        return self.objects.transposed(x) if name.endswith(_TRANSPOSED) and len(x.shape) == 2 else x
 
 
 def outliner(op: Op) -> Outliner:
