@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
-import psutil
-
 from layerdiff.cases.model.case import HUGE
 from layerdiff.errors import UsageError
 
@@ -18,8 +16,12 @@ def require_within_limit(shapes: Iterable[Sequence[int]]) -> None:
     sizes = [math.prod(shape) for shape in shapes]
     if sum(sizes) > MOST_ELEMENTS:
         raise UsageError(f"these tensors are too large: they have {sum(sizes):,} elements, and the limit is 2^31")
-    needed, there = BYTES_EACH * max(sizes, default=0), psutil.virtual_memory().total
-    if max(sizes, default=0) > HUGE and needed > there:
+    if max(sizes, default=0) <= HUGE:
+        return
+    import psutil  # only a huge case needs to know the machine
+
+    needed, there = BYTES_EACH * max(sizes), psutil.virtual_memory().total
+    if needed > there:
         raise UsageError(
             f"a tensor of {max(sizes):,} elements is too large for this machine: judging it takes about "
             f"{needed / 2**30:.0f} GiB of memory, and there are {there / 2**30:.0f}. Give it fewer rows."
