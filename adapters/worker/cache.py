@@ -17,8 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..switches import switches
+from .cache_folder import VARIABLE as VARIABLE
 
-VARIABLE = "LAYERDIFF_CACHE"  # another folder, or "off"
 LIMIT = 2 << 30  # bytes
 _LAYOUT = "compiled-1"
 _JAX_SETTINGS = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1"}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from layerdiff.explain import case_file
-from layerdiff.known.accept import accept_run
 from layerdiff.known.marking import Source, marked
 from layerdiff.reports.model.finding import Finding, Witness, urgency
 from layerdiff.reports.model.run import Run, TargetRecord
@@ -24,6 +23,7 @@ def marked_known(findings: list[Finding], subject: Subject, known: Source | None
 
 def accept(findings: Sequence[Finding], target: TargetRecord, path: Path, reason: str | None) -> int:
     """The number of entries that were added."""
+    from layerdiff.known.accept import accept_run  # it locks the file, which a check itself must do without
 
     def without_data(witness: Witness) -> Witness:
         """The file is shared, and a user's tensors may be private."""

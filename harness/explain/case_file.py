@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from layerdiff.adapters.worker import cache
+from layerdiff.adapters.worker import cache_folder
 from layerdiff.cases.model import ids
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.recipes import Recipe, StoredData, stored_data
@@ -75,7 +75,7 @@ def read_case(path: str, most: int) -> Case:
 
 def _folder() -> Path:
     """Only its owner may read it, since the tensors may be private."""
-    chosen = os.environ.get(cache.VARIABLE) or platformdirs.user_cache_dir("layerdiff")
+    chosen = os.environ.get(cache_folder.VARIABLE) or platformdirs.user_cache_dir("layerdiff")
     folder = Path(tempfile.mkdtemp(prefix="layerdiff-")) if chosen == "off" else Path(chosen, "cases")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
