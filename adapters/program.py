@@ -54,7 +54,7 @@ class Step:
 
 
 @dataclass
-class Program:
+class RecordedProgram:
     types: list[Type] = field(default_factory=list)  # of each value, as the framework had it
     steps: list[Step] = field(default_factory=list)
     constants: dict[int, npt.NDArray[Any]] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from ..discovery.registry import ADAPTERS
 from ..drivers.driver import one_stage_less
 from ..drivers.mishaps import STARVED, with_mishap
 from ..failure import scrub
-from ..worker import cache
+from ..worker import cache_folder
 from ..worker.messages import Message
 from ..worker.series import UNLIKE
 from .child_process import ChildProcess, Lost
@@ -85,7 +85,9 @@ class Worker:
         return [interpreter or sys.executable, *program, self.adapter, self.mode, self.device, *self.env]
 
     def environment(self) -> dict[str, str]:
-        usual = {cache.VARIABLE: os.environ.get(cache.VARIABLE) or platformdirs.user_cache_dir("layerdiff")}
+        usual = {
+            cache_folder.VARIABLE: os.environ.get(cache_folder.VARIABLE) or platformdirs.user_cache_dir("layerdiff")
+        }
         return {**os.environ, **usual, **self.env}
 
     @staticmethod

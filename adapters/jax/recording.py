@@ -13,7 +13,7 @@ import numpy as np
 
 from ..binding import Function
 from ..call import Call
-from ..program import Kind, NotModelled, Program, Step
+from ..program import Kind, NotModelled, RecordedProgram, Step
 from .driver import UNTRACEABLE, enable_x64
 from .steps import Run, step_of
 from .tensors import is_float
@@ -23,7 +23,7 @@ _ONLY_EFFECTS = ("debug_callback", "debug_print")
 Type = tuple[Any, tuple[int, ...]]  # a dtype and a shape
 
 
-def record(function: Function, call: Call, device: str, fixed: Collection[str]) -> Program:
+def record(function: Function, call: Call, device: str, fixed: Collection[str]) -> RecordedProgram:
     """`fixed` are float tensors, such as masks, that are no more rounded than a constant is."""
     tensors = {name: x for name, x in call.tensors.items() if x}
 
@@ -62,7 +62,7 @@ def record(function: Function, call: Call, device: str, fixed: Collection[str]) 
 
 class _Writer:
     def __init__(self) -> None:
-        self.program = Program()
+        self.program = RecordedProgram()
         self._varying: set[int] = set()
         self._types: list[Type] = []
 

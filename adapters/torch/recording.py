@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..binding import Function
 from ..call import Call
-from ..program import Kind, NotModelled, Program, Step
+from ..program import Kind, NotModelled, RecordedProgram, Step
 from .device_array import DeviceArray, on_device
 from .steps import UNWRITTEN, axes_of, kind_of, name_of, parts_of, terms_of
 from .tensors import dtype_name, to_torch
@@ -26,7 +26,7 @@ _READS = (aten._local_scalar_dense.default, aten.equal.default, aten.allclose.de
 _PROMOTING = (Kind.ROUNDED, Kind.ADD, Kind.LIBRARY, Kind.NEAR_ONE, Kind.REDUCE)
 
 
-def record(function: Function, call: Call, device: str, fixed: Collection[str]) -> Program:
+def record(function: Function, call: Call, device: str, fixed: Collection[str]) -> RecordedProgram:
     """`fixed` are float tensors, such as masks, that are no more rounded than a constant is."""
     inputs = {name: to_torch(x, device) for name, x in call.tensors.items() if x}
     tape = _Tape()
@@ -67,7 +67,7 @@ class _Tape(TorchDispatchMode):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.program = Program()
+        self.program = RecordedProgram()
         self._numbers: dict[Hashable, int] = {}
         self._varying: set[Hashable] = set()  # storages
         self._opened: list[Any] = []  # the operators that are being taken apart

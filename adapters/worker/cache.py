@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..switches import switches
-from .cache_folder import VARIABLE as VARIABLE
+from .cache_folder import VARIABLE
 
 LIMIT = 2 << 30  # bytes
 _LAYOUT = "compiled-1"

@@ -27,7 +27,7 @@ from layerdiff.search.search import search
 from .intent import assumed
 from .kernel import Kernel
 from .known import is_failure, marked_known
-from .setup import Setup
+from .setup import CheckSetup
 from .severity import graded
 
 ENOUGH = 12  # major failures in one dtype; more would only cost time
@@ -41,7 +41,7 @@ _NOT_RECORDED = ("autocast", "jvp", "second_order")
 
 @dataclass
 class Procedure:
-    setup: Setup
+    setup: CheckSetup
     kernel: Kernel
     required: Collection[str]
     skipped: frozenset[str]

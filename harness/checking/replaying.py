@@ -17,7 +17,7 @@ from layerdiff.explain import case_file
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.repro.load import checked
 
-from .setup import Setup
+from .setup import CheckSetup
 
 
 def call_text(function: object, op: Op, objects: Mapping[str, Any], said: Mapping[str, Any]) -> str:
@@ -48,7 +48,7 @@ def require_of(op: Op, case: Case | None) -> None:
         raise UsageError(f"this is a case of {case.op}, not of {op.name}")
 
 
-def prepared(case: Case, setup: Setup, notes: list[str]) -> tuple[FilledCase, Setup]:
+def prepared(case: Case, setup: CheckSetup, notes: list[str]) -> tuple[FilledCase, CheckSetup]:
     """The case with the options that the call pins, and the setup with everything pinned."""
     op, fitted = setup.op, setup.fitted
     require_of(op, case)

@@ -20,7 +20,7 @@ from layerdiff.search.record import JobResult
 from layerdiff.search.tried import tried_text
 
 from . import known
-from .setup import Setup
+from .setup import CheckSetup
 
 SHOWN = 4  # findings in full
 BY_USE = (SINGLE.name, BFLOAT.name, HALF.name, DOUBLE.name, INTEGER)  # in training
@@ -99,7 +99,7 @@ class CheckResult:
 
 
 def summary(
-    setup: Setup,
+    setup: CheckSetup,
     target: TargetRecord,
     seed: int,
     results: Sequence[JobResult],

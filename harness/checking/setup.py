@@ -44,7 +44,7 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Setup:
+class CheckSetup:
     op: Op
     fitted: Fit
     narrowing: Narrowing
@@ -52,7 +52,7 @@ class Setup:
     notes: list[str] = field(default_factory=list)
 
 
-def against_reference(asked: Asked, reference: Any, reference_device: str) -> Setup:
+def against_reference(asked: Asked, reference: Any, reference_device: str) -> CheckSetup:
     if asked.inputs is None:
         raise TypeError("against= needs inputs=, the arguments of one call, such as inputs=(x, weight)")
     if asked.options or asked.shapes is not None:
@@ -67,10 +67,10 @@ def against_reference(asked: Asked, reference: Any, reference_device: str) -> Se
     fitted = Fit(
         against.pair.kernel, tuple(variation.op.definition.tensors), {}, (), {}, False, (), against.pair.reference
     )
-    return Setup(variation.op, fitted, narrowing, variation, against.pair.notes)
+    return CheckSetup(variation.op, fitted, narrowing, variation, against.pair.notes)
 
 
-def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[str]) -> Setup:
+def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[str]) -> CheckSetup:
     """`replayed` are the options of the case that is to be replayed."""
     known_options(asked.options, op)
     _require_floats(asked.ranges, op)
@@ -109,10 +109,10 @@ def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[st
         narrowing = _shared_with(own.fit, narrowing)
     if example.tensors:
         return replace(_from_example(asked, op, fitted, narrowing, example), notes=notes)
-    return Setup(_within(op, asked.ranges), fitted, narrowing, notes=notes)
+    return CheckSetup(_within(op, asked.ranges), fitted, narrowing, notes=notes)
 
 
-def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, example: Example) -> Setup:
+def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, example: Example) -> CheckSetup:
     if asked.shapes is not None:
         raise TypeError("inputs= or the module's parameters give the shapes: leave out shapes")
     needed = (*fitted.required, *(name for name, default in fitted.named.items() if default is REQUIRED))
@@ -135,7 +135,7 @@ def _from_example(asked: Asked, op: Op, fitted: Fit, narrowing: Narrowing, examp
         variation.outlined(variation.least)
     except Discard as error:
         raise UsageError(f"these are no valid inputs of {op.name}: {error}") from None
-    return Setup(variation.op, fitted, replace(narrowing, gradients=_gradients(asked, variation)), variation)
+    return CheckSetup(variation.op, fitted, replace(narrowing, gradients=_gradients(asked, variation)), variation)
 
 
 def _gradients(asked: Asked, variation: Variation) -> tuple[str, ...]:

@@ -17,18 +17,19 @@ from layerdiff.adapters.discovery.registry import load_named
 from layerdiff.adapters.drivers.driver import Driver, NotTensors, Unavailable
 from layerdiff.adapters.drivers.mishaps import with_mishap
 from layerdiff.adapters.failure import describe
-from layerdiff.adapters.program import NotModelled, Program
+from layerdiff.adapters.program import NotModelled, RecordedProgram
 from layerdiff.cases.declare.catalogue import Domains, Op, Options
 from layerdiff.cases.declare.domains import NON_NEGATIVE, OPEN_PROBABILITY, POSITIVE, Domain
 from layerdiff.cases.declare.draw import Discard, Slot
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
-from layerdiff.errors import Missing, UsageError, unknown
+from layerdiff.errors import Missing, UsageError
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.traced import MISFITS
-from layerdiff.numerics.replay import Replay
+from layerdiff.numerics.replay import Interpreter
+from layerdiff.parsing.selection import wants_gpu
 from layerdiff.reference.definition import Definition
 
 from .frameworks import objects_of
@@ -57,7 +58,7 @@ class Against:
             raise TypeError(f"against must be a function or a module, not {type(reference).__name__}")
         self._record, self._device, self._label = load_named(adapter.kernels.recorder), device, label(reference)
         self._send = _sender(adapter, reference_device)
-        self._programs: OrderedDict[Hashable, Replay] = OrderedDict()
+        self._programs: OrderedDict[Hashable, Interpreter] = OrderedDict()
         self.pair = Pair(kernel, reference, inputs, objects_of(adapter))
         tensors = self.pair.example.tensors
         indices = tuple(name for name, given in tensors.items() if given.spec.dtype not in PRECISIONS)
@@ -81,7 +82,7 @@ class Against:
         self._require_no_escape()
         self._keep_to_its_domain()
 
-    def _replay(self, case: Case) -> Replay:
+    def _replay(self, case: Case) -> Interpreter:
         """Raises Discard if the reference refuses the case."""
         shown = self.variation.shown
         forms = tuple((x.shape, x.dtype, x.recipe if name in shown else None) for name, x in case.tensors.items())
@@ -90,17 +91,19 @@ class Against:
             key = tuple(case.tensors.values()), case.differentiate
         if key not in self._programs:
             program = self._recorded(case)
-            self._programs[key] = Replay(program, self._send if program.peak >= LARGE else None)
+            self._programs[key] = Interpreter(program, self._send if program.peak >= LARGE else None)
             if len(self._programs) > KEPT:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)
         return self._programs[key]
 
-    def _recorded(self, case: Case) -> Program:
+    def _recorded(self, case: Case) -> RecordedProgram:
         try:
-            program: Program = self._record(self.pair.reference, _call(case), self._device, self.variation.shown)
+            program: RecordedProgram = self._record(
+                self.pair.reference, _call(case), self._device, self.variation.shown
+            )
         except NotModelled as error:
-            raise Unmodelled(
+            raise UsageError(
                 f"{self._label} cannot be the reference: layerdiff has no model of the rounding of {error}. "
                 "Write that step with plainer operations."
             ) from error
@@ -111,7 +114,7 @@ class Against:
                 raise  # the machine's trouble says nothing of these shapes
             raise Discard(f"it raised {describe(error)}") from error
         if any("complex" in program.types[value].dtype for value in program.outputs):
-            raise Unmodelled(f"{self._label} returns complex numbers. Return their real and imaginary parts.")
+            raise UsageError(f"{self._label} returns complex numbers. Return their real and imaginary parts.")
         return program
 
     def _outline(
@@ -180,27 +183,21 @@ class Against:
         except Discard:
             return
         if not any(program.by_values for program in programs):
-            ops = [replace(self.variation.op, program=lambda case, p=p: Replay(p)) for p in programs]  # type: ignore[misc]
+            ops = [replace(self.variation.op, program=lambda case, p=p: Interpreter(p)) for p in programs]  # type: ignore[misc]
             try:
                 first, second = (FilledCase(op, cases[0]).expectation.want for op in ops)
                 same = all(np.array_equal(first[item], second.get(item, ()), equal_nan=True) for item in first)
             except MISFITS:
                 same = False
             if not same:
-                raise Unmodelled(
+                raise UsageError(
                     f"{self._label} cannot be the reference: one of its steps is done outside its framework, as in "
                     "NumPy, tolist() or a compiled kernel, or it keeps something from one call to the next"
                 )
 
 
-class Unmodelled(UsageError):
-    """Unlike a case that the reference refuses, this ends the check."""
-
-
 def _sender(adapter: Adapter, device: str) -> Any:
-    if device not in ("cpu", "cuda"):
-        raise unknown("device for the reference", device, ("cpu", "cuda"))
-    if device == "cpu":
+    if not wants_gpu(device):
         return None
     if not adapter.kernels.sender:
         raise UsageError(f"a reference in {adapter.name} runs only on the CPU; leave out reference_device")

@@ -19,14 +19,14 @@ _RUNGS = (16, 64, 300, 1040, 4099, 16_384, LONG[-1])
 
 
 @dataclass(frozen=True)
-class Axis:
+class FreeAxis:
     given: int
     step: int  # of which its length is a multiple
     least: int  # a short length that is known to work
     longest: int
 
 
-def free_axes(example: Example, work: Work, limits: tuple[int, int]) -> list[Axis]:
+def free_axes(example: Example, work: Work, limits: tuple[int, int]) -> list[FreeAxis]:
     """In the order of the first tensor's axes, which come last, so that its last one takes the widths of models.
 
     `limits` are for the other axes and for that one, unless they are longer in the example.
@@ -45,7 +45,9 @@ def free_axes(example: Example, work: Work, limits: tuple[int, int]) -> list[Axi
     axes = []
     for given in (given for given in candidates if given in steps):
         most = max(limits[given == candidates[-1]], given)
-        axes.append(Axis(given, steps[given], lengths[given], _longest(given, steps[given], lengths, work, base, most)))
+        axes.append(
+            FreeAxis(given, steps[given], lengths[given], _longest(given, steps[given], lengths, work, base, most))
+        )
     return axes
 
 

@@ -20,7 +20,7 @@ from layerdiff.cases.model.recipes import Recipe
 from layerdiff.numerics.masks import finite
 
 from . import values
-from .axes import CASE_WORK, Axis, Lengths, free_axes, resized, rounded_up
+from .axes import CASE_WORK, FreeAxis, Lengths, free_axes, resized, rounded_up
 from .example import Example
 
 LENGTHS = "lengths"  # the choice that holds those of the free axes
@@ -57,7 +57,7 @@ class Variation:
         self._shown = functools.lru_cache(4 * len(tensors))(
             lambda name, shape, lengths: values.shown(tensors[name], shape, dict(lengths))
         )
-        self.axes: list[Axis] = []
+        self.axes: list[FreeAxis] = []
         self.least_work = self.given_work = 0  # of the reference, at the least size and at the example's
         masked, largest = [], base.ordinary
         for name, given in varied.items():
@@ -172,7 +172,7 @@ class Variation:
         return found.cotangents
 
 
-def _toward_example(d: Draw, axes: Sequence[Axis], drawn: Shape) -> Shape:
+def _toward_example(d: Draw, axes: Sequence[FreeAxis], drawn: Shape) -> Shape:
     """One axis often has its given length, for which the kernel was written. So do those that must not be short."""
     kept = d.pick("the axis that keeps its length", 2 * len(axes))
     short = [axis.least if axis.least > 3 * axis.step else 0 for axis in axes]

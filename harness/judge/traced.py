@@ -19,7 +19,7 @@ from layerdiff.cases.model.case import HUGE
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.numerics.masks import anywhere, finite
 from layerdiff.numerics.noise import Noisy, plain
-from layerdiff.numerics.replay import NUDGE, Given, Replay
+from layerdiff.numerics.replay import NUDGE, Given, Interpreter
 from layerdiff.reference.definition import Function
 
 from .expectation import Answer, Expectation, Results
@@ -35,10 +35,10 @@ class TracedExpectation(Expectation):
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.op, self.case, self.precision = inputs, inputs.op, inputs.case, inputs.precision
         self.still = dict.fromkeys(self.op.shown, np.ones((), bool))
-        self.want, self.answers, self._overflows = {}, {}, False
+        self.want, self.answers, self.overflows = {}, {}, False
         assert self.op.program is not None
         try:
-            self.replay: Replay = self.op.program(self.case)
+            self.replay: Interpreter = self.op.program(self.case)
             program = self.replay.program
             pairs = zip(self.case.cotangents, program.outputs, strict=False)
             if any(dy and dy.shape != program.shape(y) for dy, y in pairs):
@@ -53,7 +53,7 @@ class TracedExpectation(Expectation):
 
     def _exact(self) -> Results:
         try:
-            want, self._overflows = self.replay.exact(self._unmoved)
+            want, self.overflows = self.replay.exact(self._unmoved)
         except MISFITS:
             if self.replay.program.by_values:
                 raise Discard("it takes other branches in float64 than in the case's dtype") from None
@@ -93,10 +93,6 @@ class TracedExpectation(Expectation):
     @property
     def jumps(self) -> bool:
         return self.replay.picks or self.replay.has(Kind.KINK) or self.replay.program.by_values
-
-    @cached_property
-    def overflows(self) -> bool:
-        return self._overflows
 
     @cached_property
     def ordinary(self) -> bool:

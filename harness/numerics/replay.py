@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from layerdiff.adapters.program import Kind, Program, Step
+from layerdiff.adapters.program import Kind, RecordedProgram, Step
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, Precision, Values, round_to
 
@@ -27,8 +27,8 @@ NUDGE = 1e-9  # of a value. It is far below a rounding to float32, and float64 s
 _BESIDE_ZERO = 1e-140
 
 
-class Replay:
-    def __init__(self, program: Program, send: Callable[[Values], Values] | None = None) -> None:
+class Interpreter:
+    def __init__(self, program: RecordedProgram, send: Callable[[Values], Values] | None = None) -> None:
         """`send` puts an array on the device where the steps are to run."""
         self.program, self.peak = program, program.peak
         self._writes = any(step.kind is Kind.WRITE for step in program.steps)
@@ -175,7 +175,7 @@ class Replay:
 class _Noise:
     """Of one trial."""
 
-    def __init__(self, replay: Replay, arithmetic: Arithmetic, *, textbook: bool) -> None:
+    def __init__(self, replay: Interpreter, arithmetic: Arithmetic, *, textbook: bool) -> None:
         self.replay, self.arithmetic, self.textbook = replay, arithmetic, textbook
         self._terms: dict[int, int] = {}  # of the values that are matrix products
 

@@ -64,10 +64,15 @@ def select_dtypes(given: Iterable[object]) -> list[str]:
     return [name for name in SPELLINGS if name in chosen]
 
 
-def on_device(ops: Sequence[Op], device: str) -> list[Op]:
-    """The ops, with their reference on the CPU or on the GPU."""
+def wants_gpu(device: str) -> bool:
+    """Of the device that a user has named for the reference."""
     if device not in ("cpu", "cuda"):
         raise unknown("device for the reference", device, ("cpu", "cuda"))
-    if device == "cuda":
+    return device == "cuda"
+
+
+def on_device(ops: Sequence[Op], device: str) -> list[Op]:
+    """The ops, with their reference on the CPU or on the GPU."""
+    if gpu := wants_gpu(device):
         require_gpu()
-    return [replace(op, gpu=device == "cuda") for op in ops]
+    return [replace(op, gpu=gpu) for op in ops]

@@ -16,14 +16,14 @@ from .size_limit import require_affordable
 _NOT_OURS = "A case of your own reference replays with layerdiff.check(..., case=...); a newer op needs an upgrade."
 
 
-def load_case(case_id: str, op: Op | None = None) -> FilledCase:
+def load_case(case_id: str) -> FilledCase:
     try:
         case = ids.decode(case_id)
     except ids.CaseIdError as error:
         raise UsageError(str(error)) from None
-    if op is None and JOIN not in case.op and case.op not in OPS:
+    if JOIN not in case.op and case.op not in OPS:
         raise unknown("op", case.op, OPS, _NOT_OURS)
-    op = op or find_op(case.op)
+    op = find_op(case.op)
     if case.op != op.name:
         raise UsageError(f"this is a case of {case.op}, not of {op.name}")
     return checked(op, case, limited=True)

@@ -7,7 +7,7 @@ from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.discovery.registry import load_driver, load_named
 from layerdiff.cases.model.dtypes import HALF, SINGLE
 from layerdiff.numerics.noise import Arithmetic
-from layerdiff.numerics.replay import Replay
+from layerdiff.numerics.replay import Interpreter
 
 torch = pytest.importorskip("torch")
 jax = pytest.importorskip("jax")
@@ -78,7 +78,7 @@ def test_a_program_gives_the_frameworks_outputs_and_gradients(framework, name):
     call = drawn(dy)
     seen = load_driver(framework, "eager" if framework == "torch" else "compiled", "cpu").observe(function, call)
     given = {value: call.tensors[name].values for name, value in program.inputs.items()}
-    results = Replay(program).plain({**given, program.cotangents[0]: dy})
+    results = Interpreter(program).plain({**given, program.cotangents[0]: dy})
     assert seen.status == "ok"
     wanted = {0: seen.outputs[0], **{name: dx for name, dx in seen.gradients.items() if dx}}
     assert results.keys() == wanted.keys()
@@ -105,7 +105,7 @@ def test_a_device_gives_the_hosts_results_and_noise(name, device):
         yield replay.noisy(given, Arithmetic(HALF, 1), given)
         yield replay.noisy(given, Arithmetic(SINGLE, 3))
 
-    there = Replay(program, load_named("torch.device_array:sender")(device))
-    for got, want in zip(runs(there), runs(Replay(program)), strict=True):
+    there = Interpreter(program, load_named("torch.device_array:sender")(device))
+    for got, want in zip(runs(there), runs(Interpreter(program)), strict=True):
         for item in want:
             np.testing.assert_allclose(got[item], want[item], rtol=1e-5, atol=1e-6)
