@@ -121,7 +121,8 @@ def _tally(group: Sequence[Tally]) -> Tally:
             spread[stage].update(bins)
     summed = {stage: dict(sorted(spread[stage].items())) for stage in sorted(spread)}
     curves = max((tally.curves for tally in group), key=lambda curves: sorted(curves.items()))
-    return replace(group[0], **counts, reasons=reasons, spread=summed, curves=curves)
+    underived = tuple(sorted({stage for tally in group for stage in tally.underived}))
+    return replace(group[0], **counts, reasons=reasons, spread=summed, curves=curves, underived=underived)
 
 
 def _passed(group: Sequence[Passed]) -> Passed:

@@ -219,6 +219,7 @@ class Cause(StrEnum):
         "State comes out in another dtype than it went in, so the next step gets other types.",
     )
     EXCEPTION = "exception", "error", "A valid case raises an exception."
+    LIMIT = "limit", "error", "The api says that it does not support the case."
     NO_LONGER_SUPPORTED = (
         "no longer supported",
         "error",

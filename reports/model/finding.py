@@ -8,10 +8,14 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from .measure import Measure
+from .trigger import Clause, joined
 
 KINDS = ("dtype", "value", "stability", "error")
 SEVERITIES = ("major", "minor")
 URGENCY = ("new", "worse", "changed", "", "known", "unchanged")  # of the marks that a comparison leaves
+# Where a fault that is not known comes from, the most pressing first. An empty origin was not looked into.
+REGRESSION, UNDECIDED, NEWLY_FOUND = "regression", "undecided", "newly found"
+ORIGINS = (REGRESSION, UNDECIDED, "", NEWLY_FOUND)
 
 
 class Varied(StrEnum):
@@ -54,6 +58,14 @@ class Witness:
     regressed: bool = False  # whether this very case passed in an earlier run
     result: str = ""  # the output or gradient at fault, such as "y" or "dx"
     probes: tuple[ProbeResult, ...] = ()  # from which the cause was inferred
+    count: int = 0  # how many cases showed it, or 0 if that was not recorded
+    defect: str = ""  # the id that its root gives it, or that of the entry which covers it
+    root: str = ""  # what tells its defect from others: the cause, the op and any particulars, joined by "; "
+    trigger: tuple[Clause, ...] = ()
+    guards: tuple[str, ...] = ()  # cases that pass, each just outside the trigger
+    origin: str = ""  # the last three are as of a finding
+    note: str = ""
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,8 +92,8 @@ class Finding:
     causes: tuple[Witness, ...]  # never empty
     status: str = ""  # new, worse, changed or known: by the known file, or without one by the baseline
     change: str = ""  # new, worse, changed or unchanged: by the baseline
-    origin: str = ""  # of what the baseline lacks: "regression" or "newly found", if that could be told
-    note: str = ""  # why it is worse, or the reason for which it is known
+    origin: str = ""  # of what is not known: one of `ORIGINS`
+    note: str = ""  # why it is worse or has that origin, or the reason for which it is known
     link: str = ""  # of its entry in the known file
 
 
@@ -94,14 +106,19 @@ def finding_id(
 
 
 def distinct(witnesses: Iterable[Witness]) -> tuple[Witness, ...]:
-    """The first of each cause and symptom. One that is known never stands in for one that is not, nor any for a
-    regression."""
+    """The first of each cause, symptom and defect. One that is known never stands in for one that is not, nor any
+    for a regression."""
     kept: dict[tuple[str, ...], Witness] = {}
     for witness in witnesses:
-        key = witness.cause, witness.measure.symptom, witness.status, witness.case if witness.regressed else ""
-        first = kept.setdefault(key, witness)
-        if witness.status != "known":  # two entries may each cover one of these, and neither their union
-            kept[key] = replace(first, measure=first.measure.widened(witness.measure))
+        regression = witness.case if witness.regressed else ""
+        key = witness.cause, witness.measure.symptom, witness.defect, witness.status, regression
+        if (first := kept.get(key)) is None:
+            kept[key] = witness
+            continue
+        # Two entries may each cover one of these, and neither their union.
+        measure = first.measure if witness.status == "known" else first.measure.widened(witness.measure)
+        trigger = joined((*first.trigger, *witness.trigger))
+        kept[key] = replace(first, measure=measure, count=first.count + witness.count, trigger=trigger)
     return tuple(kept.values())
 
 

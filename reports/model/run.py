@@ -47,6 +47,9 @@ class Tally:
     spread: Mapping[str, Mapping[str, int]] = field(default_factory=dict, hash=False)
     # By stage, of an elementwise op: the worst error in ulps in each bin of x, or "-" for no answer, between spaces.
     curves: Mapping[str, str] = field(default_factory=dict, hash=False)
+    underived: tuple[
+        str, ...
+    ] = ()  # stages of higher derivatives that the api says it lacks. Those cases do not count.
 
     @property
     def judged(self) -> int:
@@ -68,6 +71,7 @@ class Recheck:
     severity: str = ""
     cause: str = ""
     measure: Measure = field(default_factory=Measure)
+    api: str = ""
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -10,6 +10,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from layerdiff.reports.analysis.defects import defects
 from layerdiff.reports.model.finding import KINDS, SEVERITIES, Finding
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.serialize import DamagedError, decode, encode, should_be
@@ -27,7 +28,8 @@ def dumps(run: Run) -> str:
     fields = {"seed": fields["seed"], "cases": int(run.cases), **fields}
     about = ",\n".join(f'  "{name}": {_lines(value, 2)}' for name, value in fields.items())
     found = json.dumps(findings, indent=1, allow_nan=False).replace("\n", "\n ")
-    return f'{{\n "format": {FORMAT},\n "run": {{\n{about}\n }},\n "findings": {found}\n}}\n'
+    ranked = _lines([defect.as_data() for defect in defects(run.findings)], 1)  # a reader makes them anew
+    return f'{{\n "format": {FORMAT},\n "run": {{\n{about}\n }},\n "defects": {ranked},\n "findings": {found}\n}}\n'
 
 
 def _lines(value: Any, depth: int) -> str:
