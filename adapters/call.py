@@ -141,3 +141,5 @@ class Greeting:
     switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
     broken: Mapping[str, str] = field(default_factory=dict)  # libraries that cannot be imported, and why
     capabilities: Capabilities | None = None  # of a plug-in, whose driver declares them
+    code: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # where what computes is, by name, if it is known
+    words: tuple[str, ...] = ()  # the strings in start-up and plug-in code, which may name environment variables

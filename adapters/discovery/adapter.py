@@ -54,6 +54,8 @@ class Adapter:
     backend: str = ""  # the adapter whose framework does its arithmetic, if that is another
     folders: tuple[str, ...] = ()  # by default its name. A later folder serves only the ops that the earlier ones lack.
     libraries: tuple[str, ...] = ()  # the modules that only some bindings need
+    companions: tuple[str, ...] = ()  # the other packages that do its arithmetic, where they are installed
+    gpu_companions: tuple[str, ...] = ()  # and those that do so only on a GPU
     plugin: str = ""  # for another package's adapter, the module or package that holds its driver and bindings
     language: str = "python"  # of its worker, and so the key that names its interpreter in the configuration
     worker: str = ""  # the class that talks to a worker in another language
@@ -67,6 +69,12 @@ class Adapter:
 
     def environment_on(self, device: str) -> dict[str, str]:
         return {**self.environment, **({self.device_variable: device} if self.device_variable else {})}
+
+    def packages_on(self, device: str) -> tuple[str, ...]:
+        """The import names of all that may compute in its worker. For a plug-in, only its worker can tell the rest."""
+        own = () if self.plugin else (*self.modules, *self.libraries, *self.companions)
+        names = (*own, *(self.gpu_companions if device == "cuda" else ()), "numpy")
+        return tuple(dict.fromkeys(name.partition(".")[0] for name in names))
 
     @property
     def engine(self) -> str:

@@ -15,6 +15,7 @@ _TORCH = Adapter(
     "torch",
     modules=("torch",),
     requirements=("torch",),
+    gpu_companions=("nvidia", "triton"),
     capabilities={
         "eager": Capabilities(cheap_variants=True),
         "compiled": Capabilities(second_order=False, compiles="slowly", cheap_variants=True),
@@ -35,6 +36,8 @@ _JAX = Adapter(
     modules=("jax",),
     libraries=("flax.nnx", "optax"),
     requirements=("jax", "flax", "optax"),
+    companions=("jaxlib", "ml_dtypes", "opt_einsum"),
+    gpu_companions=("nvidia", "jax_plugins", "jax_cuda12_plugin", "jax_cuda13_plugin"),
     # Eager jax compiles each of its steps.
     capabilities=dict.fromkeys(("compiled", "eager"), Capabilities(compiles="shapes")),
     devices=("cpu", "cuda"),
@@ -55,6 +58,8 @@ _TENSORFLOW = Adapter(
     modules=("tensorflow",),
     libraries=("keras",),
     requirements=("tensorflow", "keras"),
+    companions=("ml_dtypes", "opt_einsum"),
+    gpu_companions=("nvidia",),
     capabilities={"eager": Capabilities(), "compiled": Capabilities(compiles="shapes")},
     devices=("cpu", "cuda"),
     environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
@@ -72,6 +77,7 @@ _MLX = Adapter(
     "mlx",
     modules=("mlx.core",),
     requirements=("mlx[cpu]",),
+    gpu_companions=("nvidia",),
     capabilities={"eager": Capabilities(mixed_precision=False)},
     devices=("cpu", "cuda", "mps"),
     # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.

@@ -67,21 +67,24 @@ def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
 def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[bytes]) -> None:
     from ..call import Call, Calls, Greeting
     from ..discovery.availability import broken
-    from ..discovery.registry import declared_by, load_bindings, load_driver
+    from ..discovery.registry import ADAPTERS, declared_by, load_bindings, load_driver
     from ..drivers.driver import Unavailable
     from ..drivers.mishaps import guarded
     from ..switches import switches
     from .answer import answer
+    from .loaded_code import loaded_code
     from .messages import ProtocolError, receive, send
     from .series import observed
 
+    before = set(sys.modules)
     try:
         driver = load_driver(adapter, mode, device)
     except Unavailable as error:
         return send(answers, Greeting(problem=str(error)))
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
-    greeting = Greeting(driver.versions(), driver.devices(), switches=switches(os.environ))
+    code, words = loaded_code(ADAPTERS[adapter], device, before)
+    greeting = Greeting(driver.versions(), driver.devices(), switches=switches(os.environ), code=code, words=words)
     send(answers, replace(greeting, broken=broken(bindings.values()), capabilities=declared_by(adapter, driver)))
     observe = partial(guarded, partial(answer, adapter, driver, bindings))
     while isinstance(asked := receive(calls), Call | Calls):

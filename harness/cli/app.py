@@ -194,7 +194,7 @@ def repro(
     filled = load_case(case)
     problems: list[str] = []
     names = [name.partition(RELEASE)[0] for name in target or ()]  # as a merged run calls them
-    with started(select_targets(names, load(config)), problems, limits(timeout, memory)) as targets:
+    with started(select_targets(names, load(config)), problems, limits(timeout, memory), builds=False) as targets:
         attempts = try_on(filled, [subject for t in targets for subject in t.subjects(filled.op.name)])
     ran = [attempt for attempt in attempts if attempt.verdict.outcome != "unsupported"]
     if script and ran:

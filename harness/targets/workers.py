@@ -21,6 +21,7 @@ from layerdiff.reports.model.run import TargetRecord
 
 from . import plugins
 from .choice import apis, install_command, interpreter_of
+from .fingerprint import fingerprint, instruction_set, read_ahead
 from .names import baselines
 from .subject import Subject, capabilities_of, twin
 
@@ -98,9 +99,12 @@ def _why_not_started(record: TargetRecord, error: StartError) -> str:
 
 @contextmanager
 def started(
-    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None
+    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None, *, builds: bool = True
 ) -> Iterator[list[Target]]:
-    """The targets that start. Those that do not are added to `problems`. No process outlives the block."""
+    """The targets that start. Those that do not are added to `problems`. No process outlives the block.
+
+    Without `builds`, their records get no fingerprint, which saves reading the frameworks' files.
+    """
     workers: dict[str, Worker] = {}
     seconds, memory = (limits.timeout, limits.memory) if limits else (None, None)
 
@@ -115,6 +119,8 @@ def started(
         try:
             starts = [pool.submit(worker(record).start) for record in records]
             targets = []
+            if builds:
+                read_ahead(records)
             for record, start in zip(records, starts, strict=True):
                 try:
                     greeting = start.result()
@@ -123,7 +129,12 @@ def started(
                     continue
                 plainer = tuple((cause, other, worker(other)) for cause, other in baselines(record).items())
                 known = replace(
-                    record, versions=greeting.versions, devices=greeting.devices, switches=greeting.switches
+                    record,
+                    versions=greeting.versions,
+                    devices=greeting.devices,
+                    switches=greeting.switches,
+                    build=fingerprint(record, greeting, worker(record).environment()) if builds else "",
+                    cpu=instruction_set(),
                 )
                 problems += [
                     f"On {record.name}, none of {package}'s functions was tested, since {reason}. "

@@ -86,6 +86,8 @@ def target_difference(one: TargetRecord, other: TargetRecord) -> str:
     for what in ours | theirs:
         if ours.get(what) != theirs.get(what):
             return f"{one.name} with {what} {ours.get(what, 'absent')}, not {theirs.get(what, 'absent')}"
+    if one.build and other.build and one.build != other.build:
+        return f"{one.name} with build {one.build}, not {other.build}: its files or its environment differ"
     return ""
 
 

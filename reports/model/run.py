@@ -27,6 +27,8 @@ class TargetRecord:
     python: str = ""  # its interpreter, if that is not the run's own
     switches: Mapping[str, str] = field(default_factory=dict)  # the settings in its process that affect results
     julia: str = ""  # the interpreter of an adapter in Julia, if that is not the one on the path
+    build: str = ""  # a fingerprint of its code and settings. Empty if unknown, which is the same as no other.
+    cpu: str = ""  # the machine's instruction set, by which libraries choose kernels. It is no part of the build.
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,17 @@ def _whole(group: Sequence[StoredRun], given: Sequence[StoredRun]) -> StoredRun:
         raise FolderError(_missing(group[0], by_number, given))
     runs = [by_number[number].run for number in sorted(by_number)]
     runs = [replace(run, notes=tuple(note for note in run.notes if note != shard_note(run.shard))) for run in runs]
-    alike = {target.name: target for run in runs for target in run.targets if target.devices or target.versions}
-    targets = [alike.get(target.name, target) for target in runs[0].targets]
+    started = [target for run in runs for target in run.targets if target.devices or target.versions]
+    targets = [_as_one([own for own in started if own.name == target.name] or [target]) for target in runs[0].targets]
     return StoredRun(by_number[1].folder, _joined(runs, targets, runs[0].ops))
+
+
+def _as_one(namesakes: Sequence[TargetRecord]) -> TargetRecord:
+    """A build or a CPU that is not that of every shard is unknown."""
+    builds, cpus = {own.build for own in namesakes}, {own.cpu for own in namesakes}
+    return replace(
+        namesakes[-1], build=builds.pop() if len(builds) == 1 else "", cpu=cpus.pop() if len(cpus) == 1 else ""
+    )
 
 
 def _missing(first: StoredRun, present: Mapping[int, StoredRun], given: Sequence[StoredRun]) -> str:

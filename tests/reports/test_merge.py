@@ -45,6 +45,19 @@ def test_shards_that_do_not_fit(make_run, second, message):
         merged(make_run(shard=(1, 2)), make_run(**{"shard": (2, 2), **second}))
 
 
+def test_shards_are_of_one_build(make_run):
+    def shards(*ways):
+        targets = [(replace(release("0.10.2")[0], build=build, cpu=cpu),) for build, cpu in ways]
+        (target,) = merged(*(make_run(shard=(n, 2), targets=own) for n, own in enumerate(targets, 1))).targets
+        return target.build, target.cpu
+
+    assert shards(("a1", "avx2"), ("a1", "avx2")) == ("a1", "avx2")
+    assert shards(("a1", "avx2"), ("a1", "sve")) == ("a1", "")
+    assert shards(("", "avx2"), ("a1", "avx2")) == ("", "avx2")
+    with pytest.raises(FolderError, match="jax with build b2, not a1"):
+        shards(("a1", "avx2"), ("b2", "avx2"))
+
+
 def test_a_run_is_not_counted_twice(make_run):
     with pytest.raises(FolderError, match="the same run"):
         merged(make_run(), make_run())

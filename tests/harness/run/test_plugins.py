@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -89,3 +90,14 @@ def test_a_broken_adapter_says_why(cli, install, source, advice):
 def test_a_broken_adapter_spoils_no_other(cli, install):
     done = cli("list", "ops", "--json", **install("def ("))
     assert (done.returncode, json.loads(done.stdout)[0]["op"], "SyntaxError" in done.stderr) == (0, "relu", True)
+
+
+def test_its_build_follows_its_framework_and_not_the_ops(cli, install, tmp_path):
+    env = install(f"import toy\n{MODULE}")
+
+    def build(framework, op):
+        (tmp_path / "site/toy.py").write_text(framework)
+        shutil.rmtree(tmp_path / "run", ignore_errors=True)
+        return findings(cli, tmp_path, env, "--op", op, "--cases", 1)["run"]["targets"][0]["build"]
+
+    assert build("", "leaky_relu") == build("", "softmax") != build("edited = True", "leaky_relu")
