@@ -48,6 +48,7 @@ class Adapter:
     capabilities: Mapping[str, Capabilities] = field(compare=False)  # by mode. The first is the default.
     devices: tuple[str, ...] = ("cpu",)
     environment: Mapping[str, str] = field(default_factory=dict, compare=False)  # set in its workers
+    extras: Mapping[str, str] = field(default_factory=dict, compare=False)  # its framework's in pip, by device
     device_variable: str = ""  # through which its workers tell the library their kind of device
     driver: str = ""
     wrapper: str = ""  # a class around that driver, for a library on top of the framework

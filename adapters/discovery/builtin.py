@@ -41,6 +41,7 @@ _JAX = Adapter(
     # Eager jax compiles each of its steps.
     capabilities=dict.fromkeys(("compiled", "eager"), Capabilities(compiles="shapes")),
     devices=("cpu", "cuda"),
+    extras={"cpu": "cpu", "cuda": "cuda12"},
     environment={"PJRT_NPROC": "1"},
     driver="jax.driver:JaxDriver",
     kernels=KernelRules(
@@ -62,6 +63,7 @@ _TENSORFLOW = Adapter(
     gpu_companions=("nvidia",),
     capabilities={"eager": Capabilities(), "compiled": Capabilities(compiles="shapes")},
     devices=("cpu", "cuda"),
+    extras={"cuda": "and-cuda"},
     environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},
     driver="tensorflow.driver:TensorFlowDriver",
     wrapper=_KERAS_DRIVER,
@@ -80,6 +82,7 @@ _MLX = Adapter(
     gpu_companions=("nvidia",),
     capabilities={"eager": Capabilities(mixed_precision=False)},
     devices=("cpu", "cuda", "mps"),
+    extras={"cpu": "cpu", "cuda": "cuda"},
     # Unless compiling is off, mlx.nn runs a C++ compiler for each activation and dtype.
     environment={"MLX_DISABLE_COMPILE": "1", "MLX_ENABLE_TF32": "0"},
     driver="mlx.driver:MlxDriver",

@@ -20,7 +20,7 @@ from layerdiff.parsing.quantities import MAX_CASES
 from layerdiff.reports.model.text import printable
 from layerdiff.reports.store.errors import WriteError
 
-from . import stored_runs
+from . import bisect_command, stored_runs
 
 if TYPE_CHECKING:
     from layerdiff.reports.model.run import Run
@@ -232,7 +232,7 @@ def list_(
         _complain(problem)
 
 
-for _command in (stored_runs.report, stored_runs.diff, stored_runs.accept):
+for _command in (stored_runs.report, stored_runs.diff, stored_runs.accept, bisect_command.bisect):
     app.command()(_command)
 
 
