@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from layerdiff.checking.api import assert_matches, check
     from layerdiff.checking.result import CheckResult
     from layerdiff.reports.model.finding import Finding
+    from layerdiff.reports.store.frames import RunTables, load
 
-__all__ = ["CheckResult", "Finding", "Unsupported", "assert_matches", "check"]
+__all__ = ["CheckResult", "Finding", "RunTables", "Unsupported", "assert_matches", "check", "load"]
 
 # Loaded on first use: pytest imports this package for its plugin, whether or not a test needs it.
 _HOMES = {
@@ -20,6 +21,8 @@ _HOMES = {
     "CheckResult": "checking.result",
     "Finding": "reports.model.finding",
     "Unsupported": "adapters.binding",
+    "load": "reports.store.frames",
+    "RunTables": "reports.store.frames",
 }
 
 if not TYPE_CHECKING:

@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -21,6 +22,7 @@ from layerdiff.reports.model.text import printable
 from layerdiff.reports.store.errors import WriteError
 
 from . import bisect_command, stored_runs
+from .stored_runs import ShowAll
 
 if TYPE_CHECKING:
     from layerdiff.reports.model.run import Run
@@ -37,9 +39,10 @@ app = typer.Typer(
 )
 
 
-class Severity(StrEnum):
+class Gate(StrEnum):
     major = "major"
     minor = "minor"
+    regression = "regression"
 
 
 class Device(StrEnum):
@@ -60,8 +63,11 @@ Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Default: layerdiff.toml, or [tool.layerdiff] in pyproject.toml.")
 ]
 FailOn = Annotated[
-    Severity | None,
-    typer.Option(case_sensitive=False, help="Exit with 1 if a finding that is not known is this severe."),
+    Gate | None,
+    typer.Option(
+        case_sensitive=False,
+        help="Exit with 1 if a defect that is not known is this severe, or if a target is worse than it was.",
+    ),
 ]
 Timeout = Annotated[
     str | None, typer.Option(metavar="TIME", help="For one call. Default: 60s, or 10m with a C++ compiler.")
@@ -116,6 +122,7 @@ def run(
     known: Annotated[Path | None, typer.Option(metavar="FILE", help="The known findings, from `accept`.")] = None,
     baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier run to compare with.")] = None,
     fail_on: FailOn = None,
+    show_all: ShowAll = False,
     config: Config = None,
     timeout: Timeout = None,
     memory: Memory = None,
@@ -144,12 +151,13 @@ def run(
         scheduler=scheduler,
         known=known,
         baseline=baseline,
+        fail_on=str(fail_on or ""),
         config=config,
         timeout=timeout,
         memory=memory,
         reference_device=reference_device.value,
     )
-    _conclude(*launch(flags, clock), fail_on=fail_on)
+    _conclude(*launch(flags, clock), fail_on=fail_on, show_all=show_all)
 
 
 @app.command()
@@ -157,17 +165,21 @@ def merge(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of the runs.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     fail_on: FailOn = None,
+    show_all: ShowAll = False,
 ) -> None:
     """Join the shards of a run, or runs of different targets, into one run with its reports."""
     from layerdiff.reports.store import folder, merge
 
     whole = merge.merge([merge.StoredRun(path, folder.load(path)) for path in folders])
+    if fail_on is Gate.regression and not whole.compared:
+        raise UsageError("--fail-on regression needs runs that were made with --known or --baseline, and none was")
+    whole = replace(whole, fail_on=str(fail_on or whole.fail_on))
     try:
         folder.save(whole, folder.claim(out, whole.seed))
     except WriteError:
         folder.release(out)
         raise
-    _conclude(whole, out, fail_on=fail_on)
+    _conclude(whole, out, fail_on=fail_on, show_all=show_all)
 
 
 @app.command()
@@ -265,21 +277,21 @@ def main() -> None:
         sys.exit(INCOMPLETE)
 
 
-def _conclude(result: Run, home: Path | None, remark: str = "", *, fail_on: Severity | None) -> NoReturn:
+def _conclude(result: Run, home: Path | None, remark: str = "", *, fail_on: Gate | None, show_all: bool) -> NoReturn:
     """`home` is None if the run could not be saved."""
     from rich.console import Console
 
     from layerdiff.reports.render import terminal
     from layerdiff.reports.store.folder import REPORT
 
-    terminal.print_run(result, Console(), home and home / REPORT)
+    terminal.print_run(result, Console(), home and home / REPORT, show_all=show_all)
     if remark:
         _complain(remark)
     raise typer.Exit(_status(result, fail_on) if home else INCOMPLETE)
 
 
-def _status(result: Run, fail_on: Severity | None) -> int:
-    from layerdiff.reports.analysis.standing import alarms
+def _status(result: Run, fail_on: Gate | None) -> int:
+    from layerdiff.reports.analysis.standing import red
 
     if result.interrupted:
         return INTERRUPTED
@@ -287,8 +299,7 @@ def _status(result: Run, fail_on: Severity | None) -> int:
         return INCOMPLETE
     if not (result.cases or result.findings or result.shard):  # a shard may get no job
         return INCOMPLETE
-    reaching = {None: (), Severity.major: ("major",), Severity.minor: ("major", "minor")}[fail_on]
-    return FAILED if any(finding.severity in reaching for finding in alarms(result)) else 0
+    return FAILED if fail_on and red(result, fail_on) else 0
 
 
 def _complain(problem: object) -> None:

@@ -11,6 +11,7 @@ from layerdiff.reports.model.text import counted, one_line
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Where the targets that replay witnesses are defined.")
 ]
+ShowAll = Annotated[bool, typer.Option("--all", help="Print every defect and the whole tables, not just one screen.")]
 
 
 def accept(
@@ -75,8 +76,9 @@ def report(
     run_folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of one run or several.")],
     baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier run to compare it with.")] = None,
     config_file: ConfigFile = None,
+    show_all: ShowAll = False,
 ) -> None:
-    """Show a stored run's tables, and write its report again from findings.json.
+    """Show a stored run's defects and tables, and write its report again from findings.json.
 
     Of several runs it shows the latest, with the one before it for a baseline, and the report has their trend.
     """
@@ -92,4 +94,4 @@ def report(
 
         run = compare(old, run, config.load(config_file))
     folder.render(run, home, [night for night, _ in earlier])
-    terminal.print_run(run, Console(), home / folder.REPORT)
+    terminal.print_run(run, Console(), home / folder.REPORT, show_all=show_all)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from layerdiff import deadline
 from layerdiff.explain.scene import Scene
+from layerdiff.reports.analysis.defects import defects
 from layerdiff.reports.model.exhibit import Exhibit, Key, key_of
 from layerdiff.reports.model.run import Tally
 from layerdiff.repro.exhibits import Panel
@@ -39,7 +40,7 @@ def panel(job: Job, ops: int, subjects: Callable[[str], Sequence[Subject]]) -> P
     """`ops` is how many the run has."""
     if ops <= FEW_OPS and not job.quick:
         return Panel(subjects, math.inf, math.inf)
-    return Panel(subjects, 1, 0, corners=False) if job.quick or job.glance else Panel(subjects, 4, 1)
+    return Panel(subjects, 0, 0, patient=False) if job.glance else Panel(subjects, math.inf, 0 if job.quick else 1)
 
 
 def exhibited(
@@ -49,5 +50,7 @@ def exhibited(
     keys = dict.fromkeys(key_of(finding, witness) for finding in result.findings for witness in finding.causes)
     made = {exhibit.key: exhibit for exhibit in earlier}
     fresh = {key: scene for key, scene in scenes.items() if key in keys and key not in made}
-    made |= {exhibit.key: exhibit for exhibit in deadline.collected(asked.exhibits(fresh))}
+    majors = ([member for member in defect.members if member.major] for defect in defects(result.findings))
+    leads = {key_of(*members[0]) for members in majors if members}
+    made |= {exhibit.key: exhibit for exhibit in deadline.collected(asked.exhibits(fresh, leads))}
     return tuple(made[key] for key in keys if key in made)

@@ -21,6 +21,7 @@ from layerdiff.numerics.gpu import require_gpu
 from layerdiff.parsing.quantities import seconds, shard, size
 from layerdiff.parsing.selection import select_dtypes
 from layerdiff.reports.analysis.combine import difference, shard_note
+from layerdiff.reports.model.finding import REGRESSION
 from layerdiff.reports.model.run import Run, TargetRecord
 from layerdiff.reports.store import folder
 from layerdiff.reports.store.errors import WriteError
@@ -53,6 +54,7 @@ class Flags:
     scheduler: str | None
     known: Path | None
     baseline: Path | None
+    fail_on: str
     config: Path | None
     timeout: str | None
     memory: str | None
@@ -76,6 +78,7 @@ def launch(flags: Flags, clock: float) -> SavedRun:
             return _finished(flags, flags.out)
         earlier = journal.contents.opening if journal else None
         flags = _completed(flags, earlier) if earlier else flags
+        _refuse_blind_gate(flags, compared=bool(flags.known or flags.baseline))
         asked, records, blank = _request(flags, here=flags.scheduler is None)
         expectations = gather(flags.known, flags.baseline)
         known, baseline = (str(path.absolute()) if path else "" for path in (flags.known, flags.baseline))
@@ -95,6 +98,7 @@ def launch(flags: Flags, clock: float) -> SavedRun:
                 journal.delete()
                 folder.release(journal.path.parent)
             raise
+        ending = ending._replace(run=replace(ending.run, fail_on=flags.fail_on or ending.run.fail_on))  # if resumed
         return _saved(_traced(ending, expectations, flags), journal)
 
 
@@ -129,6 +133,7 @@ def _request(flags: Flags, *, here: bool) -> tuple[Scope, list[TargetRecord], Ru
         notes=(*asked.notes, shard_note(part)) if part else asked.notes,
         shard=part,
         quick=asked.quick,
+        fail_on=flags.fail_on,
         families={op.name: op.family for op in asked.ops},
         conventions=stored_conventions(asked.ops, records),
     )
@@ -171,6 +176,11 @@ def _completed(flags: Flags, earlier: Opening) -> Flags:
     )
 
 
+def _refuse_blind_gate(flags: Flags, *, compared: bool) -> None:
+    if flags.fail_on == REGRESSION and not compared:
+        raise UsageError("--fail-on regression needs something to compare with: add --known FILE or --baseline DIR")
+
+
 def _refuse_another(flags: Flags, opening: Opening, earlier: Opening) -> None:
     advice = "Leave that out to go on with it, or name another folder with --out."
     if reason := difference(earlier.run, opening.run):
@@ -185,6 +195,8 @@ def _finished(flags: Flags, home: Path) -> SavedRun:
     stored = folder.load(home)
     if stored.interrupted:
         raise UsageError(f"cannot resume {home}: its {folder.JOURNAL} is gone. Name another folder with --out.")
+    _refuse_blind_gate(flags, compared=bool(stored.compared))
+    stored = replace(stored, fail_on=flags.fail_on or stored.fail_on)
     earlier = Opening(stored)
     opening = Opening(replace(_request(_completed(flags, earlier), here=False)[2], version=stored.version))
     _refuse_another(flags, opening, earlier)

@@ -77,8 +77,12 @@ def distance(got: Values, answer: Answer, precision: Precision) -> Values:
 def ulps(error: Values, want: Values, precision: Precision) -> Values:
     """Errors in units of each true value's last place."""
     with np.errstate(all="ignore"):
-        size = np.clip(np.nan_to_num(np.abs(want)), precision.tiny, precision.largest).astype(float)
-        return np.asarray(error / np.ldexp(precision.eps, np.frexp(size)[1] - 1), float)
+        return np.asarray(error / last_place(want, precision), float)
+
+
+def last_place(want: Values, precision: Precision) -> Values:
+    size = np.clip(np.nan_to_num(np.abs(want)), precision.tiny, precision.largest).astype(float)
+    return np.asarray(np.ldexp(precision.eps, np.frexp(size)[1] - 1))
 
 
 def sweep(op: Op, dtype: str, subjects: Sequence[tuple[Subject, Accuracy]]) -> None:

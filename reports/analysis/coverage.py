@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.defect import Defect
+from layerdiff.reports.model.finding import REGRESSION, Finding
 from layerdiff.reports.model.run import Run, Tally
 from layerdiff.reports.model.text import counted
 
@@ -17,7 +18,8 @@ from .fold import ordered
 State = Literal["major", "minor", "failed", "agrees", "inconclusive", "unsupported", "not offered", "not run"]
 
 INTERRUPTED = "The run was interrupted: these results cover only the cases that finished."
-_NAMED = 3  # of the places that a budget did not reach
+_NAMED = 3  # of a long list of ops or places
+_DERIVATIVES = {"jvp": "forward mode", "second_order": "a second derivative"}
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,40 @@ def gaps(grid: Grid) -> list[Gap]:
     return [Gap(target, state, tuple(ops)) for (target, state), ops in found.items()]
 
 
+def by_severity(found: Iterable[Defect], target: str | None = None) -> tuple[int, int]:
+    """How many are major and minor, on this target or on any."""
+    own = [[one.major for one in defect.members if target in (None, one.finding.target)] for defect in found]
+    major = sum(map(any, own))
+    return major, sum(map(bool, own)) - major
+
+
+def underived(run: Run) -> dict[str, str]:
+    """For each target that lacks a kind of derivative, one sentence."""
+    lacking: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for tally in run.tallies:
+        for stage in tally.underived:
+            lacking[tally.target][stage].add(tally.op)
+
+    def of(stage: str, ops: set[str]) -> str:
+        more = f" and {counted(len(ops) - _NAMED, 'more op')}" if len(ops) > _NAMED else ""
+        return f"{_DERIVATIVES.get(stage, stage)} for {', '.join(sorted(ops)[:_NAMED])}{more}"
+
+    return {
+        target: f"{target} lacks {', and '.join(of(*pair) for pair in sorted(own.items()))}. Such cases do not count."
+        for target, own in lacking.items()
+    }
+
+
 def verdict(run: Run) -> str:
     """The whole run in one sentence."""
     whole = RunPart(run.tallies, run.findings)
     cases = counted(run.cases, "case")
     if run.compared and whole.state in ("major", "minor", "agrees"):
         sentence = f"{standing.headline(run)}, in {cases}"
-    elif whole.state == "major":
-        sentence = f"{whole.major:,} major and {counted(whole.minor, 'minor finding')} in {cases}"
-    elif whole.state == "minor":
-        sentence = f"No major findings, and {whole.minor:,} minor, in {cases}"
+    elif whole.findings:
+        major, minor = by_severity(standing.ranked(run))
+        lead = f"{major:,} major and {counted(minor, 'minor defect')}"
+        sentence = f"{lead if major else f'No major defects, and {minor:,} minor,'} in {cases}"
     elif whole.state == "failed":
         sentence = f"{whole.counts['failed']:,} of {cases} failed, with no finding recorded"
     elif whole.state == "agrees":
@@ -137,6 +163,18 @@ def verdict(run: Run) -> str:
     if run.unreached:
         return f"Incomplete: the budget left {_unreached(run)} without a case. {sentence}"
     return f"{sentence} (incomplete)" if run.problems else sentence
+
+
+def tone(run: Run) -> State:
+    """The state whose colour the verdict has. A run that is not whole never gets that of a pass."""
+    if standing.red(run, run.fail_on):
+        return "major"
+    state = RunPart(run.tallies, run.findings).state
+    if state in ("major", "minor"):
+        calm = run.fail_on == REGRESSION or all(finding.status == "known" for finding in run.findings)
+        state = "agrees" if calm else "minor"
+    whole = not (run.interrupted or problems(run))
+    return state if state in ("minor", "failed") or (state == "agrees" and whole) else "inconclusive"
 
 
 def problems(run: Run) -> list[str]:

@@ -19,6 +19,7 @@ class Row:
     first: Finding
     dtypes: tuple[str, ...]
     other_causes: tuple[str, ...]
+    findings: tuple[Finding, ...]
 
     @property
     def message(self) -> str:
@@ -67,7 +68,7 @@ def fold_dtypes(findings: Iterable[Finding]) -> list[Row]:
         elif finding.stage == "forward" and finding.kind != "error":
             outputs[where] = finding
         groups[f.severity, f.target, f.op, f.api, f.stage, f.kind, f.cause].append(finding)
-    return [Row(group[0], _dtypes(group), _others(group)) for group in groups.values()]
+    return [Row(group[0], dtypes_of(group), _others(group), tuple(group)) for group in groups.values()]
 
 
 def _others(group: list[Finding]) -> tuple[str, ...]:
@@ -82,12 +83,12 @@ def fold_causes(findings: Iterable[Finding]) -> list[CauseRow]:
         for witness in finding.causes:
             groups[finding.target, witness.cause].append(finding)
     return [
-        CauseRow(target, cause, _dtypes(groups[target, cause]), tuple(sorted({f.op for f in groups[target, cause]})))
+        CauseRow(target, cause, dtypes_of(groups[target, cause]), tuple(sorted({f.op for f in groups[target, cause]})))
         for target, cause in sorted(groups)
     ]
 
 
-def _dtypes(findings: Iterable[Finding]) -> tuple[str, ...]:
+def dtypes_of(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(sorted({finding.dtype for finding in findings}, key=_dtype_key))
 
 

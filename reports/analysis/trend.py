@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import Run
 
+from .coverage import by_severity
+from .standing import ranked
+
 
 @dataclass(frozen=True)
 class Point:
-    """One target in one run."""
+    """One target in one run, with its numbers of defects."""
 
     night: int
     target: str
@@ -25,13 +28,12 @@ def points(runs: Sequence[Run]) -> list[Point]:
     """A target that judged nothing has no point, since none found is not the same as none there."""
     found, before = [], dict[str, dict[str, str]]()
     for night, run in enumerate(runs):
+        defects = ranked(run)
         for target in run.targets:
             if cases := sum(tally.judged for tally in run.tallies if tally.target == target.name):
-                severities = [finding.severity for finding in run.findings if finding.target == target.name]
                 was, before[target.name] = before.get(target.name, {}), dict(target.versions)
                 changes = [f"{name} {was[name]} → {v}" for name, v in target.versions.items() if was.get(name, v) != v]
-                counts = severities.count("major"), severities.count("minor"), cases
-                found.append(Point(night, target.name, *counts, tuple(changes)))
+                found.append(Point(night, target.name, *by_severity(defects, target.name), cases, tuple(changes)))
     return found
 
 

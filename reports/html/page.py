@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,9 +14,9 @@ import jinja2
 from markupsafe import Markup
 
 from layerdiff.reports.analysis import coverage, standing, tried
-from layerdiff.reports.analysis.fold import Row, fold_dtypes
-from layerdiff.reports.model.finding import KINDS, Finding
-from layerdiff.reports.model.message import mark
+from layerdiff.reports.model.defect import Defect
+from layerdiff.reports.model.finding import KINDS
+from layerdiff.reports.model.message import defect_mark
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import counted, one_line, printable
 
@@ -25,26 +26,32 @@ from .embedding import as_json, digest, packed
 # Each may use what the earlier ones define.
 _SCRIPTS = (
     "dom",
+    "search",
     "model",
     "state",
     "table",
     "grid",
     "findings",
+    "defects",
     "figure",
     "charts",
     "accuracy",
+    "answers",
     "witness",
     "drawer",
     "main",
 )
 _STYLES = ("base", "summary", "tables", "drawer")
+_KNOWN_BUT_WORSE = "Known, but worse than in the baseline"
 PLAIN = 2_000_000  # characters of numbers. More are compressed, and then grep no longer finds them
 
 
 def page(run: Run, earlier: Sequence[Run] = ()) -> str:
     """`earlier` are the runs of the trend, oldest first."""
     grid = coverage.grid(run)
-    overview = {**page_data.overview(run, grid, earlier), "xs": page_numbers.curve_middles()}
+    found = standing.ranked(run)
+    groups = standing.grouped(run, run.fail_on) if run.compared else {"": found}
+    overview = {**page_data.overview(run, grid, found, groups, earlier), "xs": page_numbers.curve_middles()}
     numbers = [as_json(own) for own in page_numbers.by_op(run, grid.ops)]
     large = sum(map(len, numbers)) > PLAIN
     measured = any(tally.spread or tally.curves for tally in run.tallies)
@@ -54,14 +61,18 @@ def page(run: Run, earlier: Sequence[Run] = ()) -> str:
     return template.render(
         run=run,
         verdict=coverage.verdict(run),
-        tone=_tone(run),
+        tone=coverage.tone(run),
         interrupted=coverage.INTERRUPTED,
         problems=coverage.problems(run),
         tried=tried.lines(run),
         grid=grid,
         totals=coverage.totals(grid),
         records={target.name: target for target in run.targets},
-        changes=_changes(run),
+        defects=found,
+        by_target={target: coverage.by_severity(found, target) for target in grid.targets},
+        red_by_target=Counter(target for one in standing.red(run, run.fail_on) for target in one.targets),
+        underived=coverage.underived(run),
+        changes=_changes(run, found, groups),
         context=standing.context(replace(run, findings=())),  # the changes list the findings
         measured=measured,
         nights=len(earlier) + 1,
@@ -93,30 +104,16 @@ def _environment() -> jinja2.Environment:
         moment=_moment,
         duration=_duration,
     )
-    environment.globals.update(
-        kinds=KINDS, states=page_data.STATES, standing=standing, mark=mark, link=_link, key=page_data.witness_key
-    )
-    environment.tests.update(new=page_data.is_new)
+    environment.globals.update(kinds=KINDS, states=page_data.STATES, standing=standing, mark=defect_mark, link=_link)
     return environment
 
 
-def _tone(run: Run) -> str:
-    """The state whose mark stands beside the verdict. A run that is not whole never gets the tick."""
-    state = page_data.state_of(coverage.RunPart(run.tallies, run.findings)).replace("known", "agrees")
-    whole = not (run.interrupted or coverage.problems(run))
-    return state if state in ("major", "minor", "failed") or (state == "agrees" and whole) else "inconclusive"
-
-
-def _changes(run: Run) -> dict[str, list[Row]]:
+def _changes(run: Run, found: Sequence[Defect], groups: Mapping[str, list[Defect]]) -> dict[str, list[Defect]]:
     """By their heading, the most pressing first."""
-    groups: dict[str, list[Finding]] = {"new": [], "worse": [], "changed": []}
-    for finding in filter(page_data.is_new, run.findings):
-        groups.get(finding.status, groups["new"]).append(finding)
-    groups["known, but worse than in the baseline"] = standing.known_but_worse(run)
-    rank = {(finding.target, finding.id): place for place, finding in enumerate(standing.pressing(run.findings))}
+    worse = {(finding.target, finding.id) for finding in standing.known_but_worse(run)}
     return {
-        name: sorted(fold_dtypes(own), key=lambda row: rank[row.first.target, row.first.id])
-        for name, own in groups.items()
+        **{name: own for name, own in groups.items() if name != standing.KNOWN},
+        _KNOWN_BUT_WORSE: [one for one in found if any((f.target, f.id) in worse for f, _ in one.members)],
     }
 
 

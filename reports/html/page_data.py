@@ -1,20 +1,21 @@
-"""What the page's script needs at once: the grid's cells, the findings, the conventions and the trend."""
+"""What the page's script needs at once: the defects, the grid's cells, the findings, the conventions and the trend."""
 
 from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from layerdiff.reports.analysis import trend
 from layerdiff.reports.analysis.coverage import Grid, RunPart
 from layerdiff.reports.analysis.fold import short
-from layerdiff.reports.analysis.standing import pressing
+from layerdiff.reports.analysis.standing import member_position, pressing
 from layerdiff.reports.model.causes import Cause
+from layerdiff.reports.model.defect import Defect, Impact
 from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.message import mark, repro_command
+from layerdiff.reports.model.message import defect_mark, mark, repro_command
 from layerdiff.reports.model.run import ApiConvention, Run
 from layerdiff.reports.model.text import printable
 
@@ -29,10 +30,17 @@ STATES = {
     "unsupported": ("∅", "the target cannot express the cases"),
     "not run": ("○", "no case was tried"),
     "not offered": ("\N{EN DASH}", "the target does not have the op"),
+    "filtered out": ("·", "it has findings, but none that match the filters"),
 }
 
 
-def overview(run: Run, grid: Grid, earlier: Sequence[Run]) -> dict[str, Any]:
+def overview(
+    run: Run, grid: Grid, found: Sequence[Defect], groups: Mapping[str, Sequence[Defect]], earlier: Sequence[Run]
+) -> dict[str, Any]:
+    """`groups` have the defects in the order of the page, each with the witnesses that put it there."""
+    whole = {defect.id: defect for defect in found}
+    # These have their witnesses' marks spelt out.
+    findings = {(f.target, f.id): f for defect in found for f, _ in defect.members}
     runs = [*earlier, run] if earlier else []
     history = trend.History(runs)
     return {
@@ -50,7 +58,9 @@ def overview(run: Run, grid: Grid, earlier: Sequence[Run]) -> dict[str, Any]:
             }
             for op in grid.ops
         ],
-        "findings": [_finding(finding, history) for finding in pressing(run.findings)],
+        "impacts": {impact.value: impact.sentence for impact in Impact},
+        "defects": [_defect(part, whole[part.id]) for own in groups.values() for part in own],
+        "findings": [_finding(findings[f.target, f.id], history) for f in pressing(run.findings)],
         "conventions": _conventions(run),
         "nights": [{"started": one.started, "partial": one.interrupted or bool(one.problems)} for one in runs],
         "trend": [vars(point) for point in trend.points(runs)],
@@ -66,12 +76,7 @@ def short_dtype(dtype: str) -> str:
     return "i32" if dtype == "int32" else short(dtype)
 
 
-def is_new(finding: Finding) -> bool:
-    """Or worse, or changed. As for the exit status, the known file has the last word."""
-    return finding.status not in ("", "known")
-
-
-def state_of(outcome: RunPart) -> str:
+def _state_of(outcome: RunPart) -> str:
     """A known major must not hide a new minor."""
     fresh = tuple(finding for finding in outcome.findings if finding.status != "known")
     return "known" if outcome.findings and not fresh else replace(outcome, findings=fresh).state
@@ -80,11 +85,31 @@ def state_of(outcome: RunPart) -> str:
 def _cell(cell: RunPart) -> tuple[str, int, int]:
     """Its state, the cases behind that, and how many of those failed."""
     counts = cell.counts
-    return state_of(cell), sum(tally.judged for tally in cell.tallies) or counts["unsupported"], counts["failed"]
+    return _state_of(cell), sum(tally.judged for tally in cell.tallies) or counts["unsupported"], counts["failed"]
+
+
+def _defect(part: Defect, whole: Defect) -> dict[str, Any]:
+    """`part` speaks for it, which is what is new in it if anything is."""
+    names = ("id", "title", "impact", "severity", "note")
+    leading, everyone = ([witness_key(m.finding, member_position(m)) for m in one.members] for one in (part, whole))
+    return {
+        **{name: getattr(part, name) for name in names},
+        "link": whole.link,
+        "trigger": part.trigger.words,
+        "standing": defect_mark(part) if part.status else "",
+        "fresh": _is_fresh(part.status),
+        "witnesses": list(dict.fromkeys([*leading, *everyone])),
+        "leading": len(leading),
+    }
+
+
+def _is_fresh(status: str) -> bool:
+    """New, worse or changed. As for the exit status, the known file has the last word."""
+    return status not in ("", "known")
 
 
 def _finding(finding: Finding, history: trend.History) -> dict[str, Any]:
-    names = ("id", "target", "api", "op", "dtype", "stage", "kind", "severity", "count", "note", "link")
+    names = ("id", "target", "api", "op", "dtype", "stage", "kind", "severity", "count")
     shown = [
         {
             "key": witness_key(finding, position),
@@ -95,9 +120,16 @@ def _finding(finding: Finding, history: trend.History) -> dict[str, Any]:
             "got": str(witness.got),
             "want": str(witness.want),
             "command": repro_command(witness.case, finding.target),
+            "count": witness.count or (finding.count if len(finding.causes) == 1 else 0),  # 0 if it was not recorded
+            "note": witness.note,
+            "link": witness.link,
             # Of a new finding's witnesses, some may be old.
-            "standing": "known" if witness.status == "known" != finding.status else mark(finding),
-            "fresh": is_new(finding) and witness.status != "known",
+            "standing": (
+                "known"
+                if witness.status == "known" != finding.status
+                else mark(replace(finding, status=witness.status, origin=witness.origin))
+            ),
+            "fresh": _is_fresh(witness.status),
         }
         for position, witness in enumerate(finding.causes)
     ]

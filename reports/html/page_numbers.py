@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
-from layerdiff.reports.model.exhibit import Exhibit, key_of
+from layerdiff.reports.model.exhibit import Exhibit, Reply, key_of
 from layerdiff.reports.model.run import CURVE_BINADES, CURVE_STEPS, Run, Tally
 
 from .page_data import witness_key
@@ -23,7 +23,7 @@ def by_op(run: Run, ops: Sequence[str]) -> list[dict[str, Any]]:
     numbers: dict[str, dict[str, Any]] = {op: {"tallies": [], "exhibits": {}} for op in ops}
     for tally in run.tallies:
         numbers[tally.op]["tallies"].append(_tally(tally))
-    exhibits = {exhibit.key: exhibit for exhibit in _pooled(run.exhibits)}
+    exhibits = {exhibit.key: exhibit for exhibit in map(_marked_alike, _pooled(run.exhibits))}
     for finding in run.findings:
         for position, witness in enumerate(finding.causes):
             if exhibit := exhibits.get(key_of(finding, witness)):
@@ -57,6 +57,27 @@ def quantiles(bins: Mapping[str, int]) -> dict[str, float]:
 def _tally(tally: Tally) -> dict[str, Any]:
     spread = {stage: own for stage, bins in tally.spread.items() if (own := quantiles(bins))}
     return {**vars(tally), "spread": spread}
+
+
+def _marked_alike(exhibit: Exhibit) -> Exhibit:
+    """Replies that were pooled, and those of an earlier release, were each marked by a bound of their own."""
+    if not exhibit.allowed or not exhibit.replies:
+        return exhibit
+    own = exhibit.replies[0]
+
+    def is_wrong(reply: Reply, place: int) -> bool:
+        if reply.values[place : place + 1] == own.values[place : place + 1]:
+            return place in own.wrong
+        error, allowed = reply.ulps[place], exhibit.allowed[place]
+        flushed = not reply.values[place].strip("-0.")  # that is discounted in its verdict, but not in its error
+        return place in reply.wrong if error == allowed or flushed else error > allowed
+
+    def marked(reply: Reply) -> Reply:
+        places = range(min(len(reply.values), len(reply.ulps), len(exhibit.allowed)))
+        wrong = tuple(place for place in places if is_wrong(reply, place))
+        return replace(reply, wrong=wrong, wrong_in_all=reply.wrong_in_all + len(wrong) - len(reply.wrong))
+
+    return replace(exhibit, replies=(own, *map(marked, exhibit.replies[1:])))
 
 
 def _pooled(exhibits: Sequence[Exhibit]) -> list[Exhibit]:

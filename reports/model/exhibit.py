@@ -20,7 +20,7 @@ class Reply:
     dtype: str = ""
     values: tuple[str, ...] = ()
     ulps: tuple[float, ...] = ()  # each one's error, in units of the true value's last place
-    wrong: tuple[int, ...] = ()  # positions among them
+    wrong: tuple[int, ...] = ()  # the positions of those that are further off than the exhibit allows
     wrong_in_all: int = 0  # elements of the whole result
 
 
@@ -41,6 +41,8 @@ class Exhibit:
     want: tuple[str, ...] = ()
     allowed: tuple[float, ...] = ()  # in ulps
     replies: tuple[Reply, ...] = ()  # the witness's own comes first
+    units: tuple[float, ...] = ()  # the size of each one's ulp
+    leeway: float = 1.0  # `allowed` is so many times the bound in the witness's message
 
     @property
     def key(self) -> Key:

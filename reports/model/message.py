@@ -1,12 +1,14 @@
-"""A finding in plain text: what, where, by how much, and how to see it again."""
+"""A finding or a defect in plain text: what, where, by how much, and how to see it again."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 
+from .defect import Defect
 from .finding import Finding, Witness
-from .text import one_line, printable
+from .text import counted, one_line, printable
 
 
 def repro_command(case: str, target: str) -> str:
@@ -35,6 +37,39 @@ def describe(finding: Finding, *, replay: Callable[[Witness], str] | None = None
         lines += _indented(witness.inputs, 4)
         lines += _indented(replay(witness) if replay else repro_command(witness.case, finding.target), 2)
     return "\n".join(lines)
+
+
+def defect_mark(defect: Defect) -> str:
+    """Such as "new, regression"."""
+    changes = {member.finding.change for member in defect.members}
+    return mark(
+        replace(
+            defect.members[0].finding,
+            status=defect.status,
+            origin=defect.origin,
+            change=changes.pop() if len(changes) == 1 else "",
+        )
+    )
+
+
+def defect_heading(defect: Defect) -> str:
+    """Such as "[new] major, crash on torch: torch.nn.LSTM crashes in the gradient"."""
+    marks = f"[{defect_mark(defect)}] " if defect.status else ""
+    return one_line(f"{marks}{defect.severity}, {defect.impact} on {', '.join(defect.targets)}: {defect.title}")
+
+
+def describe_defect(defect: Defect) -> str:
+    """All that is said of a defect, with one case that shows it."""
+    lines = [defect_heading(defect)]
+    for text in (
+        f"when: {defect.trigger.words}",
+        " ".join(filter(None, (defect.note, defect.link))),
+        defect.message,
+    ):
+        lines += _indented(text, 2)
+    lines += _indented(defect.members[0].witness.inputs, 4)
+    lines += _indented(f"id {defect.id}, with {counted(len(defect.findings), 'finding')} in {', '.join(defect.ops)}", 2)
+    return "\n".join(lines + _indented(repro_command(defect.case, defect.target), 2))
 
 
 def _indented(text: str, depth: int) -> list[str]:

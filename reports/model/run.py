@@ -175,6 +175,7 @@ class Run:
     unreached: tuple[Unreached, ...] = ()
     tried: tuple[Tried, ...] = ()
     passed: tuple[Passed, ...] = ()
+    fail_on: str = ""  # major, minor or regression, if it was given
 
     @property
     def cases(self) -> int:

@@ -1,23 +1,27 @@
-"""junit.xml, for CI servers: a suite for each target, and a test case for each op and dtype."""
+"""junit.xml, for CI servers: a test case for each defect, and then one for each target, op and dtype."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from layerdiff.reports.analysis import coverage, standing
-from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.message import describe
+from layerdiff.reports.model.message import defect_heading, describe_defect
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import one_line, printable
 
 
 def document(run: Run) -> str:
     root = Element("testsuites", name="layerdiff", time=f"{run.seconds:.3f}")
+    failing = _add_defects(root, run)
     grid = coverage.grid(run)
     suites = {target: SubElement(root, "testsuite", name=one_line(target)) for target in grid.targets}
     for (target, op, dtype), outcome in grid.cells.items():
-        _fill(_testcase(suites[target], f"{op}[{dtype}]"), outcome)
+        _fill(_testcase(suites[target], f"{op}[{dtype}]"), outcome, failing[target, op, dtype])
+    for target, sentence in coverage.underived(run).items():
+        SubElement(_testcase(suites[target], "higher derivatives"), "skipped", message=one_line(sentence, 500))
     for one in standing.absent(run, "fixed"):
         if one.target in suites:
             testcase = _testcase(suites[one.target], f"{one.op}[{one.dtype}] fixed {one.id} {one.case[-8:]}")
@@ -35,19 +39,35 @@ def _testcase(suite: Element, name: str) -> Element:
     return SubElement(suite, "testcase", classname=suite.attrib["name"], name=one_line(name))
 
 
-def _fill(testcase: Element, outcome: coverage.RunPart) -> None:
-    serious = [f for f in outcome.findings if (f.severity == "major" or f.kind == "error") and f.status != "known"]
-    if serious:
-        # Many readers take one result for each test case, so an error speaks for the failures beside it.
-        first = next((finding for finding in serious if finding.kind == "error"), serious[0])
-        tag = "error" if first.kind == "error" else "failure"
-        SubElement(testcase, tag, type=first.kind, message=one_line(first.message, 500)).text = _described(serious)
-    elif outcome.state not in ("agrees", "minor", "major"):
+def _add_defects(root: Element, run: Run) -> defaultdict[tuple[str, str, str], set[str]]:
+    """Only those that are red fail. Gives their ids by target, op and dtype."""
+    failing = defaultdict(set)
+    red = standing.red(run, run.fail_on)
+    ids = {defect.id for defect in red}
+    others = [defect for defect in standing.ranked(run) if defect.id not in ids]
+    suite = SubElement(root, "testsuite", name="defects") if run.findings else root
+    for defect in (*red, *others):
+        # A server keeps a test's history by its name, and a title may change with the seed.
+        testcase = _testcase(suite, f"{defect.adapter}: {defect.members[0].root} [{defect.id}]")
+        if defect.id in ids:
+            result = SubElement(testcase, "failure", type=defect.impact, message=one_line(defect_heading(defect), 500))
+            for finding, _ in defect.members:
+                failing[finding.target, finding.op, finding.dtype].add(one_line(defect.id))
+        else:
+            result = SubElement(testcase, "system-out")
+        result.text = describe_defect(defect)
+    return failing
+
+
+def _fill(testcase: Element, outcome: coverage.RunPart, failing: Iterable[str]) -> None:
+    """What a red defect touches is no pass, and no second failure either."""
+    if ids := ", ".join(sorted(failing)):
+        SubElement(testcase, "skipped", message=one_line(f"fails as defect {ids}: {outcome.in_words}", 500))
+    elif outcome.state in ("agrees", "minor", "major"):
+        SubElement(testcase, "system-out").text = printable(outcome.in_words)
+    else:
         state = "no finding recorded" if outcome.state == "failed" else outcome.state
         SubElement(testcase, "skipped", message=one_line(f"{state}: {outcome.in_words}", 500))
-        return
-    rest = [finding for finding in outcome.findings if finding not in serious]
-    SubElement(testcase, "system-out").text = f"{printable(outcome.in_words)}\n\n{_described(rest)}".rstrip()
 
 
 def _add_problems(root: Element, run: Run) -> None:
@@ -61,7 +81,3 @@ def _add_problems(root: Element, run: Run) -> None:
         suite = SubElement(root, "testsuite", name="layerdiff")
         for name, problem in problems.items():
             SubElement(_testcase(suite, name), "error", message=one_line(problem, 500)).text = printable(problem)
-
-
-def _described(findings: list[Finding]) -> str:
-    return "\n\n".join(map(describe, findings))

@@ -6,13 +6,12 @@ import re
 from collections.abc import Sequence
 
 from layerdiff.reports.analysis import coverage, standing, tried
-from layerdiff.reports.analysis.fold import fold_causes, fold_dtypes, short
-from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.message import mark, repro_command
+from layerdiff.reports.model.defect import Defect
+from layerdiff.reports.model.message import defect_mark, repro_command
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import counted, one_line
 
-# GitHub drops a job summary of over 1 MiB. There are at most twelve sections of this size.
+# GitHub drops a job summary of over 1 MiB. There are at most twenty sections of this size.
 _SECTION_BYTES = 40_000
 _CELL_CHARACTERS = 400
 
@@ -22,8 +21,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$@]|:(?=\S)|(?<=www)\.|^[-+]|(?<=\d)[.)](
 
 def markdown(run: Run) -> str:
     grid = coverage.grid(run)
-    majors = fold_dtypes(finding for finding in run.findings if finding.severity == "major")
-    minors = fold_causes(finding for finding in run.findings if finding.severity == "minor")
+    found = standing.ranked(run)
     problems = ([coverage.INTERRUPTED] if run.interrupted else []) + coverage.problems(run)
     blocks = [
         f"# {coverage.verdict(run)}",
@@ -31,42 +29,57 @@ def markdown(run: Run) -> str:
         _escape(f"layerdiff {run.version}, seed {run.seed}, {counted(len(grid.ops), 'op')}, started {run.started}"),
         *map(_escape, run.notes[:10]),
         _list("Problems", problems),
+        *(() if run.compared else _defects("Major defects", [one for one in found if one.severity == "major"])),
         _table(
             "Totals",
-            ("target", "agreed", "failed", "inconclusive", "unsupported", "major", "minor"),
+            ("target", "agreed", "failed", "inconclusive", "unsupported", "major defects", "minor defects"),
             [
-                (target, *(f"{count:,}" for count in (*total.counts.values(), total.major, total.minor)))
+                (target, *(f"{count:,}" for count in (*total.counts.values(), *coverage.by_severity(found, target))))
                 for target, total in coverage.totals(grid).items()
             ],
         ),
-        _list("Neither passed nor failed", [gap.in_words for gap in coverage.gaps(grid)]),
-        _table(
-            "All major findings" if run.compared else "Major findings",
-            ("kind", "target", "op", "dtype", "stage", "what happened"),
-            [(r.first.kind, r.first.target, r.first.op, short(*r.dtypes), r.first.stage, r.message) for r in majors],
+        _list(
+            "Neither passed nor failed",
+            [*(gap.in_words for gap in coverage.gaps(grid)), *coverage.underived(run).values()],
         ),
-        _commands([row.first for row in majors if not run.compared]),
-        _table(
-            "All minor findings" if run.compared else "Minor findings",
-            ("target", "cause", "dtype", "ops"),
-            [(row.target, row.cause, short(*row.dtypes), ", ".join(row.ops)) for row in minors],
-        ),
+        _brief("Known defects", standing.grouped(run, run.fail_on)[standing.KNOWN]),
+        "" if run.compared else _brief("Minor defects", [one for one in found if one.severity == "minor"]),
         _list("What was tried", tried.lines(run)),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _standing(run: Run) -> list[str]:
-    alarms = standing.alarms(run)
-    rows = [(mark(f), f.severity, f.target, f.op, short(f.dtype), f.stage, f.message, f.note, f.id) for f in alarms]
-    header = ("status", "severity", "target", "op", "dtype", "stage", "what happened", "note", "id")
+    groups = standing.grouped(run, run.fail_on)
     return [
-        _table("New or worse", header, rows),
-        _commands(alarms),
+        *(block for title in standing.GROUPS[:-1] for block in _defects(title, groups[title], marked=True)),
         _list("Fixed", [standing.absence_line(one) for one in standing.absent(run, "fixed")]),
         _list("Not verified", [standing.absence_line(one) for one in standing.absent(run, "not verified")]),
         _list("Compared with", standing.context(run)),
     ]
+
+
+def _defects(title: str, found: Sequence[Defect], *, marked: bool = False) -> list[str]:
+    header = ("impact", "target", "defect", "when", "example", "id")
+    rows: list[tuple[str, ...]] = [
+        (one.impact, ", ".join(one.targets), one.title, one.trigger.words, one.message, one.id) for one in found
+    ]
+    if marked:
+        rows = [(defect_mark(one), one.severity, *row, _remark(one)) for one, row in zip(found, rows, strict=True)]
+    return [_table(title, ("status", "severity", *header, "note") if marked else header, rows), _commands(found)]
+
+
+def _brief(title: str, found: Sequence[Defect]) -> str:
+    """Folded, since these are many and call for no action tonight."""
+    header = ("severity", "impact", "target", "defect", "id", "note")
+    rows = [(one.severity, one.impact, ", ".join(one.targets), one.title, one.id, _remark(one)) for one in found]
+    width = len(header) - (not any(row[-1] for row in rows))
+    table = _table("", header[:width], [row[:width] for row in rows])
+    return table and f"<details><summary>{title}: {len(found):,}</summary>\n\n{table}\n\n</details>"
+
+
+def _remark(defect: Defect) -> str:
+    return f"{defect.note} {defect.link}"
 
 
 def _list(title: str, items: Sequence[str]) -> str:
@@ -74,16 +87,16 @@ def _list(title: str, items: Sequence[str]) -> str:
 
 
 def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    head = f"## {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}"
+    head = (title and f"## {title}\n\n") + f"| {' | '.join(header)} |\n|{'---|' * len(header)}"
     return _section(head, [f"| {' | '.join(map(_escape, row))} |" for row in rows])
 
 
-def _commands(findings: Sequence[Finding]) -> str:
+def _commands(found: Sequence[Defect]) -> str:
     # An indented block has no closing fence for a name to forge.
     entries = [
-        f"    # {one_line(f'{f.kind} {f.op} {f.dtype} {f.stage}')}\n    "
-        + repro_command(f.case, f.target).replace("\n", "\n    ")
-        for f in findings
+        f"    # {one_line(f'{one.id} {one.title}', _CELL_CHARACTERS)}\n    "
+        + repro_command(one.case, one.target).replace("\n", "\n    ")
+        for one in found
     ]
     section = _section("<details><summary>Commands that reproduce them</summary>\n", entries)
     return section and f"{section}\n\n</details>"

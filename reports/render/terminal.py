@@ -1,146 +1,153 @@
-"""A run in the terminal: the mismatch tables, one finding in full, and the totals."""
+"""A run in the terminal: the verdict, the worst defects, the mismatch tables and the totals, on one screen."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import io
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from layerdiff.reports.analysis import coverage, standing
-from layerdiff.reports.analysis.fold import by_kind, fold_causes, fold_dtypes, ordered, short
-from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.message import describe
+from layerdiff.reports.model.defect import Defect
+from layerdiff.reports.model.message import defect_heading, describe_defect, repro_command
 from layerdiff.reports.model.run import Run
-from layerdiff.reports.model.text import one_line, printable
+from layerdiff.reports.model.text import one_line
 
-_TITLES = {"dtype": "Dtype mismatches", "value": "Value mismatches", "stability": "Stability mismatches"}
-_STYLES = {"major": "bold red", "minor": "bold yellow", "agrees": "bold green"}
-_WIDE = 110  # with fewer columns than this, a major's op, stage and dtypes share a cell
-_MESSAGE_CHARACTERS = 400  # an exception can run to pages
+from . import mismatches
+from .console import MESSAGE_CHARACTERS, STYLES, blank_table, plain, print_line
+
+SCREEN = 50  # lines
+_LEAST = 3  # defects that are shown even if the screen is full
+_LISTED = 3  # on one screen, of a list that calls for no action
 
 
-def print_run(run: Run, console: Console, report: Path | None = None) -> None:
-    if run.compared:  # the known are many, and would bury the rest
-        print_standing(run, console)
-    for kind, findings in by_kind(run.findings).items() if not run.compared else ():
-        if findings or kind in _TITLES:
-            _print_kind(console, _TITLES.get(kind, "Errors"), findings, judged=run.cases > 0)
-    if run.findings and not run.compared:
-        print_line(console, "One finding in full", "bold")
-        print_line(console, describe(_example(run.findings)))
-        console.print()
-    _print_totals(console, coverage.grid(run))
-    for note in run.notes:
-        print_line(console, note)
-    for problem in coverage.problems(run):
-        print_line(console, f"Problem: {problem}", "red")
-    if run.interrupted:
-        print_line(console, coverage.INTERRUPTED, "yellow")
-    alarms = standing.alarms(run)
-    state = "agrees" if run.findings and not alarms else coverage.RunPart(run.tallies, tuple(alarms)).state
-    unfinished = state == "agrees" and (run.interrupted or coverage.problems(run))
-    style = "bold" if unfinished else _STYLES.get(state, "bold")
-    print_line(console, f"{coverage.verdict(run)}. Seed {run.seed}, {run.seconds:,.0f} s.", style)
+def print_run(run: Run, console: Console, report: Path | None = None, *, show_all: bool = False) -> None:
+    _print_verdict(run, console)
+    console.print()
+    found, grid = standing.ranked(run), coverage.grid(run)
+    if show_all:
+        if run.compared:
+            print_standing(run, console)
+            _print_in_full(console, standing.KNOWN, standing.grouped(run, run.fail_on)[standing.KNOWN])
+        else:
+            _print_in_full(console, "Defects", found)
+        mismatches.print_whole(run, console)
+        _print_ending(run, console, grid, found)
+        _print_verdict(run, console)  # the first has scrolled away
+    else:
+        _print_screen(run, console, grid, found)
     if report is not None:
         print_line(console, f"Report: {report}")
 
 
-def print_standing(run: Run, console: Console, most: int | None = 12) -> None:
-    """What is not known, the `most` pressing of it in full; then what is fixed; then what it was held against."""
-    alarms = standing.alarms(run)
-    for finding in alarms[:most]:
-        head, _, rest = describe(finding).partition("\n")
-        print_line(console, head, _STYLES[finding.severity])
-        print_line(console, f"{rest}\n")
-    if most is not None:
-        for kind, findings in by_kind(alarms[most:]).items():
-            if findings:
-                _print_kind(console, f"Also not known, of kind {kind}", findings, judged=True)
-    for status, style in (("fixed", _STYLES["agrees"]), ("not verified", "bold")):
-        if absent := standing.absent(run, status):
-            print_line(console, f"{status.capitalize()}: {len(absent):,}", style)
-            print_line(console, "".join(f"  {standing.absence_line(one)}\n" for one in absent))
-    print_line(console, "".join(f"{one_line(line)}\n" for line in standing.context(run)))
+def print_standing(run: Run, console: Console) -> None:
+    """All that is not known; then what is fixed; then what the run was held against."""
+    for title, own in standing.grouped(run, run.fail_on).items():
+        if title != standing.KNOWN:
+            _print_in_full(console, title, own)
+    _print_context(run, console, None)
 
 
-def _print_kind(console: Console, title: str, findings: Sequence[Finding], *, judged: bool) -> None:
-    majors = [finding for finding in findings if finding.severity == "major"]
-    minors = [finding for finding in findings if finding.severity == "minor"]
-    none = "none" if judged else "none, but no case was judged"
-    print_line(console, f"{title}: {f'{len(majors):,} major, {len(minors):,} minor' if findings else none}", "bold")
-    if majors:
-        console.print(_major_table(console, majors))
-    if minors:
-        if majors:
+def _print_screen(run: Run, console: Console, grid: coverage.Grid, found: Sequence[Defect]) -> None:
+    """The defects get the lines that the rest leaves."""
+    groups = standing.grouped(run, run.fail_on) if run.compared else {}
+    urgent = (
+        {title: groups[title] for title in (standing.REGRESSIONS, standing.RED)} if groups else {"Defects": [*found]}
+    )
+
+    def print_rest(console: Console) -> None:
+        for title in (standing.FOUND, standing.OTHER) if groups else ():
+            lines = [one_line(defect_heading(defect), console.width - 2) for defect in groups[title]]
+            _print_list(console, title, lines, _LISTED)
+        if groups:
+            _print_context(run, console, _LISTED)
+        mismatches.print_compact(run, console)
+        _print_ending(run, console, grid, found)
+
+    # The verdict, its blank line and the report's path; and for each list a title, a last line and a blank one.
+    room = SCREEN - _height(console, print_rest) - 3 - 3 * sum(map(bool, urgent.values()))
+    shown = 0
+    for title, own in urgent.items():
+        if own:
+            print_line(console, f"{title}: {len(own):,}, the worst first" if own[1:] else f"{title}: 1", "bold")
+        for place, defect in enumerate(own):
+            lines = _in_brief(defect, console.width)
+            room -= _rows("\n".join(lines), console.width)
+            if room < 0 and shown >= _LEAST and place:
+                print_line(console, f"and {len(own) - place:,} more, which --all and the report show")
+                break
+            print_line(console, lines[0], STYLES[defect.severity])
+            print_line(console, "\n".join(lines[1:]))
+            shown += 1
+        if own:
             console.print()
-        console.print(_minor_table(console, minors))
-    console.print()
+    print_rest(console)
 
 
-def _major_table(console: Console, findings: Sequence[Finding]) -> Table:
-    wide = console.width >= _WIDE
-    place = ("op", "stage", "dtype") if wide else ("op, stage, dtype",)
-    table = _table(console, ("major on", *place), "what happened", _STYLES["major"])
-    for row in fold_dtypes(findings):
-        op, stage, dtypes = one_line(row.first.op), one_line(row.first.stage), one_line(short(*row.dtypes))
-        where = [_text(console, cell) for cell in (op, stage, dtypes)]
-        if not wide:
-            where = [Text.assemble(where[0], "\n", _text(console, f"  {stage} {dtypes}", "dim"))]
-        message = one_line(row.message, _MESSAGE_CHARACTERS)
-        table.add_row(_text(console, one_line(row.first.target)), *where, _text(console, message))
-    return table
+def _in_brief(defect: Defect, width: int) -> list[str]:
+    return [
+        one_line(defect_heading(defect), 2 * width),
+        f"  when: {one_line(defect.trigger.words, 2 * width - 8)}",
+        *([f"  {one_line(defect.note, 2 * width - 2)}"] if defect.note else []),
+        f"  {repro_command(defect.case, defect.target)}",
+    ]
 
 
-def _minor_table(console: Console, findings: Sequence[Finding]) -> Table:
-    table = _table(console, ("minor on", "cause", "dtype"), "ops", _STYLES["minor"])
-    for row in fold_causes(findings):
-        cells = (row.target, row.cause, short(*row.dtypes), ", ".join(row.ops))
-        table.add_row(*(_text(console, one_line(cell)) for cell in cells))
-    return table
+def _height(console: Console, printing: Callable[[Console], None]) -> int:
+    printing(Console(file=(stream := io.StringIO()), width=console.width, color_system=None))
+    return _rows(stream.getvalue(), console.width)
 
 
-def _print_totals(console: Console, grid: coverage.Grid) -> None:
-    print_line(console, "Totals: cases, then findings", "bold")
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("target", overflow="fold")
-    for name in ("agreed", "failed", "inconclusive", "unsupported", "major", "minor"):
-        table.add_column(name, justify="right", no_wrap=True)
+def _rows(text: str, width: int) -> int:
+    """Once the terminal has wrapped it."""
+    return sum(max(-(-len(line) // width), 1) for line in text.splitlines())
+
+
+def _print_in_full(console: Console, title: str, found: Sequence[Defect]) -> None:
+    if found:
+        print_line(console, f"{title}: {len(found):,}", "bold")
+    for defect in found:
+        head, _, rest = describe_defect(defect).partition("\n")
+        print_line(console, head, "bold" if defect.status == "known" else STYLES[defect.severity])
+        print_line(console, f"{rest}\n")
+
+
+def _print_list(console: Console, title: str, lines: Sequence[str], most: int | None, style: str = "bold") -> None:
+    if lines:
+        cut = most is not None and len(lines) > most
+        print_line(console, f"{title}: {len(lines):,}" + (", which --all lists in full" if cut else ""), style)
+        print_line(console, "".join(f"  {line}\n" for line in lines[:most]))
+
+
+def _print_context(run: Run, console: Console, most: int | None) -> None:
+    for status, style in (("fixed", STYLES["agrees"]), ("not verified", "bold")):
+        lines = map(standing.absence_line, standing.absent(run, status))
+        _print_list(console, status.capitalize(), [one_line(x, most and console.width - 2) for x in lines], most, style)
+    print_line(console, "".join(f"{one_line(line)}\n" for line in standing.context(run, most)))
+
+
+def _print_ending(run: Run, console: Console, grid: coverage.Grid, found: Sequence[Defect]) -> None:
+    table = blank_table(ruled=False)
+    table.add_column("Totals", overflow="fold")
+    for name in ("major defects", "minor", "agreed cases", "failed", "inconclusive", "unsupported"):
+        table.add_column(name, justify="right")
     for target, total in coverage.totals(grid).items():
-        counts = (*total.counts.values(), total.major, total.minor)
-        table.add_row(_text(console, one_line(target)), *(f"{count:,}" for count in counts))
+        counts = (*coverage.by_severity(found, target), *total.counts.values())
+        table.add_row(plain(console, f"  {one_line(target)}"), *(f"{count:,}" for count in counts))
     console.print(table)
-    if gaps := coverage.gaps(grid):
-        console.print()
+    if gaps := [*(gap.in_words for gap in coverage.gaps(grid)), *coverage.underived(run).values()]:
         print_line(console, "Neither passed nor failed", "bold")
         for gap in gaps:
-            print_line(console, f"  {one_line(gap.in_words, _MESSAGE_CHARACTERS)}")
-    console.print()
+            print_line(console, f"  {one_line(gap, MESSAGE_CHARACTERS)}")
+    for note in run.notes:
+        print_line(console, note, "dim")
+    for problem in coverage.problems(run):
+        print_line(console, f"Problem: {problem}", "red")
+    if run.interrupted:
+        print_line(console, coverage.INTERRUPTED, "yellow")
 
 
-def _example(findings: Sequence[Finding]) -> Finding:
-    """A major if there is one; and a mismatch with one cause, because it is the quickest to read."""
-    return min(ordered(findings), key=lambda f: (f.severity != "major", f.kind == "error", len(f.causes)))
-
-
-def _table(console: Console, labels: Sequence[str], prose: str, style: str) -> Table:
-    """Short columns, then one of prose that takes the width left over. Cells fold; nothing is cut off."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, expand=True)
-    for index, label in enumerate(labels):
-        most = int(console.width * (0.4 if label.startswith("op") else 0.25))
-        table.add_column(label, overflow="fold", max_width=most, header_style="" if index else style)
-    table.add_column(prose, overflow="fold", ratio=1)
-    return table
-
-
-def print_line(console: Console, text: str, style: str = "") -> None:
-    """Left for the terminal to wrap, so that a command or a path can be copied whole."""
-    console.print(_text(console, text, style), soft_wrap=True)
-
-
-def _text(console: Console, text: str, style: str = "") -> Text:
-    """Rich reads no markup in a Text. A pipe may not take Unicode, and that must not lose the tables."""
-    return Text(printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding), style)
+def _print_verdict(run: Run, console: Console) -> None:
+    style = STYLES.get(coverage.tone(run), "bold")
+    print_line(console, f"{coverage.verdict(run)}. Seed {run.seed}, {run.seconds:,.0f} s.", style)

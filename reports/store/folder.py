@@ -201,8 +201,9 @@ def _pages(run: Run, earlier: Sequence[Run]) -> Iterator[tuple[str, str]]:
     from layerdiff.reports.html.page import page
     from layerdiff.reports.render import junit, summary, tables
 
-    for kind, name in tables.FILES.items():
-        yield name, tables.to_csv(tables.table(run, kind))
+    yield tables.DEFECTS, tables.to_csv(tables.defects(run))
+    for kind, frame in tables.tables(run).items():
+        yield tables.FILES[kind], tables.to_csv(frame)
     yield REPORT, page(run, earlier)
     yield "junit.xml", junit.document(run)
     yield "summary.md", summary.markdown(run)

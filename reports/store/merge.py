@@ -130,6 +130,7 @@ def _joined(runs: Sequence[Run], targets: Sequence[TargetRecord], ops: Sequence[
         problems=_union(run.problems for run in runs),
         notes=_union(run.notes for run in runs),
         shard=(),
+        fail_on=runs[0].fail_on if len({run.fail_on for run in runs}) == 1 else "",
         compared=_union(run.compared for run in runs),
         absent=_union(run.absent for run in runs),
         unreached=_union(run.unreached for run in runs),

@@ -5,7 +5,8 @@ const RESULTS = [
   ["gradient", "gradient"],
 ];
 const FEW_CASES = 6; // fewer say nothing of a median
-const MANY_CASES = 30;
+const ROUNDED = 0.5; // ulps. Correct rounding, which nothing beats.
+const ALIKE = 2; // medians within this factor are level
 
 const CURVE_NOTE =
   "The worst error near each x, in units of the true value's last place (ulps), with the default options. " +
@@ -86,20 +87,27 @@ function spreadFigure(series, stage, title) {
   return figure([h("b", title), " ", winner(rows)], `${title}: spread of errors`, (width) => spreadChart(rows, width));
 }
 
-/** One target beats another only if the ranges of their medians are apart. Half an ulp is correct rounding, and unbeaten. */
+/**
+ * The rows come by their medians. Some beat the rest only if all their ranges end below all the others'. A range takes
+ * in the bar that is drawn, and the 95% range of the median.
+ */
 function winner(rows) {
   if (rows.length < 2) return "error in ulps";
-  const toBeat = Math.max(0.5, Math.min(...rows.map((row) => row.ceiling)));
-  const best = rows.filter((row) => row.floor <= toBeat);
-  if (best.length === rows.length || best.some((row) => row.cases < FEW_CASES)) {
-    return rows.some((row) => row.cases < MANY_CASES) ? "too few cases to rank" : "level at the median";
+  const last = rows.at(-1).median;
+  if (last <= ROUNDED) return "level: all are correctly rounded at the median";
+  const top = (own) => Math.max(ROUNDED, ...own.flatMap((row) => [row.high, row.ceiling]));
+  const bottom = (own) => Math.min(...own.flatMap((row) => [row.low, row.floor]));
+  const split = rows.findIndex((_, at) => at > 0 && top(rows.slice(0, at)) < bottom(rows.slice(at)));
+  const best = rows.slice(0, split);
+  if (split < 0 || rows.some((row) => row.cases < FEW_CASES)) {
+    if (last <= ALIKE * Math.max(ROUNDED, rows[0].median)) return `level: the medians are within a factor of ${ALIKE}`;
+    return split < 0 ? "no ranking: the ranges overlap" : "too few cases to rank";
   }
   // A target's function is named only if another of its functions does worse.
   const partly = new Set(rows.filter((row) => !best.includes(row)).map((row) => row.target));
   const names = unique(best.map((row) => (partly.has(row.target) ? row.label : row.target)));
-  return names.length > 2
-    ? `${best.length} of ${rows.length} are level at the median`
-    : `most accurate: ${names.join(" and ")}`;
+  if (names.length <= 2) return `most accurate: ${names.join(" and ")}`;
+  return `the first ${best.length} are more accurate than the rest`;
 }
 
 async function drawAccuracy(view) {
@@ -145,7 +153,7 @@ function drawTrend({is}) {
   ];
   const series = byTarget.map(([label, points], index) => ({label, points, pen: pen(label, index, byTarget.length)}));
   const chart = (severity) =>
-    figure(h("b", `${severity} findings`), `${severity} findings in each run`, (width) =>
+    figure(h("b", `${severity} defects`), `${severity} defects in each run`, (width) =>
       trendChart(series, severity, width, nights),
     );
   const events = data.nights.flatMap(({partial}, night) => {

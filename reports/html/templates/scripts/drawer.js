@@ -1,33 +1,47 @@
-// The panel that opens over the page, for a finding or for a cell of the grid.
+// The panel that opens over the page, for a defect, a finding or a cell of the grid.
 
 const ENDINGS = ["agreed", "failed", "inconclusive", "unsupported"];
 
-let neighbours = []; // the keys of the rows before and after the open one
+let neighbours = []; // the changes of state that lead to the rows before and after the open one
 
-/** `rows` are those of the tables, through which it steps. */
-async function drawDrawer(rows) {
-  const drawer = $("#drawer");
-  const witness = BY_KEY.get(state.finding);
-  const op = OPS.get(witness?.finding.op ?? state.cell);
-  const isCell = op && TARGETS.includes(state.on) && data.dtypes.includes(state.in);
-  neighbours = [];
-  if (!state.finding && !state.cell) return drawer.close();
-  const asked = state;
-  const numbers = op && (await numbersOf(op));
-  if (Object.keys(NO_DRAWER).some((key) => asked[key] !== state[key])) return;
-  if (witness) {
-    const place = rows.findIndex((row) => row.lead.row === witness.row);
-    neighbours = place < 0 ? [] : [rows[place - 1]?.lead.key, rows[place + 1]?.lead.key];
-  }
-  const missing = [
-    [h("h2", {id: "drawer-title"}, "Not in this report")],
-    h("p", "The link names a finding or a cell that this run does not have."),
+const wantsDrawer = () => Boolean(state.defect || state.finding || state.cell);
+
+function around(rows, isOpen, changes) {
+  const place = rows.findIndex(isOpen);
+  return place < 0 ? [] : [rows[place - 1], rows[place + 1]].map((row) => row && changes(row));
+}
+
+/** A promise of its head and its content. */
+async function panelOf({defect, finding, cell, on, in: dtype}) {
+  const [witness, op] = [BY_KEY.get(finding), OPS.get(cell)];
+  if (DEFECTS.has(defect)) return defectPanel(DEFECTS.get(defect));
+  if (witness) return findingPanel(witness, await numbersOf(OPS.get(witness.finding.op)));
+  if (op && TARGETS.includes(on) && data.dtypes.includes(dtype)) return cellPanel(op, on, dtype, await numbersOf(op));
+  return [
+    h("h2", {id: "drawer-title"}, "Not in this report"),
+    h("p", "The link names a defect, a finding or a cell that this run does not have."),
   ];
-  const [head, ...content] = witness
-    ? findingPanel(witness, numbers)
-    : isCell
-      ? cellPanel(op, state.on, state.in, numbers)
-      : missing;
+}
+
+/** It steps through the rows of the defects, or those of the tables. */
+async function drawDrawer(defectRows, tableRows) {
+  const drawer = $("#drawer");
+  neighbours = [];
+  if (!wantsDrawer()) return drawer.close();
+  const asked = state;
+  const [head, ...content] = await panelOf(asked);
+  if (Object.keys(NO_DRAWER).some((key) => asked[key] !== state[key])) return;
+  neighbours = state.defect
+    ? around(
+        defectRows,
+        (row) => row.defect.id === state.defect,
+        (row) => ({defect: row.defect.id}),
+      )
+    : around(
+        tableRows,
+        (row) => row.lead.row === BY_KEY.get(state.finding)?.row,
+        (row) => ({finding: row.lead.key}),
+      );
   const focused = document.activeElement?.dataset.name;
   fill(drawer, h("div.top", h("div", head), drawerTools()), h("div.content", {tabindex: -1, autofocus: ""}, content));
   if (!drawer.open) drawer.showModal();
@@ -40,7 +54,7 @@ async function drawDrawer(rows) {
 }
 
 function step(side) {
-  if (neighbours[side]) update({finding: neighbours[side]}, {replace: true});
+  if (neighbours[side]) update(neighbours[side], {replace: true});
 }
 
 function drawerTools() {
@@ -58,8 +72,8 @@ function drawerTools() {
   );
 }
 
-function drawerHead(op, marks, facts) {
-  return [h("h2", {id: "drawer-title"}, breakable(op)), marks, h("p.note", facts.join(" · "))];
+function drawerHead(title, marks, facts) {
+  return [h("h2", {id: "drawer-title"}, breakable(title)), marks, h("p.note", facts.join(" · "))];
 }
 
 /** The target in question goes first, which gives it the solid line. */
@@ -96,6 +110,7 @@ function findingPanel(witness, numbers) {
   const several = alike.some((other) => other.finding.target !== target);
   return [
     drawerHead(op, [badge(severity), standingTag(witness)], [target, api, dtype, stageName(stage), kind]),
+    h("p.part", "Part of ", link({defect: witness.defect.id}, {}, `defect ${witness.defect.rank}: ${witness.defect.title}`)),
     tabs(alike, witness, ({finding}) => (several ? `${finding.target} ${shortDtype(finding.dtype)}` : finding.dtype)),
     witnessView(witness, numbers.exhibits[witness.key]),
     chartsFor(numbers, target, dtype),
@@ -104,9 +119,9 @@ function findingPanel(witness, numbers) {
 
 function cellPanel(op, target, dtype, numbers) {
   const {name} = cellOf(op, target, dtype);
-  const here = (one) => one.target === target && one.dtype === dtype;
-  const tallies = numbers.tallies.filter(here);
-  const witnesses = (BY_OP.get(op.name) ?? []).filter((witness) => here(witness.finding));
+  const tallies = numbers.tallies.filter((tally) => tally.target === target && tally.dtype === dtype);
+  const all = witnessesIn(op, target, dtype);
+  const witnesses = all.filter((witness) => view.kept.has(witness));
   const item = (one) => [
     badge(one.finding.severity),
     h("span", stageName(one.finding.stage)),
@@ -138,6 +153,7 @@ function cellPanel(op, target, dtype, numbers) {
         witnesses.map((one) => h("li", link({finding: one.key}, {}, item(one)))),
       ),
     ],
+    all.length > witnesses.length && h("p.note", `The filters hide ${all.length - witnesses.length} of its ${all.length} causes.`),
     h("h3", "Cases"),
     tallies.length
       ? h(

@@ -16,7 +16,7 @@ const opAndApi = (op, api) => [op, h("small", breakable(api))];
 
 function dtypeChips(row) {
   return rowDtypes(row).map((dtype) => {
-    const {lead} = fold(row.witnesses.filter((witness) => witness.finding.dtype === dtype))[0];
+    const {lead} = rowOf(row.witnesses.filter((witness) => witness.finding.dtype === dtype));
     const look = row.lead.fresh && !lead.fresh ? "known" : lead.finding.severity;
     return link(
       {finding: lead.key},
@@ -34,6 +34,31 @@ function whatHappened({lead}) {
   return [h("b", lead.cause), " ", standingTag(lead), h("small.message", told)];
 }
 
+function casesCell({cases, atLeast}) {
+  if (!atLeast) return WHOLE.format(cases);
+  const title = "This run counted the cases of whole findings, and not those of each cause";
+  return h("span", {title}, cases ? `${WHOLE.format(cases)}+` : "–");
+}
+
+function noneOf(hidden) {
+  if (hidden) return "None match the filters.";
+  return data.judged ? "There were none." : "There were none, but no case was judged.";
+}
+
+const TARGET_COLUMN = {
+  name: "target",
+  title: "Target",
+  by: (row) => rowTargets(row)[0],
+  cell: (row) => rowTargets(row).map((name) => h("div", name)),
+};
+const DTYPE_COLUMN = {
+  name: "dtype",
+  title: "Dtype",
+  by: (row) => data.dtypes.indexOf(rowDtypes(row)[0]),
+  cell: dtypeChips,
+};
+const CASES_COLUMN = {name: "cases", title: "Cases", by: (row) => row.cases, cell: casesCell};
+
 const FINDING_COLUMNS = [
   {
     name: "severity",
@@ -48,13 +73,8 @@ const FINDING_COLUMNS = [
     cell: ({lead}) =>
       opAndApi(link({finding: lead.key}, {class: "opens"}, breakable(lead.finding.op)), lead.finding.api),
   },
-  {
-    name: "target",
-    title: "Target",
-    by: (row) => rowTargets(row)[0],
-    cell: (row) => rowTargets(row).map((name) => h("div", name)),
-  },
-  {name: "dtype", title: "Dtype", by: (row) => data.dtypes.indexOf(rowDtypes(row)[0]), cell: dtypeChips},
+  TARGET_COLUMN,
+  DTYPE_COLUMN,
   {
     name: "stage",
     title: "Stage",
@@ -62,7 +82,13 @@ const FINDING_COLUMNS = [
     cell: (row) => stageName(row.lead.finding.stage),
   },
   {name: "cause", title: "What happened", by: (row) => row.lead.cause, cell: whatHappened},
-  {name: "cases", title: "Cases", by: (row) => row.cases, cell: (row) => WHOLE.format(row.cases)},
+  {
+    name: "defect",
+    title: "Defect",
+    by: (row) => row.lead.defect.rank,
+    cell: ({lead: {defect}}) => link({defect: defect.id}, {title: defect.title, tabindex: -1}, `#${defect.rank}`),
+  },
+  CASES_COLUMN,
 ];
 
 /** Returns the rows of all four, in the order that they are shown. */
@@ -77,12 +103,7 @@ function drawFindings(view) {
     const freshFirst = fold(own).sort((a, b) => b.lead.fresh - a.lead.fresh);
     const rows = sorted(freshFirst, FINDING_COLUMNS, "sort");
     const count = findingsOf(own).length;
-    const hidden = data.findings.some((finding) => finding.kind === kind);
-    const none = hidden
-      ? "None match the filters."
-      : data.judged
-        ? "There were none."
-        : "There were none, but no case was judged.";
+    const none = noneOf(data.findings.some((finding) => finding.kind === kind));
     $(`nav [data-kind=${kind}]`).textContent = WHOLE.format(count);
     $(`#${kind} .note`).textContent = count ? `${counted(count, "finding")} in ${counted(rows.length, "row")}` : none;
     if (count) drawTable($(`#${kind} .body`), rows, FINDING_COLUMNS, "sort");
@@ -107,13 +128,8 @@ const CONVENTION_COLUMNS = [
   {name: "limits", title: "Limits", cell: (row) => row.limits.join("; ")},
 ];
 
-function drawConventions({has, is}) {
-  const rows = data.conventions.filter(
-    (row) =>
-      is("family", OPS.get(row.op)?.family) &&
-      row.targets.some((target) => is("target", target)) &&
-      has([row.op, OPS.get(row.op)?.family, row.api, row.note, ...row.targets, ...row.defaults, ...row.limits]),
-  );
+function drawConventions({conventions: rows}) {
+  $("nav [data-kind=conventions]").textContent = WHOLE.format(rows.length);
   const body = $("#conventions .body");
   if (rows.length) drawTable(body, sorted(rows, CONVENTION_COLUMNS, "order"), CONVENTION_COLUMNS, "order");
   else if (data.conventions.length) fill(body, h("p.empty", "None match the filters."));

@@ -62,7 +62,8 @@ function gridHead({targets, dtypes}) {
   );
 }
 
-function familyRow(name, ops, {targets, dtypes}, open, toggle) {
+function familyRow(name, ops, view, open, toggle) {
+  const {targets, dtypes} = view;
   const button = h(
     "button",
     {type: "button", "aria-expanded": String(open), click: () => toggle(name)},
@@ -72,7 +73,7 @@ function familyRow(name, ops, {targets, dtypes}, open, toggle) {
   );
   function summary(target) {
     const cells = groupBy(
-      ops.flatMap((op) => dtypes.map((dtype) => cellOf(op, target, dtype))),
+      ops.flatMap((op) => dtypes.map((dtype) => cellInView(op, target, dtype, view))),
       (cell) => cell.name,
     );
     const parts = Object.keys(data.states)
@@ -97,14 +98,20 @@ function familyRow(name, ops, {targets, dtypes}, open, toggle) {
   );
 }
 
-function opRow(op, {targets, dtypes}) {
+function opRow(op, view) {
+  const {targets, dtypes} = view;
   function cell(target, dtype, index) {
-    const {name, cases, failed} = cellOf(op, target, dtype);
-    const label = `${op.name}, ${target}, ${dtype}: ${name}${cases ? `, ${counted(cases, "case")}` : ""}${failed ? `, ${failed} failed` : ""}`;
+    const {name, cases, failed, atLeast} = cellInView(op, target, dtype, view);
+    const counts = [cases && counted(cases, "case"), failed && `${atLeast ? "at least " : ""}${failed} failed`];
+    const label = `${op.name}, ${target}, ${dtype}: ${[name, ...counts].filter(Boolean).join(", ")}`;
     const attributes = {class: stateClass(name), title: label, "aria-label": label, tabindex: -1};
     const content = [
       h("b", data.states[name].mark),
-      cases > 0 && h("span", failed > 0 && h("i", `${COMPACT.format(failed)}/`), COMPACT.format(cases)),
+      h(
+        "span",
+        failed > 0 && `${COMPACT.format(failed)}${atLeast ? "+" : ""}`,
+        cases > 0 && h("i", failed > 0 && "/", COMPACT.format(cases)),
+      ),
     ];
     return h("td", {class: index ? null : "first"}, link({cell: op.name, on: target, in: dtype}, attributes, content));
   }
@@ -137,11 +144,12 @@ function rememberCell(event) {
   event.target.tabIndex = 0;
 }
 
-function drawLegend() {
+function drawLegend({narrowed}) {
   const used = new Set(data.ops.flatMap((op) => op.cells.flat().map(([name]) => name)));
+  if (narrowed) used.add("filtered out");
   const entries = Object.entries(data.states).filter(([name]) => used.has(name));
   const entry = ([name, {meaning}]) => h("li", {title: meaning}, badge(name));
   const idle = data.judged && IDLE.length > 0 && h("b", ` Nothing was run in ${IDLE.join(", ")}.`);
-  const help = h("li.note", "A cell counts its cases, as failed/all where there is room.", idle);
+  const help = h("li.note", "A cell counts its failed cases, and where there is room all of them.", idle);
   fill($("#grid .legend"), entries.map(entry), used.size > 0 && help);
 }

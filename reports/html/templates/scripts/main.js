@@ -2,7 +2,7 @@
 
 const form = $("#filters");
 const drawn = new Map();
-let view, tableRows;
+let view, defectRows, tableRows;
 let charted; // a promise, since the charts come a moment later and move what is below them
 
 /** Runs `action` only if these keys have changed, so that the rest keeps its focus and its place. */
@@ -17,13 +17,16 @@ function draw() {
   when("filters", FILTERS, () => {
     view = select(pick(FILTERS, state));
     showFilters();
+    drawLegend(view);
     drawTrend(view);
   });
+  when("defects", [...FILTERS, "rank"], () => (defectRows = drawDefects(view)));
   when("grid", [...FILTERS, "open"], () => drawGrid(view));
   when("findings", [...FILTERS, "sort"], () => (tableRows = drawFindings(view)));
   when("conventions", [...FILTERS, "order"], () => drawConventions(view));
   when("accuracy", [...FILTERS, "plot"], () => (charted = drawAccuracy(view)));
-  when("drawer", Object.keys(NO_DRAWER), () => drawDrawer(tableRows));
+  when("drawer", Object.keys(NO_DRAWER), () => drawDrawer(defectRows, tableRows));
+  when("links", VIEW, () => document.querySelectorAll("a[data-keep]").forEach(aim));
 }
 
 function showFilters() {
@@ -39,13 +42,16 @@ function showFilters() {
   $("[type=reset]", form).hidden = !view.narrowed;
 }
 
-/** From below the bar, a shorter page would leave the reader somewhere else. So the section in view stays in view. */
+/**
+ * Under a bar that sticks, a shorter page would leave the reader somewhere else, so the section in view stays in view.
+ * A bar that does not stick must stay where it is.
+ */
 function filter(changes, options) {
-  const edge = $("#bar").getBoundingClientRect().bottom;
-  const section = [...document.querySelectorAll("main section")].findLast(
-    (one) => one.getBoundingClientRect().top <= edge + 40,
-  );
-  update({...changes, open: "", at: section?.id ?? "grid"}, options);
+  const bar = $("#bar").getBoundingClientRect();
+  const stuck = getComputedStyle($("#bar")).position === "sticky" && bar.top <= 0;
+  const sections = stuck ? [...document.querySelectorAll("main section")] : [];
+  const section = sections.findLast((one) => one.getBoundingClientRect().top <= bar.bottom + 40);
+  update({worst: "", ...changes, open: "", at: section?.id ?? ""}, options);
   charted.then(() => section?.scrollIntoView());
 }
 
@@ -57,6 +63,14 @@ function onKey(event) {
     event.preventDefault();
     form.elements.q.focus();
   }
+}
+
+/** A whole row acts as its link. */
+function openRow({target, ctrlKey, metaKey, shiftKey}) {
+  const anchor = target.closest("tbody tr")?.querySelector("a.opens");
+  if (!anchor || target.closest("a") || !getSelection().isCollapsed) return;
+  if (ctrlKey || metaKey || shiftKey) open(anchor.href);
+  else anchor.click();
 }
 
 function listen() {
@@ -71,12 +85,9 @@ function listen() {
     form.elements.q.focus({preventScroll: true});
   });
   $("#accuracy select")?.addEventListener("change", (event) => update({plot: event.target.value, at: "accuracy"}));
-  $("#findings").addEventListener("click", ({target}) => {
-    if (!target.closest("a") && getSelection().isCollapsed)
-      target.closest("tbody tr")?.querySelector("a.opens").click();
-  });
+  for (const rows of [$("#defects"), $("#findings")]) rows.addEventListener("click", openRow);
   const drawer = $("#drawer");
-  drawer.addEventListener("close", () => !drawer.open && (state.finding || state.cell) && update(NO_DRAWER));
+  drawer.addEventListener("close", () => !drawer.open && wantsDrawer() && update(NO_DRAWER));
   drawer.addEventListener("pointerdown", (event) => event.target === drawer && update(NO_DRAWER));
   document.addEventListener("click", follow);
   document.addEventListener("keydown", onKey);
@@ -96,7 +107,7 @@ function start() {
     target: TARGETS,
     family: unique(data.ops.map((op) => op.family)),
     dtype: data.dtypes,
-    stage: unique([...STAGES.keys(), ...data.findings.map((finding) => finding.stage)]),
+    stage: SEARCHED.stages,
     severity: ["major", "minor"],
   };
   for (const [name, values] of Object.entries(choices)) {
@@ -104,9 +115,8 @@ function start() {
       ...values.map((value) => new Option(name === "stage" ? stageName(value) : value, value)),
     );
   }
-  $("main").hidden = false;
+  $("main").classList.remove("waiting");
   measureBar();
-  drawLegend();
   draw();
   listen();
   scrollToSection();

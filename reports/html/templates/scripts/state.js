@@ -1,10 +1,13 @@
 // All that a colleague needs to see the same view is in the URL, after the #.
 
-const FILTERS = ["q", "target", "family", "dtype", "stage", "severity", "new", "differ"];
-// sort, order: of the findings and the conventions. open: the grid's families. plot: the op that is charted.
-// finding, or cell with on and in: what the drawer shows. at: the section to scroll to.
-const KEYS = [...FILTERS, "sort", "order", "open", "plot", "finding", "cell", "on", "in", "at"];
-const NO_DRAWER = {finding: "", cell: "", on: "", in: ""};
+// worst: the severity of a defect's worst finding among those that match. Only the counts at the top set it.
+const FILTERS = ["q", "target", "family", "dtype", "stage", "severity", "worst", "new", "differ"];
+// defect, finding, or cell with on and in: what the drawer shows.
+const NO_DRAWER = {defect: "", finding: "", cell: "", on: "", in: ""};
+// rank, sort, order: of the defects, the findings and the conventions. open: the grid's families. plot: the op that is
+// charted. at: the section to scroll to.
+const VIEW = [...FILTERS, "rank", "sort", "order", "open", "plot", "at"];
+const KEYS = [...VIEW, ...Object.keys(NO_DRAWER)];
 
 const parse = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
 const pick = (keys, from) => Object.fromEntries(keys.map((key) => [key, from[key] ?? ""]));
@@ -26,15 +29,22 @@ function update(changes, {replace = false} = {}) {
 
 /** A link that changes these keys and keeps the others. */
 const link = (changes, attributes, ...children) =>
-  h("a", {href: hashOf(changes), "data-keep": "", ...attributes}, ...children);
+  aim(h("a", {"data-keep": hashOf(changes), ...attributes}, ...children));
+
+/** The address holds the whole view, since a link may be opened in a new tab, dragged or copied. */
+function aim(anchor) {
+  anchor.dataset.keep ||= anchor.hash; // those of the plain HTML have only their changes
+  anchor.setAttribute("href", hashOf({...state, ...NO_DRAWER, ...parse(anchor.dataset.keep)}));
+  return anchor;
+}
 
 function follow(event) {
   const anchor = event.target.closest("a[href^='#']");
   if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  const changes = parse(anchor.hash);
-  update("keep" in anchor.dataset ? {...NO_DRAWER, ...changes} : pick(KEYS, changes));
-  if (changes.at) scrollToSection();
+  const scrolls = parse(anchor.dataset.keep ?? anchor.hash).at;
+  update(pick(KEYS, parse(anchor.hash)));
+  if (scrolls) scrollToSection();
 }
 
 async function scrollToSection() {

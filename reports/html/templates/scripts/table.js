@@ -17,7 +17,7 @@ function sorted(rows, columns, key) {
 }
 
 /** Fills `body`. A column is {name, title, cell(row)}, and has by(row) if it sorts. */
-function drawTable(body, rows, columns, key) {
+function drawTable(body, rows, columns, key, atOnce = 0) {
   function header({name, title, by}) {
     const way = state[key] === name ? "ascending" : state[key] === `-${name}` ? "descending" : null;
     function click() {
@@ -43,6 +43,6 @@ function drawTable(body, rows, columns, key) {
       left > MORE_ROWS ? `Show ${MORE_ROWS} of the other ${WHOLE.format(left)}` : `Show the other ${left}`;
     return added;
   }
-  grow(rows.length <= 2 * FIRST_ROWS ? rows.length : FIRST_ROWS);
+  grow(rows.length <= 2 * FIRST_ROWS ? rows.length : Math.max(FIRST_ROWS, atOnce));
   fill(body, h("div.panel", h("table.rows", h("thead", h("tr", columns.map(header))), tbody), more));
 }
