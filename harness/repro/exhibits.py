@@ -112,7 +112,7 @@ def _exhibit(scene: Scene, heard: Sequence[_Heard]) -> Exhibit:
     # Where the witness is not about these numbers, the first target that has them wrong sets the bound.
     ruling = next(filter(None, faults), None)
     passing = [error for error, fault in zip(errors, faults, strict=True) if error is not None and not fault]
-    bound = ruling and _bound(filled, ruling, item, passing)
+    bound = _bound(filled, ruling, item, passing) if ruling else None
     view = _View(filled, item, _places(answer, faults[0], errors[0], bound), bound)
     indices = [tuple(map(int, np.unravel_index(place, answer.want.shape))) for place in view.places]
     by_element = faults[0] is not None and mismatch.symptom is not Symptom.WRONG_TOTAL

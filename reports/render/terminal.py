@@ -130,8 +130,8 @@ def _print_context(run: Run, console: Console, most: int | None) -> None:
 def _print_ending(run: Run, console: Console, grid: coverage.Grid, found: Sequence[Defect]) -> None:
     table = blank_table(ruled=False)
     table.add_column("Totals", overflow="fold")
-    for name in ("major defects", "minor", "agreed cases", "failed", "inconclusive", "unsupported"):
-        table.add_column(name, justify="right")
+    for name in ("major defects", "minor", "agreed", "failed", "inconclusive", "unsupported"):
+        table.add_column(name, justify="right", overflow="fold")
     for target, total in coverage.totals(grid).items():
         counts = (*coverage.by_severity(found, target), *total.counts.values())
         table.add_row(plain(console, f"  {one_line(target)}"), *(f"{count:,}" for count in counts))

@@ -1,12 +1,13 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
 
 from layerdiff.reports.model.finding import Finding, Witness, finding_id
-from layerdiff.reports.model.run import Run, Tally, TargetRecord
+from layerdiff.reports.model.run import Comparison, Run, Tally, TargetRecord
 from layerdiff.reports.store import folder
 
 CASE = "v1" + "aB3_-x" * 50
@@ -56,6 +57,32 @@ def _run(*findings, **changes):
 @pytest.fixture
 def make_finding():
     return _finding
+
+
+@pytest.fixture
+def make_marked():
+    """A finding of a run that was compared. Each op is a defect of its own."""
+
+    def make(op, status="new", origin="", note="", **changes):
+        finding = _finding(op=op, api=f"jax.nn.{op}", case=f"case-{op}", **changes)
+        first = replace(finding.causes[0], status=status, origin=origin, note=note)
+        return replace(finding, status=status, causes=(first, *finding.causes[1:]))
+
+    return make
+
+
+@pytest.fixture
+def gated_run(make_marked):
+    """One defect of each standing, in the reverse of the order in which they matter."""
+    return _run(
+        make_marked("old", "known"),
+        make_marked("slight", severity="minor"),
+        make_marked("found", origin="newly found"),
+        make_marked("unsure", origin="undecided", note="the old build is gone"),
+        make_marked("broke", origin="regression", severity="minor", note="this case passed before"),
+        compared=(Comparison("jax", "known", "known.toml"),),
+        fail_on="regression",
+    )
 
 
 @pytest.fixture

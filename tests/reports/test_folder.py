@@ -11,7 +11,16 @@ from layerdiff.reports.store.errors import FolderError
 from layerdiff.reports.store.folder import claim, load, release, render, save
 from layerdiff.reports.store.upgrades import upgraded
 
-PAGES = {"dtype.csv", "value.csv", "stability.csv", "errors.csv", "report.html", "junit.xml", "summary.md"}
+PAGES = {
+    "defects.csv",
+    "dtype.csv",
+    "value.csv",
+    "stability.csv",
+    "errors.csv",
+    "report.html",
+    "junit.xml",
+    "summary.md",
+}
 
 
 def contents(folder):

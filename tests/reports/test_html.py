@@ -1,4 +1,4 @@
-"""The page as a file. What its script makes of it is in test_browser.py."""
+"""The page as a file. What its script makes of it is tested in browser/."""
 
 import base64
 import gzip
@@ -29,7 +29,9 @@ def elements(text):
 
 def header(run):
     """What can be read where scripts are off."""
-    return " ".join(re.sub(r"<[^>]*>", " ", page(run).partition("<header>")[2].partition("</header>")[0]).split())
+    return " ".join(
+        re.sub(r"<[^>]*>", " ", page(run).partition("<header>")[2].partition('<section id="grid">')[0]).split()
+    )
 
 
 def cells(run):
@@ -64,10 +66,28 @@ def test_the_verdict_needs_no_script(make_run, make_finding):
     worse = replace(make_finding(op="relu"), status="worse", note="was minor, now major")
     fixed = Absence("jax", "baseline", "fixed", "id", "case", "softmax", "float16", "it was wrong")
     text = header(make_run(*new, worse, compared=BASELINE, absent=(fixed,)))
-    parts = ("seed 7", "2 new major", "New 2", "jax · f32 f16", "Worse 1", "was minor", "Fixed 1", "softmax", "0.10.1")
+    parts = ("seed 7", "1 new major and 1 worse", "New or worse 2", "jax · f32 f16", "was minor", "Fixed 1", "0.10.1")
     assert sorted(parts, key=text.index) == list(parts)
     assert "cpu, compiled · jax 0.10.2" in text
     assert "jax · i32" in header(make_run(replace(make_finding(dtype="int32"), status="new"), compared=BASELINE))
+
+
+def test_the_worst_defects_need_no_script(make_run, make_finding):
+    text = header(make_run(make_finding(), make_finding(op="elu", severity="minor")))
+    assert "jax ✕ 1 major ▲ 1 minor jax.nn.gelu, gradient: overflow (major" in text
+
+
+def test_answers_of_an_earlier_release_are_marked_by_the_bound_that_is_shown(make_run, make_finding):
+    def reply(target, outcome, value, ulps, *wrong):
+        return Reply(target, "api", outcome, "", "bfloat16", (value,), (ulps,), wrong, len(wrong))
+
+    finding = make_finding()
+    replies = [reply("jax", "failed", "0.5", 9.0, 0), reply("same", "agreed", "0.5", 9.0)]
+    replies += [reply("beyond", "agreed", "0.6", 8.0), reply("within", "failed", "0.9", 1.0, 0)]
+    exhibit = Exhibit(*key_of(finding, finding.causes[0]), want=("1.0",), allowed=(4.0,), replies=tuple(replies))
+    (numbers, *_) = by_op(run := make_run(finding, exhibits=(exhibit,)), run.ops)
+    (shown,) = numbers["exhibits"].values()
+    assert [one["wrong"] for one in shown["replies"]] == [(0,), (0,), (0,), ()]
 
 
 @pytest.mark.parametrize(("changes", "sign"), [({}, "agrees"), ({"interrupted": True}, "inconclusive")])

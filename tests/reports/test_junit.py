@@ -7,22 +7,25 @@ def parsed(run):
     return ElementTree.fromstring(document(run).encode())
 
 
-def test_each_ending_has_its_own_result(make_run, make_finding):
-    error = make_finding(op="elu", kind="error")
-    root = parsed(make_run(make_finding(), make_finding(op="relu", severity="minor"), error))
-    assert {case.get("name"): case[0].tag for case in root.iter("testcase")} == {
-        "gelu_tanh[float16]": "failure",
+def test_a_defect_fails_once_and_each_ending_has_its_own_result(make_run, make_finding):
+    wide = [make_finding(), make_finding(stage="forward"), make_finding(api="flax.gelu")]
+    root = parsed(make_run(*wide, make_finding(op="relu", severity="minor")))
+    defects, cells = root
+    assert [(case.get("name").split(" [")[0], case[0].tag) for case in defects] == [
+        ("jax: overflow; gelu_tanh", "failure"),
+        ("jax: overflow; relu", "system-out"),
+    ]
+    assert {case.get("name"): case[0].tag for case in cells} == {
+        "gelu_tanh[float16]": "skipped",
         "relu[float16]": "system-out",
         "softmax[float16]": "skipped",
         "lstm[float16]": "skipped",
         "conv2d[float16]": "skipped",
-        "elu[float16]": "error",
     }
-    assert [root[0].get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "1", "1", "3"]
+    assert defects[0].get("name")[-13:-1] in cells[0][0].get("message")
     # All that the xUnit schema allows there.
-    assert root.attrib == {"name": "layerdiff", "time": "1.500", "tests": "6", "failures": "1", "errors": "1"}
+    assert root.attrib == {"name": "layerdiff", "time": "1.500", "tests": "7", "failures": "1", "errors": "0"}
     assert "layerdiff repro" in root.findtext(".//failure")
-    assert "stability  minor" in root.findtext(".//testcase[@name='relu[float16]']/system-out")
 
 
 def test_a_run_that_fell_short_is_not_green(make_run):
@@ -31,4 +34,4 @@ def test_a_run_that_fell_short_is_not_green(make_run):
 
 
 def test_any_text_gives_valid_xml(hostile_run):
-    assert r"\x00 \ud800 \uffff ]]> α" in parsed(hostile_run).findtext(".//error")
+    assert r"\x00 \ud800 \uffff ]]> α" in parsed(hostile_run).findtext(".//failure")

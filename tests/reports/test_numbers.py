@@ -4,6 +4,7 @@ import json
 import math
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from layerdiff.cases.model.recipes import literal
 from layerdiff.explain.scene import Scene
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import verdict_of
+from layerdiff.judge.symptoms import Symptom
 from layerdiff.reports.analysis.combine import combined
 from layerdiff.reports.html.page_numbers import curve_middles, quantiles
 from layerdiff.reports.model.exhibit import key_of
@@ -24,6 +26,7 @@ from layerdiff.reports.model.run import ApiConvention
 from layerdiff.reports.store.merge import StoredRun, merge
 from layerdiff.repro import exhibits
 from layerdiff.repro.load import load_case
+from layerdiff.run import illustration
 from layerdiff.search import accuracy
 from layerdiff.targets.conventions import stored_conventions
 from layerdiff.targets.names import parse_target
@@ -88,11 +91,59 @@ def test_only_the_wrong_elements_are_marked():
     assert [(reply.wrong, reply.wrong_in_all) for reply in exhibit.replies] == [((2, 3, 4, 5), 5), ((), 0)]
 
 
-@pytest.mark.parametrize(("allowance", "outcome"), [(0, "not asked"), (1, "agreed")])
-def test_a_target_that_compiles_is_asked_only_within_its_allowance(allowance, outcome):
+@pytest.mark.parametrize(
+    ("adapter", "allowance", "leads", "outcome"),
+    [
+        ("jax", 0, False, "not asked"),
+        ("jax", 1, False, "agreed"),
+        ("jax", 0, True, "agreed"),
+        ("torch", 1, False, "not asked"),
+        ("torch", 0, True, "agreed"),
+    ],
+)
+def test_a_target_that_compiles_is_asked_within_its_allowance_or_for_a_defect(adapter, allowance, leads, outcome):
     dear = subject(torch.tanh, "dear")
+    dear = replace(dear, target=replace(dear.target, adapter=adapter, mode="compiled"))
+    assert exhibited([2.0], dear, allowance, leads=leads).replies[1].outcome == outcome
+
+
+def test_each_major_defect_is_shown_to_every_target_even_in_a_glance(make_finding):
+    faulty, dear = subject(off_above_one), subject(torch.tanh, "dear")
     dear = replace(dear, target=replace(dear.target, adapter="jax", mode="compiled"))
-    assert exhibited([2.0], dear, allowance).replies[1].outcome == outcome
+    scenes, findings = {}, []
+    for size, cause in enumerate(["overflow", "overflow", "masking"], 1):
+        where = {"target": "torch", "api": "tanh", "stage": "forward", "dtype": f"float{size}"}
+        findings.append(make_finding(**where, cause=cause, case="c" * size))
+        scene = replace(scene_of(faulty, filled_with([2.0] * size)), witness=findings[-1].causes[0])
+        scenes[scene.key] = scene
+    panel = illustration.panel(SimpleNamespace(quick=False, glance=True), 100, lambda _: [faulty, dear])
+    shown = illustration.exhibited(SimpleNamespace(findings=findings), scenes, (), panel)
+    assert [exhibit.replies[1].outcome for exhibit in shown] == ["agreed", "not asked", "agreed"]
+
+
+def test_one_value_gets_one_verdict_against_the_bound_that_is_shown():
+    """1 - tanh(x)² loses digits by degrees. A target that loses few passes, and shares those with one that fails."""
+    x = np.array([3.3, 3.5, 3.7, 3.9, 7.0, 8.0])
+    spec = TensorSpec(x.shape, "float32", literal(x))
+    filled = FilledCase(OPS["tanh"], Case("tanh", {"x": spec}, {}, ("x",), (replace(spec, recipe=literal(x * 0 + 1)),)))
+    mended = subject(lambda x: torch.where(x > 4, torch.tanh(x.double()).to(x.dtype), torch.tanh(x)), "mended")
+    scene = scene_of(lossy := subject(torch.tanh), filled)
+    exhibit = next(exhibits.Panel(lambda _: [lossy, mended], 0, 0).exhibits({scene.key: scene}))
+    ours, theirs = exhibit.replies
+    assert (scene.mismatch.symptom, theirs.outcome, theirs.wrong) == (Symptom.LOST_DIGITS, "agreed", ())
+    shared = [place for place in range(6) if ours.values[place] == theirs.values[place]]
+    assert any(ours.ulps[place] > exhibit.allowed[place] / exhibit.leeway for place in shared)
+    assert list(ours.wrong) == [place for place in range(6) if ours.ulps[place] > exhibit.allowed[place]] != []
+    assert set(shared).isdisjoint(ours.wrong)
+
+
+def test_a_witness_that_has_no_numbers_still_holds_the_others_to_one_bound():
+    raising, others = subject(lambda x: x.no_such), [subject(off_above_one, "off"), subject(torch.tanh, "sound")]
+    scene = scene_of(raising, filled_with([0.5, 2.0]))
+    exhibit = next(exhibits.Panel(lambda _: others, 0, 0).exhibits({scene.key: scene}))
+    assert ([reply.wrong for reply in exhibit.replies], exhibit.focus) == ([(), (1,), ()], None)
+    assert exhibit.replies[2].ulps[1] < exhibit.allowed[1] < exhibit.replies[1].ulps[1]
+    assert exhibit.units == tuple(np.spacing(np.tanh(np.float32([0.5, 2.0]))))
 
 
 def filled_with(x):
@@ -100,12 +151,16 @@ def filled_with(x):
     return FilledCase(OPS["tanh"], Case("tanh", {"x": spec}, {}, (), ()))
 
 
-def exhibited(x, other, allowance=0):
-    filled, faulty = filled_with(x), subject(off_above_one)
+def scene_of(faulty, filled):
     seen = faulty.observe(filled)
     (mismatch,) = verdict_of(filled, seen).mismatches
-    scene = Scene(faulty, filled, seen, mismatch, Witness("", "case", 0.0, 0.0, ""))
-    return next(exhibits.Panel(lambda _: [faulty, other], allowance, 0).exhibits({scene.key: scene}))
+    return Scene(faulty, filled, seen, mismatch, Witness("", "case", 0.0, 0.0, ""))
+
+
+def exhibited(x, other, allowance=0, leads=False):
+    scene = scene_of(faulty := subject(off_above_one), filled_with(x))
+    panel = exhibits.Panel(lambda _: [faulty, other], allowance, 0)
+    return next(panel.exhibits({scene.key: scene}, [scene.key] * leads))
 
 
 def test_a_curve_shows_where_the_error_is_whatever_shape_it_is_measured_in():

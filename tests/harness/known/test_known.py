@@ -63,7 +63,7 @@ def run(function, seed=0, known=None, op="relu", hunted=("relu",)):
 
 
 def majors(done):
-    return [finding for finding in standing.alarms(done) if finding.severity == "major"]
+    return [f for f in standing.pressing(done.findings) if f.severity == "major" and f.status != "known"]
 
 
 @pytest.fixture
@@ -106,12 +106,12 @@ def test_an_entry_hides_no_other_fault(accepted, old, new, note):
     done = run(new, 1, known)
     first = majors(done)[0]
     assert note in first.note
-    assert first.id in summary.markdown(done).split("\n")[6]
-    assert first.status in set(tables.table(done, first.kind)["status"])
+    assert standing.red(done)[0].id in summary.markdown(done).split("\n")[6]
+    assert first.status in set(tables.tables(done)[first.kind]["status"])
     assert ElementTree.fromstring(junit.document(done)).find(".//*[@type]") is not None
     assert bool(standing.absent(done, "fixed")) == (note == "another fault")
     accept_run(done, known)
-    assert not standing.alarms(run(new, 1, known))
+    assert not standing.red(run(new, 1, known), "minor")
 
 
 def fault(cause, symptom="wrong number", major=True, dtype="float16", only_with="", worst=0.01, plain=0.0):

@@ -14,6 +14,7 @@ from layerdiff.cases.model import ids
 
 FILES = {
     "findings.json",
+    "defects.csv",
     "dtype.csv",
     "value.csv",
     "stability.csv",

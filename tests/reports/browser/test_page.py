@@ -1,89 +1,19 @@
-"""report.html in Chromium. Every test also fails on a console error, or on a request for anything but the page."""
+"""The tables, the grid, the drawer and the charts, and the links between them."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from layerdiff.reports.html.page import page
 from layerdiff.reports.model.exhibit import Exhibit, Reply, key_of
 from layerdiff.reports.model.finding import Witness
 from layerdiff.reports.model.run import Absence, ApiConvention, Comparison, Tally, TargetRecord
 from layerdiff.reports.store import folder
 
-CHROMIUM = shutil.which("chromium")
-# No page lives long enough to repay an optimizing compiler, and there is no GPU to draw with.
-THRIFT = ["--js-flags=--no-opt --no-maglev", "--disable-gpu", "--in-process-gpu"]
-pytestmark = [
-    pytest.mark.xdist_group("report"),
-    pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH; on Debian: apt-get install chromium"),
-]
-expect.set_options(timeout=30_000)  # a busy machine takes seconds to load the charts' library
+pytestmark = pytest.mark.xdist_group("report")
 MARKUP = "</script><script>document.title='ran'</script><!-- <img src=x onerror=alert(1)> &amp; __proto__"
 PLOTLY_MARKUP = '<a href="#x">a</a><br>&lt;$x$%{y}'  # short enough for a label
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One for all tests, since a new one costs more than most of them."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=THRIFT)
-        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], offline=True).new_page()
-        browser.close()
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    faults, pages = [], []
-    listeners = {
-        "console": lambda message: faults.append(message.text),
-        "pageerror": lambda error: faults.append(error),
-        "dialog": lambda dialog: faults.append(dialog.message),
-        "request": lambda request: request.url.partition("#")[0] in pages or faults.append(request.url),
-    }
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-
-    def open_page(run, view="", earlier=(), width=1300):
-        path = tmp_path / f"{len(pages)}.html"
-        path.write_text(page(run, earlier), encoding="utf-8")
-        pages.append(path.as_uri())
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(f"{pages[-1]}#{view}")
-        return tab
-
-    yield open_page
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert not faults
-
-
-@pytest.fixture
-def night(make_run, make_finding):
-    """Three targets against a baseline. gelu_tanh overflows in both modes of jax, and softmax fails on all alike."""
-    ways = {"jax": ("jax", "cpu", "compiled"), "jax:eager": ("jax", "cpu", "eager"), "torch": ("torch", "cpu", "eager")}
-    families, dtypes = {"gelu_tanh": "activation", "relu": "activation", "softmax": "softmax"}, ("float32", "float16")
-
-    def finding(target, status="known", **changes):
-        way = dict(zip(("adapter", "device", "mode"), ways[target], strict=True))
-        return replace(make_finding(target=target, api=way["adapter"], **way, **changes), status=status)
-
-    findings = [finding(target, dtype=dtype) for target in ("jax", "jax:eager") for dtype in dtypes]
-    findings += [
-        finding(t, op="softmax", severity="minor", stage="forward", cause="masking", message="m") for t in ways
-    ]
-    findings += [finding("torch", "new", op="relu", kind="error", cause="exception", message="RuntimeError: no kernel")]
-    return make_run(
-        *findings,
-        targets=tuple(TargetRecord(name, *way) for name, way in ways.items()),
-        ops=tuple(families),
-        dtypes=dtypes,
-        tallies=tuple(Tally(t, "api", op, families[op], d, agreed=12) for t in ways for op in families for d in dtypes),
-        compared=(Comparison("jax", "baseline", "last night"),),
-        conventions=(ApiConvention("softmax", "jax.nn.softmax", "jax", ("dim = 0 (ours: -1)",)),),
-    )
 
 
 def rows(page):
@@ -170,7 +100,12 @@ def test_the_keyboard_alone_gets_from_the_search_to_a_copied_command(show, night
         for key in keys:
             page.keyboard.press(key)
 
-    press("/", *"gelu", *["Tab"] * 10, "ArrowRight", "ArrowRight", "ArrowRight")
+    press("/", *"gelu")
+    for _ in range(40):
+        press("Tab")
+        if page.locator("#grid td a:focus").count():
+            break
+    press("ArrowRight", "ArrowRight", "ArrowRight")
     cell = page.get_by_label("gelu_tanh, jax:eager, float16: known, 12 cases")
     expect(cell).to_be_focused()
     press("Enter")
@@ -181,7 +116,7 @@ def test_the_keyboard_alone_gets_from_the_search_to_a_copied_command(show, night
     press("Escape")
     expect(cell).to_be_focused()
     page = show(night)
-    page.locator("a.opens").first.press("Enter")
+    page.locator("#findings a.opens").first.press("Enter")
     for key, op in (("j", "softmax"), ("k", "gelu_tanh")):
         expect(page.locator("#drawer")).to_be_visible()
         press(key)
@@ -235,7 +170,7 @@ def test_the_charts_rank_and_follow_targets_whose_names_stay_text(show, night):
     page = show(run, f"finding={night.findings[0].id}.0.jax&dtype=float16&at=trend", [first, second])
     expect(page.locator("#drawer")).to_contain_text("Seen in 1 of 3 runs")
     page.keyboard.press("Escape")
-    trend = page.get_by_label("major findings in each run")
+    trend = page.get_by_label("major defects in each run")
     expect(trend).to_be_in_viewport()
     expect(trend.locator(".point")).to_have_count(13)
     expect(trend.locator(".point").last).to_have_css("fill", "rgb(169, 134, 0)")  # a target that is gone has a colour
@@ -243,7 +178,7 @@ def test_the_charts_rank_and_follow_targets_whose_names_stay_text(show, night):
     expect(tooltip(trend)).to_contain_text("2026-02-28")
 
     figure = page.locator("#accuracy figure").first
-    expect(figure.locator("figcaption")).to_have_text("float16 value too few cases to rank")
+    expect(figure.locator("figcaption")).to_have_text("float16 value no ranking: the ranges overlap")
     page.get_by_label("Op to chart").select_option("relu")
     assert "plot=relu" in page.url
     expect(figure.locator("figcaption")).to_have_text("float16 value most accurate: torch")
@@ -285,6 +220,9 @@ def test_markup_stays_text_wherever_it_is(show, make_run, make_finding):
     page.click("#drawer .picks a >> nth=0")
     expect(page.locator("#drawer pre.message")).to_have_text(text)
     expect(page.locator("#drawer")).to_contain_text("javascript:alert(1)")
+    page.click("#drawer .part a")
+    expect(page.locator("#drawer dl")).to_contain_text("javascript:alert(1)")
+    expect(page.locator("#drawer h2")).to_contain_text(text)
     assert page.locator("img, a:not([href^='#'])").count() == 0
     assert page.title().startswith("layerdiff")
 
@@ -314,8 +252,9 @@ def test_runs_with_little_to_show(show, make_run, changes, verdict, tables):
 
 
 def test_a_run_of_the_first_release_shows_what_it_has(show):
-    run = folder.load(Path(__file__).with_name("format-1"))
+    run = folder.load(Path(__file__).parents[1] / "format-1")
     page = show(run)
     page.click("a.opens >> nth=0")
+    expect(page.locator("#drawer dl")).to_contain_text("not probed further")
     expect(page.locator("#drawer .answers")).to_contain_text("reference")
     expect(page.locator("#drawer .code").last).to_contain_text("--script")
