@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from layerdiff.known.diff import named_subjects, stand_in
 from layerdiff.reports.model.exhibit import key_of
 from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.reports.model.run import Run
@@ -24,6 +23,7 @@ from layerdiff.repro.attempts import try_on
 from layerdiff.repro.load import load_case
 from layerdiff.repro.script import bug_script
 from layerdiff.targets import config
+from layerdiff.targets.stand_in import named_subjects, stand_in
 
 TIMEOUT = 300
 ALONE = "import sys; sys.modules['layerdiff'] = None; exec(sys.stdin.read())"

@@ -9,9 +9,9 @@ from packaging.version import InvalidVersion, Version
 
 from layerdiff.adapters.client.worker import Limits, StartError
 from layerdiff.adapters.failure import shorten
-from layerdiff.explain.measure import stored_symptom
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Sign
+from layerdiff.judge.verdict import stored_symptom
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.repro.attempts import Attempt, try_on
 from layerdiff.targets.workers import started

@@ -82,6 +82,7 @@ class Kernel:
             run,
             tuple(twins),
             fused=True,
+            own=True,
             unpromised=unpromised,
             announce=self._announce,
             run_reference=fitted.reference and partial(guarded, partial(self.driver.observe, fitted.reference)),

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from layerdiff.explain import case_file
-from layerdiff.known.marking import Source, marked
+from layerdiff.known.marking import marked
+from layerdiff.known.source import Source
+from layerdiff.reports.model.defect import Member
 from layerdiff.reports.model.finding import Finding, Witness, urgency
 from layerdiff.reports.model.run import Run, TargetRecord
 from layerdiff.targets.subject import Subject
@@ -25,12 +27,13 @@ def accept(findings: Sequence[Finding], target: TargetRecord, path: Path, reason
     """The number of entries that were added."""
     from layerdiff.known.accept import accept_run  # it locks the file, which a check itself must do without
 
-    def without_data(witness: Witness) -> Witness:
-        """The file is shared, and a user's tensors may be private."""
+    def entered(finding: Finding, witness: Witness) -> Witness:
+        """Two kernels of one op share no defect. The file is shared, and a user's tensors may be private."""
+        witness = replace(witness, root=f"{Member(finding, witness).root}; {finding.api}")
         return replace(witness, case=case_file.outline_in(witness.case)) if case_file.is_file(witness.case) else witness
 
-    entered = [replace(finding, causes=tuple(map(without_data, finding.causes))) for finding in findings]
-    return accept_run(_run(entered, target), path, reason).added
+    own = [replace(f, causes=tuple(entered(f, witness) for witness in f.causes)) for f in findings]
+    return accept_run(_run(own, target), path, reason).added
 
 
 def _run(findings: Sequence[Finding], target: TargetRecord) -> Run:

@@ -17,7 +17,7 @@ from layerdiff.errors import NothingChecked
 from layerdiff.examples import given_cases
 from layerdiff.examples.variation import Variation
 from layerdiff.judge.filled_case import FilledCase
-from layerdiff.known.marking import Source
+from layerdiff.known.source import Source
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Finding
 from layerdiff.search.job import Job

@@ -30,7 +30,7 @@ def accept(
     ] = False,
     config_file: ConfigFile = None,
 ) -> None:
-    """Add a run's findings to a known-findings file, keeping its comments and order."""
+    """Add a run's defects to a known-findings file, keeping its comments and order."""
     from layerdiff.known import known_file
     from layerdiff.known.accept import accept_run
     from layerdiff.known.elsewhere import with_siblings
@@ -44,6 +44,8 @@ def accept(
         run = with_siblings(run, config.load(config_file), dtypes=other_dtypes, targets=other_targets)
     done = accept_run(run, known, reason)
     print(f"{one_line(str(known))}: {done.added:,} added, {done.updated:,} updated, {done.total:,} in all.")
+    if done.migrated:
+        print(f"It is now in format 2: its {counted(done.migrated, 'finding is', 'findings are')} filed by defect.")
     if done.passed:
         print(f"It also keeps {counted(done.passed, 'more case', 'more cases')} that passed, for later runs to replay.")
     if done.fixed:

@@ -20,6 +20,7 @@ from .bias import biases
 from .chains import Steps, stepwise
 from .own_reference_run import beside_reference, may_be_excused
 from .same_draw import same_draw
+from .stated_limits import with_limits
 from .twins import disagreements, disparities, is_another_function, narrowed
 from .unit_values import Probe, on_unit_values
 
@@ -61,6 +62,8 @@ class Examination:
 
     def verdict(self, filled: FilledCase, care: Care = "thorough") -> Verdict:
         verdict = verdict_of(filled, self.first, self.again, care=care, same_bits=self.subject.repeats_exactly)
+        if self.first.status == "raised" and not self.subject.own:
+            verdict = with_limits(verdict)
         if filled.op.links and not self.subject.fused:
             return self._of_chain(filled, verdict)
         if self.subject.run_reference and may_be_excused(filled, verdict):

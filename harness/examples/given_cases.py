@@ -17,11 +17,11 @@ from layerdiff.cases.model.case import CONTIGUOUS, Case, TensorSpec
 from layerdiff.cases.model.recipes import SEEDS
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import because, unprobed
-from layerdiff.explain.measure import corner, stored_symptom
+from layerdiff.explain.measure import corner
 from layerdiff.explain.witness import Place, new_finding, unprobed_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import Mismatch, Verdict
+from layerdiff.judge.verdict import Mismatch, Verdict, stored_symptom
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.measure import Measure, scaled_error

@@ -9,9 +9,8 @@ import numpy as np
 
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Item
-from layerdiff.cases.model.case import CONTIGUOUS, NO_GRAD, Case, TensorSpec
-from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Values, round_to
-from layerdiff.cases.model.recipes import stored_data
+from layerdiff.cases.model.case import CONTIGUOUS, NO_GRAD, Case
+from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Values
 from layerdiff.examine.other_dtypes import widened
 from layerdiff.examine.unit_values import shortened, unit_probes
 from layerdiff.judge.filled_case import FilledCase
@@ -21,6 +20,7 @@ from layerdiff.judge.verdict import Mismatch
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import ProbeResult, Varied
 from layerdiff.targets.subject import Subject
+from layerdiff.triggers.edits import relaid
 
 from .conventions import convention_of
 from .reduced_precision import TF32_WORDS, follows_tf32
@@ -68,7 +68,7 @@ def unprobed(mismatch: Mismatch) -> Diagnosis:
 
 
 def diagnose(subject: Subject, filled: FilledCase, mismatch: Mismatch) -> Diagnosis:
-    if not filled.case.way:
+    if not filled.case.way or mismatch.symptom is Symptom.LIMITED:
         return _of_any_call(subject, filled, mismatch)
     plain = ProbeResult(Varied.CALL, "plain", _right_when_plain(subject, filled, mismatch))
     if plain.right:
@@ -143,7 +143,7 @@ class _Probes:
         if comes_and_goes(self.subject, filled, self.mismatch, item, self.seen):
             return because(Cause.NOT_REPEATABLE, "the same call gives different results")
         if any(spec.layout != CONTIGUOUS for spec in self.case.specs) and self.right_on(
-            self.case.map(_contiguous), Varied.LAYOUT, CONTIGUOUS
+            self.case.map(relaid), Varied.LAYOUT, CONTIGUOUS
         ):
             return because(Cause.MEMORY_LAYOUT, "right on contiguous tensors")
         if not np.isfinite(filled.inputs.sizes).all() or self.mismatch.symptom is Symptom.WRONG_SPECIAL:
@@ -334,8 +334,3 @@ class _Probes:
 def _few_and_mild(error: Values, bound: Values, want: Values) -> bool:
     wrong = error > bound
     return bool(wrong.mean() < 0.1 and 2 * (error > 100 * bound).sum() <= wrong.sum())
-
-
-def _contiguous(spec: TensorSpec) -> TensorSpec:
-    recipe = stored_data(round_to(spec.values(), DOUBLE.name)) if spec.layout == "broadcast" else spec.recipe
-    return replace(spec, recipe=recipe, layout=CONTIGUOUS)

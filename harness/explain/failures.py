@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,12 +13,14 @@ from layerdiff.cases.generate.signature import Signature
 from layerdiff.cases.model.case import Case
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import CLEARLY, Mismatch
+from layerdiff.judge.verdict import CLEARLY, Mismatch, stored_symptom
 
-from .measure import corner, stored_symptom
+from .measure import corner
 
 DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that are probed
+SPARE = 24  # further ones that are held against the triggers of those
 SMALL = 30  # the size of inputs at which nothing overflows or cancels yet, save in float16
 
 
@@ -36,9 +38,11 @@ class Failures:
     """Failures, sorted by what can be seen without probing. The best few of each sort are kept, and the rest counted.
 
     Only the first failure of each symptom is confirmed at once. Every witness is confirmed in the end. A sort
-    that an earlier job has reported is only counted.
+    that an earlier job has reported is only counted. `apart` sorts them by the triggers that are known so far.
     """
 
+    apart: Callable[[Case, Mismatch], Hashable] = lambda case, mismatch: None
+    spare: defaultdict[tuple[Hashable, ...], list[Failure]] = field(default_factory=lambda: defaultdict(list))
     best: defaultdict[tuple[Hashable, ...], list[Failure]] = field(default_factory=lambda: defaultdict(list))
     counts: Counter[Hashable] = field(default_factory=Counter)
     confirmed: dict[Hashable, Failure] = field(default_factory=dict)
@@ -50,7 +54,7 @@ class Failures:
         return any(failure is other for other in self.confirmed.values())
 
     def add(self, filled: FilledCase, failure: Failure, confirmed: bool) -> None:
-        bucket = _bucket(filled, failure.mismatch)
+        bucket = self._sort(filled, failure.mismatch)
         if bucket in self.reported:
             self.repeats[bucket[:2]] += 1
             return
@@ -59,17 +63,22 @@ class Failures:
         # The one that is furthest off shows how far the fault reaches, or is another fault.
         rest.sort(key=lambda other: -other.mismatch.reach)
         self.best[bucket] = [first, *rest][: DIAGNOSED[failure.mismatch.major]]
+        if failure.mismatch.weighty and failure.case.size < LARGE and len(self.spare[bucket]) < SPARE:
+            self.spare[bucket].append(failure)
         if confirmed:
             self.confirmed.setdefault((filled.op.dtype(filled.case), failure.mismatch.key), failure)
 
     def is_new(self, filled: FilledCase, mismatch: Mismatch) -> bool:
-        bucket = _bucket(filled, mismatch)
+        bucket = self._sort(filled, mismatch)
         return bucket[:2] not in self.confirmed and bucket not in self.reported
+
+    def _sort(self, filled: FilledCase, mismatch: Mismatch) -> tuple[Hashable, ...]:
+        return *_bucket(filled, mismatch), self.apart(filled.case, mismatch)
 
     def close(self, settled: Container[Hashable]) -> None:
         """End a job. These symptoms have their findings."""
         self.reported.update(bucket for bucket in self.best if bucket[:2] in settled)
-        for kept in (self.best, self.counts, self.confirmed):
+        for kept in (self.best, self.spare, self.counts, self.confirmed):
             kept.clear()
 
     def drop_minors(self) -> None:
@@ -80,7 +89,7 @@ class Failures:
 
 def _bucket(filled: FilledCase, mismatch: Mismatch) -> tuple[Hashable, ...]:
     detail: Hashable = mismatch.major and corner(filled)
-    if mismatch.symptom is Symptom.RAISED:
+    if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
         detail = (filled.uniform, filled.case.empty, bool(filled.case.compute))
     elif mismatch.symptom is Symptom.LOST_DIGITS:
         detail = mismatch.source

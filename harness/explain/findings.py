@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from layerdiff import deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Op
+from layerdiff.cases.model.case import Case
+from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.trials import Care
-from layerdiff.judge.verdict import Mismatch
+from layerdiff.judge.verdict import CLEARLY, Mismatch, stored_symptom
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
-from layerdiff.reports.model.finding import Finding, Witness, distinct
+from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.reports.model.measure import Measure, scaled_error
 from layerdiff.targets.subject import Subject
+from layerdiff.triggers.facts import Facts
 
 from .contrast import contrasted, is_consensus
 from .diagnosis import Diagnosis, because, diagnose, unprobed
 from .failures import Failure, Failures, rank
-from .matching import Fault, covering
-from .measure import measured, raises_as, stored_symptom
+from .measure import measured, raises_as
 from .scene import Scene
 from .shrink import at_onset, shrink
+from .sightings import Sighting, Sightings
+from .triggering import Cover, covering, probe, triggered
 from .witness import Place, new_finding, new_witness
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
 COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
+SECOND_LOOKS, DEAR_SECOND_LOOKS = 3, 1  # at failures that meet no trigger, and on a target that compiles
 
-Buckets: TypeAlias = Iterable[
-    tuple[Sequence[Failure], int]
-]  # the failures of each sort that were kept, and how many it had
+# The failures of each sort that were kept, and how many it had.
+Buckets: TypeAlias = Iterable[tuple[Sequence[Failure], int]]
 
 
 @dataclass
@@ -44,7 +47,7 @@ class _Group:
     failure: Failure  # the best to start shrinking from
     diagnosis: Diagnosis
     measure: Measure  # reaching as far as any of its failures
-    known: bool
+    known: Cover | None
     count: int = 0
 
 
@@ -60,60 +63,101 @@ class Reporter:
 
     def __init__(self, op: Op, subject: Subject) -> None:
         self._op, self._subject = op, subject
-        self._known: Sequence[Fault] = ()
-        self._witnesses: defaultdict[Place, list[tuple[int, Witness]]] = defaultdict(list)  # each with its count
+        self.seen = Sightings(op)
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
+        self._scenes: list[Scene] = []
+        self._second_looks = DEAR_SECOND_LOOKS if subject.compiles else SECOND_LOOKS
 
-    def expect(self, known: Sequence[Fault]) -> None:
-        """Failures that these cover are not shrunk."""
-        self._known = known
+    def explain_now(self, failure: Failure) -> None:
+        """Ahead of the report, so that the search can keep away from its trigger."""
+        for group in self._grouped([([failure], 0)]):
+            self._new(group, "firm", sure=True, others=())
 
     def report(self, failures: Failures, others: Sequence[Subject], judged: int) -> tuple[list[Finding], list[Scene]]:
         """All findings so far, and the scenes of the witnesses that these failures have added."""
-        best = ((kept, failures.counts[bucket]) for bucket, kept in failures.best.items())
-        scenes = list(self._add(best, failures, others, judged))
+        best = [(kept, failures.counts[bucket]) for bucket, kept in failures.best.items()]
+        self._add(best, failures, others, judged)
         # Where the likeliest witnesses were refuted, the failure that was confirmed first may still stand.
         first = [([failure], 1) for key, failure in failures.confirmed.items() if key not in self._settled]
-        scenes += self._add(first, failures, others, judged)
+        self._add(first, failures, others, judged)
+        if not self._subject.own:
+            deadline.attempt(self._look_again, [one for own in failures.spare.values() for one in own], others)
         failures.close(self._settled)
-        findings = []
-        for place, counted in self._witnesses.items():
-            repeats = sum(failures.repeats[key] for key, settled in self._settled.items() if settled == place)
-            count = sum(count for count, _ in counted) + repeats
-            findings.append(new_finding(self._op, self._subject, place, _by_frequency(counted), count))
+        for key in [key for key in failures.repeats if self._settled[key] in self.seen.at]:
+            self.seen.at[self._settled[key]][0].count += failures.repeats.pop(key)
+        findings = [new_finding(self._op, self._subject, place, *self.seen.of(place)) for place in self.seen.at]
+        scenes, self._scenes = self._scenes, []
         return findings, scenes
 
-    def _add(self, buckets: Buckets, failures: Failures, others: Sequence[Subject], judged: int) -> Iterator[Scene]:
+    def _add(self, buckets: Buckets, failures: Failures, others: Sequence[Subject], judged: int) -> None:
         for group in sorted(self._grouped(buckets), key=lambda group: not group.place.major):
             place, mismatch = group.place, group.failure.mismatch
-            if place.major and (earlier := self._earlier(group)):  # then it only reaches further
-                self._witnesses[place].append((group.count, replace(earlier, measure=group.measure)))
+            if mismatch.weighty and (earlier := self._earlier(group)):  # then it only reaches further
+                earlier.count += group.count
+                earlier.witness = replace(earlier.witness, measure=earlier.witness.measure.widened(group.measure))
             elif place.major or not self._has_major(group):
                 common = group.count >= max(COMMON * judged, 4)
                 care: Care = "thorough" if mismatch.major and not common else "firm"
-                if (shown := self._shown(group, care, failures.is_sure(group.failure))) is None:
+                if (added := self._new(group, care, failures.is_sure(group.failure), others)) is None:
                     continue
-                place = place._replace(kind=shown.diagnosis.kind)
-                witness = self._witness(shown, group, others)
-                self._causes.add((place, shown.diagnosis.cause))
-                self._witnesses[place].append((group.count, witness))
-                yield Scene(self._subject, shown.filled, shown.seen, shown.mismatch, witness)
+                place = added.place
             self._settled.setdefault((place.dtype, mismatch.key), place)
 
-    def _earlier(self, group: _Group) -> Witness | None:
-        for _, witness in self._witnesses.get(group.place, ()):
-            same = group.diagnosis.cause in (witness.cause, Cause.NOT_DIAGNOSED)  # the end of a run makes no new cause
-            if same and witness.measure.symptom == group.measure.symptom and bool(witness.status) == group.known:
-                return witness
-        return None
+    def _look_again(self, failures: Sequence[Failure], others: Sequence[Subject]) -> None:
+        """A failure that meets no trigger has a second cause, or shows that the first reaches further."""
+        strays = [
+            one for one in failures if one.mismatch.excess >= CLEARLY and not self.seen.has(one.case, one.mismatch)
+        ]
+        strays.sort(key=rank)
+        while strays and self._second_looks > 0:
+            deadline.check()
+            self._second_looks -= 1
+            (group,) = self._grouped([([strays.pop(0)], 1)])
+            if added := self._new(group, "thorough", sure=False, others=others):
+                own = [one for one in strays if self.seen.has(one.case, one.mismatch)]
+                self.seen.recount(added, 1 + len(own))
+                strays = [one for one in strays if all(one is not other for other in own)]
+
+    def _new(self, group: _Group, care: Care, sure: bool, others: Sequence[Subject]) -> Sighting | None:
+        if (shown := self._shown(group, care, sure)) is None:
+            return None
+        found = None if group.known else probe(self._subject, *shown[:3], self.seen.passed)
+        if found and found.simplest is not shown.filled.case and not self.seen.has(found.simplest, shown.mismatch):
+            shown = deadline.attempt(self._instead, shown, found.simplest, care) or shown
+        place, witness = group.place._replace(kind=shown.diagnosis.kind), self._witness(shown, group, others)
+        if group.known:
+            witness = group.known.given_to(witness, self._facts(group))
+        else:
+            witness = triggered(witness, self._subject, shown.filled, shown.mismatch, shown.diagnosis.cause, found)
+        self._causes.add((place, shown.diagnosis.cause))
+        self._scenes.append(Scene(self._subject, shown.filled, shown.seen, shown.mismatch, witness))
+        return self.seen.add(place, witness, group.count)
+
+    def _facts(self, group: _Group) -> Facts:
+        dtype, stage, _, major = group.place
+        return Facts.of_failure(group.failure.case, dtype, stage, major, group.diagnosis.cause, group.measure)
+
+    def _earlier(self, group: _Group) -> Sighting | None:
+        """Of those with its cause, the one whose trigger it meets, if any does."""
+        alike = [
+            one
+            for one in self.seen.at.get(group.place, ())
+            # The end of a run makes no new cause.
+            if group.diagnosis.cause in (one.witness.cause, Cause.NOT_DIAGNOSED)
+            and one.witness.measure.symptom == group.measure.symptom
+            and bool(one.witness.status) == bool(group.known)
+            and (not group.known or one.witness.defect == group.known.defect)
+        ]
+        return max(alike, key=lambda one: self._facts(group).meet_any(one.witness.trigger), default=None)
 
     def _has_major(self, minor: _Group) -> bool:
         """A fault that shows on ordinary input shows on other input too, which is no second finding."""
         major, mismatch = minor.place._replace(major=True), minor.failure.mismatch
-        if any(raises_as(mismatch, witness) for _, witness in self._witnesses.get(major, ())):
+        if any(raises_as(mismatch, one.witness) for one in self.seen.at.get(major, ())):
             return True
-        return mismatch.symptom is not Symptom.LOST_DIGITS and (major, minor.diagnosis.cause) in self._causes
+        same = mismatch.symptom is not Symptom.LOST_DIGITS and (major, minor.diagnosis.cause) in self._causes
+        return same and not mismatch.weighty
 
     def _grouped(self, buckets: Buckets) -> list[_Group]:
         """Failures that were not kept count with the best of their sort."""
@@ -126,10 +170,10 @@ class Reporter:
                 diagnosis = deadline.attempt(diagnose, subject, filled, mismatch) or unprobed(mismatch)
                 place = Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
                 measure = measured(subject, filled, mismatch)
-                cover = covering(self._known, Fault(place.dtype, place.stage, place.major, diagnosis.cause, measure))
-                formula = Trait.FORMULA in shared_traits(diagnosis.cause)
+                facts = Facts.of_failure(failure.case, place.dtype, place.stage, place.major, diagnosis.cause, measure)
+                cover, formula = covering(self.seen.known, facts), Trait.FORMULA in shared_traits(diagnosis.cause)
                 key = place, Cause.WRONG_FORMULA if formula else diagnosis.cause, measure.symptom, cover
-                group = groups.setdefault(key, _Group(place, failure, diagnosis, measure, cover is not None))
+                group = groups.setdefault(key, _Group(place, failure, diagnosis, measure, cover))
                 group.measure = group.measure.widened(measure)
                 if formula and diagnosis != group.diagnosis:  # a convention must explain every failure
                     diagnosis = group.diagnosis = because(Cause.WRONG_FORMULA)
@@ -149,7 +193,8 @@ class Reporter:
 
     def _smallest(self, group: _Group, care: Care) -> _Confirmed | None:
         """The smallest step of shrinking that is confirmed, and that still has the same cause."""
-        history = shrink(self._subject, self._op, group.failure)[1:]
+        apart = group.failure.mismatch.weighty and not self.seen.has(group.failure.case, group.failure.mismatch)
+        history = shrink(self._subject, self._op, group.failure, lambda *step: apart and self.seen.has(*step))[1:]
         while history:
             step = history[-1]
             filled = FilledCase(self._op, step.case)
@@ -162,6 +207,13 @@ class Reporter:
                 return _Confirmed(filled, mismatch, diagnosis, step.seen.first)
             del history[len(history) // 2 :]
         return None
+
+    def _instead(self, shown: _Confirmed, case: Case, care: Care) -> _Confirmed | None:
+        """The same fault on a simpler case, if a closer look bears it out."""
+        seen = Examination.seeking(self._subject, filled := FilledCase(self._op, case), shown.mismatch)
+        mismatch = seen.verdict(filled, care).like(shown.mismatch)
+        same = mismatch and stored_symptom(mismatch) == stored_symptom(shown.mismatch)
+        return _Confirmed(filled, mismatch, shown.diagnosis, seen.first) if mismatch and same else None
 
     def _witness(self, shown: _Confirmed, group: _Group, others: Sequence[Subject]) -> Witness:
         subject, (filled, mismatch, diagnosis, seen) = self._subject, shown
@@ -186,10 +238,3 @@ def _same_cause(large: Diagnosis, small: Diagnosis) -> bool:
     if (large.cause, small.cause) == (Cause.OVERFLOW, Cause.NAN_OR_INF):
         return not large.bears_out_reference
     return Trait.BY_MAGNITUDE in shared_traits(large.cause, small.cause)
-
-
-def _by_frequency(counted: Sequence[tuple[int, Witness]]) -> tuple[Witness, ...]:
-    counts = Counter[str]()
-    for count, witness in counted:
-        counts[witness.case] = max(counts[witness.case], count)
-    return distinct(sorted((witness for _, witness in counted), key=lambda witness: -counts[witness.case]))

@@ -9,9 +9,9 @@ from layerdiff.examine.unit_values import FEW_ELEMENTS, unit_probes
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import verdict_of
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import CLEARLY, Mismatch
+from layerdiff.judge.verdict import CLEARLY, Mismatch, reach_of, stored_symptom
 from layerdiff.reports.model.finding import Witness
-from layerdiff.reports.model.measure import Measure, exception_symptom, numeric_symptom, scaled_error
+from layerdiff.reports.model.measure import Measure, exception_symptom, scaled_error
 from layerdiff.targets.subject import Subject
 
 
@@ -20,17 +20,7 @@ def measured(subject: Subject, filled: FilledCase, mismatch: Mismatch) -> Measur
     if not mismatch.major or not mismatch.symptom.has(Sign.NUMERIC):
         return Measure(name, corner(filled) if mismatch.major else "", error)
     plain = deadline.attempt(_on_unit_values, subject, filled, mismatch.stage)
-    return Measure(name, corner(filled), error, max(_reach(mismatch), plain or 0), plain)
-
-
-def stored_symptom(mismatch: Mismatch) -> str:
-    """As a `Measure` has it."""
-    if mismatch.symptom is Symptom.RAISED:
-        return exception_symptom(str(mismatch.got), mismatch.major)
-    if mismatch.symptom.has(Sign.NUMERIC):
-        return numeric_symptom(float(mismatch.got), float(mismatch.want))
-    words = mismatch.symptom.about.stored
-    return f"{words}: {mismatch.got}" if mismatch.symptom is Symptom.WRONG_DTYPE and mismatch.major else words
+    return Measure(name, corner(filled), error, max(reach_of(mismatch), plain or 0), plain)
 
 
 def raises_as(mismatch: Mismatch, witness: Witness) -> bool:
@@ -44,11 +34,6 @@ def corner(filled: FilledCase) -> str:
     return "mixed dtypes" if len(filled.case.given_floats) > 1 else ""
 
 
-def _reach(mismatch: Mismatch) -> float:
-    off = scaled_error(mismatch.got, mismatch.want)
-    return 1.0 if off is None else min(max(off, float(f"{mismatch.reach:.1e}")), 1.0)
-
-
 def _on_unit_values(subject: Subject, filled: FilledCase, stage: str) -> float | None:
     """The largest clear error of the same call on values of unit size. On few elements, once may be chance."""
     errors = []
@@ -57,7 +42,7 @@ def _on_unit_values(subject: Subject, filled: FilledCase, stage: str) -> float |
         clear = (
             m for m in found if m.major and m.stage == stage and m.excess > CLEARLY and m.symptom.has(Sign.NUMERIC)
         )
-        errors.append(max(map(_reach, clear), default=0.0))
+        errors.append(max(map(reach_of, clear), default=0.0))
     if not errors:
         return None
     return max(errors) if filled.case.size > FEW_ELEMENTS or np.count_nonzero(errors) > 1 else 0.0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from layerdiff.cases.declare.catalogue import Op
@@ -15,7 +15,7 @@ from layerdiff.cases.model.case import CONTIGUOUS, FIRST, Case, TensorSpec
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import CLEARLY
+from layerdiff.judge.verdict import CLEARLY, Mismatch
 from layerdiff.targets.subject import Subject
 
 from .failures import Failure
@@ -27,6 +27,8 @@ PROBE = 1_000  # and of asking what a framework infers
 LARGE = 2_000  # elements
 COMPILATIONS = {True: 6, False: 1}  # for a major and a minor finding
 RESTARTS = 4  # of a worker, for a case that kills it
+
+Taken = Callable[[Case, Mismatch], bool]  # whether a failure is that of a defect which has been seen
 
 
 def at_onset(subject: Subject, op: Op, failure: Failure) -> Failure:
@@ -44,29 +46,29 @@ def at_onset(subject: Subject, op: Op, failure: Failure) -> Failure:
     return replace(failure, at_onset=True)
 
 
-def shrink(subject: Subject, op: Op, failure: Failure) -> list[Failure]:
-    """Ever smaller cases with the same symptom and severity, starting with the failure itself."""
+def shrink(subject: Subject, op: Op, failure: Failure, taken: Taken = lambda case, mismatch: False) -> list[Failure]:
+    """Ever smaller cases with the same symptom and severity, starting with the failure itself. None is `taken`."""
     if failure.signature is None or failure.mismatch.symptom is Symptom.HUNG:
         return [failure]
     start = failure if failure.at_onset else at_onset(subject, op, failure)
-    shrinker = _Shrinker(subject, op, start)
+    shrinker = _Shrinker(subject, op, start, taken)
     shrinker.history[:0] = [] if start is failure else [failure]
     shrinker.to_first_device()
     shrinker.simplify_values(layouts_only=True)
     while shrinker.shrink_signature():
         pass
     if failure.mismatch.symptom is not Symptom.CRASHED:
-        shrinker.work = max(shrinker.work, WORK[failure.mismatch.major] / 4)
+        shrinker.work = max(shrinker.work, WORK[failure.mismatch.weighty] / 4)
     shrinker.simplify_values()
     return [replace(step, case=shrinker.trimmed(step.case).map(tidied)) for step in shrinker.history]
 
 
 class _Shrinker:
-    def __init__(self, subject: Subject, op: Op, failure: Failure) -> None:
-        self.subject, self.op, self.history = subject, op, [failure]
+    def __init__(self, subject: Subject, op: Op, failure: Failure, taken: Taken) -> None:
+        self.subject, self.op, self.history, self.taken = subject, op, [failure], taken
         self.excess = min(failure.mismatch.excess, CLEARLY)
-        self.work: float = WORK[failure.mismatch.major]
-        self.compilations = COMPILATIONS[failure.mismatch.major] if subject.compiles else math.inf
+        self.work: float = WORK[failure.mismatch.weighty]
+        self.compilations = COMPILATIONS[failure.mismatch.weighty] if subject.compiles else math.inf
         self.tried: set[str] = {_describe(failure.signature)}
         # A forward fault needs no backward pass, unless asking for one is what selects the faulty kernel.
         self.forward_only = failure.mismatch.stage == "forward"
@@ -97,7 +99,7 @@ class _Shrinker:
             self.work -= WORK[wanted.major] / RESTARTS
         self.work -= filled.bounds.work
         found = verdict.like(wanted)
-        if found is None or found.excess < self.excess:
+        if found is None or found.excess < self.excess or self.taken(filled.case, found):
             return False
         self.history.append(Failure(case, signature, found, seen))
         return True
@@ -118,7 +120,7 @@ class _Shrinker:
         for signature in self.smaller_signatures():
             self.compilations -= self.compiles(signature)
             seen: list[Case] = []
-            tries = 6 if self.subject.compiles or self.work > WORK[mismatch.major] * 0.75 else 2
+            tries = 6 if self.subject.compiles or self.work > WORK[mismatch.weighty] * 0.75 else 2
             for candidate in refitted(case, signature, focus):
                 # Other values help only a wrong number, and seldom a large case, where some element fails anyway.
                 if self.work <= 0 or len(seen) >= (

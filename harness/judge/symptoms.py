@@ -62,6 +62,8 @@ class Symptom(StrEnum):
             assertion=Assertion.NO_ERROR,
         ),
     )
+    # Raised, in words that say that the api does not support the case.
+    LIMITED = "limited", About(cause=Cause.LIMIT, traits=Sign.STOPS, sentence="{got}", assertion=Assertion.NO_ERROR)
     CRASHED = (
         "crashed",
         About(

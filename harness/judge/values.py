@@ -121,7 +121,20 @@ def _element(filled: FilledCase, grader: Grader, tier: Tier, trials: int) -> Mis
         symptom = Symptom.WRONG_TOTAL
         value, want, allowed = (total[index] for total in grader.totals(bound))
     major = filled.expectation.ordinary and symptom not in (Symptom.LOST_DIGITS, Symptom.WRONG_SPECIAL)
+    if major and filled.case.derivative and symptom is Symptom.WRONG_NUMBER:
+        major = not (grader.error[excess > 1] <= _negligible(filled, answer.want)).all()
     off = grader.error / np.maximum(np.abs(answer.want), 1)
     reach = float(off[(excess > 1) & np.isfinite(off)].max(initial=0))
     found = Mismatch(symptom, filled.stage(item), major, float(value), float(want), item, index, float(allowed))
     return replace(found, excess=float(excess[index]), reach=reach)
+
+
+def _negligible(filled: FilledCase, want: Values) -> float:
+    """One rounding of a higher derivative's largest element, or of what a slope of 1 would give in its direction."""
+    inputs = filled.inputs
+    sizes = [
+        [np.abs(x).max(initial=0) for x in own if x is not None]
+        for own in (inputs.tangents.values(), inputs.cotangents)
+    ]
+    unit = np.prod([max(own, default=1) for own in sizes])
+    return float(filled.precision.eps * max(unit, np.abs(want[np.isfinite(want)]).max(initial=0)))

@@ -11,8 +11,9 @@ import numpy as np
 from layerdiff.adapters.call import Stage
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.reports.model.causes import Cause
+from layerdiff.reports.model.measure import exception_symptom, numeric_symptom, scaled_error
 
-from .symptoms import Symptom
+from .symptoms import Sign, Symptom
 
 Outcome: TypeAlias = Literal["agreed", "failed", "inconclusive", "unsupported"]
 CLEARLY = 4.0  # a shrunk case stays this far past its bound, if the original was: a borderline case convinces nobody
@@ -36,6 +37,11 @@ class Mismatch:
     @property
     def key(self) -> tuple[Symptom, Stage, bool]:
         return self.symptom, self.stage, self.major
+
+    @property
+    def weighty(self) -> bool:
+        """Whether ordinary programs can meet it, so that it is worth a full shrinking and a trigger."""
+        return self.major or self.symptom is Symptom.LIMITED
 
 
 @dataclass(frozen=True)
@@ -61,3 +67,19 @@ class Verdict:
 
     def like(self, other: Mismatch) -> Mismatch | None:
         return next((mismatch for mismatch in self.mismatches if mismatch.key == other.key), None)
+
+
+def stored_symptom(mismatch: Mismatch) -> str:
+    """As a `Measure` has it."""
+    if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
+        return exception_symptom(str(mismatch.got), mismatch.weighty)
+    if mismatch.symptom.has(Sign.NUMERIC):
+        return numeric_symptom(float(mismatch.got), float(mismatch.want))
+    words = mismatch.symptom.about.stored
+    return f"{words}: {mismatch.got}" if mismatch.symptom is Symptom.WRONG_DTYPE and mismatch.major else words
+
+
+def reach_of(mismatch: Mismatch) -> float:
+    """The largest error of any element, up to 1."""
+    off = scaled_error(mismatch.got, mismatch.want)
+    return 1.0 if off is None else min(max(off, float(f"{mismatch.reach:.1e}")), 1.0)

@@ -1,27 +1,27 @@
-"""Take a run's findings into the known file."""
+"""Take a run's defects into the known file."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from layerdiff.explain.matching import worsened
-from layerdiff.reports.analysis.fold import ordered
-from layerdiff.reports.model.finding import Finding
+from layerdiff.adapters.chain import JOIN
+from layerdiff.reports.analysis.defects import defects, telling
+from layerdiff.reports.model.defect import Member
 from layerdiff.reports.model.run import Absence, Run
 from layerdiff.reports.model.text import one_line
-from layerdiff.search.passed_cases import MOST
 
-from . import known_file, known_file_edits
-from .entry import AppliedEntry, KnownEntry
-from .known_file_edits import Edits
-from .marking import Source, fault_of, functions, marked
-from .passed import TargetApi
+from . import defect_entry, known_file
+from .accept_passes import keep_passes
+from .defect_entry import MEASURED, DefectEntry
+from .entry import kind_of
+from .known_file import BUILDS, DEFECTS
+from .known_file_edits import KnownText, Section, locked
+from .marking import functions, marked
+from .migration import as_replayed, migrate
 
 _REASON_CHARACTERS = 240
-Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -29,75 +29,109 @@ class Accepted:
     added: int
     updated: int
     total: int
+    migrated: int  # entries for findings, which are now part of those for defects
     passed: int  # cases that were added to those which must still pass
     fixed: tuple[Absence, ...]
 
 
 def accept_run(run: Run, path: Path, reason: str | None = None) -> Accepted:
-    """Add an entry for each witness that the file does not cover, and update those whose witness has changed."""
-    with known_file_edits.locked(path):
-        return _accept(run, path, reason)
+    """Add an entry for each defect that the file lacks, and bring those up to date that have spread or changed."""
+    with locked(path):
+        text, run = KnownText(known_file.opened(path)), replace(run, compared=())
+        fixed = tuple(
+            one for one in marked(run, text.source()).absent if (one.source, one.status) == ("known", "fixed")
+        )
+        migrated, entries = migrate(text, run), _Entries(text, run, reason)
+        entries.follow_witnesses()
+        entries.cover_the_rest()
+        passed = keep_passes(text, run, entries.entered)
+        _keep_builds(text, run)
+        if text.changed or not path.exists():
+            text.save()
+        return Accepted(entries.added, len(entries.updated), len(text.source().entries), migrated, passed, fixed)
 
 
-def _accept(run: Run, path: Path, reason: str | None) -> Accepted:
-    file = known_file.opened(path)
-    source = known_file.source(file)
-    run = marked(replace(run, compared=()), source)
-    applying = functions(run, source)
-    # An entry that is still right on one target must not be rewritten for another.
-    intact = {c.entry for own in applying.values() for c in own if c.outcome == "failed" and not c.change}
-    due: dict[Key, tuple[KnownEntry, str]] = {}
-    successors: dict[int, Key] = {}
-    for finding in ordered(run.findings):
-        for entry, old in _uncovered(finding, applying.get((finding.target, finding.api, finding.op), [])):
-            entry = replace(entry, reason=reason or one_line(entry.reason, _REASON_CHARACTERS))
-            first = due.get(entry.key, (entry,))[0]  # two targets may share a witness
-            errors = [error for error in (first.measure.error, entry.measure.error) if error is not None]
-            measure = replace(first.measure.widened(entry.measure), error=max(errors, default=None))
-            due[entry.key] = replace(first, measure=measure), _label(finding)
-            if old and old not in intact:
-                successors |= {n: entry.key for n, other in enumerate(source.entries) if other == old}
-    changed = {position: due[key] for position, key in successors.items()}
-    added = [new for key, new in due.items() if key not in successors.values()]
-    edits = Edits(changed, added)
-    _keep_passes(run, source, edits)
-    if edits or not path.exists():
-        known_file_edits.save(file, edits)
-    fixed = tuple(one for one in run.absent if (one.source, one.status) == ("known", "fixed"))
-    return Accepted(len(added), len(changed), len(source.entries) + len(added), len(edits.passed), fixed)
+class _Entries:
+    def __init__(self, text: KnownText, run: Run, reason: str | None) -> None:
+        self.text, self.run, self.reason = text, run, reason
+        self.targets = {target.name: target for target in run.targets}
+        self.filed = {section: defect_entry.read(table)[0] for section, table in text.tables(DEFECTS)}
+        self.added, self.updated = 0, set[Section]()
+        self.entered: set[tuple[str, str]] = set()  # the ops and dtypes that the file covers more of
+
+    def follow_witnesses(self) -> None:
+        """An entry whose witness now fails otherwise is rewritten, unless it is still right on another target."""
+        applying = [one for own in functions(self.run, self.text.source()).values() for one in own]
+        intact = {one.key for one in (a.recheck for a in applying if not a.change) if one and one.outcome == "failed"}
+        findings = {(finding.target, finding.id): finding for finding in self.run.findings}
+        for applied in applying:
+            if not (applied.change and (now := applied.recheck) and (shown := findings.get((now.target, now.finding)))):
+                continue
+            member = as_replayed(shown, now)
+            section = next((key for key, own in self.filed.items() if own.entry == applied.entry), None)
+            new = self._made([member], member.defect)
+            if section and applied.entry.key not in intact:
+                self._succeed(section, new)
+            elif all(own.entry.key != new.entry.key for own in self.filed.values()):
+                self._add(new)
+
+    def cover_the_rest(self) -> None:
+        run = marked(self.run, self.text.source())
+        mended = {one.key for one in run.rechecks if one.outcome == "passed"}
+        for defect in defects(run.findings):
+            members = [one for one in defect.members if one.status != "known" and one.finding.target in self.targets]
+            while members:
+                section = self._holding(defect.id, members[0])
+                own = [one for one in members if self._holding(defect.id, one) is section]
+                members, new = [one for one in members if one not in own], self._made(own, defect.id)
+                if section is None:
+                    self._add(new)
+                elif self.filed[section].entry.key in mended:
+                    self._succeed(section, new)
+                else:
+                    self._rewrite(section, self.filed[section].widened(new))
+
+    def _holding(self, defect: str, member: Member) -> Section | None:
+        """Two releases can each have an entry for one defect."""
+        versions = self.targets[member.finding.target].versions
+        own = (key for key, one in self.filed.items() if one.entry.defect == defect and one.entry.holds_for(versions))
+        return next(own, None)
+
+    def _made(self, members: list[Member], defect: str) -> DefectEntry:
+        members = sorted(members, key=telling)
+        self.entered |= {(finding.op, finding.dtype) for finding, _ in members}
+        reason = self.reason or one_line(members[0].witness.message, _REASON_CHARACTERS)
+        made = (DefectEntry.of(one, self.targets[one.finding.target], defect, reason) for one in members)
+        return functools.reduce(DefectEntry.widened, made)
+
+    def _add(self, new: DefectEntry) -> None:
+        self.filed[self.text.add(DEFECTS, new.as_fields())] = new
+        self.added += 1
+
+    def _succeed(self, section: Section, new: DefectEntry) -> None:
+        """It gets another witness, and keeps its trigger only if it is still the same defect."""
+        old = self.filed[section]
+        new = new.widened(old) if new.entry.defect == old.entry.defect else new
+        self._rewrite(section, replace(new, entry=replace(new.entry, versions=old.entry.versions)))
+
+    def _rewrite(self, section: Section, new: DefectEntry) -> None:
+        was, now = self.filed[section].as_fields(), new.as_fields()
+        if changes := {key: now[key] for key in MEASURED if now[key] != was[key]}:
+            self.text.rewrite(section, changes)
+            self.filed[section] = new
+            self.updated.add(section)
 
 
-def _keep_passes(run: Run, source: Source, edits: Edits) -> None:
-    """The file takes a run's cases only where it has fewer, or gets a new entry, so that it stops growing."""
-    targets = {target.name: target for target in run.targets}
-    entered = {(entry.op, entry.dtype) for entry, _ in edits.added}
-    by_place = defaultdict(list)
-    for kept in source.kept:
-        by_place[kept.op, kept.dtype].append(kept)
-    for one in (one for one in run.passed if one.target in targets):
-        target, place = targets[one.target], (one.op, one.dtype)
-        held = {(f, case) for k in by_place[place] for f in k.on if f.takes_in(target, one.api) for case in k.cases}
-        edits.lost |= {(function, case) for function, case in held if case in one.lost}
-        have = {case for _, case in held}.difference(one.lost)
-        if len(have) < len(one.cases) or place in entered:
-            fresh = [case for case in one.cases if case not in have][: max(MOST - len(have), 0)]
-            edits.passed += [(TargetApi.of(target, one.api), case) for case in fresh]
-
-
-def _uncovered(finding: Finding, applying: Sequence[AppliedEntry]) -> Iterator[tuple[KnownEntry, KnownEntry | None]]:
-    """The entries that the finding needs, each with the one on the same case that it outdates, if any."""
-    for witness in finding.causes:
-        entry, fault = KnownEntry.of(finding, witness), fault_of(finding, witness)
-        unreplayed = (applied for applied in applying if not applied.recheck and applied.entry.key == entry.key)
-        yield from ((entry, applied.entry) for applied in unreplayed if worsened(applied.fault, fault))
-        if witness.status != "known":
-            yield entry, None
-    for applied in applying:
-        if applied.change and (now := applied.recheck) and now.finding == finding.id and finding.status != "known":
-            shown = KnownEntry(finding.id, now.case, finding.op, finding.dtype, finding.message, now.cause, now.measure)
-            yield shown, applied.entry
-
-
-def _label(finding: Finding) -> str:
-    target = ":".join((finding.adapter, finding.device, finding.mode))
-    return " ".join((finding.severity, finding.kind, target, finding.op, finding.dtype, finding.stage))
+def _keep_builds(text: KnownText, run: Run) -> None:
+    """What a later run of the very same build finds beyond the file has been there all along."""
+    filed = [(section, known_file.build(table)) for section, table in text.tables(BUILDS)]
+    for target in (target for target in run.targets if target.build):
+        ops = {tally.op for tally in run.tallies if tally.target == target.name and JOIN not in tally.op}
+        same = [pair for pair in filed if (pair[1].target, pair[1].fingerprint) == (kind_of(target), target.build)]
+        if not same and ops:
+            about = ", ".join(f"{name} {version}" for name, version in target.versions.items())
+            text.add(
+                BUILDS, {"target": kind_of(target), "about": about, "fingerprint": target.build, "ops": sorted(ops)}
+            )
+        elif same and not ops <= set(same[0][1].ops):
+            text.rewrite(same[0][0], {"ops": sorted({*ops, *same[0][1].ops})})

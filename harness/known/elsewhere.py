@@ -15,9 +15,9 @@ from layerdiff.reports.model.finding import Finding, Witness, finding_id, merged
 from layerdiff.reports.model.measure import NUMERIC, Measure
 from layerdiff.reports.model.run import Run
 from layerdiff.targets.config import Config
+from layerdiff.targets.stand_in import stand_in
 from layerdiff.targets.subject import Subject
 
-from .diff import stand_in
 from .entry import KnownEntry
 from .recheck import recheck
 
@@ -65,6 +65,6 @@ def _siblings(
         if any((other.cause, other.measure.symptom) == (witness.cause, symptom) for other in there):
             continue
         entry = KnownEntry(identity, ids.encode(case), finding.op, dtype, "", measure=Measure(symptom))
-        if applied := entry.on(target, subject.api):
+        if applied := entry.on(target, subject.api, finding.op):
             sibling = recheck(subject, applied, care="thorough").finding
             yield from [sibling] if sibling and sibling.severity == "major" else []

@@ -6,10 +6,11 @@ Each table is edited as a text of its own, since tomlkit would regroup a whole f
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +18,101 @@ import portalocker
 import tomlkit
 
 from layerdiff.errors import UsageError
-from layerdiff.parsing.toml_file import TomlFile
+from layerdiff.parsing.toml_file import Table, TomlFile, comments
 from layerdiff.reports.model.text import one_line, printable
 from layerdiff.reports.store.atomic_write import write_atomically
 
 from . import known_file
-from .entry import KnownEntry
-from .known_file import ENTRIES, MEASURED, PASSED
-from .passed import TargetApi
+from .known_file import FORMAT, TABLES
+from .source import Source
 
-Labelled = tuple[KnownEntry, str]
-Passing = tuple[TargetApi, str]  # and a case that passed on it
+_ONE_A_LINE = "trigger"
 
 
-@dataclass
-class Edits:
-    changed: Mapping[int, Labelled]  # by position. Only what is measured is rewritten.
-    added: Sequence[Labelled]
-    passed: list[Passing] = field(default_factory=list)
-    lost: set[Passing] = field(default_factory=set)
+@dataclass(eq=False)
+class Section:
+    """One table, with the comments above it. The first section is what comes before any table, and has no name."""
 
-    def __bool__(self) -> bool:
-        return bool(self.changed or self.added or self.passed or self.lost)
+    name: str
+    text: str
+
+
+class KnownText:
+    def __init__(self, file: TomlFile) -> None:
+        known_file.source(file)
+        self._file = file
+        self._sections = [Section(name.lower(), text) for name, text in file.sections()]
+        self._spelt = {name.lower(): name for name, _ in file.sections()}
+        self._spell_out()
+
+    def tables(self, name: str) -> list[tuple[Section, Table]]:
+        own = (section for section in self._sections if section.name == name)
+        return [(section, replace(self._file, text=section.text).table().tables(name)[0]) for section in own]
+
+    def add(self, name: str, fields: Mapping[str, Any]) -> Section:
+        """After the last of its kind, or else before the kinds that come later."""
+        own = [index for index, one in enumerate(self._sections) if one.name == name]
+        earlier = [i for i, one in enumerate(self._sections) if one.name not in TABLES[TABLES.index(name) :]]
+        self._sections.insert((own or earlier)[-1] + 1, section := Section(name, self._table(name, fields)))
+        return section
+
+    def rewrite(self, section: Section, fields: Mapping[str, Any]) -> None:
+        """Only these keys, of which those with no value go."""
+        document: Any = tomlkit.parse(section.text)
+        table = next(iter(document.values()))[0] if section.name else document
+        spelt = {key.lower(): key for key in table}
+        for key, value in fields.items():
+            if _is_said(value):
+                table[spelt.get(key, key)] = tomlkit.value(_value(value, key))
+            elif key in spelt:
+                del table[spelt[key]]
+        section.text = _keeping([section.text], document.as_string())
+
+    def replace(self, sections: list[Section], name: str, fields: Mapping[str, Any] | None) -> None:
+        """One table, or none, takes the place of the first of these, and gets the comments of all."""
+        text = _keeping([section.text for section in sections], self._table(name, fields) if fields else "")
+        for section in sections:
+            section.name, section.text = "gone", ""
+        sections[0].name, sections[0].text = name if fields else "gone", text
+
+    @property
+    def changed(self) -> bool:
+        return self._text() != _spaced(text for _, text in self._file.sections())
+
+    def source(self) -> Source:
+        try:
+            return known_file.source(replace(self._file, text=self._text()))
+        except UsageError as error:
+            raise UsageError(f"the run is damaged, so nothing was accepted. It would have given {error}") from None
+
+    def save(self) -> None:
+        """Through a link, if it is one."""
+        if self._file.table().get("format", int) != FORMAT:
+            self.rewrite(self._sections[0], {"format": FORMAT})
+        self.source()
+        real = Path(os.path.realpath(self._file.path))
+        try:
+            if real.exists():
+                real.open("ab").close()  # a file that is read-only must stay as it is
+            write_atomically(real, replace(self._file, text=self._text()).as_saved())
+        except OSError as error:
+            path = one_line(str(self._file.path))
+            raise UsageError(f"cannot write {path}: {error.strerror}. It is as it was.") from None
+
+    def _text(self) -> str:
+        return _spaced(section.text for section in self._sections)
+
+    def _table(self, name: str, fields: Mapping[str, Any]) -> str:
+        said = ((key, value) for key, value in fields.items() if _is_said(value) or key == "reason")
+        return "".join([f"[[{self._spelt.get(name, name)}]]\n", *(f"{key} = {_value(v, key)}\n" for key, v in said)])
+
+    def _spell_out(self) -> None:
+        """Tables may be written as a list of inline ones, which no header of that name may follow."""
+        head = replace(self._file, text=self._sections[0].text).table()
+        for name in (name for name in TABLES if head.raw(name) is not None):
+            self.rewrite(self._sections[0], {name: None})
+            for table in head.tables(name):
+                self.add(name, {key.lower(): value for key, value in table.entries.items()})
 
 
 @contextmanager
@@ -54,106 +128,32 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def save(file: TomlFile, edits: Edits) -> None:
-    names, texts = map(list, zip(*file.sections(), strict=True))
-    spelt = {name.lower(): name for name in names}
-    added, passed = edits.added, list(edits.passed)
-    head = tomlkit.parse(texts[0])
-    inline: Any = next((head[key] for key in head if key.lower() == ENTRIES), None)
-    if inline is not None:  # written as a list of inline tables, which no header may follow
-        for position, labelled in edits.changed.items():
-            _rewrite(inline[position], _fields(*labelled))
-        inline.extend(_fields(*labelled) for labelled in added)
-        texts[0], added = head.as_string(), ()
-    for position, index in enumerate(index for index, name in enumerate(names) if name.lower() == ENTRIES):
-        if position in edits.changed:
-            section: Any = tomlkit.parse(texts[index])
-            _rewrite(section[names[index]][0], _fields(*edits.changed[position]))
-            texts[index] = section.as_string()
-    for index, name in enumerate(names):
-        if name.lower() == PASSED and edits.lost:
-            texts[index], still = _without(replace(file, text=texts[index]), name, edits.lost)
-            passed += still
-    # New entries go after the last one, and so before the long lists of cases that passed.
-    end = 1 + max(index for index, name in enumerate(names) if name.lower() != PASSED)
-    entries = [f"[[{spelt.get(ENTRIES, ENTRIES)}]]\n{tomlkit.dumps(_fields(*labelled))}" for labelled in added]
-    rest = "".join(texts[end:])
-    text = _spaced(["".join(texts[:end]), *entries, rest, *_tables(spelt.get(PASSED, PASSED), passed)])
-    try:
-        known_file.source(file := replace(file, text=text))
-    except UsageError as error:
-        raise UsageError(f"the run is damaged, so nothing was accepted. It would have given {error}") from None
-    _write(file.path, file.as_saved())
+def _keeping(old: Iterable[str], new: str) -> str:
+    """The new text, under those comments of the old ones that it lacks."""
+    lost = Counter(comment for text in old for comment in comments(text)) - Counter(comments(new))
+    return "".join(f"{comment}\n" for comment in lost.elements()) + new
 
 
 def _spaced(texts: Iterable[str]) -> str:
     """With an empty line between them."""
-    *earlier, last = filter(None, texts)
+    *earlier, last = list(filter(None, texts)) or [""]
     return "".join(text if text.endswith("\n\n") else text.removesuffix("\n") + "\n\n" for text in earlier) + last
 
 
-def _without(section: TomlFile, name: str, lost: Collection[Passing]) -> tuple[str, list[Passing]]:
-    """A table without the cases that one of its functions has lost, and those cases on its other functions."""
-    held = [(own, case) for kept in known_file.source(section).kept for own in kept.on for case in kept.cases]
-    if not (gone := {case for own, case in held if (own, case) in lost}):
-        return section.text, []
-    still = [passing for passing in held if passing[1] in gone and passing not in lost]
-    document: Any = tomlkit.parse(section.text)
-    table = document[name][0]
-    cases = table[next(key for key in table if key.lower() == "cases")]
-    for index in reversed([index for index, case in enumerate(cases) if "".join(case.split()) in gone]):
-        del cases[index]
-    comments = (line for line in section.text.splitlines(keepends=True) if line.lstrip().startswith("#"))
-    return document.as_string() if cases else "".join(comments), still
+def _is_said(value: Any) -> bool:
+    return bool(value) or isinstance(value, int | float)
 
 
-def _tables(name: str, passed: Iterable[Passing]) -> Iterator[str]:
-    """One for each set of functions, so that a case which several share is written once."""
-    functions, groups = defaultdict(set), defaultdict(list)
-    for function, case in passed:
-        functions[case].add(function)
-    for case, own in functions.items():
-        groups[tuple(sorted(own))].append(case)
-    for on, cases in groups.items():
-        listed = {"on": map(_inline, on), "cases": (tomlkit.string(printable(case)).as_string() for case in cases)}
-        lines = [line for key, items in listed.items() for line in (f"{key} = [", *(f"  {x}," for x in items), "]")]
-        yield "\n".join([f"[[{name}]]", *lines, ""])
-
-
-def _inline(function: TargetApi) -> str:
-    table = tomlkit.inline_table()
-    table.update(target=printable(function.target), api=printable(function.api))
-    if function.versions:
-        table["versions"] = printable(", ".join(" ".join(one).strip() for one in function.versions))
-    if function.env:
-        table["env"] = {key: printable(value) for key, value in function.env}
-    return table.as_string()
-
-
-def _fields(entry: KnownEntry, about: str) -> dict[str, str | float]:
-    fields = {"id": entry.id, "about": about, "reason": entry.reason, "cause": entry.cause, **vars(entry.measure)}
-    if fields["worst"] == fields["error"]:
-        del fields["worst"]
-    fields["case"] = entry.case
-    said = {key: value for key, value in fields.items() if value not in (None, "") or key == "reason"}
-    return {key: printable(value) if isinstance(value, str) else value for key, value in said.items()}
-
-
-def _rewrite(table: MutableMapping[str, Any], fields: Mapping[str, str | float]) -> None:
-    spelt = {key.lower(): key for key in table}
-    for key in MEASURED:
-        if key in fields:
-            table[spelt.get(key, key)] = fields[key]
-        elif key in spelt:
-            del table[spelt[key]]
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Through a link, if it is one."""
-    real = Path(os.path.realpath(path))
-    try:
-        if real.exists():
-            real.open("ab").close()  # a file that is read-only must stay as it is
-        write_atomically(real, content)
-    except OSError as error:
-        raise UsageError(f"cannot write {one_line(str(path))}: {error.strerror}. It is as it was.") from None
+def _value(value: Any, key: str = "") -> str:
+    if isinstance(value, Mapping):
+        keys = {name: name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name) for name in value}
+        return "{" + ", ".join(f"{keys[name]} = {_value(own)}" for name, own in value.items() if _is_said(own)) + "}"
+    if isinstance(value, list | tuple):
+        if key == _ONE_A_LINE and len(value) > 1:
+            return "".join(["[\n", *(f"  {_value(one)},\n" for one in value), "]"])
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, str):
+        return tomlkit.string("\n".join(map(printable, value.split("\n")))).as_string()
+    return tomlkit.item(
+        int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e9 else value
+    ).as_string()

@@ -3,48 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.discovery.registry import ADAPTERS
-from layerdiff.explain.matching import Fault, beyond
-from layerdiff.reports.model.finding import Finding, Witness, led_by, urgency
-from layerdiff.reports.model.run import Absence, Comparison, Passed, Run, TargetRecord
+from layerdiff.reports.model.finding import ORIGINS, REGRESSION, Finding, Witness, led_by, urgency
+from layerdiff.reports.model.run import Absence, Comparison, Run, TargetRecord
 from layerdiff.targets.choice import apis
 
 from .entry import AppliedEntry, KnownEntry
-from .passed import KnownPasses
-
-
-@dataclass(frozen=True)
-class Source:
-    """The known file, or the baseline."""
-
-    kind: str  # known or baseline
-    name: str
-    entries: tuple[KnownEntry, ...]
-    run: Run | None = None  # the baseline, without its results but for the cases that passed
-    kept: tuple[KnownPasses, ...] = ()  # the known file's
-
-    def predecessors(self, target: TargetRecord) -> list[TargetRecord]:
-        """The baseline's target of this name, or else those with the same adapter, device and mode."""
-        alike = [old for old in (self.run.targets if self.run else ()) if same_way(old, target)]
-        return [old for old in alike if old.name == target.name] or alike
-
-    def passed(self, target: TargetRecord, api: str, op: str, dtypes: Container[str]) -> list[str]:
-        """The cases that must still pass."""
-        names = {old.name for old in self.predecessors(target)}
-        stored = (one for one in (self.run.passed if self.run else ()) if one.api == api and one.target in names)
-        filed = (one for one in self.kept if one.op == op and any(own.takes_in(target, api) for own in one.on))
-        groups: list[Passed | KnownPasses] = [*stored, *filed]
-        return list(dict.fromkeys(case for one in groups if one.op == op and one.dtype in dtypes for case in one.cases))
-
-    def applying(self, target: TargetRecord, api: str, op: str) -> list[AppliedEntry]:
-        names = {"", *(old.name for old in self.predecessors(target))}
-        own = (e for e in self.entries if e.op == op and e.target in names and e.holds_for(target.versions))
-        return [applied for entry in own if (applied := entry.on(target, api))]
+from .fault import Fault
+from .source import Source
 
 
 class _Mark(NamedTuple):
@@ -52,14 +23,6 @@ class _Mark(NamedTuple):
     note: str = ""
     applied: AppliedEntry | None = None  # the one that covers it
     regression: bool = False
-
-
-def same_way(one: TargetRecord | Finding, other: TargetRecord | Finding) -> bool:
-    return (one.adapter, one.device, one.mode) == (other.adapter, other.device, other.mode)
-
-
-def fault_of(finding: Finding, witness: Witness) -> Fault:
-    return Fault(finding.dtype, finding.stage, finding.severity == "major", witness.cause, witness.measure)
 
 
 def functions(run: Run, source: Source) -> dict[tuple[str, str, str], list[AppliedEntry]]:
@@ -70,7 +33,8 @@ def functions(run: Run, source: Source) -> dict[tuple[str, str, str], list[Appli
     places |= dict.fromkeys((finding.target, finding.api, finding.op) for finding in run.findings)
     by_op = defaultdict(list)
     for entry in source.entries:
-        by_op[entry.op].append(entry)
+        for op in entry.ops:
+            by_op[op].append(entry)
     chains = [op for op in by_op if JOIN in op and set(op.split(JOIN)) <= set(run.ops)]  # drawn or not
     for target in (target for target in run.targets if target.adapter in ADAPTERS):
         places |= dict.fromkeys((target.name, api, op) for op in chains for api in apis(target.adapter, op))
@@ -97,7 +61,8 @@ def marked(run: Run, source: Source) -> Run:
             regressed &= set(source.passed(targets[finding.target], finding.api, finding.op, [finding.dtype]))
         marks = [(witness, _mark(finding, witness, own, witness.case in regressed)) for witness in finding.causes]
         present |= {(finding.target, mark.applied.entry) for _, mark in marks if mark.applied}
-        marks += [(marks[0][0], mark) for mark in _changes(finding, own)]
+        unknown = min(marks, key=lambda pair: _pressure(pair[1]))[0]
+        marks += [(unknown, mark) for mark in _changes(finding, own)]
         findings.append(_with_marks(finding, marks, source.kind, decides=finding.target not in filed))
     absent = [one for one in run.absent if one.source != source.kind]
     absent += _absent(run, source, applying, present)
@@ -105,35 +70,41 @@ def marked(run: Run, source: Source) -> Run:
     return replace(run, findings=tuple(findings), absent=tuple(dict.fromkeys(absent)), compared=compared)
 
 
+def with_origin(finding: Finding) -> Finding:
+    """That of its most pressing witness. The note is its first witness's."""
+    origin = min(filter(None, (one.origin for one in finding.causes)), key=_rank_of_origin, default="")
+    return replace(finding, origin=origin, note=finding.causes[0].note or finding.note)
+
+
+def _rank_of_origin(origin: str) -> int:
+    return ORIGINS.index(origin) if origin in ORIGINS else 0
+
+
 def _mark(finding: Finding, witness: Witness, applying: Sequence[AppliedEntry], regressed: bool) -> _Mark:
-    fault = fault_of(finding, witness)
-    replays = [c for c in applying if c.recheck and (c.recheck.finding, c.entry.case) == (finding.id, witness.case)]
-    replays = [c for c in replays if c.recheck and c.recheck.measure.symptom == fault.measure.symptom]
-    if replays:
+    shown = finding.id, witness.case, witness.measure.symptom
+    if replays := [c for c in applying if (r := c.recheck) and (r.finding, r.case, r.measure.symptom) == shown]:
         applied = min(replays, key=lambda applied: bool(applied.change))
         return _changed(applied) if applied.change else _Mark("known", applied=applied)
-    if regressed:  # however like a known fault it is, only an entry on this very case covers it
-        applying = [applied for applied in applying if applied.entry.id == finding.id]
-        if accepted := next((applied for applied in applying if applied.entry.case == witness.case), None):
+    own = [c for c in applying if c.entry.id == finding.id or (witness.defect and c.entry.defect == witness.defect)]
+    if regressed:  # however like a known fault it is, only an entry that names this very case covers it
+        if accepted := next((c for c in own if witness.case in (c.entry.case, *c.entry.lost)), None):
             return _Mark("known", applied=accepted)
-        return _Mark("worse" if applying else "new", "this case passed before", regression=True)
-    # An entry that says nothing of its fault, and was not replayed, has only its id to go by.
-    standing = [c for c in applying if c.stands or (c.outcome in ("", "unverified") and c.entry.id == finding.id)]
-    reasons = [(beyond(c.fault, fault), c) for c in sorted(standing, key=lambda c: c.entry.id != finding.id)]
-    if cover := next((applied for reason, applied in reasons if not reason), None):
+        return _Mark("worse" if own else "new", "this case passed before", regression=True)
+    facts = Fault.of(finding, witness).facts(witness.case)
+    if cover := next((c for c in (*own, *applying) if facts.meet_any(c.trigger)), None):
         return _Mark("known", applied=cover)
-    for reason, applied in reasons:
-        if applied.entry.id == finding.id:
-            return _Mark("worse", f"a fault that is not the known one: {reason}")
-    if any(not beyond(replace(applied.fault, major=True), fault) for applied in standing):
-        return _Mark("worse", "was minor, now major")
-    mended = any(applied.entry.id == finding.id and applied.outcome == "passed" for applied in applying)
-    return _Mark("new", "the old witness of this id passes, so this is another fault" if mended else "")
+    # An entry that says nothing of its fault, and was not replayed, has only its id to go by.
+    if bare := next((c for c in own if not c.trigger and c.outcome in ("", "unverified")), None):
+        return _Mark("known", applied=bare)
+    if clauses := [clause for applied in own for clause in applied.trigger]:
+        missed = min(([one for one in clause.conditions if not facts.fit(one)] for clause in clauses), key=len)
+        return _Mark("worse", f"it is outside the known trigger, by its {', '.join(one.fact for one in missed)}")
+    return _Mark("new", "the old witness passes, so this is another fault" if own else "")
 
 
 def _changed(applied: AppliedEntry) -> _Mark:
-    milder = applied.fault.major and applied.recheck and applied.recheck.severity == "minor"
-    return _Mark("changed" if milder else "worse", applied.change)
+    milder = applied.fault and applied.fault.major and applied.recheck and applied.recheck.severity == "minor"
+    return _Mark("changed" if milder else "worse", applied.change, regression=not milder)
 
 
 def _changes(finding: Finding, applying: Sequence[AppliedEntry]) -> Iterator[_Mark]:
@@ -143,25 +114,42 @@ def _changes(finding: Finding, applying: Sequence[AppliedEntry]) -> Iterator[_Ma
     yield from (_changed(c) for c, recheck in replays if (recheck.case, recheck.measure.symptom) not in accepted)
 
 
-def _pressure(mark: _Mark) -> int:
-    return -1 if mark.regression else urgency(mark.status)
+def _pressure(mark: _Mark) -> tuple[bool, int, bool]:
+    return not mark.regression, urgency(mark.status), not mark.note
 
 
 def _with_marks(finding: Finding, marks: Sequence[tuple[Witness, _Mark]], kind: str, decides: bool) -> Finding:
     """The most urgent witness leads, so that a finding's message is about what is new in it."""
-    lead, mark = min(marks, key=lambda pair: (_pressure(pair[1]), not pair[1].note))
-    urgent = urgency(mark.status) < urgency("known")
+    worst = [min((own for one, own in marks if one is witness), key=_pressure) for witness in finding.causes]
+    mark = min(worst, key=_pressure)
     if kind == "baseline":
-        finding = replace(finding, change=mark.status if urgent else "unchanged", origin="")
-    if mark.regression:
-        finding = replace(finding, origin="regression")
+        finding = replace(finding, change=mark.status if urgency(mark.status) < urgency("known") else "unchanged")
     if not decides and finding.status:
-        return replace(finding, note=finding.note or mark.note)
-    causes = [replace(witness, status=own.status) for witness, own in marks[: len(finding.causes)]]
-    entry = mark.applied.entry if mark.applied and kind == "known" else None
-    finding = replace(finding, causes=tuple(causes), status=mark.status, link=entry.link if entry else "")
-    position = next(index for index, (witness, _) in enumerate(marks) if witness is lead)
-    return led_by(replace(finding, note=entry.reason if entry else mark.note), causes[position])
+        causes = tuple(_beside_file(*pair) for pair in zip(finding.causes, worst, strict=True))
+        return with_origin(replace(finding, causes=causes, note=finding.note or mark.note))
+    causes = tuple(_decided(*pair, kind) for pair in zip(finding.causes, worst, strict=True))
+    lead = causes[worst.index(mark)]
+    return with_origin(led_by(replace(finding, causes=causes, status=mark.status, link=lead.link, note=""), lead))
+
+
+def _decided(witness: Witness, mark: _Mark, kind: str) -> Witness:
+    witness = replace(
+        witness, status=mark.status, origin=REGRESSION if mark.regression else "", note=mark.note, link=""
+    )
+    if not mark.applied or kind != "known":
+        return witness
+    entry = mark.applied.entry
+    named = replace(witness, defect=entry.defect, root=witness.root or entry.root) if entry.extent else witness
+    return replace(named, note=entry.reason, link=entry.link)
+
+
+def _beside_file(witness: Witness, mark: _Mark) -> Witness:
+    """What the baseline adds to the known file's mark. A regression stays one from night to night."""
+    inherited = mark.applied.entry.origin if mark.applied and witness.status != "known" else ""
+    if REGRESSION in (witness.origin, inherited) or mark.regression:
+        since = "it was a regression in the baseline already" if inherited == REGRESSION else ""
+        return replace(witness, origin=REGRESSION, note=witness.note or mark.note or since)
+    return replace(witness, origin=inherited)
 
 
 def _absent(
@@ -171,15 +159,15 @@ def _absent(
     present: set[tuple[str, KnownEntry]],
 ) -> Iterator[Absence]:
     def absence(entry: KnownEntry, target: str, status: str, note: str = "") -> Absence:
-        return Absence(target, source.kind, status, entry.id, entry.case, entry.op, entry.dtype, entry.reason, note)
+        return Absence(target, source.kind, status, entry.name, entry.case, entry.op, entry.dtype, entry.reason, note)
 
     reached = {(tally.target, tally.op, tally.dtype) for tally in run.tallies}
-    targets, used = {target.name: target for target in run.targets}, set()
+    targets, used, met = {target.name: target for target in run.targets}, set[KnownEntry](), {e for _, e in present}
     for (target, _, op), own in applying.items():
         for applied in own:
             entry = applied.entry
-            used.add(entry)
-            if applied.outcome == "failed" or (target, entry) in present:
+            used |= {entry} if applied.fault else set()
+            if applied.outcome == "failed" or (target, entry) in present or not applied.fault:
                 continue
             if applied.recheck:
                 status = "fixed" if applied.outcome == "passed" else "not verified"
@@ -188,8 +176,8 @@ def _absent(
                 yield absence(entry, target, "not verified", "not found again, and its witness was not replayed")
             else:
                 yield absence(entry, target, "not run", f"the run did not reach it in {entry.dtype}")
-    for entry in (entry for entry in source.entries if entry not in used):
-        if entry.versions and any(op == entry.op and entry.on(targets[name], api) for name, api, op in applying):
+    for entry in (entry for entry in source.entries if entry not in used and entry not in met):
+        if entry.versions and any(op in entry.ops and entry.on(targets[name], api, op) for name, api, op in applying):
             yield absence(entry, "", "not run", "outside its range of versions")
         else:
             yield absence(entry, "", "not run", "the run does not cover its op or target")

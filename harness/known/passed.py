@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 from layerdiff.adapters.switches import switches
 from layerdiff.reports.model.run import TargetRecord
 
-from .entry import Ranges, within
+from .entry import Ranges, kind_of, within
 
 
 @dataclass(frozen=True, order=True)
@@ -30,10 +30,10 @@ class TargetApi:
             if not position or name == api.partition(".")[0]:
                 with suppress(InvalidVersion):
                     ranges.append((name.lower(), f">={Version(version).public}"))
-        return cls(_kind(target), api, tuple(ranges), tuple(switches(target.env).items()))
+        return cls(kind_of(target), api, tuple(ranges), tuple(switches(target.env).items()))
 
     def takes_in(self, target: TargetRecord, api: str) -> bool:
-        same = (self.api, self.target) == (api, _kind(target)) and dict(self.env) == switches(target.env)
+        same = (self.api, self.target) == (api, kind_of(target)) and dict(self.env) == switches(target.env)
         return same and within(self.versions, target.versions)
 
 
@@ -45,7 +45,3 @@ class KnownPasses:
     dtype: str
     cases: tuple[str, ...]
     on: tuple[TargetApi, ...]
-
-
-def _kind(target: TargetRecord) -> str:
-    return f"{target.adapter}:{target.device}:{target.mode}"

@@ -9,22 +9,24 @@ from typing import NamedTuple
 from layerdiff.errors import UsageError
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import Diagnosis, diagnose
-from layerdiff.explain.matching import Fault, covering, worsened
-from layerdiff.explain.measure import measured, stored_symptom
+from layerdiff.explain.measure import measured
 from layerdiff.explain.scene import Scene
+from layerdiff.explain.triggering import probe, triggered
 from layerdiff.explain.witness import Place, new_finding, new_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Sign, Symptom, stored_as
 from layerdiff.judge.trials import Care
-from layerdiff.judge.verdict import Mismatch, Verdict
-from layerdiff.reports.model.causes import Trait
+from layerdiff.judge.verdict import Mismatch, Verdict, stored_symptom
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.measure import NUMERIC, Measure, same_symptom
 from layerdiff.reports.model.run import Recheck
+from layerdiff.reports.model.trigger import Clause
 from layerdiff.repro.load import load_case
 from layerdiff.targets.subject import Subject
+from layerdiff.triggers.facts import Facts
 
 from .entry import AppliedEntry
+from .fault import Fault, worsened
 
 
 class Replayed(NamedTuple):
@@ -33,9 +35,10 @@ class Replayed(NamedTuple):
     scene: Scene | None = None
 
 
-def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Fault] = (), care: Care = "firm") -> Replayed:
-    """`others` are the function's other known faults."""
+def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Clause] = (), care: Care = "firm") -> Replayed:
+    """`others` are the triggers of the function's other entries."""
     entry, old = applied.entry, applied.fault
+    assert old
     result = Recheck(subject.target.name, *entry.key, "unverified")
     try:
         filled = load_case(entry.case)
@@ -52,19 +55,27 @@ def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Fault] = (
         verdict = seen.verdict(filled, "thorough")
     if lost:
         verdict = as_loss(filled, seen, verdict)
-    mismatch = _successor(subject, filled, applied, verdict, others)
+    mismatch = _successor(subject, filled, old, applied.kind, verdict, others)
     if mismatch is None:
         why = _doubt(filled, seen, verdict, old)
         return Replayed(replace(result, outcome="unverified" if why else "passed", note=why))
     measure = measured(subject, filled, mismatch)
     now = replace(old, stage=mismatch.stage, major=mismatch.major, measure=measure)
-    if sought and old.cause and not old.has(Trait.ERRATIC) and not worsened(old, now):
+    same = bool(sought and old.cause) and not worsened(old, now)
+    if same and entry.trigger and not old.erratic:
         diagnosis = Diagnosis(applied.kind, old.cause)  # probing again would cost compilations, and might move its id
-        measure = measure.widened(old.measure)
     else:
         diagnosis = diagnose(subject, filled, mismatch)
+    if same and not old.erratic:
+        measure = measure.widened(old.measure)
     place = Place(entry.dtype, mismatch.stage, diagnosis.kind, mismatch.major)
     shown = new_witness(subject, filled, seen.first, mismatch, diagnosis, measure)
+    if same and entry.trigger:
+        shown = replace(shown, defect=entry.defect, root=entry.root, trigger=entry.trigger)
+    else:
+        shown = triggered(
+            shown, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
+        )
     shown = replace(shown, case=entry.case, regressed=entry.regressed)
     found = new_finding(filled.op, subject, place, (shown,), 1)
     failed = replace(result, outcome="failed", finding=found.id, severity=found.severity)
@@ -74,21 +85,12 @@ def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Fault] = (
 
 def as_loss(filled: FilledCase, seen: Examination, verdict: Verdict) -> Verdict:
     """The verdict on a case that the target once took. To decline it is then a failure."""
-    if verdict.outcome != "unsupported" or seen.first.mishap:
+    limited = any(mismatch.symptom is Symptom.LIMITED for mismatch in verdict.mismatches)
+    if not (verdict.outcome == "unsupported" or limited) or seen.first.mishap:
         return verdict
     reason = seen.first.message or verdict.reason
-    return Verdict(
-        "failed",
-        (
-            Mismatch(
-                Symptom.NO_LONGER_SUPPORTED,
-                seen.first.stage,
-                filled.uniform and not filled.case.empty,
-                reason,
-                "a result",
-            ),
-        ),
-    )
+    major = filled.uniform and not filled.case.empty
+    return Verdict("failed", (Mismatch(Symptom.NO_LONGER_SUPPORTED, seen.first.stage, major, reason, "a result"),))
 
 
 def _is_same(old: Fault, mismatch: Mismatch) -> bool:
@@ -97,14 +99,13 @@ def _is_same(old: Fault, mismatch: Mismatch) -> bool:
 
 
 def _successor(
-    subject: Subject, filled: FilledCase, applied: AppliedEntry, verdict: Verdict, others: Sequence[Fault]
+    subject: Subject, filled: FilledCase, old: Fault, kind: str, verdict: Verdict, others: Sequence[Clause]
 ) -> Mismatch | None:
     """The old fault, or else what has taken its place. One case can show several faults, each with its own entry."""
-    old = applied.fault
     ranked = sorted(verdict.mismatches, key=lambda m: not m.major)
     same = [mismatch for mismatch in ranked if _is_same(old, mismatch)]
     if not old.measure.symptom:
-        same = [mismatch for mismatch in same if diagnose(subject, filled, mismatch).kind == applied.kind]
+        same = [mismatch for mismatch in same if diagnose(subject, filled, mismatch).kind == kind]
     if same:
         return same[0]
     for mismatch in ranked:
@@ -114,7 +115,8 @@ def _successor(
             fault = replace(old, major=mismatch.major, measure=Measure(stored_symptom(mismatch)))
             # Of a result's values only the worst is told, so one wrong value is never a mere bystander of another.
             rival = {old.measure.symptom, fault.measure.symptom} <= set(NUMERIC)
-            if rival or not covering((other for other in others if other.measure.symptom), fault):
+            facts = Facts.of_failure(filled.case, old.dtype, old.stage, fault.major, "", fault.measure)
+            if rival or not facts.meet_any(others):
                 return mismatch
     return None
 

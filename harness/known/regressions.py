@@ -12,20 +12,21 @@ from layerdiff import deadline
 from layerdiff.errors import UsageError
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import diagnose
-from layerdiff.explain.matching import Fault, covering
 from layerdiff.explain.measure import measured
 from layerdiff.explain.scene import Scene
+from layerdiff.explain.triggering import probe, triggered
 from layerdiff.explain.witness import Place, new_finding, new_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Mismatch, Verdict
-from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.trigger import Clause
 from layerdiff.repro.load import load_case
 from layerdiff.search.passed_cases import PassedCases
 from layerdiff.search.state import MAX_DEATHS
 from layerdiff.targets.subject import Subject
 
+from .fault import Fault
 from .recheck import as_loss
 
 
@@ -42,7 +43,7 @@ class Replay:
     subject: Subject
     passes: PassedCases
     witnessed: Container[str] = ()  # the cases that have an entry
-    known: Sequence[Fault] = ()
+    erratic: Sequence[Clause] = ()  # the triggers of the known faults that come and go
     load: Callable[[str], FilledCase] = load_case
     _verdicts: dict[str, Verdict] = field(default_factory=dict)
     _deaths: int = 0
@@ -92,11 +93,12 @@ class Replay:
         diagnosis, measure = diagnose(subject, filled, mismatch), measured(subject, filled, mismatch)
         place = Place(filled.op.dtype(filled.case), mismatch.stage, diagnosis.kind, mismatch.major)
         fault = Fault(place.dtype, place.stage, place.major, diagnosis.cause, measure)
-        if covering((old for old in self.known if old.cause == fault.cause == Cause.NOT_REPEATABLE), fault):
+        if fault.erratic and fault.facts(case).meet_any(self.erratic):
             return None  # a known fault that comes and goes may only have spared it before
-        shown = replace(
-            new_witness(subject, filled, seen.first, mismatch, diagnosis, measure), case=case, regressed=True
+        shown = new_witness(subject, filled, seen.first, mismatch, diagnosis, measure)
+        shown = triggered(
+            shown, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
         )
-        return new_finding(filled.op, subject, place, (shown,), count), Scene(
-            subject, filled, seen.first, mismatch, shown
-        )
+        shown = replace(shown, case=case, regressed=True, count=count)
+        found = new_finding(filled.op, subject, place, (shown,), count)
+        return found, Scene(subject, filled, seen.first, mismatch, shown)

@@ -53,15 +53,25 @@ class TomlFile:
             raise UsageError(f"{self.path} is not valid TOML: {problem}") from None
 
     def sections(self) -> list[tuple[str, str]]:
-        """The text, cut before each `[[header]]`, with the header's name. The first section has none."""
-        headers = [token for token in _TOKENS.finditer(self.text) if token["name"]]
-        cuts = itertools.pairwise([0, *(header.start() for header in headers), len(self.text)])
-        names = ["", *(header["name"] for header in headers)]
-        return [(name, self.text[start:end]) for name, (start, end) in zip(names, cuts, strict=True)]
+        """The text, cut before each `[[header]]` and the comment lines above it. The first section has no name."""
+        names, cuts, above, end = [""], [0], 0, -2
+        for token in _TOKENS.finditer(self.text):
+            line = self.text.rfind("\n", 0, token.start()) + 1
+            above = above if line == end + 1 else line
+            if token["name"]:
+                names.append(token["name"])
+                cuts.append(above)
+            end = token.end() if token[0].startswith("#") and not self.text[line : token.start()].strip() else -2
+        spans = itertools.pairwise([*cuts, len(self.text)])
+        return [(name, self.text[start:stop]) for name, (start, stop) in zip(names, spans, strict=True)]
 
     def as_saved(self) -> bytes:
         """In the encoding and with the line ends that the file had."""
         return self.text.replace("\n", self.newline).encode(self.encoding)
+
+
+def comments(text: str) -> list[str]:
+    return [token[0] for token in _TOKENS.finditer(text) if token[0].startswith("#")]
 
 
 def read(path: Path) -> TomlFile:
@@ -102,11 +112,16 @@ class Table:
                 raise self.error(key, f"is an unknown key; {suggestion(key, keys)}")
         return self
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def raw(self, key: str) -> Any:
+        """Of any type, or None if the key is absent."""
         found = [name for name in self.entries if name.lower() == key.lower()]
         if len(found) > 1:
             raise self.error(found[0], f"is given again as {found[1]!r}. Keep one of them.")
-        return self.typed(found[0], self.entries[found[0]], kind) if found else None
+        return self.entries[found[0]] if found else None
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        spelt = next((name for name in self.entries if name.lower() == key.lower()), None)
+        return None if spelt is None else self.typed(spelt, self.raw(key), kind)
 
     def require(self, key: str, kind: type[T]) -> T:
         if (value := self.get(key, kind)) is None:

@@ -15,8 +15,8 @@ from layerdiff.adapters.client.worker import Limits
 from layerdiff.cases.model.dtypes import SPELLINGS
 from layerdiff.defaults import RUN_JOBS
 from layerdiff.errors import UsageError
-from layerdiff.known.diff import traced
-from layerdiff.known.sources import Expectations, gather
+from layerdiff.known.expectations import Expectations, gather
+from layerdiff.known.origins import traced
 from layerdiff.numerics.gpu import require_gpu
 from layerdiff.parsing.quantities import seconds, shard, size
 from layerdiff.parsing.selection import select_dtypes

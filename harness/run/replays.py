@@ -9,13 +9,15 @@ from dataclasses import replace
 from layerdiff import deadline
 from layerdiff.adapters.chain import JOIN
 from layerdiff.cases.model.dtypes import INTEGER
-from layerdiff.explain.matching import Fault, covering
 from layerdiff.explain.scene import Scene
+from layerdiff.explain.triggering import Cover, covering
 from layerdiff.judge.filled_case import FilledCase
-from layerdiff.known.marking import fault_of
+from layerdiff.known.entry import AppliedEntry
+from layerdiff.known.expectations import Expectations, replayed
+from layerdiff.known.fault import Fault
 from layerdiff.known.regressions import Replay
-from layerdiff.known.sources import Expectations, replayed
-from layerdiff.reports.model.finding import Finding, merged
+from layerdiff.reports.model.causes import Trait, shared_traits
+from layerdiff.reports.model.finding import Finding, Witness, merged
 from layerdiff.reports.model.run import Recheck
 from layerdiff.repro.load import load_case
 from layerdiff.search.job import Job
@@ -39,14 +41,18 @@ class Replays:
             return
         self._made, record, dtypes = True, self.record, _dtypes(job)
         ops = {entry.op for source in expected.sources for entry in source.entries}
-        known: list[Fault] = []
+        deciding: list[AppliedEntry] = []
         for op, subject in _subjects(job.op.name, record.subject, sorted(ops), record.hunted):
-            scenes, standing = self._witnesses(subject, op, dtypes, expected)
+            scenes, applied, covers = self._witnesses(subject, op, dtypes, expected)
             if subject is record.subject:
-                record.reporter.expect(known := standing)
+                record.reporter.seen.known, deciding = covers, applied
             yield from scenes
         subject = record.subject
-        replay = Replay(subject, record.passes, {done.case for done in self.rechecks}, known, load)
+        erratic = [
+            clause for one in deciding if Trait.ERRATIC in shared_traits(one.entry.cause) for clause in one.trigger
+        ]
+        witnessed = {*(done.case for done in self.rechecks), *(case for one in deciding for case in one.entry.lost)}
+        replay = Replay(subject, record.passes, witnessed, erratic, load)
         for source in expected.sources:
             for finding, scene in replay.regressions(source.passed(subject.target, subject.api, job.op.name, dtypes)):
                 self.findings.append(finding)
@@ -54,27 +60,34 @@ class Replays:
 
     def _witnesses(
         self, subject: Subject, op: str, dtypes: Container[str], expected: Expectations
-    ) -> tuple[list[Scene], list[Fault]]:
-        """The scenes of those that still fail, and the known faults that still stand."""
+    ) -> tuple[list[Scene], list[AppliedEntry], list[Cover]]:
+        """The scenes of those that still fail, the entries that decide what is known, and what those cover."""
         target, api = subject.target, subject.api
         applying = [
-            [applied for applied in source.applying(target, api, op) if applied.entry.dtype in dtypes]
+            [one if one.entry.dtype in dtypes else replace(one, fault=None) for one in source.applying(target, api, op)]
             for source in expected.sources
         ]
         done = deadline.collected(replayed(subject, [applied for own in applying for applied in own]))
-        by_key = {one.recheck.key: one.recheck for one in done}
-        deciding = [applied.after(by_key.get(applied.entry.key), target, api) for applied in applying[0]]
-        standing = [applied.fault for applied in deciding if applied.stands]
-        unchanged = {applied.entry.key: not applied.change for applied in deciding}
+        rechecks = {one.recheck.key: one.recheck for one in done}
+        shown = {one.recheck.key: one.finding.causes[0] for one in done if one.finding}
+        deciding = [applied.after(rechecks.get(applied.entry.key), target, api) for applied in applying[0]]
+        covers = [_cover(applied, shown.get(applied.entry.key)) for applied in deciding if applied.trigger]
+        unchanged = {applied.entry.key: not applied.change for applied in deciding if applied.fault}
         for recheck, found, _ in done:
             self.rechecks.append(recheck)
             if found:
                 # A first mark, so that merging keeps a witness that is not known beside one that is.
-                known = unchanged.get(recheck.key, bool(covering(standing, fault_of(found, found.causes[0]))))
-                self.findings.append(
-                    replace(found, causes=(replace(found.causes[0], status="known"),)) if known else found
-                )
-        return [one.scene for one in done if one.scene], standing
+                witness = replace(found.causes[0], count=1)
+                known = unchanged.get(recheck.key, bool(covering(covers, Fault.of(found, witness).facts(witness.case))))
+                self.findings.append(replace(found, causes=(replace(witness, status="known" if known else ""),)))
+        return [one.scene for one in done if one.scene], deciding, covers
+
+
+def _cover(applied: AppliedEntry, shown: Witness | None) -> Cover:
+    """An entry that has no trigger of its own takes the one that its replay has found."""
+    if shown and shown.trigger and not applied.entry.trigger and not applied.change:
+        return Cover(shown.trigger, shown.defect, shown.root)
+    return Cover(applied.trigger, applied.entry.defect, applied.entry.root)
 
 
 def after_replays(job: Job, replays: Sequence[Replays], expected: Expectations) -> JobResult:
@@ -83,6 +96,9 @@ def after_replays(job: Job, replays: Sequence[Replays], expected: Expectations) 
     scenes = deadline.collected(scene for own in replays for scene in own.make(job, expected, load))
     load.cache_clear()
     result = search(job, [own.record for own in replays])
+    for scene in (*scenes, *result.scenes):
+        for record in (own.record for own in replays if own.record.subject is scene.subject):
+            record.passes.guard(job.op, scene.witness)
     rechecks = tuple(recheck for own in replays for recheck in own.rechecks)
     if found := [finding for own in replays for finding in own.findings]:
         result = replace(result, findings=tuple(merged([*found, *result.findings])))

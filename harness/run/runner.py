@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from layerdiff.deadline import Stopped
 from layerdiff.errors import Missing, UsageError
-from layerdiff.known.sources import Expectations, settle
+from layerdiff.known.expectations import Expectations, settle
 from layerdiff.reports.model.run import Run, TargetRecord
 from layerdiff.reports.store import folder
 from layerdiff.reports.store.errors import WriteError

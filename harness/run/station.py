@@ -6,7 +6,7 @@ import math
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -18,12 +18,11 @@ from layerdiff.adapters.switches import switches
 from layerdiff.cases.declare.draw import Narrowing
 from layerdiff.deadline import Deadline, Stopped
 from layerdiff.explain.scene import Scene
-from layerdiff.known.sources import Expectations
+from layerdiff.known.expectations import Expectations
 from layerdiff.parsing.selection import find_op, on_device
 from layerdiff.reports.analysis.combine import target_difference
 from layerdiff.reports.analysis.tried import joined
 from layerdiff.reports.model.exhibit import Exhibit, Key
-from layerdiff.reports.model.measure import NUMERIC
 from layerdiff.reports.model.run import TargetRecord, Tried
 from layerdiff.reports.store.journal import JobRecord
 from layerdiff.search.cross_dtype import Lead, follow
@@ -92,18 +91,6 @@ def _tried(job: Job, records: Sequence[Record]) -> Iterator[Tried]:
         yield Tried(record.subject.target.name, {title: tuple(items) for title, items in lists.items()})
 
 
-def _surround(replays: Sequence[Replays], scenes: Iterable[Scene]) -> None:
-    """Look for cases that pass beside each witness, unless an earlier run has handed those on."""
-    passes = {own.record.subject: own.record.passes for own in replays}
-    handed_on = {done.case for own in replays if any(own.record.passes.again.values()) for done in own.rechecks}
-    for scene in scenes:
-        kept, witness = passes.get(scene.subject), scene.witness
-        old = handed_on and (witness.case in handed_on or witness.status == "known")
-        if kept and witness.measure.symptom in NUMERIC and not old:
-            deadline.before_new_work()
-            kept.surround(scene.subject, scene.filled)
-
-
 class Station:
     """Safe to share between threads, if no two work on one op and dtype."""
 
@@ -156,7 +143,6 @@ class Station:
             scenes: dict[Key, Scene] = {}
             for scene in result.scenes:
                 scenes.setdefault(scene.key, scene)
-            deadline.attempt(_surround, replays, scenes.values())
             tallies = illustration.measured(job, records, result)
             panel = illustration.panel(job, len(self._setup.ops), subjects)
             exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)

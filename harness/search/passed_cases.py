@@ -4,24 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.generate.signature import Signature
 from layerdiff.cases.model import ids
-from layerdiff.cases.model.case import FIRST, Case
-from layerdiff.cases.model.dtypes import PRECISIONS
-from layerdiff.examine.examination import Examination
-from layerdiff.examine.unit_values import redrawn
-from layerdiff.judge.filled_case import FilledCase, if_valid
+from layerdiff.cases.model.case import Case
+from layerdiff.explain.triggering import keepable
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.reports.model.finding import Witness
 from layerdiff.reports.model.run import Passed
 from layerdiff.targets.subject import Subject
 
 MOST = 128  # cases of one function and dtype
 VARIED = 32  # of those that were drawn. Past so many, only a new theme adds one.
-LARGEST, LONGEST = 20_000, 600  # elements of a case, and characters of its id
-# Steps away from a witness, by which its values are scaled. In each direction the first that passes is kept.
-DIRECTIONS: tuple[tuple[float, ...], ...] = ((1 / 2, 1 / 4), (1 / 8, 1 / 64, 1 / 4096), (2, 8, 64), (-1,))
 
 ByDtype = defaultdict[str, list[str]]
 
@@ -31,7 +27,7 @@ class PassedCases:
     """Of one subject and op."""
 
     drawn: ByDtype = field(default_factory=lambda: defaultdict(list))
-    near: ByDtype = field(default_factory=lambda: defaultdict(list))  # beside a witness
+    near: ByDtype = field(default_factory=lambda: defaultdict(list))  # the guards of witnesses
     again: ByDtype = field(default_factory=lambda: defaultdict(list))  # of an earlier run's, those that still pass
     lost: ByDtype = field(default_factory=lambda: defaultdict(list))  # and those that do not
     _traits: set[Hashable] = field(default_factory=set)
@@ -51,7 +47,7 @@ class PassedCases:
         new = (theme and (dtype, theme) not in self._traits) or (
             len(self.drawn[dtype]) < VARIED and not traits <= self._traits
         )
-        if new and (case := _keepable(filled)):
+        if new and not filled.op.links and (case := keepable(filled.case)):
             self.drawn[dtype].append(case)
             self._traits |= {(dtype, theme), *traits}
             if fresh and subject.compiles:
@@ -61,18 +57,10 @@ class PassedCases:
         """One that passed in an earlier run."""
         (self.again if passed else self.lost)[dtype].append(case)
 
-    def surround(self, subject: Subject, witness: FilledCase) -> None:
-        """Find where a fault ends, since one that spreads from there looks like the known one."""
-        if witness.op.links or witness.case.size > LARGEST:
-            return
-        steps: list[list[Case | None]] = [
-            [_scaled(witness, factor) for factor in direction] for direction in DIRECTIONS
-        ]
-        steps.append([redrawn(witness, 1, 0)])
-        for cases in steps:
-            passing = (_passing(subject, witness.op, case) for case in cases if case)
-            if kept := next(filter(None, passing), None):
-                self.near[witness.op.dtype(witness.case)].append(kept)
+    def guard(self, op: Op, witness: Witness) -> None:
+        """A fault that spreads from its trigger looks like the known one, but breaks these."""
+        for case in witness.guards:
+            self.near[op.dtype(ids.decode(case))].append(case)
 
     def stored(self, subject: Subject, op: str) -> Iterator[Passed]:
         """Earlier cases are handed on in place of drawn ones, or their number would grow with every night."""
@@ -91,32 +79,3 @@ def _traits(case: Case, signature: Signature) -> Iterator[Hashable]:
     yield "regime", signature.request.regime
     yield "rank", len(signature.slots[0].shape)
     yield "gradient", bool(case.differentiate)
-
-
-def _keepable(filled: FilledCase) -> str:
-    """Its id, or nothing."""
-    if filled.op.links or filled.case.placement != FIRST or filled.case.size > LARGEST:
-        return ""
-    case = ids.encode(filled.case)
-    return case if len(case) <= LONGEST else ""
-
-
-def _passing(subject: Subject, op: Op, case: Case) -> str:
-    if (filled := if_valid(op, case)) is None:
-        return ""
-    verdict = Examination(subject, filled).verdict(filled, "quick")
-    return _keepable(filled) if verdict.outcome == "agreed" and not verdict.closeness else ""
-
-
-def _scaled(filled: FilledCase, factor: float) -> Case | None:
-    """With its first tensor scaled that may hold any value. None if it has no such tensor."""
-    case = filled.case
-    bound = {*filled.op.domains_in(case), *filled.op.constant}
-    for name, spec in case.tensors.items():
-        if spec.dtype in PRECISIONS and name not in bound and spec.recipe.kind not in ("integers", "binades"):
-            arguments, sprinkle = (
-                tuple(factor * x for x in own) for own in (spec.recipe.arguments, spec.recipe.sprinkle)
-            )
-            scaled = replace(spec, recipe=replace(spec.recipe, arguments=arguments, sprinkle=sprinkle))
-            return replace(case, tensors={**case.tensors, name: scaled})
-    return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import OPS, Op
@@ -17,13 +17,14 @@ from layerdiff.explain.findings import Reporter
 from layerdiff.explain.scene import Scene
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
+from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Verdict
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import Recheck, Tally
 from layerdiff.targets.subject import Subject
 
 from .passed_cases import PassedCases
-from .state import SearchState
+from .state import SearchState, is_underived
 from .tally import Counts
 
 
@@ -45,8 +46,8 @@ class Record:
 
     def __init__(self, op: Op, subject: Subject, hunted: Container[str] = ()) -> None:
         self.op, self.subject, self.hunted = op, subject, hunted
-        self.counts, self.failures, self.state = Counts(), Failures(), SearchState()
         self.passes, self.reporter = PassedCases(), Reporter(op, subject)
+        self.counts, self.failures, self.state = Counts(), Failures(self.reporter.seen.apart), SearchState()
         self._parts: dict[tuple[int, ...], Record] = {}  # of a chain, by their links
 
     def examine(
@@ -66,7 +67,9 @@ class Record:
             # A fluke that passed for a major failure would make room for more of its like, and end the search early.
             rare = self.counts.total > 3
             verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
-        self.state.learn(seen, verdict)
+        self.state.learn(case.derivative, seen, verdict)
+        if is_underived(case.derivative, seen, verdict):
+            return verdict
         if probe and signature and (seen.first.status != "unsupported" or seen.first.refused):
             self.state.meet([types(signature)])
         if verdict.outcome != "unsupported":
@@ -76,8 +79,12 @@ class Record:
         self.counts.add(filled, seen.first, verdict)
         if verdict.outcome == "agreed" and signature and not verdict.closeness:
             self.passes.offer(self.subject, filled, signature, theme)
+            self.reporter.seen.passed.extend([case] if case.size < LARGE else [])
         for mismatch in verdict.mismatches:
-            self.failures.add(filled, Failure(case, signature, mismatch, seen), confirm)
+            failure = Failure(case, signature, mismatch, seen)
+            if mismatch.symptom is Symptom.CRASHED and mismatch.major and confirm and not self.subject.own:
+                self.reporter.explain_now(failure)
+            self.failures.add(filled, failure, confirm)
         return verdict
 
     def with_parts(self) -> Iterator[Record]:
@@ -114,6 +121,7 @@ def conclude(records: Sequence[Record], discarded: str = "") -> JobResult:
             found, made = record.reporter.report(record.failures, others, record.counts.judged)
             findings += found
             scenes += made
-            tallies += record.counts.settle(record.op, record.subject, {finding.dtype for finding in found})
+            settled = record.counts.settle(record.op, record.subject, {finding.dtype for finding in found})
+            tallies += (replace(tally, underived=record.state.underived) for tally in settled)
     varied = frozenset(name for record in records for name in record.counts.varied)
     return JobResult(tuple(tallies), tuple(findings), discarded, varied, scenes=tuple(scenes))

@@ -28,12 +28,14 @@ from .job import Job, affordable, as_offered, cost_of, least_draws
 from .policy import CHEAP, REGIMES
 from .record import JobResult, Record, conclude
 from .screening import most_promising
+from .state import is_barred
 from .theme_order import ThemeOrder
 from .tried import HIGH_RANK
 
 REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
+BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
 def search(job: Job, records: Sequence[Record], *, enough: int | None = None) -> JobResult:
@@ -133,28 +135,32 @@ class _Search:
         patience = dict(most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0
-        while waiting := [x for x in plans if plans[x] and patience[x] and self.active(x, request)]:
+        while waiting := [x for x in plans if plans[x] and patience[x] > 0 and self.active(x, request)]:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
-                took = []
+                took, barred = [], []
             else:
                 planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
                 themes = ThemeOrder(signature, start + number * CHEAP.draws, max(planned.values()))
-                took = self.signature(themes, planned, number)
+                took, barred = self.signature(themes, planned, number)
             number += 1
             for record in waiting:
                 if record in took:
                     plans[record].pop()
                     patience[record] = most[record]
                 else:
-                    patience[record] -= 1
+                    patience[record] -= max(most[record] // BARRED, 1) if record in barred else 1
 
-    def signature(self, themes: ThemeOrder, planned: Mapping[Record, int], number: int) -> list[Record]:
-        """Run each subject's cases, and return the subjects that support the signature."""
+    def signature(
+        self, themes: ThemeOrder, planned: Mapping[Record, int], number: int
+    ) -> tuple[list[Record], list[Record]]:
+        """Run each subject's cases. Returns the subjects that took the signature, and those that a defect barred."""
         signature, first = themes.signature, FilledCase(self.job.op, themes.cases(1)[0])
-        took, wanted = [], {}
+        took, barred, wanted = [], [], {}
         for record in planned:
+            if record.state.lacks(signature.derivative) or record.reporter.seen.would_kill(first.case):
+                continue
             probed = _is_whole(record, signature) and not signature.derivative
             probed &= (
                 (number + 1) % PROBE_EVERY == 0 or record.subject.by_types or types(signature) not in record.state.met
@@ -163,6 +169,9 @@ class _Search:
             verdict = record.examine(
                 first, signature, repeat=_repeats(record, themes, 0), probe=probed, theme=themes.theme(0)
             )
+            if is_barred(record.subject, verdict):
+                barred.append(record)
+                continue
             if verdict.outcome != "unsupported":
                 took.append(record)
                 if signature.request.regime == HIGH_RANK:
@@ -175,7 +184,7 @@ class _Search:
         # If no case has passed, more values would only show the same again.
         sound = [record for record in self.singly(themes, first.case, wanted) if record.state.sound]
         self.spare(themes, first.case, {x: self.job.spare(first.case, x.subject, number) for x in sound})
-        return took
+        return took, barred
 
     def spare(self, themes: ThemeOrder, like: Case, seconds: Mapping[Record, float]) -> None:
         """Under a budget, a signature may get more cases than its share."""
@@ -206,6 +215,7 @@ class _Search:
 
     def accepts(self, record: Record, themes: ThemeOrder, filled_cases: Mapping[int, FilledCase]) -> bool:
         """Examine the cases, up to the first that the subject declines."""
+        filled_cases = {n: one for n, one in filled_cases.items() if not record.reporter.seen.would_kill(one.case)}
         ahead = iter(record.subject.observe_ahead(list(filled_cases.values())))
         for draw, filled in filled_cases.items():
             if not self.active(record, themes.signature.request):

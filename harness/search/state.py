@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from layerdiff.adapters.worker.series import form
+from layerdiff.cases.model.case import JVP, SECOND_ORDER
 from layerdiff.examine.examination import Examination
-from layerdiff.judge.symptoms import Symptom
+from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Verdict
+from layerdiff.targets.subject import Subject
 
 MAX_DEATHS = 3  # each costs a restart, so a subject that keeps crashing or hanging leaves the job
+MAX_REFUSALS = 3  # of a kind of derivative that it has never given
 
 
 @dataclass
@@ -19,6 +23,8 @@ class SearchState:
     met: set[Hashable] = field(default_factory=set)  # features of the signatures that it has had
     given_up: set[str] = field(default_factory=set)  # regimes
     lossy: set[str] = field(default_factory=set)  # the stages in which it has lost digits
+    derived: set[str] = field(default_factory=set)  # the kinds of higher derivative that it has given
+    refusals: Counter[str] = field(default_factory=Counter)  # and how often it has said that it lacks each
     # Of the present job:
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
@@ -48,10 +54,23 @@ class SearchState:
     def meet(self, features: Iterable[Hashable]) -> None:
         self.met.update(features)
 
-    def learn(self, seen: Examination, verdict: Verdict) -> None:
+    def lacks(self, derivative: str) -> bool:
+        return self.refusals[derivative] >= MAX_REFUSALS and derivative not in self.derived
+
+    @property
+    def underived(self) -> tuple[str, ...]:
+        """As stages. A second derivative that goes forward over reverse needs forward mode."""
+        kinds = self.refusals.keys() - self.derived
+        return tuple(sorted({"second_order" if kind == SECOND_ORDER[0] else JVP for kind in kinds}))
+
+    def learn(self, derivative: str, seen: Examination, verdict: Verdict) -> None:
+        if is_underived(derivative, seen, verdict):
+            self.refusals[derivative] += 1
+        elif seen.first.status == "ok":
+            self.derived.add(derivative)
         self.majors += verdict.major
         self.deaths += seen.first.status in ("crashed", "hung")
-        self.owed -= verdict.outcome != "unsupported"
+        self.owed -= verdict.outcome != "unsupported" and not is_barred(seen.subject, verdict)
         self.given_up |= {m.stage for m in verdict.mismatches}.intersection(seen.subject.unpromised)
         self.lossy |= {m.stage for m in verdict.mismatches if m.symptom is Symptom.LOST_DIGITS}
         if verdict.outcome == "agreed":
@@ -59,3 +78,14 @@ class SearchState:
 
     def goes_on(self, regime: str, enough: int) -> bool:
         return regime not in self.given_up and self.deaths < MAX_DEATHS and self.majors < enough
+
+
+def is_underived(derivative: str, seen: Examination, verdict: Verdict) -> bool:
+    """Whether the framework runs the call, and says that it has no such derivative of it."""
+    higher = bool(derivative) and seen.first.stage not in ("forward", "gradient")
+    return higher and verdict.outcome == "unsupported" and not seen.first.mishap and not seen.subject.own
+
+
+def is_barred(subject: Subject, verdict: Verdict) -> bool:
+    """Whether the call stopped short, so that other values would show no more of the op."""
+    return not subject.own and any(one.weighty and one.symptom.has(Sign.STOPS) for one in verdict.mismatches)

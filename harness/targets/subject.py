@@ -48,6 +48,7 @@ class Subject:
     announce: Callable[[FilledCase], None] = lambda filled: None  # is told whose calls come next
     declared: Capabilities | None = None  # in place of its adapter's
     run_reference: Observe | None = None  # the user's own, as its framework runs it
+    own: bool = False  # whether it is a user's own kernel, and not a framework's
 
     @property
     def adapter(self) -> Adapter:

@@ -1,4 +1,4 @@
-"""Findings as defects, the worst first. Probing has given each witness its root, and this joins those that share one."""
+"""Findings as defects, the worst first. Probing has given each witness a root, and this joins those that share one."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def _badness(member: Member) -> tuple[Any, ...]:
     )
 
 
-def _telling(member: Member) -> tuple[Any, ...]:
+def telling(member: Member) -> tuple[Any, ...]:
     """The member that shows a defect best: where it starts, and not where it is furthest off."""
     finding, witness = member
     order = _place(_STAGES, finding.stage), _place(_BY_USE, finding.dtype), len(witness.case)
@@ -75,7 +75,7 @@ def _place(order: Sequence[str], name: str) -> int:
 
 
 def _defect(identity: str, members: list[Member]) -> Defect:
-    by_telling = sorted(members, key=_telling)
+    by_telling = sorted(members, key=telling)
     members = sorted(by_telling, key=lambda member: (pressure(member), urgency(member.status)))
     (finding, witness), worst = members[0], by_telling[0]
     clauses = joined(clause for member in by_telling for clause in member.trigger)

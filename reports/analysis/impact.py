@@ -5,7 +5,7 @@ from __future__ import annotations
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
 from layerdiff.reports.model.defect import Impact, Member
 from layerdiff.reports.model.measure import NUMBER, NUMERIC
-from layerdiff.reports.model.trigger import INPUT
+from layerdiff.reports.model.trigger import INPUT, ORDINARY
 
 # An error below these is a loss of digits. It is |got - want| / max(|want|, 1).
 _SLIGHT, _SLIGHT_IN_16_BITS = 1e-3, 0.05
@@ -37,7 +37,8 @@ def impact_of(member: Member) -> Impact:
         return Impact.LIMIT
     if Trait.FATAL in traits or (member.major and witness.cause in (Cause.INPUT_CHANGED, Cause.NOT_REPEATABLE)):
         return Impact.CRASH
-    if not member.major and (any(c.words_of(INPUT) for c in member.trigger) or cause == Cause.EMPTY_INPUT):
+    inputs = {word for clause in member.trigger for word in clause.words_of(INPUT)}
+    if not member.major and ((inputs and ORDINARY not in inputs) or cause == Cause.EMPTY_INPUT):
         return Impact.EDGE_CASE
     if finding.kind == "error" or witness.cause == Cause.CANNOT_BE_INFERRED:
         return Impact.REFUSAL

@@ -30,10 +30,15 @@ _WORDS = {
     "call": "called {words}",
     "placement": "placed {words}",
     "dtype": "{of} is {words}",
-    "axes": "{of} has {words}",
-    "window": "the window is {words}",
+    "shapes": "{of} differ in {words}",
 }
-_NUMBERS = {"option": "{of}", "values": "{of}", "sizes": "|{of}|", "largest": "max |{of}|"}
+_NUMBERS = {
+    "option": "{of}",
+    "values": "{of}",
+    "sizes": "|{of}|",
+    "largest": "max |{of}|",
+    "repeats": "equal values in {of}",
+}
 _SPELT = {
     "no_grad": "without gradients",
     "backward_twice": "with a second backward pass",

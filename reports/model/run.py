@@ -73,7 +73,6 @@ class Recheck:
     severity: str = ""
     cause: str = ""
     measure: Measure = field(default_factory=Measure)
-    api: str = ""
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -10,8 +10,9 @@ from .causes import Cause, Trait, shared_traits
 from .measure import NON_FINITE, NUMBER, NUMERIC, Measure
 
 DTYPE, STAGE, SYMPTOM, SEVERITY, PRECISION, INPUT = "dtype", "stage", "symptom", "severity", "precision", "input"
-ERROR, PLAIN_ERROR = "error", "error on plain values"
-OF_THE_FAILURE = (SYMPTOM, SEVERITY, ERROR, PLAIN_ERROR)  # the other facts are known before the case is run
+CAUSE, ERROR, PLAIN_ERROR = "cause", "error", "error on plain values"
+ORDINARY = "ordinary"  # of an input
+OF_THE_FAILURE = (SYMPTOM, SEVERITY, CAUSE, ERROR, PLAIN_ERROR)  # the other facts are known before the case is run
 ALWAYS, SOMETIMES, UNPROBED = FAILS = "always", "sometimes", "not probed"
 
 OTHER_VALUES = 100  # how many times further off than the worst that was seen another case may be
@@ -108,22 +109,30 @@ def placed(dtype: str, stage: str, major: bool, *symptoms: str) -> list[Conditio
     return conditions if major else [*conditions, Condition(SEVERITY, ("minor",))]
 
 
-def error_limit(fact: str, error: float) -> list[Condition]:
+def error_limits(cause: str, measure: Measure) -> list[Condition]:
     """So that a slight fault covers no gross one. No error counts for more than 1."""
-    most = float(f"{error * OTHER_VALUES:.1e}")
-    return [Condition(fact, most=most)] if most < 1 else []
+    # In rounding the values decide the error, and cancellation may strike a plain value by chance.
+    errors = {
+        PLAIN_ERROR: None if cause in (Cause.CANCELLATION, Cause.NOT_REPEATABLE) else measure.plain,
+        ERROR: None if Trait.ROUNDING in shared_traits(cause) else measure.worst,
+    }
+    limits = {fact: float(f"{error * OTHER_VALUES:.1e}") for fact, error in errors.items() if error is not None}
+    return [Condition(fact, most=most) for fact, most in limits.items() if most < 1 and measure.symptom in NUMERIC]
+
+
+def classes_of(cause: str) -> tuple[str, ...]:
+    """One defect gets different causes from different cases, but of one class. Some causes are a class alone."""
+    classes = (trait for trait in Trait.CLASSES if trait in shared_traits(cause))
+    return tuple(str(trait.name).lower().replace("_", " ") for trait in classes) or (cause,)
 
 
 def unprobed_clause(dtype: str, stage: str, major: bool, cause: str, measure: Measure) -> Clause:
-    """What can be said of a fault whose witness was only measured."""
+    """What can be said of a fault whose witness was only measured and diagnosed."""
     traits, numeric = shared_traits(cause), measure.symptom in NUMERIC
     either = numeric and (cause == Cause.OVERFLOW or Trait.PROVEN in traits)
     conditions = placed(dtype, stage, major, measure.symptom, *((NUMBER, NON_FINITE) if either else ()))
     if measure.only_with:
         conditions.append(Condition(PRECISION, (measure.only_with,)))
-    # In rounding the values decide the error, and cancellation may strike a plain value by chance.
-    if numeric and measure.plain is not None and cause not in (Cause.CANCELLATION, Cause.NOT_REPEATABLE):
-        conditions += error_limit(PLAIN_ERROR, measure.plain)
-    if numeric and measure.worst is not None and Trait.ROUNDING not in traits:
-        conditions += error_limit(ERROR, measure.worst)
-    return Clause(tuple(conditions))
+    if numeric and Trait.VAGUE not in traits:
+        conditions.append(Condition(CAUSE, classes_of(cause)))
+    return Clause((*conditions, *error_limits(cause, measure)))

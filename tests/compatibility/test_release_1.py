@@ -21,7 +21,7 @@ import layerdiff
 from layerdiff.cases.model import ids
 from layerdiff.cli.app import app
 from layerdiff.known import known_file
-from layerdiff.known.sources import gather
+from layerdiff.known.expectations import gather
 from layerdiff.reports.model.serialize import encode
 from layerdiff.reports.store import findings_file, folder, journal
 

@@ -10,7 +10,7 @@ from layerdiff.errors import UsageError
 from layerdiff.explain.matching import Fault, beyond
 from layerdiff.known import known_file
 from layerdiff.known.accept import accept_run
-from layerdiff.known.sources import gather, settle
+from layerdiff.known.expectations import gather, settle
 from layerdiff.parsing.selection import find_op
 from layerdiff.reports.analysis import standing
 from layerdiff.reports.model.finding import merged

@@ -10,7 +10,7 @@ from layerdiff.adapters.client.worker import Limits
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model import ids
-from layerdiff.known.sources import Expectations
+from layerdiff.known.expectations import Expectations
 from layerdiff.run import process_pool
 from layerdiff.run.station import Setup, task_of
 from layerdiff.search.cross_dtype import Leads, follow

@@ -15,8 +15,9 @@ from layerdiff.targets.subject import Subject
 
 from . import known_file
 from .entry import AppliedEntry, KnownEntry
-from .marking import Source, marked
+from .marking import marked
 from .recheck import Replayed, recheck
+from .source import Source
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Expectations:
         facts = _listed(_listed(map(_facts, source.entries)) for source in self.sources)
         passed = [one for source in self.sources for one in (source.run.passed if source.run else source.kept)]
         flagged = [entry.key for source in self.sources for entry in source.entries if entry.regressed]
-        return (
-            hashlib.sha256((facts + "".join(map(ascii, [*passed, *flagged]))).encode()).hexdigest()[:16] if self else ""
-        )
+        entries = (entry for source in self.sources for entry in source.entries)
+        triggers = [(entry.defect, entry.trigger, entry.extent, entry.lost) for entry in entries if entry.trigger]
+        text = facts + "".join(map(ascii, [*passed, *flagged, *triggers]))
+        return hashlib.sha256(text.encode()).hexdigest()[:16] if self else ""
 
 
 def _facts(entry: KnownEntry) -> str:
@@ -59,7 +61,9 @@ def _listed(texts: Iterable[str]) -> str:
 def _share(source: Source, op: str) -> Source:
     return replace(
         source,
-        entries=tuple(entry for entry in source.entries if op in (entry.op, entry.op.partition(JOIN)[0])),
+        entries=tuple(
+            entry for entry in source.entries if any(op in (own, own.partition(JOIN)[0]) for own in entry.ops)
+        ),
         run=source.run and replace(source.run, passed=tuple(one for one in source.run.passed if one.op == op)),
         kept=tuple(one for one in source.kept if one.op == op),
     )
@@ -91,10 +95,13 @@ def settle(run: Run, rechecks: Iterable[Recheck], expectations: Expectations) ->
 
 def replayed(subject: Subject, applying: Sequence[AppliedEntry]) -> Iterator[Replayed]:
     """Each witness once, though both sources have it."""
-    faults = [applied.fault for applied in applying]
     done = set()
     for applied in applying:
-        if applied.entry.key not in done:
+        if applied.fault and applied.entry.key not in done:
             deadline.before_new_work()
             done.add(applied.entry.key)
-            yield recheck(subject, applied, [fault for fault in faults if fault != applied.fault])
+            yield recheck(
+                subject,
+                applied,
+                [clause for other in applying if other.fault != applied.fault for clause in other.trigger],
+            )

@@ -1,0 +1,95 @@
+"""Change one thing about a case. The reference, and not the op's declaration, then says whether it is still valid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from layerdiff.cases.declare.catalogue import Op
+from layerdiff.cases.declare.draw import Shape
+from layerdiff.cases.generate.smaller import READABLE, tidied
+from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
+from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.cases.model.recipes import Recipe, literal, stored_data
+from layerdiff.judge.filled_case import if_valid
+
+
+def named(case: Case) -> dict[str, TensorSpec]:
+    """Its tensors, cotangents and tangents, in the order of its specs."""
+    cotangents = {f"dy{position or ''}": spec for position, spec in enumerate(case.cotangents) if spec}
+    return {**case.tensors, **cotangents, **{f"the tangent of {name}": t for name, t in case.tangents.items()}}
+
+
+def with_specs(case: Case, specs: Mapping[str, TensorSpec]) -> Case:
+    names = iter(named(case))
+    return case.map(lambda old: specs.get(next(names), old))
+
+
+def holding(spec: TensorSpec, values: Values) -> TensorSpec:
+    """With these values, in a recipe that an id can hold if they are few or all equal."""
+    if values.size and (values == values.flat[0]).all():
+        return replace(spec, recipe=Recipe("pick", (float(values.flat[0]),)))
+    return tidied(replace(spec, recipe=literal(values) if values.size <= READABLE else stored_data(values)))
+
+
+def relaid(spec: TensorSpec, layout: str = CONTIGUOUS) -> TensorSpec:
+    """With the same values, unless the new layout repeats rows."""
+    kept = holding(spec, spec.values().astype(float)) if spec.layout == "broadcast" else spec
+    return replace(kept, layout=layout)
+
+
+def reshaped(spec: TensorSpec, shape: Shape) -> TensorSpec:
+    """Values that are listed are cut short, or repeated."""
+    if shape == spec.shape:
+        return spec
+    layout = spec.layout if len(shape) >= LAYOUTS.get(spec.layout, len(spec.shape)) else CONTIGUOUS
+    other = replace(spec, shape=shape, layout=layout)
+    return holding(other, np.resize(spec.values().astype(float), shape)) if spec.recipe.explicit else other
+
+
+def fitted(op: Op, case: Case) -> Case | None:
+    """With tangents and cotangents that fit its tensors. None if it is not valid."""
+    forward = replace(case, differentiate=(), cotangents=(), derivative="", tangents={})
+    wanted = tuple(name for name in case.differentiate if name in case.tensors)
+    try:
+        filled = if_valid(op, forward) if op.admits(forward) else None
+    except (TypeError, LookupError, ArithmeticError):  # such as for the want of a required option
+        return None
+    if filled is None or (case.differentiate and not wanted):
+        return None
+    outputs = filled.expectation.want
+    cotangents = tuple(
+        reshaped(spec, outputs[position].shape) if spec and position in outputs else None
+        for position, spec in enumerate(case.cotangents)
+    )
+    ones = {name: TensorSpec(x.shape, x.dtype, Recipe("pick", (1.0,))) for name, x in case.tensors.items()}
+    tangents = {n: reshaped(case.tangents.get(n, ones[n]), ones[n].shape) for n in wanted if case.derivative}
+    return replace(case, differentiate=wanted, cotangents=cotangents, tangents=tangents)
+
+
+def without(case: Case, name: str) -> Case:
+    """Without this option or tensor."""
+    tensors = {key: spec for key, spec in case.tensors.items() if key != name}
+    return replace(case, tensors=tensors, options={key: value for key, value in case.options.items() if key != name})
+
+
+def resized(case: Case, old: int, new: int) -> Case:
+    """Axes of one length stay equal, and so do the options that have that length."""
+
+    def tensor(spec: TensorSpec) -> TensorSpec:
+        spec = reshaped(spec, tuple(new if length == old else length for length in spec.shape))
+        # Indices may point into the axis.
+        if spec.dtype not in PRECISIONS and spec.size and new <= (values := spec.values()).max() < old:
+            return holding(spec, np.minimum(values, new - 1).astype(float))
+        return spec
+
+    def option(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return type(value)(map(option, value))
+        return new if type(value) is int and value == old else value
+
+    tensors = {name: tensor(spec) for name, spec in case.tensors.items()}
+    return replace(case, tensors=tensors, options={name: option(value) for name, value in case.options.items()})

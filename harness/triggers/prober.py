@@ -1,0 +1,90 @@
+"""Ask whether other cases show the fault of a witness. The budget is counted in work, so that a seed repeats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from layerdiff import deadline
+from layerdiff.cases.model.case import Case
+from layerdiff.examine.examination import Examination
+from layerdiff.judge.filled_case import FilledCase, if_valid
+from layerdiff.judge.symptoms import Sign, Symptom
+from layerdiff.judge.verdict import Mismatch, stored_symptom
+from layerdiff.reports.model.measure import NON_FINITE, NUMBER
+from layerdiff.targets.subject import Subject
+
+from .facts import Facts
+
+WORK, CALL = 60_000, 150  # in the unit of `Bounds.work`: in all, and for one small case
+COMPILATIONS, SLOW_COMPILATIONS = 12, 4
+RESTARTS = 4  # of a worker, for a case that kills it
+
+
+@dataclass(frozen=True)
+class Trial:
+    facts: Facts
+    case: Case
+    shown: Mismatch | None  # if it showed the fault
+    easy: bool = False  # whether it agreed, with room to spare
+
+
+class Prober:
+    """With `erratic` values, a wrong number and a NaN are one fault."""
+
+    def __init__(self, subject: Subject, filled: FilledCase, mismatch: Mismatch, *, erratic: bool) -> None:
+        self.subject, self.op, self.mismatch = subject, filled.op, mismatch
+        symptom = stored_symptom(mismatch)
+        self.symptoms = (NUMBER, NON_FINITE) if erratic and symptom in (NUMBER, NON_FINITE) else (symptom,)
+        self.trials = [Trial(self.facts(filled.case), filled.case, mismatch)]
+        self._untold: list[Case] = []
+        self._work, self._restarts = float(WORK), RESTARTS
+        self._compiled = {self._signature(filled.case)}
+        self._most = SLOW_COMPILATIONS if subject.slow else COMPILATIONS if subject.compiles else math.inf
+
+    def facts(self, case: Case) -> Facts:
+        return Facts(case, self.op.dtype(case))
+
+    @property
+    def spent(self) -> bool:
+        return self._work <= 0 or self._restarts <= 0
+
+    def affords(self, case: Case) -> bool:
+        return not self.spent and (len(self._compiled) <= self._most or self._signature(case) in self._compiled)
+
+    def shows(self, case: Case | None) -> bool | None:
+        """None if it cannot be told: the case is not valid, is not taken, fails otherwise, or is past the budget."""
+        if case is None or case in self._untold:
+            return None
+        if done := next((trial for trial in self.trials if trial.case == case), None):
+            return done.shown is not None
+        if not self.affords(case) or not self.op.admits(case) or (filled := if_valid(self.op, case)) is None:
+            return None
+        deadline.check()
+        self._compiled.add(self._signature(case))
+        seen = Examination.seeking(self.subject, filled, self.mismatch)
+        verdict = seen.verdict(filled, "quick")
+        self._work -= (1 + seen.further_calls) * (CALL + case.size / 100) + filled.bounds.work
+        self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
+        shown = next(filter(self._is_it, verdict.mismatches), None)
+        # Another exception says that this one has gone. But it leaves a value unseen.
+        unseen = seen.first.status != "ok" and not self.mismatch.symptom.has(Sign.STOPS)
+        if shown is None and (verdict.outcome == "unsupported" or unseen):
+            self._untold.append(case)
+            return None
+        self.trials.append(Trial(self.facts(case), case, shown, verdict.outcome == "agreed" and not verdict.closeness))
+        return shown is not None
+
+    def _is_it(self, found: Mismatch) -> bool:
+        lossy = (found.symptom is Symptom.LOST_DIGITS) != (self.mismatch.symptom is Symptom.LOST_DIGITS)
+        return found.stage == self.mismatch.stage and not lossy and stored_symptom(found) in self.symptoms
+
+    def _signature(self, case: Case) -> Hashable:
+        subject = self.subject
+        tensors = [
+            (len(spec.shape) if subject.by_types else spec.shape, spec.dtype, subject.slow and spec.layout)
+            for spec in case.specs
+        ]
+        call = case.differentiate, case.derivative, case.placement, case.compute, case.way
+        return repr((list(case.tensors), tensors, sorted(case.options.items()), call))

@@ -1,0 +1,72 @@
+"""A witness's root: what tells its defect from all others. It must come out the same from any witness of the defect,
+so it takes from the diagnosis only the class of the cause, and from the probes only what they have proven."""
+
+from __future__ import annotations
+
+from layerdiff.cases.declare.catalogue import Op
+from layerdiff.cases.model.case import Case
+from layerdiff.judge.symptoms import Sign, Symptom
+from layerdiff.judge.verdict import Mismatch, stored_symptom
+from layerdiff.reports.model.causes import Cause, Trait, shared_traits
+from layerdiff.reports.model.defect import stem
+from layerdiff.reports.model.measure import NON_FINITE
+from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
+
+from .probing import Probed
+
+_OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge": Cause.OVERFLOW}
+# An op's output and its gradient have kernels of their own, each of which can have such a fault without the other.
+_BY_PASS = (Cause.WRONG_FORMULA, Cause.NARROW_ACCUMULATOR, Cause.MEMORY_LAYOUT, Cause.TIE_OR_KINK)
+_PASSES = {"forward": "output", "gradient": "gradient"}
+
+
+def of_probed(op: Op, case: Case, mismatch: Mismatch, cause: str, probed: Probed, *, follows: bool) -> str:
+    """`follows` says that the output is wrong too."""
+    if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
+        return _root(mismatch.symptom.about.cause or cause, op, stored_symptom(mismatch))
+    if DTYPE in probed.proven:
+        return _root(Cause.INTEGER_TRUNCATION, op)
+    if not (mismatch.symptom.has(Sign.NUMERIC) or mismatch.symptom is Symptom.VANISHED):
+        return _root(cause, op, "mixed dtypes" if PRECISION in probed.proven else "")
+    cause = _of_values(op, case, mismatch, cause, probed)
+    arguments = sorted(fact.partition(" ")[2] for fact in probed.proven if fact.startswith(("option ", "tensor ")))
+    if cause == Cause.WRONG_FORMULA and arguments:  # so one trigger joins its stages
+        return _root(cause, op, ", ".join(arguments))
+    stage = _PASSES.get("forward" if follows else mismatch.stage, "higher derivative")
+    return _root(cause, op, stage if cause in _BY_PASS else "")
+
+
+def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
+    """`unusual` says what keeps its input from being ordinary."""
+    numeric = mismatch.symptom.has(Sign.NUMERIC)
+    if unusual == "empty" or (unusual == "infinite" and numeric):
+        return _root(_OF_INPUT[unusual], op)
+    if mismatch.symptom is Symptom.RAISED:
+        return _root(Cause.EXCEPTION, op, stored_symptom(mismatch))
+    if numeric and shared_traits(cause) & (Trait.ROUNDING | Trait.VAGUE) and cause != Cause.FLOAT32_PRECISION:
+        lost = unusual == ORDINARY and stored_symptom(mismatch) != NON_FINITE
+        return _root(Cause.CANCELLATION if lost else Cause.OVERFLOW, op)
+    return _root(cause, op)
+
+
+def _of_values(op: Op, case: Case, mismatch: Mismatch, cause: str, probed: Probed) -> str:
+    kinds, traits = {fact.partition(" ")[0] for fact in probed.proven}, shared_traits(cause)
+    if "layout" in kinds and "call" not in kinds:
+        return Cause.MEMORY_LAYOUT
+    if "gap" in kinds and mismatch.stage != "forward":
+        return Cause.TIE_OR_KINK
+    rounding = Trait.ROUNDING in traits and cause != Cause.FLOAT32_PRECISION
+    if (rounding or cause == Cause.ALL_ZEROS) and probed.long_sum and case.precision.narrow:
+        return Cause.NARROW_ACCUMULATOR
+    if not (rounding or Trait.FORMULA in traits):
+        return cause
+    if stored_symptom(mismatch) == NON_FINITE and rounding:
+        large = any(one.fact.startswith(("sizes", "values")) and not one.among for one in probed.clause.conditions)
+        return Cause.OVERFLOW if large or cause == Cause.OVERFLOW else Cause.NAN_OR_INF
+    if "spread" in kinds or cause in (Cause.CANCELLATION, Cause.NARROW_ACCUMULATOR):
+        return Cause.CANCELLATION
+    return cause if cause == Cause.OVERFLOW else Cause.WRONG_FORMULA
+
+
+def _root(cause: str, op: Op, particulars: str = "") -> str:
+    return "; ".join(filter(None, (str(cause), stem(op.name), particulars)))
