@@ -207,7 +207,8 @@ def repro(
     problems: list[str] = []
     names = [name.partition(RELEASE)[0] for name in target or ()]  # as a merged run calls them
     with started(select_targets(names, load(config)), problems, limits(timeout, memory), builds=False) as targets:
-        attempts = try_on(filled, [subject for t in targets for subject in t.subjects(filled.op.name)])
+        subjects = [subject for t in targets for subject in t.subjects(filled.op.name)]
+        attempts = try_on(filled, subjects, triggers=not script)
     ran = [attempt for attempt in attempts if attempt.verdict.outcome != "unsupported"]
     if script and ran:
         print(bug_script(filled, ran), end="")

@@ -90,7 +90,7 @@ class GivenCases:
     def _examine_large(self, filled: FilledCase, signature: Signature | None) -> Verdict:
         record, seen = self.record, Examination(self.record.subject, filled)
         verdict = seen.verdict(filled, "firm")
-        record.state.learn(seen, verdict)
+        record.state.learn("", seen, verdict)
         if verdict.outcome != "unsupported":
             record.counts.tried(*filled.case.tensors, *filled.case.options, *filled.case.traits)
         left, sliced = list(verdict.mismatches), False

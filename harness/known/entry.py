@@ -63,8 +63,10 @@ class KnownEntry:
     @classmethod
     def of(cls, finding: Finding, witness: Witness) -> KnownEntry:
         shown = witness.message, witness.cause, witness.measure
-        marks = finding.target, witness.regressed, witness.origin, witness.defect, witness.root, witness.trigger
-        return cls(finding.id, witness.case, finding.op, finding.dtype, *shown, "", (), *marks)
+        entry = cls(finding.id, witness.case, finding.op, finding.dtype, *shown, target=finding.target)
+        return replace(
+            entry, **{key: getattr(witness, key) for key in ("regressed", "origin", "defect", "root", "trigger")}
+        )
 
     @property
     def key(self) -> tuple[str, str, str]:

@@ -13,12 +13,16 @@ from layerdiff.cases.model import ids
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.contrast import contrasted
-from layerdiff.explain.diagnosis import diagnose
+from layerdiff.explain.diagnosis import Diagnosis, diagnose
+from layerdiff.explain.measure import measured
 from layerdiff.explain.messages import inputs_text, message, number, result_name, true_value
+from layerdiff.explain.triggering import probe, triggered
+from layerdiff.explain.witness import new_witness
 from layerdiff.judge.expectation import Answer
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import as_seen
 from layerdiff.judge.verdict import Mismatch, Verdict
+from layerdiff.reports.analysis.trigger_words import in_words
 from layerdiff.reports.model.message import repro_command
 from layerdiff.reports.model.text import one_line
 from layerdiff.targets.subject import Subject
@@ -31,6 +35,7 @@ class Diagnosed:
     mismatch: Mismatch
     kind: str
     message: str
+    defect: str = ""  # its id, cause and trigger, in words
 
 
 @dataclass(frozen=True)
@@ -46,18 +51,30 @@ class Attempt:
         return f"{self.subject.target.name}  {self.subject.api}"
 
 
-def try_on(filled: FilledCase, subjects: Sequence[Subject]) -> list[Attempt]:
+def try_on(filled: FilledCase, subjects: Sequence[Subject], *, triggers: bool = False) -> list[Attempt]:
     done = []
     for subject in subjects:
         seen = Examination(subject, filled, repeat=True, probe=True)
         verdict = seen.verdict(filled)
         faults = []
         for mismatch in sorted(verdict.mismatches, key=lambda m: not m.major):
-            diagnosis = contrasted(subject, filled, mismatch, diagnose(subject, filled, mismatch))
-            faults.append(Diagnosed(mismatch, diagnosis.kind, message(subject.api, filled, mismatch, diagnosis)))
+            own = diagnose(subject, filled, mismatch)
+            diagnosis = contrasted(subject, filled, mismatch, own)
+            defect = _defect(subject, filled, seen.first, mismatch, own) if triggers else ""
+            text = message(subject.api, filled, mismatch, diagnosis)
+            faults.append(Diagnosed(mismatch, diagnosis.kind, text, defect))
         blamed = tuple(ids.encode(case) for case in seen.steps.culprits.values()) if seen.steps else ()
         done.append(Attempt(subject, seen.first, verdict, tuple(faults), blamed))
     return done
+
+
+def _defect(subject: Subject, filled: FilledCase, seen: Observation, mismatch: Mismatch, diagnosis: Diagnosis) -> str:
+    """As a run would find it from this witness."""
+    witness = new_witness(subject, filled, seen, mismatch, diagnosis, measured(subject, filled, mismatch))
+    witness = triggered(
+        witness, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
+    )
+    return witness.defect and f"defect {witness.defect} ({witness.root.partition(';')[0]}): {in_words(witness.trigger)}"
 
 
 def account(filled: FilledCase, done: Sequence[Attempt]) -> str:
@@ -112,7 +129,7 @@ def _verdict(filled: FilledCase, attempt: Attempt) -> Iterator[str]:
     for fault in attempt.faults:
         severity = "major" if fault.mismatch.major else "minor"
         yield f"  {fault.kind}  {severity}  {filled.op.dtype(filled.case)}  {fault.mismatch.stage}"
-        yield f"    {one_line(fault.message)}"
+        yield from (f"    {one_line(line)}" for line in (fault.message, fault.defect) if line)
 
 
 def _why_inconclusive(filled: FilledCase) -> str:

@@ -139,7 +139,7 @@ class _Search:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
-                took, barred = [], []
+                took, barred = list[Record](), list[Record]()
             else:
                 planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
                 themes = ThemeOrder(signature, start + number * CHEAP.draws, max(planned.values()))

@@ -134,17 +134,17 @@ def specials(case: Case, name: str, x: Values) -> dict[str, Values]:
 
 
 @np.errstate(all="ignore")
-def _measured(kind: str, x: Values) -> Values:
+def _measured(kind: str, x: Values) -> Values | float:
     sizes = np.abs(x)
     if kind in ("sizes", "largest"):
         return sizes if kind == "sizes" else sizes.max()
     if kind == "repeats":
-        return np.unique(x, return_counts=True)[1].max()
+        return float(np.unique(x, return_counts=True)[1].max())
     if kind == "spread":
-        return np.ptp(x) / (sizes.max() or 1)
+        return float(np.ptp(x) / (sizes.max() or 1))
     ordered = np.sort(x)
     gaps = np.diff(ordered) / np.maximum(np.abs(ordered[1:]), np.abs(ordered[:-1]))
-    return np.nan_to_num(gaps).min(initial=np.inf)
+    return float(np.nan_to_num(gaps).min(initial=np.inf))
 
 
 def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:

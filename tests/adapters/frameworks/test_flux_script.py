@@ -8,12 +8,11 @@ import pytest
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.generate.themes import dress
-from layerdiff.explain.matching import Fault
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import verdict_of
 from layerdiff.judge.verdict import Mismatch
 from layerdiff.parsing.selection import find_op
-from layerdiff.repro.attempts import Attempt
+from layerdiff.repro.attempts import Attempt, Diagnosed
 from layerdiff.repro.script import bug_script
 from layerdiff.targets.choice import apis
 from layerdiff.targets.names import parse_target
@@ -54,7 +53,7 @@ def scripts(filled, attempt):
             symptoms = ["dtype", "shape", "missing", "unrepeatable", *["changed"] * (not filled.op.links)]
             others = symptoms * (item in (0, "x"))
             for mismatch in (value, *(replace(value, symptom=symptom, want="float32") for symptom in others)):
-                yield bug_script(filled, [replace(attempt, faults=(Fault(mismatch, "", ""),))])
+                yield bug_script(filled, [replace(attempt, faults=(Diagnosed(mismatch, "", ""),))])
 
 
 @pytest.mark.xdist_group("flux")

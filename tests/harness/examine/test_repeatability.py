@@ -8,8 +8,8 @@ from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import diagnose
-from layerdiff.explain.matching import Fault, beyond, worsened
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.known.fault import Fault, worsened
 from layerdiff.reports.model.measure import NON_FINITE, NUMBER, Measure
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.targets.subject import SAME_BITS, Subject
@@ -79,12 +79,12 @@ def test_a_check_names_the_wrong_formula_of_such_a_kernel():
     assert "not repeatable" not in causes
 
 
-@pytest.mark.parametrize("differs", [beyond, worsened])
-def test_a_known_slight_race_does_not_cover_junk(differs):
+def test_a_known_slight_race_does_not_cover_junk():
     def race(error, symptom=NUMBER):
         return Fault("float32", "forward", True, "not repeatable", Measure(symptom, "", error, min(error, 1), 0.0))
 
-    assert differs(race(0.001), race(100)) == "error was 0.001, now 1"
-    assert not differs(race(0.001), race(0.02))
-    assert not differs(race(5), race(1e200))
-    assert not differs(race(5), race(5, NON_FINITE))
+    assert worsened(race(0.001), race(100)) == "error was 0.001, now 1"
+    assert not race(100).facts("a file").meet(race(0.001).clause)
+    for old, new in [(race(0.001), race(0.02)), (race(5), race(1e200)), (race(5), race(5, NON_FINITE))]:
+        assert not worsened(old, new)
+        assert new.facts("a file").meet(old.clause)

@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
-import tomllib
 
 import pytest
+
+from layerdiff.known import known_file
 
 pytestmark = pytest.mark.xdist_group("diff")
 
@@ -77,7 +78,8 @@ def test_diff_claims_nothing_that_it_could_not_replay(home):
     data = json.loads(home[1]("diff", "old", "new", "--json", release="1"))
     assert (ops(data, "fixed"), ops(data, "not_verified")) == (set(), {"relu", "tanh"})
     new = json.loads(home[1]("diff", "old", "new", "--json"))["new"]  # the old release is not at hand
-    assert {(f["op"], f["note"]) for f in new if f["origin"]} == {("relu6", "this case passed before")}
+    assert {(f["op"], f["note"]) for f in new if f["origin"] == "regression"} == {("relu6", "this case passed before")}
+    assert {f["origin"] for f in new if f["op"] == "softsign"} == {"undecided"}
 
 
 def test_accept_tries_witnesses_in_other_dtypes(home):
@@ -87,7 +89,8 @@ def test_accept_tries_witnesses_in_other_dtypes(home):
     (folder / "wide").mkdir()
     (folder / "wide" / "findings.json").write_text(json.dumps(document))
     cli("accept", "wide", "--known", "known.toml", "--other-dtypes")
-    assert "major value toy:cpu:eager relu6 float64 forward" in (folder / "known.toml").read_text()
+    entries = (entry for entry in known_file.read(folder / "known.toml").entries if entry.op == "relu6")
+    assert "float64" in {word for entry in entries for clause in entry.trigger for word in clause.words_of("dtype")}
 
 
 def test_accept_tries_witnesses_on_other_targets(home):
@@ -98,8 +101,8 @@ def test_accept_tries_witnesses_on_other_targets(home):
     (folder / "both").mkdir()
     (folder / "both" / "findings.json").write_text(json.dumps(document))
     cli("accept", "both", "--known", "both.toml", "--other-targets", "--config", "old.toml")
-    entries = tomllib.loads((folder / "both.toml").read_text())["finding"]
-    assert {entry["symptom"] for entry in entries if " relu " in entry["about"]} >= {"wrong number", "NaN or inf"}
+    entries = known_file.read(folder / "both.toml").entries
+    assert {entry.measure.symptom for entry in entries if entry.op == "relu"} >= {"wrong number", "NaN or inf"}
 
 
 def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):

@@ -7,10 +7,10 @@ import pytest
 
 from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.errors import UsageError
-from layerdiff.explain.matching import Fault, beyond
 from layerdiff.known import known_file
 from layerdiff.known.accept import accept_run
 from layerdiff.known.expectations import gather, settle
+from layerdiff.known.fault import Fault
 from layerdiff.parsing.selection import find_op
 from layerdiff.reports.analysis import standing
 from layerdiff.reports.model.finding import merged
@@ -81,7 +81,9 @@ def accepted(tmp_path):
 def test_a_known_fault_stays_known_on_other_seeds_and_is_not_shrunk(accepted, relu, monkeypatch):
     known = accepted(relu)
     shrunk = []
-    monkeypatch.setattr("layerdiff.explain.findings.shrink", lambda _, op, failure: shrunk.append(failure) or [failure])
+    monkeypatch.setattr(
+        "layerdiff.explain.findings.shrink", lambda _, op, failure, taken: shrunk.append(failure) or [failure]
+    )
     done = run(relu, 1, known)
     assert not majors(done)
     assert any(finding.status == "known" and finding.count > 1 for finding in done.findings)
@@ -95,9 +97,9 @@ def test_a_known_fault_stays_known_on_other_seeds_and_is_not_shrunk(accepted, re
         (NAN, HIGH, "was NaN or inf, now wrong number"),
         (SLIGHT, where(lambda x: x < 0, 0.1), "was 1e-05, now 0.1"),
         (HIGH, both(HIGH, SLIGHT), "plain values now fail too"),
-        (SLIGHT, both(SLIGHT, where(lambda x: (x < -5) & (x > -1e4), 0.5)), "error was"),
+        (SLIGHT, both(SLIGHT, where(lambda x: (x < -5) & (x > -1e4), 0.5)), "by its error"),
         (raising("no kernel"), raising("index out of range"), "now raises RuntimeError: index out of range"),
-        (raising("no kernel", lambda x: x.ndim == 1), raising("bad stride", lambda x: x.ndim > 1), "another fault"),
+        (raising("no kernel", lambda x: x.ndim == 1), raising("bad stride", lambda x: x.ndim > 1), "passed before"),
     ],
     ids=["number", "grown", "plain", "beside", "exception", "moved"],
 )
@@ -109,7 +111,7 @@ def test_an_entry_hides_no_other_fault(accepted, old, new, note):
     assert standing.red(done)[0].id in summary.markdown(done).split("\n")[6]
     assert first.status in set(tables.tables(done)[first.kind]["status"])
     assert ElementTree.fromstring(junit.document(done)).find(".//*[@type]") is not None
-    assert bool(standing.absent(done, "fixed")) == (note == "another fault")
+    assert bool(standing.absent(done, "fixed")) == (note == "passed before")
     accept_run(done, known)
     assert not standing.red(run(new, 1, known), "minor")
 
@@ -123,23 +125,30 @@ def fault(cause, symptom="wrong number", major=True, dtype="float16", only_with=
     [
         (fault("overflow"), fault("cancellation", worst=1.0), True),
         (fault("convention", plain=0.1), fault("wrong formula", plain=0.5), True),
+        (fault("convention", worst=1e-4, plain=1e-4), fault("wrong formula", worst=0.5, plain=0.5), False),
         (fault("cancellation"), fault("wrong formula"), False),
         (fault("cancellation"), fault("wrong for some values", worst=1.0), False),
-        (fault("cancellation"), fault("float32 precision", plain=1e-8), False),
         (fault("overflow", "NaN or inf"), fault("masking", "NaN or inf"), False),
-        (fault("cancellation", major=False), fault("cancellation"), True),
-        (fault("cancellation", major=False), fault("cancellation", worst=0.5), False),
-        (fault("overflow", major=False), fault("overflow"), True),
-        (fault("overflow", major=False, dtype="float32"), fault("overflow", dtype="float32"), False),
-        (fault("masking", dtype="float32"), fault("masking", dtype="int32"), True),
-        (fault("cancellation", dtype="float32"), fault("overflow", dtype="int32"), False),
+        (fault("cancellation", major=False), fault("cancellation"), False),
+        (fault("cancellation"), fault("cancellation", major=False), True),
+        (fault("cancellation"), fault("cancellation", dtype="float32"), False),
         (fault("overflow", only_with="mixed dtypes"), fault("overflow"), False),
-        (fault("overflow", only_with="mixed dtypes"), fault("overflow", only_with="mixed precision"), True),
         (fault("overflow", only_with="mixed precision"), fault("overflow", only_with="mixed dtypes"), False),
     ],
 )
-def test_causes_match_by_class(old, new, covered):
-    assert (not beyond(old, new)) == covered
+def test_a_fault_that_was_not_probed_covers_its_own_class(old, new, covered):
+    assert new.facts("a file").meet(old.clause) == covered
+
+
+def test_an_entry_covers_nothing_outside_its_trigger(accepted):
+    spread = where(lambda x: (x.abs() > 50) & (x.abs() < 1e4), torch.nan)
+    known = accepted(NAN)
+    (entry,) = known_file.read(known).entries
+    (first, *_) = majors(run(spread, 1, known))
+    assert (first.status, first.causes[0].defect) == ("worse", entry.defect)
+    assert accept_run(run(spread, 1, known), known).updated == 1
+    assert not majors(run(spread, 2, known))
+    assert len([one for one in known_file.read(known).entries if one.defect == entry.defect]) == 1
 
 
 def test_a_second_exception_is_not_lost_behind_a_known_one(accepted):
@@ -187,7 +196,8 @@ def test_accept_keeps_what_the_user_wrote(accepted):
     path.write_bytes(saved)
     other = run(raising('a "b" \\ \x1b\ud800\n[[finding]]'))
     assert accept_run(other, path, "why").added
-    assert path.read_bytes().startswith(saved)
+    assert path.read_bytes().startswith(saved.partition(b"\r\n\r\n# the end")[0])
+    assert b"# the end" in path.read_bytes()
     assert known_file.read(path).entries[-1].reason == "why"
     assert accept_run(other, path).added == 0
     assert accept_run(run(HIGH, 1, path), path).updated
@@ -208,7 +218,7 @@ ENTRY = f'[[finding]]\nid = "87387bfc1a76"\ncase = "{CASE}"\nreason = "r"\n'
         (ENTRY + "versions = 2.6", "Put it in quotes"),
         (ENTRY + 'versions = "2.6 to 2.9"', "Write a range as pip does"),
         (ENTRY + "error = nan", "finite number"),
-        ("format = 2", "upgrade"),
+        ("format = 3", "upgrade"),
     ],
 )
 def test_a_bad_file_says_what_to_mend(tmp_path, text, advice):
