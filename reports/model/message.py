@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .defect import Defect
-from .finding import Finding, Witness
+from .finding import NEWLY_FOUND, Finding, Witness
 from .text import counted, one_line, printable
 
 
@@ -22,7 +22,8 @@ def mark(finding: Finding) -> str:
     """Such as "new, regression"."""
     since = f"{finding.change} since the baseline" if finding.change else ""
     told = finding.change == finding.status or (finding.status, finding.change) == ("known", "unchanged")
-    return ", ".join(filter(None, (finding.status, ("" if told else since), finding.origin)))
+    status = "" if (finding.status, finding.origin) == ("new", NEWLY_FOUND) else finding.status
+    return ", ".join(filter(None, (status, ("" if told else since), finding.origin)))
 
 
 def describe(finding: Finding, *, replay: Callable[[Witness], str] | None = None) -> str:

@@ -22,13 +22,13 @@ _WIDE = 140  # with fewer columns than this, a major's op, stage and dtypes shar
 _TARGETS = 4  # in a compact table
 
 
-def print_compact(run: Run, console: Console) -> None:
+def print_compact(run: Run, console: Console, *, rows: bool) -> None:
     """The ops that are named are those of a target's worst findings."""
     name_width = min(max((len(one_line(f.target)) for f in run.findings), default=0), console.width // 4)
     for title, findings in _titled(run):
         _print_title(console, title, findings, run)
         by_target = defaultdict(list)
-        for finding in findings:
+        for finding in findings if rows else ():
             by_target[finding.target].append(finding)
         for target, own in list(by_target.items())[:_TARGETS]:
             majors = [finding for finding in own if finding.severity == "major"]

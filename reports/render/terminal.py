@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 from rich.console import Console
@@ -18,7 +20,7 @@ from . import mismatches
 from .console import MESSAGE_CHARACTERS, STYLES, blank_table, plain, print_line
 
 SCREEN = 50  # lines
-_LEAST = 3  # defects that are shown even if the screen is full
+_LEAST = 5  # defects that are shown even if the screen is full
 _LISTED = 3  # on one screen, of a list that calls for no action
 
 
@@ -50,39 +52,48 @@ def print_standing(run: Run, console: Console) -> None:
 
 
 def _print_screen(run: Run, console: Console, grid: coverage.Grid, found: Sequence[Defect]) -> None:
-    """The defects get the lines that the rest leaves."""
+    """The defects get the lines that the rest leaves. To those that are red, the tables give up their rows too."""
     groups = standing.grouped(run, run.fail_on) if run.compared else {}
-    urgent = (
+    lists = (
         {title: groups[title] for title in (standing.REGRESSIONS, standing.RED)} if groups else {"Defects": [*found]}
     )
+    lists = {title: own for title, own in lists.items() if own}
 
-    def print_rest(console: Console) -> None:
+    def print_rest(console: Console, rows: bool) -> None:
         for title in (standing.FOUND, standing.OTHER) if groups else ():
             lines = [one_line(defect_heading(defect), console.width - 2) for defect in groups[title]]
             _print_list(console, title, lines, _LISTED)
         if groups:
             _print_context(run, console, _LISTED)
-        mismatches.print_compact(run, console)
+        mismatches.print_compact(run, console, rows=rows)
         _print_ending(run, console, grid, found)
 
-    # The verdict, its blank line and the report's path; and for each list a title, a last line and a blank one.
-    room = SCREEN - _height(console, print_rest) - 3 - 3 * sum(map(bool, urgent.values()))
-    shown = 0
-    for title, own in urgent.items():
-        if own:
-            print_line(console, f"{title}: {len(own):,}, the worst first" if own[1:] else f"{title}: 1", "bold")
-        for place, defect in enumerate(own):
-            lines = _in_brief(defect, console.width)
-            room -= _rows("\n".join(lines), console.width)
-            if room < 0 and shown >= _LEAST and place:
-                print_line(console, f"and {len(own) - place:,} more, which --all and the report show")
-                break
-            print_line(console, lines[0], STYLES[defect.severity])
-            print_line(console, "\n".join(lines[1:]))
-            shown += 1
-        if own:
-            console.print()
-    print_rest(console)
+    def fitting(rows: bool) -> int:
+        # The verdict, its blank line and the report's path; and for each list a title, a last line and a blank one.
+        room = SCREEN - _height(console, partial(print_rest, rows=rows)) - 3 - 3 * len(lists)
+        first = islice(chain(*lists.values()), SCREEN)
+        heights = (_rows("\n".join(_in_brief(defect, console.width)), console.width) for defect in first)
+        return sum(total <= room for total in accumulate(heights))
+
+    shown = fitting(rows=True)
+    if not (rows := not groups or shown == sum(map(len, lists.values()))):
+        shown = fitting(rows=False)
+    shown = max(shown, _LEAST)
+    for title, own in lists.items():
+        _print_worst(console, title, own, max(shown, 1))
+        shown -= len(own)
+    print_rest(console, rows)
+
+
+def _print_worst(console: Console, title: str, found: Sequence[Defect], most: int) -> None:
+    print_line(console, f"{title}: {len(found):,}" + (", the worst first" if found[1:] else ""), "bold")
+    for defect in found[:most]:
+        head, *rest = _in_brief(defect, console.width)
+        print_line(console, head, STYLES[defect.severity])
+        print_line(console, "\n".join(rest))
+    if len(found) > most:
+        print_line(console, f"and {len(found) - most:,} more, which --all and the report show")
+    console.print()
 
 
 def _in_brief(defect: Defect, width: int) -> list[str]:

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,15 @@ def test_what_is_red_comes_first_and_what_is_newly_found_is_said_to_be(gated_run
     parts += ("Newly found: 1", "jax.nn.found", "jax.nn.slight", "known.toml", "Dtype mismatches")
     assert sorted(parts, key=text.index) == list(parts)
     assert ("case-old" in text) == show_all
+
+
+def test_the_known_never_crowd_out_what_is_red(gated_run, make_marked):
+    kinds = ("dtype", "value", "stability", "error")
+    known = [make_marked("old", "known", target=f"t{n}", kind=kind) for n in range(3) for kind in kinds]
+    red = [make_marked(f"op{n}") for n in range(5)]
+    text = printed(replace(gated_run, findings=(*known, *red)))
+    assert rows(text) <= SCREEN
+    assert text.count("layerdiff repro") == 5
 
 
 def test_rows_fold(make_run, make_finding):

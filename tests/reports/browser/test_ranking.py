@@ -65,7 +65,7 @@ def test_the_changes_lead_with_regressions_and_keep_the_newly_found_apart(show, 
     order = [f"jax.nn.{op}" for op in ("broke", "unsure", "found", "slight", "old")]
     assert [title.partition(",")[0] for title in titles(page)] == order
     page.click("#changes summary >> text=Newly found")
-    for op, mark, note in (("found", "new, newly found", "Trigger"), ("unsure", "new, undecided", "build is gone")):
+    for op, mark, note in (("found", "newly found", "Trigger"), ("unsure", "new, undecided", "build is gone")):
         page.locator("#changes a", has_text=op).last.click()
         expect(page.locator("#drawer .top .tag")).to_have_text(mark)
         expect(page.locator("#drawer dl")).to_contain_text(note)

@@ -55,7 +55,7 @@ function rough(value) {
 }
 
 /** A long dotted or joined name that may wrap at its joints. */
-const breakable = (name) => name.split(/(?<=[.>])/).map((part, index) => [index > 0 && h("wbr"), part]);
+const breakable = (name) => name.split(/(?<=[.>_])/).map((part, index) => [index > 0 && h("wbr"), part]);
 
 function copyButton(label, text, name = label) {
   const button = h("button.copy", {type: "button", "aria-label": name, click: copy}, label);

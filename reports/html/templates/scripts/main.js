@@ -116,8 +116,8 @@ function start() {
     );
   }
   $("main").classList.remove("waiting");
-  measureBar();
   draw();
+  measureBar();
   listen();
   scrollToSection();
 }
