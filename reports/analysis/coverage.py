@@ -130,14 +130,17 @@ def underived(run: Run) -> dict[str, str]:
         for stage in tally.underived:
             lacking[tally.target][stage].add(tally.op)
 
-    def of(stage: str, ops: set[str]) -> str:
+    def listed(ops: set[str]) -> str:
         more = f" and {counted(len(ops) - _NAMED, 'more op')}" if len(ops) > _NAMED else ""
-        return f"{_DERIVATIVES.get(stage, stage)} for {', '.join(sorted(ops)[:_NAMED])}{more}"
+        return ", ".join(sorted(ops)[:_NAMED]) + more
 
-    return {
-        target: f"{target} lacks {', and '.join(of(*pair) for pair in sorted(own.items()))}. Such cases do not count."
-        for target, own in lacking.items()
-    }
+    def lacks(own: Mapping[str, set[str]]) -> str:
+        stages = defaultdict(list)
+        for stage, ops in sorted(own.items()):
+            stages[listed(ops)].append(_DERIVATIVES.get(stage, stage))
+        return ", and ".join(f"{' and '.join(names)} for {ops}" for ops, names in stages.items())
+
+    return {target: f"{target} lacks {lacks(own)}. Such cases do not count." for target, own in lacking.items()}
 
 
 def verdict(run: Run) -> str:

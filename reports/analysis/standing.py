@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from layerdiff.reports.model.defect import Defect, Member
 from layerdiff.reports.model.finding import (
@@ -36,7 +37,12 @@ _NOT_RED = {FOUND: NEWLY_FOUND, OTHER: "new minor", KNOWN: "known"}
 
 def ranked(run: Run) -> list[Defect]:
     """The run's defects, the worst first. Each of their witnesses has its own marks."""
-    return defects(map(_spelt_out, run.findings))
+    return list(_ranked(tuple(run.findings)))
+
+
+@lru_cache(maxsize=1)  # each file of a run asks several times
+def _ranked(findings: tuple[Finding, ...]) -> list[Defect]:
+    return defects(map(_spelt_out, findings))
 
 
 def red(run: Run, fail_on: str = "") -> list[Defect]:

@@ -10,7 +10,7 @@ from rich.console import Console
 from layerdiff.reports.analysis import standing
 from layerdiff.reports.model import serialize
 from layerdiff.reports.model.defect import Defect
-from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.finding import REGRESSION, Finding
 from layerdiff.reports.model.message import defect_heading
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import one_line
@@ -52,7 +52,7 @@ def _by_baseline(run: Run) -> Run:
         findings=tuple(map(marked, run.findings)),
         absent=tuple(one for one in run.absent if one.source == "baseline"),
         compared=tuple(one for one in run.compared if one.source == "baseline"),
-        fail_on="minor",
+        fail_on=REGRESSION,  # which lists what is newly found apart
     )
 
 
