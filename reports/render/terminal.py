@@ -20,7 +20,7 @@ from . import mismatches
 from .console import MESSAGE_CHARACTERS, STYLES, blank_table, plain, print_line
 
 SCREEN = 50  # lines
-_LEAST = 5  # defects that are shown even if the screen is full
+_LEAST, _LEAST_RED = 3, 5  # defects that are shown even if the screen is full
 _LISTED = 3  # on one screen, of a list that calls for no action
 
 
@@ -78,7 +78,7 @@ def _print_screen(run: Run, console: Console, grid: coverage.Grid, found: Sequen
     shown = fitting(rows=True)
     if not (rows := not groups or shown == sum(map(len, lists.values()))):
         shown = fitting(rows=False)
-    shown = max(shown, _LEAST)
+    shown = max(shown, _LEAST_RED if groups else _LEAST)
     for title, own in lists.items():
         _print_worst(console, title, own, max(shown, 1))
         shown -= len(own)
