@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -79,5 +80,6 @@ def _is_another(running: str, release: Version) -> bool:
 
 
 def _gist(text: str) -> str:
-    """A traceback's last line, or all of another message."""
-    return shorten(text.strip().splitlines()[-1] if "Traceback" in text else " ".join(text.split()))
+    """A traceback's last exception, or all of another message."""
+    exceptions = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", text, re.MULTILINE)
+    return shorten(exceptions[-1] if exceptions else " ".join(text.split()))

@@ -45,8 +45,8 @@ def trail_of(good: ReleaseReplay, bad: ReleaseReplay, good_name: str, bad_name: 
     for trail in trails:
         if trail.mark(good).word == "good":
             return trail
-    if not trails:
-        raise UsageError(f"the case fails on {good_name} too, which is given as --good: {worst[0].message}")
+    if shared := [fault for fault in worst if fault in standing]:
+        raise UsageError(f"the case fails on {good_name} too, which is given as --good: {shared[0].message}")
     if reason := good.problem or good.unjudged.get(trails[0].fault.api, ""):
         raise Missing(f"{good_name} cannot be tried, since {reason}. Give another --good.")
     raise UsageError(f"{good_name} is given as --good, but {trails[0].mark(good).detail}")

@@ -63,7 +63,7 @@ def triggered(
         worst = witness.measure.worst
         limits = error_limits(cause, replace(witness.measure, worst=worst and max(worst, found.reach)))
         clause = replace(found.clause, conditions=(*found.clause.conditions, *limits))
-        root = roots.of_probed(op, filled.case, mismatch, cause, found, follows=witness.follows)
+        root = roots.of_probed(op, mismatch, cause, found, follows=witness.follows)
         witness = replace(witness, guards=tuple(filter(None, map(keepable, found.guards if not op.links else ()))))
     elif subject.own or mismatch.weighty:
         return witness

@@ -149,7 +149,7 @@ def _beside_file(witness: Witness, mark: _Mark) -> Witness:
     if REGRESSION in (witness.origin, inherited) or mark.regression:
         since = "it was a regression in the baseline already" if inherited == REGRESSION else ""
         return replace(witness, origin=REGRESSION, note=witness.note or mark.note or since)
-    return replace(witness, origin=inherited)
+    return replace(witness, origin=inherited or witness.origin)
 
 
 def _absent(

@@ -20,6 +20,8 @@ from .marking import with_origin
 from .recheck import recheck
 from .source import Source
 
+_DOUBT = "it may be a regression"
+
 
 class _Origin(NamedTuple):
     name: str
@@ -35,7 +37,7 @@ def traced(run: Run, expectations: Expectations, config: Config) -> Run:
         evidence, doubtful = _Evidence(run, record, expectations.sources), []
         for finding in (finding for finding in run.findings if finding.target == record.name):
             fresh = finding.change in ("new", "worse") and finding.status == "known"
-            for witness in (w for w in finding.causes if w.status != "known" or fresh):
+            for witness in (w for w in finding.causes if (w.status != "known" or fresh) and not evidence.settled(w)):
                 if origin := evidence.of(finding, witness):
                     origins[id(witness)] = origin
                 else:
@@ -45,7 +47,8 @@ def traced(run: Run, expectations: Expectations, config: Config) -> Run:
     def told(witness: Witness) -> Witness:
         if (origin := origins.get(id(witness))) is None or witness.origin == origin.name == REGRESSION:
             return witness
-        note = witness.note if witness.status == "known" else "; ".join(filter(None, (origin.why, witness.note)))
+        kept = [part for part in witness.note.split("; ") if part and not part.startswith((origin.why, _DOUBT))]
+        note = witness.note if witness.status == "known" else "; ".join((origin.why, *kept))
         return replace(witness, origin=origin.name, note=note)
 
     findings = (with_origin(replace(finding, causes=tuple(map(told, finding.causes)))) for finding in run.findings)
@@ -60,7 +63,12 @@ class _Evidence:
         self.baseline = next((source for source in sources if source.run), None)
         self.old = next(iter(self.baseline.predecessors(record)), None) if self.baseline else None
         self.filed = any(one.source == "known" for one in run.compared)
+        self.with_file = any(source.kind == "known" for source in sources)
         self.builds = [one for source in sources for one in source.builds if one.target == kind_of(record)]
+
+    def settled(self, witness: Witness) -> bool:
+        """In a comparison of stored runs, the known file that has decided it is not at hand."""
+        return self.filed and not self.with_file and witness.origin == NEWLY_FOUND
 
     def of(self, finding: Finding, witness: Witness) -> _Origin | None:
         same = self.accepted(finding.op) or self.unchanged(finding.op)
@@ -68,7 +76,7 @@ class _Evidence:
             return _Origin(REGRESSION, "")
         if self.accepted(finding.op):
             return _Origin(NEWLY_FOUND, "this very build was accepted into the known file")
-        if witness.origin in (UNDECIDED, NEWLY_FOUND):
+        if witness.origin in (UNDECIDED, NEWLY_FOUND) and finding.change == "unchanged":
             return _Origin(witness.origin, "the baseline has it too, and there it was " + witness.origin)
         if same:
             return _Origin(NEWLY_FOUND, "the build is the very same as in the baseline")
@@ -119,7 +127,7 @@ class _Evidence:
             why = "the build has changed, and the old one could not be run on this case"
         else:
             why = "no earlier build is on record"
-        return _Origin(UNDECIDED, f"it may be a regression: {why}")
+        return _Origin(UNDECIDED, f"{_DOUBT}: {why}")
 
 
 def _on_old_build(target: Target | None, record: TargetRecord, finding: Finding, witness: Witness) -> _Origin | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -76,20 +78,41 @@ def without(case: Case, name: str) -> Case:
     return replace(case, tensors=tensors, options={key: value for key, value in case.options.items() if key != name})
 
 
-def resized(case: Case, old: int, new: int) -> Case:
-    """Axes of one length stay equal, and so do the options that have that length."""
+def shortened(op: Op, case: Case, old: int, new: int) -> Case | None:
+    """Axes of one length stay equal, and so do options of that length. A window that no longer fits is cut too."""
+    return fitted(op, _resized(case, range(old, old + 1), range(old, old + 1), new)) or fitted(
+        op, _resized(case, range(old, old + 1), range(new, old + 1), new)
+    )
+
+
+def capped(op: Op, case: Case, most: int) -> Case | None:
+    """With no axis and no option longer."""
+    longer = range(most + 1, sys.maxsize)
+    return fitted(op, _resized(case, longer, longer, most))
+
+
+def grown(op: Op, case: Case) -> Iterator[Case]:
+    """With the first tensor a little longer in its last axis, its last two, or its last three."""
+    name, spec = next(iter(case.tensors.items()))
+    for more, count in itertools.product((1, 4), range(1, min(len(spec.shape), 3) + 1)):
+        shape = (*spec.shape[:-count], *(length + more for length in spec.shape[-count:]))
+        if other := fitted(op, with_specs(case, {name: reshaped(spec, shape)})):
+            yield other
+
+
+def _resized(case: Case, axes: range, options: range, new: int) -> Case:
 
     def tensor(spec: TensorSpec) -> TensorSpec:
-        spec = reshaped(spec, tuple(new if length == old else length for length in spec.shape))
+        spec = reshaped(spec, tuple(new if length in axes else length for length in spec.shape))
         # Indices may point into the axis.
-        if spec.dtype not in PRECISIONS and spec.size and new <= (values := spec.values()).max() < old:
+        if spec.dtype not in PRECISIONS and spec.size and new <= (values := spec.values()).max() < axes.stop - 1:
             return holding(spec, np.minimum(values, new - 1).astype(float))
         return spec
 
     def option(value: Any) -> Any:
         if isinstance(value, tuple | list):
             return type(value)(map(option, value))
-        return new if type(value) is int and value == old else value
+        return new if type(value) is int and value in options else value
 
     tensors = {name: tensor(spec) for name, spec in case.tensors.items()}
     return replace(case, tensors=tensors, options={name: option(value) for name, value in case.options.items()})

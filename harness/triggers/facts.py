@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from .edits import named
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
 SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "absent", "wanted", "not wanted"
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
+UNEQUAL = "unequal between axes"
 OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats")
 # The first word of each fact's name.
 KINDS_OF_FACT = (
@@ -163,6 +165,9 @@ def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:
     for name, default in (dict(definition.options) if definition else dict.fromkeys(case.options)).items():
         value = case.options.get(name, default)
         yield f"option {name}", [SET if name in case.options else DEFAULT, *_of_option(value, leader)]
+        if leader and (lengths := numbers_in(value)) and all(type(length) is int for length in lengths):
+            repeated = 1 if isinstance(value, tuple | list) else max(len(leader.shape) - 2, 1)
+            yield f"elements of {name}", [math.prod(lengths) ** repeated]
     for name, spec in named(case).items():
         yield from _of_tensor(name, spec, leader or spec)
     for (one, a), (other, b) in itertools.combinations(case.tensors.items(), 2):
@@ -180,6 +185,12 @@ def _of_tensor(name: str, spec: TensorSpec, leader: TensorSpec) -> Iterator[tupl
         yield f"axis {axis - len(spec.shape)} of {name}", [length]
 
 
+def numbers_in(option: Any) -> list[float]:
+    if isinstance(option, tuple | list):
+        return [number for part in option for number in numbers_in(part)]
+    return [option] if type(option) in (int, float) else []
+
+
 def beside(dtype: str, inputs: str) -> str:
     own, other = (PRECISIONS[name].digits if name in PRECISIONS else 0 for name in (dtype, inputs))
     return f"{'wider than' if own > other else 'narrower than' if own < other else 'as wide as'} the input"
@@ -189,13 +200,11 @@ def _of_option(value: Any, leader: TensorSpec | None) -> Iterator[str | float]:
     if value is None or isinstance(value, str | bool):
         yield repr(value)
         return
-    parts = list(value) if isinstance(value, tuple | list) else [value]
-    if not all(isinstance(part, int | float) for part in parts):
-        return
+    parts = numbers_in(value)
     yield from parts
     if len(set(parts)) > 1:
-        yield "unequal between axes"
-    if leader and all(isinstance(part, int) and part > 0 for part in parts):
+        yield UNEQUAL
+    if leader and parts and all(isinstance(part, int) and part > 0 for part in parts):
         # Windows and strides belong to the last axes. One number stands for each axis after the channels.
         lengths = leader.shape[-len(parts) :] if isinstance(value, tuple | list) else leader.shape[2:]
         pairs = list(zip(itertools.cycle(parts), lengths))

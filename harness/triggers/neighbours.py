@@ -14,6 +14,7 @@ from layerdiff.cases.model.case import CONTIGUOUS, JVP, LAYOUTS, Case
 from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS, SINGLE
 from layerdiff.examine.unit_values import redrawn
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.reports.model.trigger import DTYPE, STAGE, Clause, Condition
 
 from . import edits
@@ -22,10 +23,11 @@ from .structure import Needs
 
 FIRST_LOOK, MOST, DRAWS = 12, 80, 300  # neighbours that are run, and that are drawn to find those
 DEAR_LOOK = 3  # where each is a compilation
+LARGE_LOOK = 5  # where the witness is large
 WITHOUT = 4  # that lack one argument which the witness needed
 CHANCE = 5e-4  # of a condition that only seems to matter. About a hundred are weighed.
 ADDED = 3  # conditions
-LARGEST = 20_000  # elements of a witness that has neighbours
+LARGEST = 250_000  # elements of a witness that has neighbours
 
 
 class Neighbours:
@@ -39,7 +41,7 @@ class Neighbours:
         needs = self.needs
         for fact in [fact for fact in needs.conditions if fact.startswith(("option ", "tensor "))]:
             lacking = edits.fitted(self.op, edits.without(needs.case, fact.partition(" ")[2]))
-            if lacking is None or lacking.size > LARGEST:
+            if lacking is None or lacking.size > LARGE:
                 continue
             drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking, same_arguments=True)))
             tries = zip(range(1 if needs.prober.subject.compiles else WITHOUT), drawn, strict=False)
@@ -50,7 +52,11 @@ class Neighbours:
         """A few that meet the clause, and many if one of those passes."""
         prober, found = self.needs.prober, list[tuple[Facts, bool]]()
         first, most = (DEAR_LOOK, DEAR_LOOK) if prober.subject.compiles else (FIRST_LOOK, MOST)
-        for _ in range(DRAWS if self.needs.case.size <= LARGEST else 0):
+        if self.needs.case.size > LARGE:
+            first, most = min(first, LARGE_LOOK), min(most, LARGE_LOOK)
+        for _ in range(
+            (DRAWS if self.needs.case.size <= LARGE else 6 * most) if self.needs.case.size <= LARGEST else 0
+        ):
             if prober.spent or len(found) >= (first if all(shown for _, shown in found) else most):
                 break
             case = self._drawn(self.needs.case, same_arguments=False)
@@ -73,17 +79,19 @@ class Neighbours:
         regime: Regime = "small" if not like.derivative else "jvp" if like.derivative == JVP else "second_order"
         request = Request(op, dtype if dtype in PRECISIONS else SINGLE.name, regime, narrowing)
         leader, spec = next(iter(like.tensors.items()))
-        pins = Pins(options, {leader: self._shape(spec.shape)} if random.random() < 0.7 else {})
+        pins = Pins(options, {leader: self._shape(spec.shape)} if random.random() < 0.7 or spec.size > 200 else {})
         try:
             signature = outline(build(request, pins, lambda name, count: random.randrange(count), {}))
         except (Discard, IndexError):  # a pinned option may not fit the rank
             return None
-        if sum(math.prod(slot.shape) for slot in signature.slots) > 4 * LARGEST:
+        if sum(math.prod(slot.shape) for slot in signature.slots) > LARGEST:
             return None
         fresh = redrawn(FilledCase(op, dress(signature, 0, seed := random.randrange(1000))), 1, seed)
         return edits.fitted(op, self._like(like, fresh))
 
     def _shape(self, shape: Shape) -> Shape:
+        if math.prod(shape) > LARGE:
+            return shape
         return tuple(n if n > 5 or self.random.random() < 0.5 else self.random.choice((1, 2, 3, 4, 5)) for n in shape)
 
     def _like(self, like: Case, fresh: Case) -> Case:
@@ -95,6 +103,8 @@ class Neighbours:
                 layout = (old.layout if fits else CONTIGUOUS) if f"layout of {name}" in needed else spec.layout
                 kept = name in self.mattering or old.dtype == INTEGER or f"repeats of {name}" in needed
                 spec = replace(edits.reshaped(old, spec.shape) if kept else spec, dtype=old.dtype, layout=layout)
+            elif spec.dtype in PRECISIONS and name in fresh.tensors:  # parameters mostly share one dtype
+                spec = replace(spec, dtype=min(like.given_floats - {self.op.dtype(like)}, default=spec.dtype))
             specs[name] = spec
         case = edits.with_specs(fresh, specs)
         case = replace(case, derivative=like.derivative, placement=like.placement, compute=like.compute, way=like.way)

@@ -53,8 +53,11 @@ class Prober:
     def affords(self, case: Case) -> bool:
         return not self.spent and (len(self._compiled) <= self._most or self._signature(case) in self._compiled)
 
-    def shows(self, case: Case | None) -> bool | None:
-        """None if it cannot be told: the case is not valid, is not taken, fails otherwise, or is past the budget."""
+    def shows(self, case: Case | None, *, aside: bool = False) -> bool | None:
+        """None if it cannot be told: the case is not valid, is not taken, fails otherwise, or is past the budget.
+
+        A trial that is made `aside` is not kept as evidence.
+        """
         if case is None or case in self._untold:
             return None
         if done := next((trial for trial in self.trials if trial.case == case), None):
@@ -70,15 +73,19 @@ class Prober:
         shown = next(filter(self._is_it, verdict.mismatches), None)
         # Another exception says that this one has gone. But it leaves a value unseen.
         unseen = seen.first.status != "ok" and not self.mismatch.symptom.has(Sign.STOPS)
-        if shown is None and (verdict.outcome == "unsupported" or unseen):
+        if shown is None and (verdict.outcome == "unsupported" or unseen or not filled.expectation.ordinary):
             self._untold.append(case)
             return None
-        self.trials.append(Trial(self.facts(case), case, shown, verdict.outcome == "agreed" and not verdict.closeness))
+        if not aside:
+            self.trials.append(
+                Trial(self.facts(case), case, shown, verdict.outcome == "agreed" and not verdict.closeness)
+            )
         return shown is not None
 
     def _is_it(self, found: Mismatch) -> bool:
-        lossy = (found.symptom is Symptom.LOST_DIGITS) != (self.mismatch.symptom is Symptom.LOST_DIGITS)
-        return found.stage == self.mismatch.stage and not lossy and stored_symptom(found) in self.symptoms
+        lossy = found.symptom is Symptom.LOST_DIGITS
+        symptom = stored_symptom(found)
+        return found.stage == self.mismatch.stage and symptom in self.symptoms and not (lossy and symptom == NUMBER)
 
     def _signature(self, case: Case) -> Hashable:
         subject = self.subject

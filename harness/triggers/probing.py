@@ -17,6 +17,8 @@ from layerdiff.reports.model.trigger import ALWAYS, DTYPE, SOMETIMES, Clause, Co
 from layerdiff.targets.subject import Subject
 
 from . import sizes, structure, values
+from .counterexamples import narrowed
+from .edits import named
 from .facts import OF_VALUES, Facts
 from .neighbours import Neighbours, refined
 from .prober import Prober, Trial
@@ -56,26 +58,27 @@ def probed(
     of_values = mismatch.symptom.has(Sign.BOUNDED) or mismatch.symptom in (Symptom.BIAS, Symptom.VANISHED)
     if of_values:
         sizes.with_equal_values(needs)
-    short = sizes.of_sizes(needs)
+    sizes.of_sizes(needs)
     simplest = _simplest(prober, needs)
-    long_sum = bool(short) and of_values and not any(prober.shows(values.enlarged(case)) for case in short)
-    aside = len(prober.trials) - 1 if short and of_values and not long_sum else None
+    long_sum = of_values and sizes.is_long_sum(needs)
+    if not of_values:
+        structure.of_shapes(needs)
     structure.of_gradients(needs)
-    mattering = [] if mismatch.symptom.has(Sign.FATAL) else values.of_values(needs)
+    # In a long sum the number of terms and their size make up for each other, so no limit holds for the size alone.
+    mattering = list(named(needs.case)) if long_sum or mismatch.symptom.has(Sign.FATAL) else values.of_values(needs)
     for dtype in FLOATS if DTYPE not in needs.proven else ():
         prober.shows(in_dtype(filled.op, needs.case, dtype))
-    structure.in_other_layouts(needs)
+    structure.in_other_ways(needs)
     neighbours = Neighbours(needs, mattering)
     neighbours.without_arguments()
-    # A short case with far larger values is another way to the fault, and says nothing of this one.
-    trials = [trial for position, trial in enumerate(prober.trials) if position != aside]
-    clause = _consistent(prober, needs, trials)
+    clause = _consistent(prober, needs)
     sample = neighbours.sample(clause)
-    sample += [(facts, False) for facts in map(prober.facts, passed) if facts.meet(clause)]
+    clause = narrowed(needs, clause, [*(facts.case for facts, shown in sample if facts.case and not shown), *passed])
+    sample = [(facts, shown) for facts, shown in sample if facts.meet(clause)]
     failing = [trial.facts for trial in prober.trials if trial.shown and trial.facts.meet(clause)]
     clause = Clause(tuple({one.fact: one for one in (*clause.conditions, *refined(sample, failing))}.values()))
-    outcomes = [*sample, *((trial.facts, bool(trial.shown)) for trial in prober.trials)]
-    clause = replace(clause, fails=ALWAYS if all(shown for f, shown in outcomes if f.meet(clause)) else SOMETIMES)
+    passing = [*(trial.facts for trial in prober.trials if not trial.shown), *map(prober.facts, passed)]
+    clause = replace(clause, fails=SOMETIMES if any(facts.meet(clause) for facts in passing) else ALWAYS)
     guards = tuple(_guards(prober.trials, clause))[: DEAR_GUARDS if subject.compiles else GUARDS]
     reach = max(reach_of(trial.shown) for trial in prober.trials if trial.shown)
     return Probed(clause, frozenset(needs.proven), long_sum, simplest, guards, reach)
@@ -99,12 +102,12 @@ def _arguments(case: Case) -> int:
     return len(case.options) + len(case.tensors)
 
 
-def _consistent(prober: Prober, needs: Needs, trials: Sequence[Trial]) -> Clause:
+def _consistent(prober: Prober, needs: Needs) -> Clause:
     """Each condition is widened until every probe that failed meets it."""
     first = prober.trials[0].case
     where = placed(prober.op.dtype(first), prober.mismatch.stage, prober.mismatch.major, *prober.symptoms)
     conditions = {one.fact: one for one in (*where, *needs.conditions.values())}
-    for facts in (trial.facts for trial in trials if trial.shown):
+    for facts in (trial.facts for trial in prober.trials if trial.shown):
         missed = [one for one in conditions.values() if not facts.fit(one)]
         for condition in missed:
             # On few elements, plain values may meet a fault by chance. The witness itself must always be inside.
@@ -120,7 +123,7 @@ def _consistent(prober: Prober, needs: Needs, trials: Sequence[Trial]) -> Clause
 def _widened(condition: Condition, facts: Facts) -> Condition | None:
     words, numbers = facts[condition.fact]
     if condition.among:
-        listed = condition.fact == DTYPE or condition.fact.startswith("layout")
+        listed = condition.fact.startswith(("layout", "call")) or condition.fact == DTYPE
         return condition.widened(Condition(condition.fact, tuple(words))) if listed and words else None
     if not numbers.size:
         return None

@@ -4,7 +4,6 @@ so it takes from the diagnosis only the class of the cause, and from the probes 
 from __future__ import annotations
 
 from layerdiff.cases.declare.catalogue import Op
-from layerdiff.cases.model.case import Case
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch, stored_symptom
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
@@ -12,23 +11,30 @@ from layerdiff.reports.model.defect import stem
 from layerdiff.reports.model.measure import NON_FINITE
 from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
 
+from .facts import MIXED_DTYPES
 from .probing import Probed
 
 _OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge": Cause.OVERFLOW}
 # An op's output and its gradient have kernels of their own, each of which can have such a fault without the other.
 _BY_PASS = (Cause.WRONG_FORMULA, Cause.NARROW_ACCUMULATOR, Cause.MEMORY_LAYOUT, Cause.TIE_OR_KINK)
+# Their trigger is a dtype and no more, and they come from how a framework writes a whole family of ops.
+_OF_DTYPE_ALONE = (Cause.INTEGER_TRUNCATION, Cause.FLOAT32_PRECISION)
 _PASSES = {"forward": "output", "gradient": "gradient"}
 
 
-def of_probed(op: Op, case: Case, mismatch: Mismatch, cause: str, probed: Probed, *, follows: bool) -> str:
+def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows: bool) -> str:
     """`follows` says that the output is wrong too."""
+    of_values = mismatch.symptom.has(Sign.NUMERIC) or mismatch.symptom is Symptom.VANISHED
+    mixed = PRECISION in probed.proven and MIXED_DTYPES in probed.clause.words_of(PRECISION)
+    if mixed and not of_values and not mismatch.symptom.has(Sign.FATAL) and mismatch.major:
+        return _root(Cause.MIXED_DTYPES, op)  # one rule of promotion is missing, wherever that shows
     if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
         return _root(mismatch.symptom.about.cause or cause, op, stored_symptom(mismatch))
     if DTYPE in probed.proven:
         return _root(Cause.INTEGER_TRUNCATION, op)
-    if not (mismatch.symptom.has(Sign.NUMERIC) or mismatch.symptom is Symptom.VANISHED):
-        return _root(cause, op, "mixed dtypes" if PRECISION in probed.proven else "")
-    cause = _of_values(op, case, mismatch, cause, probed)
+    if not of_values:
+        return _root(cause, op)
+    cause = _of_values(mismatch, cause, probed)
     arguments = sorted(fact.partition(" ")[2] for fact in probed.proven if fact.startswith(("option ", "tensor ")))
     if cause == Cause.WRONG_FORMULA and arguments:  # so one trigger joins its stages
         return _root(cause, op, ", ".join(arguments))
@@ -49,14 +55,14 @@ def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     return _root(cause, op)
 
 
-def _of_values(op: Op, case: Case, mismatch: Mismatch, cause: str, probed: Probed) -> str:
+def _of_values(mismatch: Mismatch, cause: str, probed: Probed) -> str:
     kinds, traits = {fact.partition(" ")[0] for fact in probed.proven}, shared_traits(cause)
     if "layout" in kinds and "call" not in kinds:
         return Cause.MEMORY_LAYOUT
     if "gap" in kinds and mismatch.stage != "forward":
         return Cause.TIE_OR_KINK
     rounding = Trait.ROUNDING in traits and cause != Cause.FLOAT32_PRECISION
-    if (rounding or cause == Cause.ALL_ZEROS) and probed.long_sum and case.precision.narrow:
+    if (rounding or cause == Cause.ALL_ZEROS or "call" in kinds) and probed.long_sum:
         return Cause.NARROW_ACCUMULATOR
     if not (rounding or Trait.FORMULA in traits):
         return cause
@@ -69,4 +75,6 @@ def _of_values(op: Op, case: Case, mismatch: Mismatch, cause: str, probed: Probe
 
 
 def _root(cause: str, op: Op, particulars: str = "") -> str:
+    if cause in _OF_DTYPE_ALONE or (cause, op.family) == (Cause.NARROW_ACCUMULATOR, "loss"):  # losses reduce alike
+        return f"{cause}; {op.family} ops"
     return "; ".join(filter(None, (str(cause), stem(op.name), particulars)))

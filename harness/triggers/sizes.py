@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from layerdiff.cases.generate.smaller import READABLE
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
+from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Condition
 
 from . import edits
 from .structure import Needs
 
 LONG, SHORT = 6, 2  # an axis that shrinking has left so long may matter, and is first tried at that length
+LARGE_VALUE = 4000.0  # its square overflows in float16, and a sum of a few does not
 STEPS, DEAR_STEPS = 10, 3  # of a bisection, and of one whose every step is a compilation
 
 
@@ -26,25 +30,34 @@ def with_equal_values(needs: Needs) -> None:
             needs.adopts(edits.with_specs(needs.case, {name: replace(spec, recipe=Recipe("pick", (value,)))}))
 
 
-def of_sizes(needs: Needs) -> list[Case]:
-    """Returns the short cases that came out right."""
+def of_sizes(needs: Needs) -> None:
     lengths = {length for spec in needs.case.tensors.values() for length in spec.shape if length >= LONG}
-    short, needed = [], []
-    for length in sorted(lengths, reverse=True):
-        cut = edits.fitted(needs.op, edits.resized(needs.case, length, SHORT))
-        if not needs.adopts(cut):
-            needed.append(length)
-            short += [cut] if cut and needs.prober.shows(cut) is False else []
-    for length in needed[:2]:
-        _bisect(needs, length, alone=len(needed) == 1)
-    return short
+    needed = [
+        n for n in sorted(lengths, reverse=True) if not needs.adopts(edits.shortened(needs.op, needs.case, n, SHORT))
+    ]
+    if needed:
+        _bisect(needs, needed[0], alone=len(needed) == 1)
+
+
+def is_long_sum(needs: Needs) -> bool:
+    """Whether a short case is right even with large values, so that it is the number of terms that does the harm."""
+    if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
+        return False
+    if (short := edits.capped(needs.op, needs.case, SHORT)) is None or short.size == needs.case.size:
+        return short is None
+    name, spec = next(iter(short.tensors.items()))
+    values = spec.values().astype(float)
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
+    large = edits.with_specs(short, {name: edits.holding(spec, values * max(LARGE_VALUE / largest, 1))})
+    # The large one is another way to the fault, and must not widen this one's trigger.
+    return not needs.prober.shows(short) and not needs.prober.shows(large, aside=True)
 
 
 def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
     prober, case = needs.prober, needs.case
 
     def at(other: int) -> Case | None:
-        return edits.fitted(needs.op, edits.resized(case, length, other))
+        return edits.shortened(needs.op, case, length, other)
 
     low, high, passed = SHORT, length, prober.shows(at(SHORT)) is False
     for _ in range(DEAR_STEPS if prober.subject.compiles and not prober.subject.by_types else STEPS):
@@ -53,21 +66,21 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
             break
         shown = prober.shows(at(middle))
         low, high, passed = (low, middle, passed) if shown else (middle, high, passed or shown is False)
-    if not passed:
-        return
     least = high if high < 1.2 * low else round(math.sqrt(low * high))
+    if not passed or (edge := at(least) or at(high)) is None:
+        return
     name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
-    axis = spec.shape.index(length)
-    if name in needs.op.definition.indices and _needs_repeats(needs, name):
-        needs.add(Condition(f"repeats of {name}", least=spec.size // length * least))
+    axis, required = spec.shape.index(length), (k for k, v in needs.op.definition.options.items() if v is REQUIRED)
+    if window := next((key for key in required if (at(SHORT) or edge).options[key] != case.options[key]), None):
+        fact = f"elements of {window}"
+    elif name in needs.op.definition.indices and _needs_repeats(needs, name):
+        fact = f"repeats of {name}"
     elif not alone or _on_another_axis(needs, name, axis):
-        needs.add(Condition(f"elements of {name}", least=spec.size // length * least))
+        fact = f"elements of {name}"
     else:  # a batch and channels are counted from the front, and all other axes from the back
-        front = axis < min(2, len(spec.shape) - 1)
-        needs.add(Condition(f"axis {axis if front else axis - len(spec.shape)} of {name}", least=least))
-    for option in case.options:
-        if length in prober.facts(case)[f"option {option}"].numbers:
-            needs.add(Condition(f"option {option}", least=least), proven=f"option {option}" in needs.proven)
+        fact = f"axis {axis if axis < min(2, len(spec.shape) - 1) else axis - len(spec.shape)} of {name}"
+    if (numbers := prober.facts(edge)[fact].numbers).size:
+        needs.add(Condition(fact, least=float(numbers.max())))
 
 
 def _needs_repeats(needs: Needs, name: str) -> bool:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, Case
+from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, SECOND_ORDER, Case
 from layerdiff.cases.model.dtypes import FLOATS, INTEGER, PRECISIONS, SINGLE
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import DTYPE, PRECISION, Condition
 
 from . import edits
-from .facts import GIVEN, MIXED_DTYPES, MIXED_PRECISION, SET, UNWANTED, WANTED, beside
+from .facts import GIVEN, MIXED_DTYPES, MIXED_PRECISION, SET, UNEQUAL, UNWANTED, WANTED, beside, numbers_in
 from .prober import Prober
 
 
@@ -87,10 +90,32 @@ def of_arguments(needs: Needs) -> None:
     for name, value in needs.case.options.items():
         if op.definition.options.get(name, REQUIRED) is not REQUIRED:
             word = repr(value) if isinstance(value, str | bool) else SET
+            if edits.fitted(op, edits.without(needs.case, name)) is None:  # as when only padding lets a window fit
+                roomy = (case for case in edits.grown(op, needs.case) if edits.fitted(op, edits.without(case, name)))
+                needs.adopts(next(roomy, None))
             needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"option {name}", word)
+        if name in needs.case.options:
+            _of_numbers(needs, name, value)
     for name in list(needs.case.tensors):
         if not op.definition.tensors[name]:
             needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"tensor {name}", GIVEN)
+
+
+def _of_numbers(needs: Needs, name: str, value: Any) -> None:
+    """Whether an option must be negative, or differ between the axes."""
+
+    def passes_with(change: Callable[[float], float]) -> bool:
+        def changed(part: Any) -> Any:
+            return type(part)(map(changed, part)) if isinstance(part, tuple | list) else part and change(part)
+
+        other = replace(needs.case, options={**needs.case.options, name: changed(value)})
+        return needs.prober.shows(edits.fitted(needs.op, other)) is False
+
+    numbers, fact = numbers_in(value), f"option {name}"
+    if min(numbers, default=0) < 0 and passes_with(abs):
+        needs.add(Condition(fact, most=-1 if type(numbers[0]) is int else 0), proven=False)
+    elif len(set(numbers)) > 1 and min(numbers) > 0 and passes_with(lambda _: max(numbers)):
+        needs.add(Condition(fact, (UNEQUAL,)), proven=False)
 
 
 def of_gradients(needs: Needs) -> None:
@@ -114,8 +139,33 @@ def of_gradients(needs: Needs) -> None:
             needs.add(Condition(f"gradient of {name}", (WANTED,)))
 
 
-def in_other_layouts(needs: Needs) -> None:
-    """Those that fail too will widen the condition."""
+def of_shapes(needs: Needs) -> None:
+    """An exception often comes from two lengths that the api takes to be equal."""
+    for (one, a), (other, b) in itertools.combinations(needs.case.tensors.items(), 2):
+        for axis in range(-len(a.shape), 0) if len(a.shape) == len(b.shape) else ():
+            shape, like = list(b.shape), needs.case.tensors[other].shape
+            shape[axis] = a.shape[axis]
+            alike = {
+                k: edits.reshaped(x, tuple(shape))
+                for k, x in needs.case.tensors.items()
+                if x.shape == like and k != one
+            }
+            if (
+                tuple(shape) != like
+                and needs.prober.shows(edits.fitted(needs.op, edits.with_specs(needs.case, alike))) is False
+            ):
+                needs.add(Condition(f"shapes of {one} and {other}", (f"axis {axis}",)), proven=False)
+                return
+
+
+def in_other_ways(needs: Needs) -> None:
+    """Other kinds of second derivative, of vmap and of layout. Those that fail too widen their condition."""
+    if needs.case.derivative in SECOND_ORDER:
+        (other,) = set(SECOND_ORDER) - {needs.case.derivative}
+        if needs.prober.shows(replace(needs.case, derivative=other)) is False:
+            needs.add(Condition("derivative", (needs.case.derivative,)), proven=False)
+    if "call" in needs.proven and needs.case.way.startswith("vmap"):
+        needs.prober.shows(replace(needs.case, way="vmap_last" if needs.case.way == "vmap" else "vmap"))
     for name, spec in edits.named(needs.case).items():
         if f"layout of {name}" in needs.proven:
             for layout in (layout for layout, rank in LAYOUTS.items() if len(spec.shape) >= rank):

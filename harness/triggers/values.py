@@ -42,14 +42,6 @@ def of_values(needs: Needs) -> list[str]:
     return mattering
 
 
-def enlarged(case: Case) -> Case:
-    """With its first tensor as large as ordinary input can be."""
-    name, spec = next(iter(case.tensors.items()))
-    values = spec.values().astype(float)
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-    return edits.with_specs(case, {name: edits.holding(spec, values * (0.9 * ORDINARY / largest))})
-
-
 class _Tensor:
     def __init__(self, needs: Needs, name: str) -> None:
         self.needs, self.name, self.spec = needs, name, needs.case.tensors[name]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from layerdiff.reports.model.causes import Cause
-from layerdiff.reports.model.defect import Defect, Impact, Member, defect_id
+from layerdiff.reports.model.defect import Defect, Impact, Member, defect_id, stem
 from layerdiff.reports.model.finding import ORIGINS, Finding, urgency
 from layerdiff.reports.model.measure import NON_FINITE, NUMERIC, RAISES
 from layerdiff.reports.model.text import one_line
@@ -86,7 +86,7 @@ def _defect(identity: str, members: list[Member]) -> Defect:
     known = members[0].status == "known"
     return Defect(
         id=identity,
-        title=_title(worst),
+        title=_title(worst) + _further(worst, every("op")),
         adapter=min(every("adapter"), key=lambda adapter: ("-" in adapter, adapter)),
         impact=str(impact_of(worst)),
         severity=worst.finding.severity,
@@ -108,6 +108,12 @@ def _defect(identity: str, members: list[Member]) -> Defect:
         link=next((member.witness.link for member in members if member.witness.link), ""),
         members=tuple(members),
     )
+
+
+def _further(member: Member, ops: Sequence[str]) -> str:
+    others = list(dict.fromkeys(stem(op) for op in ops if stem(op) != stem(member.finding.op)))
+    named = others if len(others) <= 3 else [*others[:2], f"{len(others) - 2} more ops"]
+    return f"; also {', '.join(named)}" if others else ""
 
 
 def _title(member: Member) -> str:

@@ -143,9 +143,10 @@ def known_but_worse(run: Run) -> list[Finding]:
 
 
 def absent(run: Run, status: str, source: str | None = None) -> list[Absence]:
-    """One for each target, id and case, though both sources have it."""
-    own = (one for one in run.absent if one.status == status and source in (None, one.source))
-    return list({(one.target, one.id, one.case): one for one in reversed(list(own))}.values())[::-1]
+    """A witness that both sources have is listed as the known file's."""
+    own = [one for one in run.absent if one.status == status and source in (None, one.source)]
+    filed = {(one.target, one.case) for one in own if one.source == "known"}
+    return [one for one in own if one.source == "known" or (one.target, one.case) not in filed]
 
 
 def absence_line(one: Absence) -> str:
@@ -203,8 +204,8 @@ def _replayed(run: Run) -> str:
 
 def tidied(run: Run) -> Run:
     """Of runs that were joined: what one of them left to another is not "not run"."""
-    tried = {(target, one.id, one.case) for one in run.rechecks for target in (one.target, "")}
-    left = (one for one in run.absent if one.status != "not run" or (one.target, one.id, one.case) not in tried)
+    tried = {(target, one.case) for one in run.rechecks for target in (one.target, "")}
+    left = (one for one in run.absent if one.status != "not run" or (one.target, one.case) not in tried)
     return replace(
         run,
         absent=tuple(dict.fromkeys(left)),

@@ -43,7 +43,7 @@ _SPELT = {
     "no_grad": "without gradients",
     "backward_twice": "with a second backward pass",
     "inplace_output": "with its output changed in place",
-    "vmap": "under vmap",
+    "vmap": "under vmap over a first axis",
     "vmap_last": "under vmap over a last axis",
     "channels_last": "channels-last",
     "channels_last_strict": "strictly channels-last",
@@ -57,12 +57,13 @@ def in_words(clauses: Sequence[Clause]) -> str:
     major = [clause for clause in clauses if not clause.words_of(SEVERITY)]
     phrases = list(dict.fromkeys(map(_clause, major or clauses)))
     more = [f"{len(phrases) - _SHOWN} more"] if len(phrases) > _SHOWN else []
-    return "; or ".join(phrases[:_SHOWN] + more)
+    unprobed = all(clause.fails not in _HOW_OFTEN for clause in major or clauses)
+    return "; or ".join(phrases[:_SHOWN] + more) + (" (not probed further)" if unprobed else "")
 
 
 def _clause(clause: Clause) -> str:
     text = ", ".join(_condition(one) for one in clause.conditions if one.fact not in OF_THE_FAILURE)
-    return text + _HOW_OFTEN.get(clause.fails, " (not probed further)")
+    return text + _HOW_OFTEN.get(clause.fails, "")
 
 
 def _condition(condition: Condition) -> str:
@@ -75,6 +76,8 @@ def _condition(condition: Condition) -> str:
         rest_of_them = [word for word in words if word not in FLOATS]
         floats = [dtype for dtype in FLOATS if dtype in words]
         return _either([*(["any float"] if len(floats) == len(FLOATS) else floats), *rest_of_them])
+    if {"vmap", "vmap_last"} == set(condition.among):
+        return "called under vmap"
     if condition.fact == STAGE:
         return _either([_STAGES.get(word, word) for word in words])
     if condition.fact == INPUT:

@@ -68,8 +68,10 @@ class Clause:
     def widened(self, other: Clause) -> Clause | None:
         """One clause for both, if they speak of the same facts and differ little."""
         theirs = other.by_fact
-        if theirs.keys() != self.by_fact.keys() or UNPROBED in (self.fails, other.fails):
+        if theirs.keys() != self.by_fact.keys() or (self.fails == UNPROBED) != (other.fails == UNPROBED):
             return None
+        if self.fails == UNPROBED and sum(own != theirs[own.fact] for own in self.conditions) > 1:
+            return None  # nothing says that the differences can be mixed
         if not all(own.is_near(theirs[own.fact]) for own in self.conditions):
             return None
         conditions = tuple(own.widened(theirs[own.fact]) for own in self.conditions)

@@ -1,0 +1,1 @@
+"""Whether the triggers that a run states hold on fresh cases."""
