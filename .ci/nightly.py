@@ -35,7 +35,17 @@ OTHER_SECONDS = 30
 def run(environment: str, *more: str) -> list[str]:
     framework, _, mode = environment.split("-")
     out = RUNS / NIGHT / environment
-    arguments = ["run", "--target", f"{framework}:{mode}", "--seed", NIGHT, "--out", str(out), "--fail-on", "major"]
+    arguments = [
+        "run",
+        "--target",
+        f"{framework}:{mode}",
+        "--seed",
+        NIGHT,
+        "--out",
+        str(out),
+        "--fail-on",
+        "regression",
+    ]
     arguments += ["--known", KNOWN]
     ops = share(f"{framework}:{mode}", more)
     arguments += [word for op in ops for word in ("--op", op)]

@@ -102,7 +102,8 @@ def test_accept_tries_witnesses_on_other_targets(home):
     (folder / "both" / "findings.json").write_text(json.dumps(document))
     cli("accept", "both", "--known", "both.toml", "--other-targets", "--config", "old.toml")
     entries = known_file.read(folder / "both.toml").entries
-    assert {entry.measure.symptom for entry in entries if entry.op == "relu"} >= {"wrong number", "NaN or inf"}
+    clauses = (clause for entry in entries if entry.op == "relu" for clause in entry.trigger)
+    assert {word for clause in clauses for word in clause.words_of("symptom")} >= {"wrong number", "NaN or inf"}
 
 
 def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):
@@ -114,3 +115,27 @@ def test_a_run_with_a_baseline_fails_on_what_is_new_alone(home):
     assert 0 < text.index("relu6") < text.index("## Fixed") < text.index("tanh")
     assert "toy 1 -&gt; 2" in (folder / "later" / "report.html").read_text()
     assert "Fixed" in cli("diff", "old", "later", release="1")
+
+
+def test_only_what_may_have_broken_is_red_for_a_regression_and_it_stays_red(home):
+    folder, cli = home
+    sound = ("run", "--target", "toy", "--op", "relu6", "--dtype", "f32", "--cases", "8")
+    gated = ("run", "--target", "toy", "--dtype", "f32", "--cases", "8", "--known", "1.toml", "--fail-on", "regression")
+
+    def origins(name):
+        return {
+            (d["ops"][0], d["origin"])
+            for d in json.loads((folder / name / "findings.json").read_text())["defects"]
+            if d["severity"] == "major"
+        }
+
+    cli(*sound, "--out", "first", release="1")
+    cli("accept", "first", "--known", "1.toml", release="1")
+    assert "newly found" in cli(*gated, "--op", "softsign", "--out", "deeper", release="1")
+    changed = (*gated, "--op", "softsign", "--op", "relu6")
+    assert "the build has changed" in cli(*changed, "--out", "upgraded", status=1)
+    assert origins("upgraded") == {("relu6", "regression"), ("softsign", "undecided")}
+    cli(*changed, "--seed", "1", "--baseline", "upgraded", "--out", "next", status=1)
+    assert origins("next") >= {("relu6", "regression"), ("softsign", "undecided")}
+    cli("accept", "next", "--known", "1.toml")
+    cli(*changed, "--seed", "2", "--baseline", "next", "--out", "accepted")

@@ -1,0 +1,1 @@
+"""Whether a nightly with the shipped known file is red when something broke, and only then."""
