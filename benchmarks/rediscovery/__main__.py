@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from layerdiff.reports.store.folder import FINDINGS, JOURNAL
-from upstream.catalogue import Sought, load
+from rediscovery.sought import Sought, load
 
 GOAL = 0.9  # of the defects
 INTERRUPTED = 130
@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the runs in this folder, and read those that are in it")
     args = parser.parse_args()
-    defects = {d.id: d.sought for d in load() if d.sought and any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
+    defects = {d.id: d for d in load() if any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
     if not defects:
         parser.error("--defects selects nothing")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or, started in the background, its runs would ignore it

@@ -1,48 +1,24 @@
-"""Read the catalogue. defects/README.md describes its fields."""
+"""The confirmed defects, which are the `notes` of known-findings.toml. docs/development.md describes their fields."""
 
-import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import cattrs
 
 from layerdiff.known.entry import within
 
 ROOT = Path(__file__).parents[2]
+KNOWN = ROOT / "known-findings.toml"
 
 
 @dataclass(frozen=True)
 class Repro:
     case: str
     target: str
-
-
-@dataclass(frozen=True)
-class Sought:
-    target: str
-    op: str
-    api: str
-    dtype: str
-    stage: str
-    message: str
-    inputs: str = ""
-
-    def matches(self, message: str, inputs: str) -> bool:
-        return bool(re.search(self.message, message) and re.search(self.inputs, inputs, re.DOTALL))
-
-    def witness(self, findings: Iterable[Mapping[str, Any]]) -> Mapping[str, Any] | None:
-        """The first that shows this very defect, among the findings of a findings.json."""
-        for finding in findings:
-            if all(finding[name] == getattr(self, name) for name in ("op", "api", "dtype", "stage")):
-                for cause in finding["causes"]:
-                    if self.matches(cause["message"], cause["inputs"]):
-                        return dict(cause)
-        return None
 
 
 @dataclass(frozen=True)
@@ -60,20 +36,12 @@ class Excuse:
 
 
 @dataclass(frozen=True)
-class Defect:
-    id: str
-    file: str
+class Confirmed:
+    name: str
     about: str
     versions: dict[str, str]
-    link: str = ""
     repro: Repro | None = None
-    sought: Sought | None = None
     excuse: tuple[Excuse, ...] = ()
-
-    @property
-    def address(self) -> str:
-        """As an entry of the known findings links to it."""
-        return f"defects/{self.file}#{self.id}"
 
     def holds_for(self, versions: Mapping[str, str]) -> bool:
         """One defect may reach several adapters, so only the packages that this target has are compared."""
@@ -82,13 +50,11 @@ class Defect:
 
 
 @cache
-def load() -> tuple[Defect, ...]:
+def load() -> tuple[Confirmed, ...]:
     converter = cattrs.Converter(forbid_extra_keys=True)
-    return tuple(
-        converter.structure({**entry, "file": path.name}, Defect)
-        for path in sorted((ROOT / "defects").glob("*.toml"))
-        for entry in tomllib.loads(path.read_text("utf-8"))["defect"]
-    )
+    entries = tomllib.loads(KNOWN.read_text("utf-8"))["defect"]
+    notes = ({"about": entry["reason"], **note} for entry in entries for note in entry.get("notes", ()))
+    return tuple(sorted((converter.structure(note, Confirmed) for note in notes), key=lambda defect: defect.name))
 
 
 def is_excused(versions: Mapping[str, str], adapter: str, op: str, api: str, dtype: str) -> bool:

@@ -1,9 +1,9 @@
-"""Write docs/defects.md from the catalogue."""
+"""Write docs/defects.md from the confirmed defects."""
 
 from collections.abc import Iterable
 from itertools import groupby
 
-from upstream.catalogue import ROOT, Defect
+from upstream.catalogue import ROOT, Confirmed
 
 PAGE = ROOT / "docs" / "defects.md"
 _INTRODUCTION = """\
@@ -14,14 +14,18 @@ script that uses only the framework. The choice and the descriptions are model-l
 known upstream. Add `--script` to a command to get a program that you can paste into a bug report.
 
 They were seen on x86-64 with AVX-512, and other processors get other kernels. This page is written from the
-[catalogue of defects](../defects/README.md), which also has lesser ones.
+[shipped known file](../known-findings.toml), which also has the lesser ones, and their triggers.
 """
 
 
-def page(defects: Iterable[Defect]) -> str:
+def _framework(defect: Confirmed) -> str:
+    return defect.repro.target.partition(":")[0] if defect.repro else ""
+
+
+def page(defects: Iterable[Confirmed]) -> str:
     parts = [_INTRODUCTION]
-    by_file = groupby((defect for defect in defects if defect.repro), lambda defect: defect.file)
-    for serious in sorted((list(own) for _, own in by_file), key=len, reverse=True):
+    by_framework = groupby(sorted((defect for defect in defects if defect.repro), key=_framework), _framework)
+    for serious in sorted((list(own) for _, own in by_framework), key=len, reverse=True):
         releases = dict.fromkeys(
             f"{name} {allowed.removeprefix('==')}" for d in serious for name, allowed in d.versions.items()
         )

@@ -72,7 +72,8 @@ class Reporter:
     def explain_now(self, failure: Failure) -> None:
         """Ahead of the report, so that the search can keep away from its trigger."""
         for group in self._grouped([([failure], 0)]):
-            self._new(group, "firm", sure=True, others=())
+            if not self._earlier(group):
+                self._new(group, "firm", sure=True, others=())
 
     def report(self, failures: Failures, others: Sequence[Subject], judged: int) -> tuple[list[Finding], list[Scene]]:
         """All findings so far, and the scenes of the witnesses that these failures have added."""

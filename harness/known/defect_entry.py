@@ -66,6 +66,11 @@ class DefectEntry:
         }
 
 
+def is_remark(table: Table) -> bool:
+    """Whether it has only the user's own words, and so covers nothing."""
+    return table.only(_KEYS).raw("notes") is not None and not any(map(table.raw, ("on", "trigger", "witness")))
+
+
 def read(table: Table) -> tuple[DefectEntry, list[KnownPasses]]:
     """With its guards."""
     defect, reason = fields.identity(table.only(_KEYS), "defect"), table.require("reason", str)

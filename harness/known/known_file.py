@@ -40,7 +40,7 @@ def source(file: TomlFile) -> Source:
     if stray := next((key for key in top.entries if key.lower() in _FINDING_KEYS), None):
         raise top.error(stray, f"belongs to an entry. Head each with [[{FINDINGS}]] or [[{DEFECTS}]].")
     top.only(("format", *TABLES))
-    defects = [defect_entry.read(table) for table in top.tables(DEFECTS)]
+    defects = [defect_entry.read(table) for table in top.tables(DEFECTS) if not defect_entry.is_remark(table)]
     entries = (*(own.entry for own, _ in defects), *map(finding, top.tables(FINDINGS)))
     kept = [one for _, guards in defects for one in guards] + [one for t in top.tables(PASSED) for one in passed(t)]
     return Source("known", file.path.name, entries, kept=tuple(kept), builds=tuple(map(build, top.tables(BUILDS))))

@@ -23,7 +23,8 @@ from layerdiff.reports.model.text import one_line, printable
 from layerdiff.reports.store.atomic_write import write_atomically
 
 from . import known_file
-from .known_file import FORMAT, TABLES
+from .defect_entry import is_remark
+from .known_file import DEFECTS, FORMAT, TABLES
 from .source import Source
 
 _ONE_A_LINE = "trigger"
@@ -47,7 +48,8 @@ class KnownText:
 
     def tables(self, name: str) -> list[tuple[Section, Table]]:
         own = (section for section in self._sections if section.name == name)
-        return [(section, replace(self._file, text=section.text).table().tables(name)[0]) for section in own]
+        tables = ((section, replace(self._file, text=section.text).table().tables(name)[0]) for section in own)
+        return [(section, table) for section, table in tables if not (name == DEFECTS and is_remark(table))]
 
     def add(self, name: str, fields: Mapping[str, Any]) -> Section:
         """After the last of its kind, or else before the kinds that come later."""

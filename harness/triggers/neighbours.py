@@ -82,7 +82,7 @@ class Neighbours:
         pins = Pins(options, {leader: self._shape(spec.shape)} if random.random() < 0.7 or spec.size > 200 else {})
         try:
             signature = outline(build(request, pins, lambda name, count: random.randrange(count), {}))
-        except (Discard, IndexError):  # a pinned option may not fit the rank
+        except (Discard, LookupError, TypeError, ValueError, ArithmeticError):  # what is pinned may not fit the rest
             return None
         if sum(math.prod(slot.shape) for slot in signature.slots) > LARGEST:
             return None

@@ -19,7 +19,7 @@ from .facts import Facts
 
 WORK, CALL = 60_000, 150  # in the unit of `Bounds.work`: in all, and for one small case
 COMPILATIONS, SLOW_COMPILATIONS = 12, 4
-RESTARTS = 4  # of a worker, for a case that kills it
+RESTARTS = 5  # of a worker, for a case that kills it
 
 
 @dataclass(frozen=True)

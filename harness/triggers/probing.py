@@ -48,7 +48,7 @@ def probed(
 ) -> Probed:
     """`passed` are cases that have agreed, and so can refute a trigger at no cost."""
     prober = Prober(subject, filled, mismatch, erratic=erratic)
-    needs = Needs(prober, filled.case)
+    needs, fatal = Needs(prober, filled.case), mismatch.symptom.has(Sign.FATAL)
     if needs_way:
         needs.add(Condition("call", (filled.case.way,)))
     # The order is that of importance for the defect's identity, since the budget may end anywhere.
@@ -65,8 +65,8 @@ def probed(
         structure.of_shapes(needs)
     structure.of_gradients(needs)
     # In a long sum the number of terms and their size make up for each other, so no limit holds for the size alone.
-    mattering = list(named(needs.case)) if long_sum or mismatch.symptom.has(Sign.FATAL) else values.of_values(needs)
-    for dtype in FLOATS if DTYPE not in needs.proven else ():
+    mattering = list(named(needs.case)) if long_sum or fatal else values.of_values(needs)
+    for dtype in () if DTYPE in needs.proven or fatal else FLOATS:  # the few restarts are kept for fresh cases
         prober.shows(in_dtype(filled.op, needs.case, dtype))
     structure.in_other_ways(needs)
     neighbours = Neighbours(needs, mattering)
@@ -78,9 +78,12 @@ def probed(
     failing = [trial.facts for trial in prober.trials if trial.shown and trial.facts.meet(clause)]
     clause = Clause(tuple({one.fact: one for one in (*clause.conditions, *refined(sample, failing))}.values()))
     passing = [*(trial.facts for trial in prober.trials if not trial.shown), *map(prober.facts, passed)]
-    clause = replace(clause, fails=SOMETIMES if any(facts.meet(clause) for facts in passing) else ALWAYS)
+    # A search keeps away from what always crashes, so that must have been seen on fresh cases.
+    doubtful = any(facts.meet(clause) for facts in passing) or (fatal and len(sample) < 2)
+    clause = replace(clause, fails=SOMETIMES if doubtful else ALWAYS)
     guards = tuple(_guards(prober.trials, clause))[: DEAR_GUARDS if subject.compiles else GUARDS]
     reach = max(reach_of(trial.shown) for trial in prober.trials if trial.shown)
+    simplest = simplest if prober.facts(simplest).meet(clause) else filled.case
     return Probed(clause, frozenset(needs.proven), long_sum, simplest, guards, reach)
 
 

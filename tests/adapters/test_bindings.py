@@ -71,7 +71,7 @@ def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
 @pytest.mark.parametrize(
     ("adapter", "defect", "excuse"),
     [
-        pytest.param(adapter, defect, excuse, marks=pytest.mark.xdist_group(adapter), id=f"{adapter}-{defect.id}")
+        pytest.param(adapter, defect, excuse, marks=pytest.mark.xdist_group(adapter), id=f"{adapter}-{defect.name}")
         for adapter in ADAPTERS
         for defect, excuse in EXCUSES
         if adapter in excuse.adapters
@@ -85,7 +85,7 @@ def test_an_excuse_is_still_needed(worker, plain, adapter, defect, excuse):
         bound = [(op, api) for op, apis in routes(adapter).items() for api in apis]
         covered = [(op, api) for op, api in bound if excuse.covers(adapter, op, api, dtype)]
         shown = (any(faults(own, [filled], api, 1)) for op, api in covered for filled in plain(op, dtype))
-        assert any(shown), f"{defect.id} no longer shows in {dtype}: take it out of defects/{defect.file}"
+        assert any(shown), f"{defect.name} no longer shows in {dtype}: take its excuse out of known-findings.toml"
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)

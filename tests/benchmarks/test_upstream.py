@@ -1,4 +1,4 @@
-"""The catalogue of upstream defects, and the places that it feeds."""
+"""The shipped known file, and the places that it feeds."""
 
 import pytest
 
@@ -7,21 +7,20 @@ from layerdiff.cases.model import ids
 from layerdiff.known import known_file
 from layerdiff.targets.choice import apis
 from layerdiff.targets.names import parse_target
-from upstream.catalogue import ROOT, is_excused, load
+from rediscovery import sought
+from upstream.catalogue import KNOWN, is_excused, load
 from upstream.page import PAGE, page
 
-DEFECTS = {defect.id: defect for defect in load()}
+DEFECTS = {defect.name: defect for defect in load()}
 
 
 def test_ids_are_distinct():
     assert len(DEFECTS) == len(load())
 
 
-@pytest.mark.parametrize("defect", load(), ids=lambda defect: defect.id)
+@pytest.mark.parametrize("defect", load(), ids=lambda defect: defect.name)
 def test_a_defect_names_routes_that_are_bound(defect):
-    assert defect.repro or defect.sought or defect.excuse
-    if sought := defect.sought:
-        assert sought.api in apis(parse_target(sought.target).adapter, sought.op)
+    assert defect.repro or defect.excuse
     if repro := defect.repro:
         assert apis(parse_target(repro.target).adapter, ids.decode(repro.case).op)
     for excuse in defect.excuse:
@@ -42,16 +41,21 @@ def test_the_page_of_serious_defects_is_up_to_date():
     assert PAGE.read_text("utf-8") == page(load()), "run `python -m upstream` in benchmarks/"
 
 
-def test_the_known_findings_link_to_defects_that_exist():
-    links = {entry.link for entry in known_file.read(ROOT / "known-findings.toml").entries}
-    ours = {link for link in links if link.startswith("defects/")}
-    assert ours
-    assert ours <= {defect.address for defect in load()}
+def test_the_shipped_file_has_one_entry_for_a_defect_and_stays_short():
+    entries = known_file.read(KNOWN).entries
+    assert len({entry.defect for entry in entries}) == len(entries) > 100
+    assert all(entry.versions and entry.trigger for entry in entries)
+    assert len(KNOWN.read_text("utf-8").splitlines()) < 4000
+
+
+@pytest.mark.parametrize("wanted", sought.load(), ids=lambda wanted: wanted.id)
+def test_a_sought_defect_names_a_route_that_is_bound(wanted):
+    assert wanted.api in apis(parse_target(wanted.target).adapter, wanted.op)
 
 
 def test_another_fault_of_the_same_function_is_not_the_defect():
-    sought = DEFECTS["torch-gelu-neg-inf"].sought
-    place = {"op": "gelu", "api": sought.api, "dtype": "float32", "stage": "forward"}
+    wanted = next(one for one in sought.load() if one.id == "torch-gelu-neg-inf")
+    place = {"op": "gelu", "api": wanted.api, "dtype": "float32", "stage": "forward"}
     causes = [{"message": f"gelu at x = {x}: got nan", "inputs": ""} for x in ("3e+38", "-inf")]
-    assert sought.witness([place | {"causes": causes}]) == causes[1]
-    assert sought.witness([place | {"causes": causes[:1]}, place | {"stage": "gradient", "causes": causes}]) is None
+    assert wanted.witness([place | {"causes": causes}]) == causes[1]
+    assert wanted.witness([place | {"causes": causes[:1]}, place | {"stage": "gradient", "causes": causes}]) is None
