@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -136,8 +137,12 @@ def _condition(table: Table, key: str) -> Condition:
 
 
 def _written(clause: Clause) -> Iterator[tuple[str, Any]]:
-    for one in clause.conditions:
+    for one in (one for one in clause.conditions if one.among or any(map(math.isfinite, one.span))):
         words = one.among[0] if len(one.among) == 1 else one.among
-        yield one.fact, words or {"least": one.least, "most": one.most}
+        yield (
+            one.fact,
+            words
+            or {key: limit for key, limit in zip(("least", "most"), one.span, strict=True) if math.isfinite(limit)},
+        )
     if clause.fails != UNPROBED:
         yield "fails", clause.fails

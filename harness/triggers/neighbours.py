@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
+import numpy as np
+
 from layerdiff.cases.declare.draw import Discard, Narrowing, Pins, Regime, Shape
 from layerdiff.cases.generate.signature import Request, build, outline
 from layerdiff.cases.generate.themes import dress
@@ -139,6 +141,6 @@ def _shared(failing: Sequence[Facts]) -> Iterator[Condition]:
         for word in sorted(frozenset.intersection(*(one[fact].words for one in failing))):
             yield Condition(fact, (word,))
     for fact in (fact for fact in facts if not fact.startswith("values")):
-        if all(one[fact].numbers.size for one in failing):
+        if all(one[fact].numbers.size and np.isfinite(one[fact].numbers).all() for one in failing):
             yield Condition(fact, least=float(min(one[fact].numbers.max() for one in failing)))
             yield Condition(fact, most=float(max(one[fact].numbers.min() for one in failing)))

@@ -31,7 +31,8 @@ GUARDS, DEAR_GUARDS = 4, 2
 class Probed:
     clause: Clause
     proven: frozenset[str]  # the facts without which the witness was seen to pass
-    long_sum: bool  # whether it needs a long axis, even with large values
+    long_sum: bool | None  # whether it needs a long axis, even with large values. None if that could not be tried.
+    plain: bool  # whether it shows on values of unit size
     simplest: Case  # that shows the fault as clearly as the witness
     guards: tuple[Case, ...]
     reach: float  # the largest error of any probe
@@ -61,11 +62,11 @@ def probed(
     sizes.of_sizes(needs)
     simplest = _simplest(prober, needs)
     long_sum = of_values and sizes.is_long_sum(needs)
-    if not of_values:
+    if not of_values and not any(fact.startswith("option") for fact in needs.conditions):
         structure.of_shapes(needs)
     structure.of_gradients(needs)
     # In a long sum the number of terms and their size make up for each other, so no limit holds for the size alone.
-    mattering = list(named(needs.case)) if long_sum or fatal else values.of_values(needs)
+    mattering, plain = (list(named(needs.case)), False) if long_sum or fatal else values.of_values(needs)
     for dtype in () if DTYPE in needs.proven or fatal else FLOATS:  # the few restarts are kept for fresh cases
         prober.shows(in_dtype(filled.op, needs.case, dtype))
     structure.in_other_ways(needs)
@@ -84,7 +85,7 @@ def probed(
     guards = tuple(_guards(prober.trials, clause))[: DEAR_GUARDS if subject.compiles else GUARDS]
     reach = max(reach_of(trial.shown) for trial in prober.trials if trial.shown)
     simplest = simplest if prober.facts(simplest).meet(clause) else filled.case
-    return Probed(clause, frozenset(needs.proven), long_sum, simplest, guards, reach)
+    return Probed(clause, frozenset(needs.proven), long_sum, plain, simplest, guards, reach)
 
 
 def _simplest(prober: Prober, needs: Needs) -> Case:
@@ -131,7 +132,8 @@ def _widened(condition: Condition, facts: Facts) -> Condition | None:
     if not numbers.size:
         return None
     nearest = float(numbers[np.argmin(np.abs(numbers - np.clip(numbers, *condition.span)))])
-    return condition.widened(Condition(condition.fact, least=nearest, most=nearest))
+    wider = condition.widened(Condition(condition.fact, least=nearest, most=nearest))
+    return None if wider == Condition(condition.fact) else wider
 
 
 def _guards(trials: Sequence[Trial], clause: Clause) -> Iterator[Case]:

@@ -34,7 +34,7 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
         return _root(Cause.INTEGER_TRUNCATION, op)
     if not of_values:
         return _root(cause, op)
-    cause = _of_values(mismatch, cause, probed)
+    cause = _of_values(op, mismatch, cause, probed)
     arguments = sorted(fact.partition(" ")[2] for fact in probed.proven if fact.startswith(("option ", "tensor ")))
     if cause == Cause.WRONG_FORMULA and arguments:  # so one trigger joins its stages
         return _root(cause, op, ", ".join(arguments))
@@ -55,23 +55,26 @@ def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     return _root(cause, op)
 
 
-def _of_values(mismatch: Mismatch, cause: str, probed: Probed) -> str:
+def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
     kinds, traits = {fact.partition(" ")[0] for fact in probed.proven}, shared_traits(cause)
     if "layout" in kinds and "call" not in kinds:
         return Cause.MEMORY_LAYOUT
-    if "gap" in kinds and mismatch.stage != "forward":
-        return Cause.TIE_OR_KINK
     rounding = Trait.ROUNDING in traits and cause != Cause.FLOAT32_PRECISION
-    if (rounding or cause == Cause.ALL_ZEROS or "call" in kinds) and probed.long_sum:
+    by_size = rounding or cause == Cause.ALL_ZEROS or "call" in kinds
+    if by_size and (cause == Cause.NARROW_ACCUMULATOR if probed.long_sum is None else probed.long_sum):
         return Cause.NARROW_ACCUMULATOR
     if not (rounding or Trait.FORMULA in traits):
         return cause
-    if stored_symptom(mismatch) == NON_FINITE and rounding:
-        large = any(one.fact.startswith(("sizes", "values")) and not one.among for one in probed.clause.conditions)
-        return Cause.OVERFLOW if large or cause == Cause.OVERFLOW else Cause.NAN_OR_INF
-    if "spread" in kinds or cause in (Cause.CANCELLATION, Cause.NARROW_ACCUMULATOR):
-        return Cause.CANCELLATION
-    return cause if cause == Cause.OVERFLOW else Cause.WRONG_FORMULA
+    if op.ties and mismatch.stage != "forward" and not probed.plain:
+        return Cause.TIE_OR_KINK
+    if probed.plain and (cause == Cause.WRONG_IN_THIS_DTYPE or not rounding or kinds & {"option", "tensor"}):
+        return Cause.WRONG_FORMULA
+    if stored_symptom(mismatch) == NON_FINITE:  # either at a special point such as 0, or at the end of the range
+        special = any(one.among and one.fact.startswith("values") for one in probed.clause.conditions)
+        return Cause.NAN_OR_INF if special and cause != Cause.OVERFLOW else Cause.OVERFLOW
+    if cause == Cause.OVERFLOW and "spread" not in kinds:
+        return cause
+    return Cause.CANCELLATION if rounding or "spread" in kinds else Cause.WRONG_FORMULA
 
 
 def _root(cause: str, op: Op, particulars: str = "") -> str:

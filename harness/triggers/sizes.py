@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from layerdiff.cases.generate.smaller import READABLE
-from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
 from layerdiff.reference.definition import REQUIRED
@@ -39,18 +39,26 @@ def of_sizes(needs: Needs) -> None:
         _bisect(needs, needed[0], alone=len(needed) == 1)
 
 
-def is_long_sum(needs: Needs) -> bool:
+def is_long_sum(needs: Needs) -> bool | None:
     """Whether a short case is right even with large values, so that it is the number of terms that does the harm."""
     if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
         return False
-    if (short := edits.capped(needs.op, needs.case, SHORT)) is None or short.size == needs.case.size:
-        return short is None
-    name, spec = next(iter(short.tensors.items()))
+    if (short := edits.capped(needs.op, needs.case, SHORT)) is None:
+        return None
+    free = (name for name, spec in short.tensors.items() if spec.dtype in PRECISIONS)
+    bound = {*needs.op.domains_in(short), *needs.op.constant}
+    # Each tensor gets another sign, or a difference of two would stay small.
+    scaled = enumerate(name for name in free if name not in bound)
+    large = edits.with_specs(short, {name: _enlarged(short.tensors[name], (-1) ** n) for n, name in scaled})
+    first = edits.with_specs(short, dict(list(large.tensors.items())[:1]))
+    # A large one is another way to the fault, and must not widen this one's trigger.
+    return not needs.prober.shows(short) and not any(needs.prober.shows(one, aside=True) for one in (first, large))
+
+
+def _enlarged(spec: TensorSpec, sign: int) -> TensorSpec:
     values = spec.values().astype(float)
     largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-    large = edits.with_specs(short, {name: edits.holding(spec, values * max(LARGE_VALUE / largest, 1))})
-    # The large one is another way to the fault, and must not widen this one's trigger.
-    return not needs.prober.shows(short) and not needs.prober.shows(large, aside=True)
+    return edits.holding(spec, values * sign * max(LARGE_VALUE / largest, 1))
 
 
 def _bisect(needs: Needs, length: int, *, alone: bool) -> None:

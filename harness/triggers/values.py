@@ -23,15 +23,16 @@ STEPS = 8  # by which it then closes in
 MOST = 2  # tensors that are looked into
 
 
-def of_values(needs: Needs) -> list[str]:
-    """Returns the tensors whose values matter."""
+def of_values(needs: Needs) -> tuple[list[str], bool]:
+    """Returns the tensors whose values matter, and whether plain values show the fault at least half of the time."""
     prober, filled = needs.prober, FilledCase(needs.op, needs.case)
     seeds = range(2 if needs.case.size > FEW_ELEMENTS else 4)
     plain = [edits.named(redrawn(filled, (-1) ** seed, seed)) for seed in seeds]
-    if all(prober.shows(edits.with_specs(needs.case, specs)) for specs in plain):
+    shown = [bool(prober.shows(edits.with_specs(needs.case, specs))) for specs in plain]
+    if all(shown):
         if needs.op.family == "activation":  # plain values reach only one of its branches
             _Tensor(needs, next(iter(needs.case.tensors))).look_into()
-        return [fact.partition(" of ")[2] for fact in needs.conditions if fact.startswith(OF_VALUES)]
+        return [fact.partition(" of ")[2] for fact in needs.conditions if fact.startswith(OF_VALUES)], True
     mattering = []
     for name, spec in reversed(edits.named(needs.case).items()):
         others = [edits.with_specs(needs.case, {name: specs[name]}) for specs in plain[:3]]
@@ -39,7 +40,7 @@ def of_values(needs: Needs) -> list[str]:
             mattering.append(name)
     for name in [name for name in reversed(mattering) if name in needs.case.tensors][:MOST]:
         _Tensor(needs, name).look_into()
-    return mattering
+    return mattering, 2 * sum(shown) >= len(shown)
 
 
 class _Tensor:
