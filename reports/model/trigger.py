@@ -70,8 +70,9 @@ class Clause:
         theirs = other.by_fact
         if theirs.keys() != self.by_fact.keys() or (self.fails == UNPROBED) != (other.fails == UNPROBED):
             return None
-        if self.fails == UNPROBED and sum(own != theirs[own.fact] for own in self.conditions) > 1:
-            return None  # nothing says that the differences can be mixed
+        differences = sum(own != theirs[own.fact] for own in self.conditions)
+        if self.fails == UNPROBED and differences > 1 and not self.words_of(INPUT):
+            return None  # nothing says that they can be mixed. Among minor faults that does no harm.
         if not all(own.is_near(theirs[own.fact]) for own in self.conditions):
             return None
         conditions = tuple(own.widened(theirs[own.fact]) for own in self.conditions)
