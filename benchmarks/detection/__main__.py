@@ -6,6 +6,7 @@ import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,11 @@ from detection.kernel import FRAMEWORKS, Kernel, load
 
 
 def spread(work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
-    """Results in order. A fresh process for every few tasks keeps jax's caches small."""
-    # Not ProcessPoolExecutor: in Python 3.11 it hangs when it has to replace a process.
-    with multiprocessing.get_context("spawn").Pool(jobs, maxtasksperchild=60) as pool:
-        for result in [pool.apply_async(work, task) for task in tasks]:
-            yield result.get()
+    """Results in order. Raises BrokenProcessPool if a worker dies."""
+    # Fresh processes keep jax's caches small. Not `max_tasks_per_child`, with which Python 3.11 hangs.
+    for start in range(0, len(tasks), 60 * jobs):
+        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+            yield from pool.map(work, *zip(*tasks[start : start + 60 * jobs], strict=True))
 
 
 def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:

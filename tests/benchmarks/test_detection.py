@@ -1,8 +1,12 @@
 """A quick part of the detection benchmark: one fault of each of several kinds, and its sound twin."""
 
+import os
+from concurrent.futures.process import BrokenProcessPool
+
 import pytest
 
 from detection import trials
+from detection.__main__ import spread
 
 FAULTS = [
     "torch.rms_norm_fused.dweight_subtle",
@@ -24,3 +28,9 @@ def test_faults_are_caught_and_their_twins_pass(twin):
     sound, verdicts = trials.family(twin, [name for name in FAULTS if name.startswith(twin)], seed=0)
     assert sound.majors == []
     assert [name for name, (caught, _) in verdicts.items() if not caught] == []
+
+
+def test_a_worker_that_dies_stops_the_benchmark():
+    assert list(spread(pow, [(2, 3), (3, 2)], 1)) == [8, 9]
+    with pytest.raises(BrokenProcessPool):
+        list(spread(os._exit, [(1,)], 1))
