@@ -25,6 +25,7 @@ from .example import Example
 
 LENGTHS = "lengths"  # the choice that holds those of the free axes
 MODEL_WORK = 40_000_000  # elements that the reference may compute in a case of a model's size
+_MASK = np.float32(values.HIDING * 1e4)  # a Python float would be cast to float16, which it overflows
 _TOO_LARGE = "the case is too large"
 
 
@@ -62,9 +63,9 @@ class Variation:
         masked, largest = [], base.ordinary
         for name, given in varied.items():
             own = given.spec.values()
-            if own.size and own.min() <= values.HIDING * 1e4:
+            if own.size and own.min() <= _MASK:
                 masked.append(name)
-                own = np.where(own <= values.HIDING * 1e4, 0, own)
+                own = np.where(own <= _MASK, 0, own)
             largest = max(largest, float(np.abs(finite(own)).max(initial=0)))
         self.op = replace(
             base,

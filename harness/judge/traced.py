@@ -11,21 +11,24 @@ from typing import Any
 
 import numpy as np
 
+from layerdiff import deadline
 from layerdiff.adapters.call import Observation, Tensor
 from layerdiff.adapters.program import Kind
 from layerdiff.cases.declare.catalogue import Item, Options, Tensors
 from layerdiff.cases.declare.draw import Discard
 from layerdiff.cases.model.case import HUGE
 from layerdiff.cases.model.dtypes import Values
-from layerdiff.numerics.masks import anywhere, finite
+from layerdiff.numerics.masks import anywhere, everywhere, finite
 from layerdiff.numerics.noise import Noisy, plain
 from layerdiff.numerics.replay import NUDGE, Given, Interpreter
 from layerdiff.reference.definition import Function
 
 from .expectation import Answer, Expectation, Results
 from .inputs import Inputs
+from .ties import Picks
 
 JUMP = 1e4 * NUDGE  # of a result's size. A nudge that moves it by less has met no kink.
+SHUFFLES = 8  # each run both ways. The middle one of three tied elements is missed by all with a chance of 3⁻⁸.
 MISFITS = (RuntimeError, IndexError, ValueError)  # how a step refuses other shapes than it was recorded with
 
 
@@ -35,7 +38,7 @@ class TracedExpectation(Expectation):
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.op, self.case, self.precision = inputs, inputs.op, inputs.case, inputs.precision
         self.still = dict.fromkeys(self.op.shown, np.ones((), bool))
-        self.want, self.answers, self.overflows = {}, {}, False
+        self.want, self.answers, self._a_step_overflows = {}, {}, False
         assert self.op.program is not None
         try:
             self.replay: Interpreter = self.op.program(self.case)
@@ -53,7 +56,7 @@ class TracedExpectation(Expectation):
 
     def _exact(self) -> Results:
         try:
-            want, self.overflows = self.replay.exact(self._unmoved)
+            want, self._a_step_overflows = self.replay.exact(self._unmoved)
         except MISFITS:
             if self.replay.program.by_values:
                 raise Discard("it takes other branches in float64 than in the case's dtype") from None
@@ -93,6 +96,21 @@ class TracedExpectation(Expectation):
     @property
     def jumps(self) -> bool:
         return self.replay.picks or self.replay.has(Kind.KINK) or self.replay.program.by_values
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def overflows(self) -> bool:
+        """Whether an overflow spoils the reference's own results. That of exp in 1 / (1 + exp(x)) does not."""
+        if not self._a_step_overflows:
+            return False
+        if any(anywhere(np.isinf(y)) for y in self.want.values()):  # it may have overflowed float64 too
+            return True
+        own, precision = self._disturbed(partial(self.replay.overflowing, self._unmoved)), self.precision
+        for item, want in self.want.items():
+            flushed = np.where(np.abs(want) < precision.tiny, precision.tiny, precision.quantum)
+            if not everywhere(np.abs(own[item] - want) <= precision.eps * np.abs(want) + flushed):
+                return True
+        return False
 
     @cached_property
     def ordinary(self) -> bool:
@@ -183,21 +201,20 @@ class TracedExpectation(Expectation):
             if anywhere(at := jumps(name, other, answer.want)):
                 other = np.where(at, other, answer.want)
                 answers[name] = replace(answer, low=np.fmin(answer.low, other), high=np.fmax(answer.high, other))
+        tied: dict[Item, Picks] = {}
         for item, other in nudged(1, rising=False).items() if self.replay.picks else ():
             if anywhere(jumps(item, other, nudged(1)[item])):
-                answers[item] = _tied(answers[item], other, nudged(1)[item], shares=isinstance(item, str))
-                # Selecting is exact, so moving these would only hide what is done at the tie.
-                self.still |= dict.fromkeys(self.replay.selected, np.ones((), bool))
-        return answers
-
-
-def _tied(answer: Answer, first: Values, last: Values, *, shares: bool) -> Answer:
-    """Only the first and the last of the tied elements are seen, so every element gets the room that those need.
-
-    A gradient's total still has to be right, if it is the same for each pick.
-    """
-    room = np.abs(finite(first - last)).max()
-    totals = np.array([finite(x).sum() for x in (first, last, answer.want)])
-    same = shares and answer.low is answer.high and np.ptp(totals) <= NUDGE * room
-    groups = np.zeros(answer.want.shape, int) if same else None
-    return replace(answer, low=answer.low - room, high=answer.high + room, groups=groups)
+                tied[item] = Picks(smooth=np.abs(finite(nudged(2)[item] - nudged(1)[item])))
+        for order in range(1 + SHUFFLES):
+            if not (unsettled := {item: picks for item, picks in tied.items() if not picks.reach_all}):
+                break
+            deadline.check()
+            runs = (partial(self.replay.nudged, self._unmoved, 1, rising, order) for rising in (True, False))
+            one, other = map(self._disturbed, runs) if order else (nudged(1), nudged(1, rising=False))
+            for item, picks in unsettled.items():
+                picks.add(one[item], other[item], jumps(item, other[item], one[item]))
+        if tied:  # selecting is exact, so moving these would only hide what is done at the tie
+            self.still |= dict.fromkeys(self.replay.selected, np.ones((), bool))
+        return answers | {
+            item: picks.allowed(answers[item], shares=isinstance(item, str)) for item, picks in tied.items()
+        }

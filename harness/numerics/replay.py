@@ -71,6 +71,18 @@ class Interpreter:
 
         return self._run(given, compute), overflows
 
+    def overflowing(self, given: Given) -> Results:
+        """Exact, except that a step which overflows its dtype gives an infinity."""
+
+        def compute(step: Step, operands: list[Values]) -> Sequence[Values]:
+            results = list(step.run(*operands))
+            if step.varies and step.kind not in _WITHOUT_ERROR and (y := results[0]).dtype.kind == "f":
+                large = np.abs(y) > self._precision(step.results[0]).largest
+                results[0] = self._kept(y, np.where(large, y * np.inf, y)) if anywhere(large) else y
+            return results
+
+        return self._run(given, compute)
+
     def noisy(self, given: Given, arithmetic: Arithmetic, exact: Given | None = None) -> Results:
         """With `exact`, the inputs before they were moved, it is a trial of the standard algorithms.
 
@@ -81,13 +93,17 @@ class Interpreter:
         given = {value: noise.stored(value, x) for value, x in given.items()}
         return self._run(given, noise.compute, exact, noise.apart)
 
-    def nudged(self, given: Given, side: float, rising: bool) -> Results:
-        """With every value that a choice looks at moved to one side: the later elements further, if `rising`."""
+    def nudged(self, given: Given, side: float, rising: bool, order: int = 0) -> Results:
+        """With every value that a choice looks at moved to one side: the later elements further, if `rising`.
+
+        Order 0 is that of the elements' positions, and each other one is a shuffle.
+        """
 
         def moved(value: int, x: Values) -> Values:
             if value not in self._watched or x.dtype.kind != "f":
                 return x
-            ramp = np.linspace(*((0, 1) if rising else (1, 0)), x.size).reshape(x.shape)
+            ramp = np.random.default_rng(order).random(x.size) if order else np.linspace(0, 1, x.size)
+            ramp = (ramp if rising else 1 - ramp).reshape(x.shape)
             share = side * (1 + ramp + 2 * value / len(self.program.types))
             return self._kept(x, x + share * (np.abs(finite(x)) * NUDGE + _BESIDE_ZERO))
 

@@ -102,6 +102,51 @@ def test_a_tie_may_be_shared_in_any_way_but_not_counted_twice():
     assert majors(check(twice, first, x)) == {("gradient", "tie or kink")}
 
 
+def on_own_tensor(kernel, reference, x):
+    """Whether it passes on these values. The others that a check draws go to the reference."""
+    return bool(check(lambda y: kernel(y) if torch.equal(y, x) else reference(y), reference, x, cases=1))
+
+
+def tied_rows(width, tied):
+    x = randn(5, width)
+    x[1, :tied], x[3, -2:] = 9, 7
+    return x
+
+
+def row_maximum(x):
+    return x.max(-1).values
+
+
+@pytest.mark.parametrize(("width", "tied"), [(6, 2), (6, 3), (300, 300)])
+def test_any_pick_or_share_passes_in_a_tied_row(width, tied):
+    x = tied_rows(width, tied)
+    for pick in {0, 1, tied // 3, tied - 1}:
+        winners = x.argmax(-1).index_fill(0, torch.tensor(1), pick)
+        assert on_own_tensor(lambda x, winners=winners: x.gather(1, winners[:, None])[:, 0], row_maximum, x)
+    assert on_own_tensor(lambda x: x.amax(-1), row_maximum, x)
+    assert on_own_tensor(row_maximum, lambda x: x.amax(-1), x)
+
+
+@pytest.mark.parametrize(("width", "tied"), [(6, 2), (6, 3), (300, 300)])
+@pytest.mark.parametrize("reference", [row_maximum, lambda x: x.amax(-1)])
+def test_a_tie_gives_no_room_to_other_rows(width, tied, reference):
+    def backward(x, dy):
+        dx = dy[:, None] * F.one_hot(x.argmax(-1), width)
+        dx[2] = 0.99 * dx[2] + 0.01 * dx[2].roll(1)  # which keeps the total
+        return dx
+
+    assert not on_own_tensor(with_gradient(row_maximum, backward), reference, tied_rows(width, tied))
+
+
+def test_a_tie_gives_no_room_to_the_indices_of_other_rows():
+    def chosen(row, index):
+        return lambda x: x.argmax(-1).index_fill(0, torch.tensor(row), index)
+
+    x = tied_rows(6, 3)
+    assert on_own_tensor(chosen(1, 1), lambda x: x.argmax(-1), x)
+    assert not on_own_tensor(chosen(2, abs(int(x[2].argmax()) - 1)), lambda x: x.argmax(-1), x)
+
+
 def test_what_the_reference_writes_to_is_a_result():
     def step(p, g):
         p.add_(g, alpha=-0.1)
@@ -141,6 +186,14 @@ def test_an_overflow_that_the_reference_has_too_is_minor():
     assert same
     assert "overflow" in {f.cause for f in same.findings}
     assert ("forward", "overflow") in majors(check(narrow, wide, x))
+
+
+def test_an_overflow_that_does_the_reference_no_harm_excuses_nothing():
+    """The gradient of logaddexp divides by 1 + exp(b - a)."""
+    a, b = 200 * randn(4, 8), 200 * randn(4, 8, seed=1)
+    assert check(torch.logaddexp, torch.logaddexp, a, b)
+    result = check(lambda a, b: (a.exp() + b.exp()).log(), torch.logaddexp, a, b, cases=1)
+    assert "forward" in {stage for stage, _ in majors(result)}
 
 
 def test_cancellation_is_not_called_a_wrong_formula():
