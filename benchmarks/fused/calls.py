@@ -30,7 +30,8 @@ def variant(function: Fused, which: str) -> Function:
     if which != "compiled":
         return getattr(function, which)
     if function.framework == "torch":
-        torch.compiler.reset()  # an earlier trial may have used up the recompilations, after which it runs eagerly
+        torch.compiler.reset()
+        torch._dynamo.config.recompile_limit = 256  # past it torch runs eagerly, and a check soon needs the default 8
         return torch.compile(function.reference)
     return _jitted(function.reference, function.inputs(Draw(0)))
 
