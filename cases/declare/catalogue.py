@@ -88,6 +88,8 @@ class Op:
     # The rest is for an op whose cases are variations of a user's example.
     outline: Callable[[Any], tuple[Shape | None, ...]] | None = None  # a signature's cotangents. It raises Discard.
     program: Callable[[Case], Any] | None = None  # the reference as it was recorded, in place of the definition's
+    fast_program: Callable[[Case], Any] | None = None  # the kernel's own steps, if it documents a fast algorithm
+    peak: Callable[[Case], int] = lambda case: 0  # the elements of the largest array that the reference makes
     shown: tuple[str, ...] = ()  # tensors that keep the example's values
     ordinary: float = ORDINARY
 

@@ -147,7 +147,8 @@ class Kernel:
             # Or a second call would be traced anew, and under a global seed two traces start with the same draws.
             call = replace(call, options={**call.options, "seed": 0})
         try:
-            with self._sentinel.watching(self._line):
+            # Cases overflow on purpose, of which a kernel that runs in NumPy, as in Triton's interpreter, would warn.
+            with self._sentinel.watching(self._line), np.errstate(all="ignore"):
                 seen = self.intent.observation(guarded(partial(driver.observe, self._call), self.intent.call(call)))
         except NotTensors as error:
             outputs = ", ".join(self.op.outputs) or "what the reference returns"

@@ -62,7 +62,7 @@ class Procedure:
 
     def replay(self, filled: FilledCase) -> None:
         given = given_cases.GivenCases(Record(filled.op, self.kernel.subject))
-        if filled.huge or (self.setup.variation and filled.case.size > given_cases.PROBED):
+        if filled.huge or (self.setup.variation and not given_cases.is_small(filled)):
             given.examine(filled, None)
         else:
             given.record.examine(filled, None, repeat=True, probe=True)

@@ -67,7 +67,7 @@ def against_reference(asked: Asked, reference: Any, reference_device: str) -> Ch
     fitted = Fit(
         against.pair.kernel, tuple(variation.op.definition.tensors), {}, (), {}, False, (), against.pair.reference
     )
-    return CheckSetup(variation.op, fitted, narrowing, variation, against.pair.notes)
+    return CheckSetup(variation.op, replace(fitted, trade=against.trade), narrowing, variation, against.pair.notes)
 
 
 def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[str]) -> CheckSetup:

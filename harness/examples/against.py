@@ -32,7 +32,7 @@ from layerdiff.numerics.replay import Interpreter
 from layerdiff.parsing.selection import wants_gpu
 from layerdiff.reference.definition import Definition
 
-from .frameworks import objects_of
+from .frameworks import objects_of, trade_of
 from .pairing import Pair
 from .variation import Outline, Variation
 
@@ -67,6 +67,8 @@ class Against:
         definition = Definition(_recorded_instead, dict.fromkeys(tensors, True), {}, indices)
         name = PREFIX + (re.sub(r"\W", "", self._label, flags=re.ASCII) or "reference")
         base = Op(name, "own", definition, _recorded_instead, outputs=(), certified=False, program=self._replay)
+        self.trade = None if trade_of(reference) else trade_of(kernel)
+        base = replace(base, fast_program=self._of_kernel) if self.trade else base
         self.variation = Variation(base, self.pair.example, self._outline, ranges, {})
 
     def explore(self, driver: Driver, gradients: Collection[str]) -> None:
@@ -96,6 +98,13 @@ class Against:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(key)
         return self._programs[key]
+
+    def _of_kernel(self, case: Case) -> Interpreter:
+        """Raises Discard if it cannot be recorded, as a compiled kernel cannot."""
+        try:
+            return Interpreter(self._record(self.pair.kernel, _call(case), self._device, self.variation.shown))
+        except Exception as error:
+            raise Discard(describe(error)) from error
 
     def _recorded(self, case: Case) -> RecordedProgram:
         try:

@@ -6,6 +6,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,12 @@ from layerdiff.cases.model.dtypes import PRECISIONS, SINGLE
 from layerdiff.cases.model.ids import frozen
 from layerdiff.cases.model.recipes import Recipe, fill
 from layerdiff.errors import UsageError, suggestion
+from layerdiff.numerics.array_sizes import with_peak
 from layerdiff.numerics.noise import Arithmetic, noisy
 from layerdiff.reference.fast import ONE_PASS_VARIANCE
 
 from .example import Example, Given, parameter_names, split
+from .frameworks import trade_of
 from .variation import Outline, Outliner
 
 # What the libraries call our tensors and options.
@@ -88,8 +91,7 @@ class Layer:
     def __init__(self, layer: Any, module: Module, op: Op, objects: Objects) -> None:
         self.module, self.op, self.objects, self.label = module, op, objects, label(layer)
         self.__name__ = self.label
-        fast = getattr(layer, "use_fast_variance", False) and op.name in ONE_PASS_VARIANCE
-        self.trade = ("a one-pass variance", "use_fast_variance=False") if fast else None
+        self.trade = trade_of(layer) if op.name in ONE_PASS_VARIANCE else None
         self.own = {**module.parameters, **module.state}
         self.names: dict[str, str] = {}  # the module's for each of the op's
         for name in self.own:
@@ -151,17 +153,19 @@ def outliner(op: Op) -> Outliner:
         tensors = {}
         for slot in slots:
             x = fill(domains[slot.name].tame, slot.shape) if slot.name in domains else np.ones(slot.shape)
-            x = x if dtypes[slot.name] in PRECISIONS else x.astype(dtypes[slot.name])
-            tensors[slot.name] = noisy(x, arithmetic) if size <= _COUNTED else x
+            tensors[slot.name] = x if dtypes[slot.name] in PRECISIONS else x.astype(dtypes[slot.name])
+        formula = partial(op.definition.function, **options)
         try:
             with np.errstate(all="ignore"):
-                y, _pullback = op.definition.function(**tensors, **options)
+                (y, _pullback), peak = with_peak(formula, tensors)
+                if (peak := max(peak, size)) <= _COUNTED:
+                    formula(**{name: noisy(x, arithmetic) for name, x in tensors.items()})
         except (ValueError, IndexError) as error:
             raise Discard(str(error)) from None
         shapes = [np.shape(part) for part in (y if isinstance(y, tuple) else (y,))]
         inert = [op.outputs.index(name) for name in (*op.state, *op.positions)]
         cotangents = tuple(None if i in inert or op.discrete else shape for i, shape in enumerate(shapes))
-        return Outline(cotangents, max(round(1000 * arithmetic.work), 8 * size), max(size, *map(math.prod, shapes)))
+        return Outline(cotangents, max(round(1000 * arithmetic.work), 8 * peak), max(peak, *map(math.prod, shapes)))
 
     return outline
 

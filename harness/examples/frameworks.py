@@ -46,3 +46,8 @@ def is_module(function: Any) -> bool:
 
 def _packages(one: Any) -> set[str]:
     return {str(kind.__module__).partition(".")[0] for kind in type(one).__mro__}
+
+
+def trade_of(layer: Any) -> tuple[str, str] | None:
+    """The fast algorithm that a module's options ask for, and the stable way."""
+    return ("a one-pass variance", "use_fast_variance=False") if getattr(layer, "use_fast_variance", False) else None

@@ -62,6 +62,11 @@ def further_cases(signature: Signature, work: int, most: int, seed: int) -> Iter
         yield dress(signature, turn, seed + turn)
 
 
+def is_small(filled: FilledCase) -> bool:
+    """The scores of attention are large long before its tensors are."""
+    return max(filled.case.size, filled.op.peak(filled.case)) <= PROBED and not filled.huge
+
+
 class GivenCases:
     """A small one is examined like any other. Every probe of a large one is dear, so its failures go to its slices."""
 
@@ -77,7 +82,7 @@ class GivenCases:
     def examine(self, filled: FilledCase, signature: Signature | None, *, thoroughly: bool = False) -> Verdict:
         """`thoroughly` also repeats the call, and makes it in other ways."""
         record = self.record
-        if filled.case.size <= PROBED and not filled.huge:
+        if is_small(filled):
             verdict = record.examine(filled, signature, repeat=thoroughly, probe=thoroughly)
             if thoroughly and signature and verdict.outcome == "agreed" and other_calls.suits(filled):
                 other_calls.call_in("no_grad", record, filled, signature)
@@ -131,7 +136,8 @@ def _slices(case: Case, signature: Signature, wrong: Sequence[Mismatch]) -> Iter
             continue
         if sum(math.prod(slot.shape) for slot in smaller.slots) <= PROBED / 2:
             around, _, tail, *_ = refitted(case, smaller, focus)
-            yield from ((one, smaller) for one in (around, *([tail] if tail != around else [])))
+            if signature.request.op.peak(around) <= PROBED / 2:
+                yield from ((one, smaller) for one in (around, *([tail] if tail != around else [])))
 
 
 def _cuts(choices: Choices) -> list[Choices]:

@@ -15,6 +15,7 @@ from layerdiff.cases.declare.domains import Domain
 from layerdiff.cases.declare.draw import Discard, Draw, Role, Shape, Slot
 from layerdiff.cases.generate.model_sizes import GIVEN
 from layerdiff.cases.generate.signature import Signature
+from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import PRECISIONS, SINGLE
 from layerdiff.cases.model.recipes import Recipe
 from layerdiff.numerics.masks import finite
@@ -22,10 +23,12 @@ from layerdiff.numerics.masks import finite
 from . import values
 from .axes import CASE_WORK, FreeAxis, Lengths, free_axes, resized, rounded_up
 from .example import Example
+from .limits import require_room
 
 LENGTHS = "lengths"  # the choice that holds those of the free axes
 MODEL_WORK = 40_000_000  # elements that the reference may compute in a case of a model's size
 _MASK = np.float32(values.HIDING * 1e4)  # a Python float would be cast to float16, which it overflows
+_LONG = 256  # the length of an axis from which the reference's memory is foreseen
 _TOO_LARGE = "the case is too large"
 
 
@@ -58,6 +61,7 @@ class Variation:
         self._shown = functools.lru_cache(4 * len(tensors))(
             lambda name, shape, lengths: values.shown(tensors[name], shape, dict(lengths))
         )
+        self._peaks: dict[tuple[Shape, ...], int] = {}
         self.axes: list[FreeAxis] = []
         self.least_work = self.given_work = 0  # of the reference, at the least size and at the example's
         masked, largest = [], base.ordinary
@@ -71,6 +75,7 @@ class Variation:
             base,
             declaration=self._declare,
             outline=self._outline,
+            peak=self._peak,
             domains=self._domains,
             shown=self.shown,
             constant=(*base.constant, *self.shown),
@@ -81,6 +86,7 @@ class Variation:
     def explore(self, limits: tuple[int, int]) -> None:
         self.axes = free_axes(self.example, self._work, limits)
         self.least_work = self._work(self.least) or 0
+        require_room(self._foreseen_peak(), "a step of the reference with")
 
     @property
     def least(self) -> Lengths:
@@ -134,6 +140,30 @@ class Variation:
         except Discard:
             return None
 
+    def _foreseen_peak(self) -> int:
+        """At the given size, from a sixteenth and an eighth of each long axis. The whole might not fit in memory."""
+        long = (axis for axis in self.axes if axis.given >= max(_LONG, 16 * axis.least))
+        if not (short := {axis.given: axis.given // (16 * axis.step) * axis.step for axis in long}):
+            return 0
+        try:
+            one, two = (self.outlined({old: times * new for old, new in short.items()}).peak for times in (1, 2))
+        except Discard:
+            return 0
+        return two**4 // one**3
+
+    def _peak(self, case: Case) -> int:
+        shapes = {name: spec.shape for name, spec in case.tensors.items()}
+        if (key := tuple(shapes.values())) not in self._peaks:
+            slots = [Slot(name, shape, self._role(name)) for name, shape in shapes.items()]
+            dtypes = {name: spec.dtype for name, spec in case.tensors.items()}
+            try:
+                self._peaks[key] = self.outliner(
+                    slots, dtypes, self._domains(shapes, case.options), case.options, ()
+                ).peak
+            except Discard:
+                return 0
+        return self._peaks[key]
+
     def _domains(self, shapes: Shapes, options: Options) -> Domains:
         tensors = {name: given for name, given in self.example.tensors.items() if name in shapes}
         pairs = (zip(given.spec.shape, shapes[name], strict=False) for name, given in tensors.items())
@@ -165,6 +195,7 @@ class Variation:
         found = self.outliner(
             signature.slots, signature.dtypes, signature.domains, signature.options, signature.differentiate
         )
+        self._peaks[tuple(slot.shape for slot in signature.slots)] = found.peak
         size = signature.request.size
         if size and size.kind == GIVEN:
             self.given_work = max(self.given_work, found.work)

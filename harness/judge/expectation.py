@@ -87,7 +87,9 @@ class Expectation:
 
     @property
     def huge(self) -> bool:
-        return any(spec.size > HUGE for spec in self.case.specs)
+        """Whether a tensor is, or else a step that outgrows all of them, as the scores of attention do."""
+        peak = self.op.peak(self.case)
+        return any(spec.size > HUGE for spec in self.case.specs) or peak > max(HUGE, self.case.size)
 
     @property
     def jumps(self) -> bool:

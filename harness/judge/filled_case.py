@@ -72,7 +72,7 @@ class FilledCase:
 
     def fast(self, trade: str) -> FastAlgorithm:
         if trade not in self._fast:
-            self._fast[trade] = FastAlgorithm(trade, self.inputs)
+            self._fast[trade] = FastAlgorithm(trade, self.expectation)
         return self._fast[trade]
 
     def validated(self) -> FilledCase:

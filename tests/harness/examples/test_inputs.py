@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -128,3 +130,40 @@ def test_an_op_of_the_catalogue_takes_inputs_by_name_or_position():
 def test_tensors_past_the_limit_are_refused_before_they_are_read():
     with pytest.raises(ValueError, match=r"the limit is 2\^31"):
         layerdiff.check(torch.relu, against=torch.relu, inputs=(torch.zeros(()).expand(2**16, 2**16),))
+
+
+def plain_attention(query, key, value):
+    return (query @ key.mT / query.shape[-1] ** 0.5).softmax(-1) @ value
+
+
+ATTENTION = [{"against": plain_attention}, {"op": "scaled_dot_product_attention"}]
+
+
+@pytest.mark.parametrize("reference", ATTENTION, ids=["against", "op"])
+def test_a_case_whose_steps_are_large_is_not_probed_though_its_tensors_are_small(reference):
+    lengths = []
+
+    def kernel(query, key, value):
+        lengths.append(key.shape[-2])
+        return plain_attention(query, key[..., :700, :], value[..., :700, :])
+
+    inputs = tuple(torch.randn(3, 1, 1, 768, 4))
+    (finding,) = layerdiff.check(kernel, **reference, inputs=inputs, cases=1, gradients=False).findings
+    assert (finding.severity, finding.cause) == ("major", "wrong at this size")
+    assert sum(length > 700 for length in lengths) == 1
+
+
+@pytest.mark.parametrize("reference", ATTENTION, ids=["against", "op"])
+def test_steps_too_large_for_the_machine_are_refused_before_they_are_run(reference, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**30))
+    with pytest.raises(ValueError, match="a step of the reference with 16,777,216 elements is too large"):
+        layerdiff.check(plain_attention, **reference, inputs=tuple(torch.randn(3, 1, 1, 4096, 4)))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_kernel_that_overflows_in_numpy_does_not_warn():
+    def kernel(x):
+        return torch.from_numpy(1 / (1 + np.exp(-x.numpy())))
+
+    x = torch.tensor([[-200.0, 0.5], [1, 2]])
+    assert layerdiff.check(kernel, against=torch.sigmoid, inputs=(x,), cases=1, gradients=False, skip="inference")

@@ -110,3 +110,13 @@ def test_what_a_documented_fast_variance_loses_is_minor():
     result = layerdiff.check(linen.LayerNorm(), "layer_norm", inputs=(x,), cases=1, gradients=False)
     assert result
     assert "documented trade" in {finding.cause for finding in result.findings}
+
+
+@pytest.mark.parametrize(("mean", "epsilon", "passes"), [(300, 1e-6, True), (0, 1e-2, False)])
+def test_against_a_stable_variance_only_the_rounding_of_a_fast_one_is_minor(mean, epsilon, passes):
+    jax, linen = map(pytest.importorskip, ("jax", "flax.linen"))
+    x = mean + jax.random.normal(jax.random.key(0), (3, 32))
+    stable = linen.LayerNorm(use_fast_variance=False)
+    result = layerdiff.check(linen.LayerNorm(epsilon), against=stable, inputs=(x,), cases=1, gradients=False)
+    assert bool(result) == passes
+    assert ("documented trade" in {finding.cause for finding in result.findings}) == passes
