@@ -210,9 +210,9 @@ class TracedExpectation(Expectation):
                 break
             deadline.check()
             runs = (partial(self.replay.nudged, self._unmoved, 1, rising, order) for rising in (True, False))
-            one, other = map(self._disturbed, runs) if order else (nudged(1), nudged(1, rising=False))
+            first, last = map(self._disturbed, runs) if order else (nudged(1), nudged(1, rising=False))
             for item, picks in unsettled.items():
-                picks.add(one[item], other[item], jumps(item, other[item], one[item]))
+                picks.add(first[item], last[item], jumps(item, last[item], first[item]))
         if tied:  # selecting is exact, so moving these would only hide what is done at the tie
             self.still |= dict.fromkeys(self.replay.selected, np.ones((), bool))
         return answers | {
