@@ -22,7 +22,7 @@ from layerdiff.parsing.selection import find_op
 from layerdiff.reports.analysis.defects import defects
 from layerdiff.reports.model.defect import Defect
 from layerdiff.reports.model.measure import NUMBER
-from layerdiff.reports.model.trigger import ALWAYS, DTYPE, PRECISION, STAGE, SYMPTOM, Clause
+from layerdiff.reports.model.trigger import ALWAYS, DTYPE, PRECISION, SEVERITY, STAGE, SYMPTOM, Clause
 from layerdiff.reports.store import folder
 from layerdiff.search.policy import MAIN, PARTNERS
 from layerdiff.targets.config import load
@@ -40,7 +40,7 @@ def fresh(op: str, clause: Clause, dtypes: Sequence[str], seed: int) -> Iterator
     if stage in ("jvp", "second_order"):
         regimes = ["jvp" if stage == "jvp" else "second_order"]
     elif clause.words_of(PRECISION):
-        regimes = ["autocast" if MIXED_PRECISION in clause.words_of(PRECISION) else "mixed"]
+        regimes = ["autocast" if clause.words_of(PRECISION)[0].startswith(MIXED_PRECISION) else "mixed"]
     requests = [
         Request(find_op(op), MAIN, "integer")
         if dtype == INTEGER
@@ -61,6 +61,7 @@ def tried(subject: Subject, defect: Defect, beside: Sequence[Clause], count: int
     (finding, witness), counts = defect.members[0], Counter[str]()
     op, clause = find_op(finding.op), witness.trigger[0]
     clauses = [one for one in defect.trigger.clauses if finding.stage in one.words_of(STAGE)]
+    clauses = [one for one in clauses if not one.words_of(SEVERITY)]  # as the trigger's words leave out minor faults
     symptoms = {word for one in clauses for word in one.words_of(SYMPTOM)}
     for side, dtypes in (("inside", clause.words_of(DTYPE)), ("outside", FLOATS)):
         for cases in fresh(op.name, clause, dtypes, seed):

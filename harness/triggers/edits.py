@@ -81,7 +81,7 @@ def without(case: Case, name: str) -> Case:
 def shortened(op: Op, case: Case, old: int, new: int) -> Case | None:
     """Axes of one length stay equal, and so do options of that length. A window that no longer fits is cut too."""
     return fitted(op, _resized(case, range(old, old + 1), range(old, old + 1), new)) or fitted(
-        op, _resized(case, range(old, old + 1), range(new, old + 1), new)
+        op, _resized(case, range(old, old + 1), range(new, sys.maxsize), new)
     )
 
 

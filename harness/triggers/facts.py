@@ -153,7 +153,10 @@ def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:
     first = ["forward", *(["gradient"] if case.differentiate else [])]
     yield trigger.STAGE, first if not case.derivative else [JVP if case.derivative == JVP else "second_order"]
     mixed = [MIXED_DTYPES] if len(case.given_floats) > 1 else ["one dtype"]
-    yield trigger.PRECISION, [MIXED_PRECISION, MIXED_DTYPES] if case.compute else mixed
+    yield (
+        trigger.PRECISION,
+        [MIXED_PRECISION, f"{MIXED_PRECISION} in {case.compute}", MIXED_DTYPES] if case.compute else mixed,
+    )
     yield "call", [case.way or "plainly"]
     yield "placement", [case.placement]
     yield "derivative", [case.derivative] if case.derivative else []

@@ -52,6 +52,9 @@ def of_dtypes(needs: Needs) -> None:
     if (case := needs.case).placement != FIRST:
         needs.take_away(replace(case, placement=FIRST), "placement", case.placement)
     if (case := needs.case).compute and needs.take_away(replace(case, compute=""), PRECISION, MIXED_PRECISION):
+        other = next(name for name in FLOATS if PRECISIONS[name].narrow and name != case.compute)
+        if needs.prober.shows(replace(case.cast(case.compute, other), compute=other)) is False:
+            needs.add(Condition(PRECISION, (f"{MIXED_PRECISION} in {case.compute}",)), proven=False)
         return
     case, dtype = needs.case, needs.op.dtype(needs.case)
     if dtype == INTEGER and not needs.op.discrete:
