@@ -8,7 +8,7 @@ from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch, stored_symptom
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
 from layerdiff.reports.model.defect import stem
-from layerdiff.reports.model.measure import NON_FINITE
+from layerdiff.reports.model.measure import NON_FINITE, exception_symptom
 from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
 
 from .facts import MIXED_DTYPES
@@ -48,7 +48,7 @@ def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     if unusual == "empty" or (unusual == "infinite" and numeric):
         return _root(_OF_INPUT[unusual], op)
     if mismatch.symptom is Symptom.RAISED:
-        return _root(Cause.EXCEPTION, op, stored_symptom(mismatch))
+        return _root(Cause.EXCEPTION, op, exception_symptom(str(mismatch.got), in_detail=True))
     if numeric and shared_traits(cause) & (Trait.ROUNDING | Trait.VAGUE) and cause != Cause.FLOAT32_PRECISION:
         lost = unusual == ORDINARY and stored_symptom(mismatch) != NON_FINITE
         return _root(Cause.CANCELLATION if lost else Cause.OVERFLOW, op)
