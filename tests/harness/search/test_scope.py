@@ -76,7 +76,7 @@ def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():
     after = {finding.id: finding for finding in search(job, [record]).findings}
     assert after.keys() == before.keys()
     doubled = tuple(replace(witness, count=2 * witness.count) for witness in finding.causes)
-        assert after[finding.id] == replace(finding, count=2 * finding.count, causes=doubled)
+    assert after[finding.id] == replace(finding, count=2 * finding.count, causes=doubled)
     assert len(calls) < 1.5 * job.cases
     calls.clear()
     with Deadline(last_start=0).applied():
