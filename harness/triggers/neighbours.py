@@ -47,7 +47,8 @@ class Neighbours:
                 continue
             drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking, same_arguments=True)))
             tries = zip(range(1 if needs.prober.subject.compiles else WITHOUT), drawn, strict=False)
-            if any(needs.prober.shows(case) for _, case in tries):
+            shown = [bool(needs.prober.shows(case, aside=True)) for _, case in tries]
+            if 2 * sum(shown) > len(shown):  # one alone may have met another defect of the op
                 needs.drop(fact)
 
     def sample(self, clause: Clause) -> list[tuple[Facts, bool]]:

@@ -65,7 +65,7 @@ def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
         return Cause.NARROW_ACCUMULATOR
     if not (rounding or Trait.FORMULA in traits):
         return cause
-    if op.ties and mismatch.stage != "forward" and not probed.plain:
+    if op.ties and mismatch.stage != "forward" and ("gap" in kinds or not (probed.plain or "option" in kinds)):
         return Cause.TIE_OR_KINK
     if probed.plain and (cause == Cause.WRONG_IN_THIS_DTYPE or not rounding or kinds & {"option", "tensor"}):
         return Cause.WRONG_FORMULA

@@ -9,6 +9,7 @@ from typing import Any
 
 from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, SECOND_ORDER, Case
 from layerdiff.cases.model.dtypes import FLOATS, INTEGER, PRECISIONS, SINGLE
+from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import DTYPE, PRECISION, Condition
 
@@ -93,8 +94,8 @@ def of_arguments(needs: Needs) -> None:
     for name, value in needs.case.options.items():
         if op.definition.options.get(name, REQUIRED) is not REQUIRED:
             word = repr(value) if isinstance(value, str | bool) else SET
-            if edits.fitted(op, edits.without(needs.case, name)) is None:  # as when only padding lets a window fit
-                roomy = (case for case in edits.grown(op, needs.case) if edits.fitted(op, edits.without(case, name)))
+            if not _stands_without(needs, needs.case, name):  # as when only padding lets a window fit
+                roomy = (case for case in edits.grown(op, needs.case) if _stands_without(needs, case, name))
                 needs.adopts(next(roomy, None))
             needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"option {name}", word)
         if name in needs.case.options:
@@ -102,6 +103,12 @@ def of_arguments(needs: Needs) -> None:
     for name in list(needs.case.tensors):
         if not op.definition.tensors[name]:
             needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"tensor {name}", GIVEN)
+
+
+def _stands_without(needs: Needs, case: Case, name: str) -> bool:
+    """Whether it is still valid, and has an output to judge."""
+    other = edits.fitted(needs.op, edits.without(case, name))
+    return other is not None and all(want.size for want in FilledCase(needs.op, other).expectation.want.values())
 
 
 def _of_numbers(needs: Needs, name: str, value: Any) -> None:

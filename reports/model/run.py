@@ -49,9 +49,7 @@ class Tally:
     spread: Mapping[str, Mapping[str, int]] = field(default_factory=dict, hash=False)
     # By stage, of an elementwise op: the worst error in ulps in each bin of x, or "-" for no answer, between spaces.
     curves: Mapping[str, str] = field(default_factory=dict, hash=False)
-    underived: tuple[
-        str, ...
-    ] = ()  # stages of higher derivatives that the api says it lacks. Those cases do not count.
+    underived: tuple[str, ...] = ()  # stages of higher derivatives that the api lacks. Those cases do not count.
 
     @property
     def judged(self) -> int:

@@ -1,7 +1,9 @@
 """The trigger, the id and the witness of faults that are planted in torch's own functions."""
 
+import numpy as np
 import pytest
 
+from layerdiff import Unsupported
 from layerdiff.cases.model import ids
 from layerdiff.reports.analysis.defects import defects
 
@@ -141,3 +143,25 @@ def test_a_higher_derivative_is_major_only_where_the_element_counts(planted, wro
     found = [f for f in run("sigmoid", "float32", 600, skipped=skipped, heavy=False).findings if f.stage == "jvp"]
     assert found
     assert any(finding.severity == "major" for finding in found) == major
+
+
+def test_a_near_tie_and_a_padded_gradient_are_two_defects_on_any_seed(majors):
+    def max_pool1d(x, kernel_size, **options):
+        """The gradient goes to the first element that is near the maximum, and twice if there is padding."""
+        if np.min(options["padding"]) < 0:
+            raise Unsupported("padding cannot be negative")
+        coarse = x.detach().bfloat16().to(x.dtype)
+        _, first = F.max_pool1d(coarse, kernel_size, return_indices=True, **options)
+        routed = x.gather(-1, first.clamp(0, x.shape[-1] - 1)) * (2 if options.get("padding") not in (0, (0,)) else 1)
+        return F.max_pool1d(x.detach(), kernel_size, **options) + (routed - routed.detach()).nan_to_num(0, 0, 0)
+
+    skipped = (*QUICK["skipped"], "vmap", "vmap_last")
+    one, other = (
+        {
+            (defect.id, defect.cause)
+            for defect in majors("max_pool1d", max_pool1d, cases=60, seed=seed, skipped=skipped, integers=False)
+        }
+        for seed in (0, 1)
+    )
+    assert one == other
+    assert sorted(cause for _, cause in one) == ["tie or kink", "wrong formula"]
