@@ -97,7 +97,7 @@ def test_accept_tries_witnesses_on_other_targets(home):
     folder, cli = home
     document = json.loads((folder / "new" / "findings.json").read_text())
     (target,) = document["run"]["targets"]
-    document["run"]["targets"].append({**target, "name": "toy-old", "versions": {"toy": "1"}, "env": {}})
+    document["run"]["targets"].append({**target, "name": "toy-old", "versions": {"toy": "1"}, "env": {}, "build": ""})
     (folder / "both").mkdir()
     (folder / "both" / "findings.json").write_text(json.dumps(document))
     cli("accept", "both", "--known", "both.toml", "--other-targets", "--config", "old.toml")
