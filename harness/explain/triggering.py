@@ -74,6 +74,13 @@ def triggered(
     return replace(witness, trigger=(clause,), root=root, defect=defect_id(subject.target.adapter, root))
 
 
+def with_trigger(
+    witness: Witness, subject: Subject, filled: FilledCase, mismatch: Mismatch, diagnosis: Diagnosis
+) -> Witness:
+    """Both steps, for a witness that must keep its case."""
+    return triggered(witness, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis))
+
+
 def keepable(case: Case) -> str:
     """Its id, or nothing if it is not worth a replay in each later run."""
     if case.placement != FIRST or case.size > LARGEST or sum(spec.recipe.length for spec in case.specs) > LONGEST:

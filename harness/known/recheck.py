@@ -11,7 +11,7 @@ from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import Diagnosis, diagnose
 from layerdiff.explain.measure import measured
 from layerdiff.explain.scene import Scene
-from layerdiff.explain.triggering import probe, triggered
+from layerdiff.explain.triggering import with_trigger
 from layerdiff.explain.witness import Place, new_finding, new_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Sign, Symptom, stored_as
@@ -73,9 +73,7 @@ def recheck(subject: Subject, applied: AppliedEntry, others: Sequence[Clause] = 
     if same and entry.trigger:
         shown = replace(shown, defect=entry.defect, root=entry.root, trigger=entry.trigger)
     else:
-        shown = triggered(
-            shown, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
-        )
+        shown = with_trigger(shown, subject, filled, mismatch, diagnosis)
     shown = replace(shown, case=entry.case, regressed=entry.regressed)
     found = new_finding(filled.op, subject, place, (shown,), 1)
     failed = replace(result, outcome="failed", finding=found.id, severity=found.severity)

@@ -14,7 +14,7 @@ from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import diagnose
 from layerdiff.explain.measure import measured
 from layerdiff.explain.scene import Scene
-from layerdiff.explain.triggering import probe, triggered
+from layerdiff.explain.triggering import with_trigger
 from layerdiff.explain.witness import Place, new_finding, new_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
@@ -96,9 +96,7 @@ class Replay:
         if fault.erratic and fault.facts(case).meet_any(self.erratic):
             return None  # a known fault that comes and goes may only have spared it before
         shown = new_witness(subject, filled, seen.first, mismatch, diagnosis, measure)
-        shown = triggered(
-            shown, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
-        )
+        shown = with_trigger(shown, subject, filled, mismatch, diagnosis)
         shown = replace(shown, case=case, regressed=True, count=count)
         found = new_finding(filled.op, subject, place, (shown,), count)
         return found, Scene(subject, filled, seen.first, mismatch, shown)

@@ -16,7 +16,7 @@ from layerdiff.explain.contrast import contrasted
 from layerdiff.explain.diagnosis import Diagnosis, diagnose
 from layerdiff.explain.measure import measured
 from layerdiff.explain.messages import inputs_text, message, number, result_name, true_value
-from layerdiff.explain.triggering import probe, triggered
+from layerdiff.explain.triggering import with_trigger
 from layerdiff.explain.witness import new_witness
 from layerdiff.judge.expectation import Answer
 from layerdiff.judge.filled_case import FilledCase
@@ -71,9 +71,7 @@ def try_on(filled: FilledCase, subjects: Sequence[Subject], *, triggers: bool = 
 def _defect(subject: Subject, filled: FilledCase, seen: Observation, mismatch: Mismatch, diagnosis: Diagnosis) -> str:
     """As a run would find it from this witness."""
     witness = new_witness(subject, filled, seen, mismatch, diagnosis, measured(subject, filled, mismatch))
-    witness = triggered(
-        witness, subject, filled, mismatch, diagnosis.cause, probe(subject, filled, mismatch, diagnosis)
-    )
+    witness = with_trigger(witness, subject, filled, mismatch, diagnosis)
     return witness.defect and f"defect {witness.defect} ({witness.root.partition(';')[0]}): {in_words(witness.trigger)}"
 
 
