@@ -140,3 +140,9 @@ KERNEL_SETS: dict[str, tuple[str, Mapping[str, str]]] = {
     "tensorflow-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "1"}),
     "tensorflow-no-onednn": ("tensorflow", {"TF_ENABLE_ONEDNN_OPTS": "0"}),
 }
+# The class that traces a whole model, and the packages that its models are of. A Keras model may be a torch module too.
+MODEL_TRACERS = {
+    "keras": ("keras.models.model:KerasModel", ("keras",)),
+    "torch": ("torch.models.model:TorchModel", ("torch",)),
+    "jax": ("jax.models.model:JaxModel", _JAX.kernels.packages),
+}

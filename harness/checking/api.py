@@ -24,6 +24,7 @@ from layerdiff.errors import Missing, NothingChecked, UsageError
 from layerdiff.examples.example import leaves
 from layerdiff.examples.frameworks import framework_of, objects_of
 from layerdiff.known import known_file
+from layerdiff.one_at_a_time import exclusive
 from layerdiff.parsing.quantities import MAX_CASES
 from layerdiff.parsing.selection import CHECK_HINT, find_op, on_device, select_dtypes
 from layerdiff.reports.model.run import TargetRecord
@@ -37,7 +38,6 @@ from . import finite_differences, intent, replaying
 from .arguments import prove_possible
 from .kernel import Kernel
 from .known import is_failure
-from .one_at_a_time import exclusive
 from .own_reference import OwnReference
 from .procedure import Procedure, searched
 from .result import CheckResult, summary

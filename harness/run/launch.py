@@ -20,6 +20,7 @@ from layerdiff.known.origins import traced
 from layerdiff.numerics.gpu import require_gpu
 from layerdiff.parsing.quantities import seconds, shard, size
 from layerdiff.parsing.selection import select_dtypes
+from layerdiff.progress import progress_bar
 from layerdiff.reports.analysis.combine import difference, shard_note
 from layerdiff.reports.model.finding import REGRESSION
 from layerdiff.reports.model.run import Run, TargetRecord
@@ -32,7 +33,6 @@ from layerdiff.targets.conventions import stored_conventions
 
 from . import interrupts, process_pool, runner
 from .executors import JobExecutor, LocalExecutor
-from .progress import progress_bar
 from .scope import Scope, scope
 from .station import Setup, storable
 

@@ -95,6 +95,9 @@ class Finding:
     origin: str = ""  # of what is not known: one of `ORIGINS`
     note: str = ""  # why it is worse or has that origin, or the reason for which it is known
     link: str = ""  # of its entry in the known file
+    layer: str = (
+        ""  # in a whole model, the module's dotted name. Its `case` is then the line of Python that replays it.
+    )
 
 
 def finding_id(

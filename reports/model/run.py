@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .exhibit import Exhibit
 from .finding import Finding
 from .measure import Measure
+from .whole_model import ModelRecord
 
 # A curve's bins cover |x| from 2**-14 to 2**14, two to a binade. They go from the most negative x to the most positive.
 CURVE_BINADES = 14
@@ -173,6 +174,7 @@ class Run:
     tried: tuple[Tried, ...] = ()
     passed: tuple[Passed, ...] = ()
     fail_on: str = ""  # major, minor or regression, if it was given
+    model: ModelRecord | None = None  # of an audit or a comparison, which has no tallies
 
     @property
     def cases(self) -> int:

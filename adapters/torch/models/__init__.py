@@ -1,0 +1,1 @@
+"""Trace a whole model in torch."""

@@ -1,0 +1,1 @@
+"""`layerdiff.audit`: judge every layer of a model on its real inputs."""

@@ -1,0 +1,1 @@
+"""What `audit` and `compare` share: open a model, cut its run into layers, and hold the result."""
