@@ -1,0 +1,140 @@
+"""Calls that read or write by index."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .readers import F, Moved, Spelling, along_axis, reads
+
+_REDUCTIONS = {"sum": "sum", "mean": "mean", "amax": "max", "amin": "min"}
+
+
+def _renormed(max_norm: float | None, norm_type: float) -> dict[str, float]:
+    return {} if max_norm is None else {"max_norm": float(max_norm), "norm_type": float(norm_type)}
+
+
+@reads("F.embedding")
+def embedding(
+    input: Any,
+    weight: Any,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Spelling:
+    options = {"padding_idx": padding_idx, "scale_grad_by_freq": scale_grad_by_freq, **_renormed(max_norm, norm_type)}
+    return Spelling("embedding", F + "embedding", {"x": input, "weight": weight}, options)
+
+
+@reads("embedding")
+def native_embedding(
+    weight: Any, indices: Any, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
+) -> Spelling:
+    return embedding(indices, weight, padding_idx if padding_idx >= 0 else None, scale_grad_by_freq=scale_grad_by_freq)
+
+
+@reads("F.embedding_bag")
+def embedding_bag(
+    input: Any,
+    weight: Any,
+    offsets: Any = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: Any = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> Spelling:
+    if input.is_floating_point():  # the order of early releases
+        input, weight = weight, input
+    rows = embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    tensors = {**rows.tensors, "offsets": offsets, "per_sample_weights": per_sample_weights}
+    options = {**rows.options, "mode": mode, "include_last_offset": include_last_offset and offsets is not None}
+    return Spelling("embedding_bag", F + "embedding_bag", tensors, options)
+
+
+@reads("one_hot")
+def one_hot(input: Any, num_classes: int = -1) -> Spelling:
+    return Spelling("one_hot", F + "one_hot", {"x": input}, {"num_classes": num_classes})
+
+
+@reads("index_select")
+def index_select(input: Any, dim: int, index: Any) -> Spelling:
+    plain = along_axis("gather", "torch.index_select", input, {"dim": int(dim)})
+    return Spelling(
+        plain.op, plain.api, {**plain.tensors, "index": Moved(index, np.ravel)}, plain.options, plain.outputs
+    )
+
+
+@reads("topk")
+def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Spelling | None:
+    if not sorted and k > 1:
+        return None
+    return along_axis("top_k", "torch.topk", input, {"k": k, "dim": dim, "largest": largest}, results=(0, 1))
+
+
+@reads("index_add")
+def index_add(input: Any, dim: int, index: Any, source: Any, *, alpha: float = 1) -> Spelling | None:
+    return _by_slices("torch.index_add", input, dim, index, source, "sum") if alpha == 1 else None
+
+
+@reads("index_reduce")
+def index_reduce(
+    input: Any, dim: int, index: Any, source: Any, reduce: str, *, include_self: bool = True
+) -> Spelling | None:
+    if not include_self and input.numel() and index.unique().numel() < (input.shape[dim] if input.ndim else 1):
+        return None  # a slice that no index names keeps its value, which the op has no way to say
+    return _by_slices("torch.index_reduce", input, dim, index, source, reduce, include_self)
+
+
+def _by_slices(
+    api: str, base: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool = True
+) -> Spelling | None:
+    def rows(array: Any) -> Any:
+        return np.moveaxis(np.atleast_1d(array), dim, 0)
+
+    if reduce not in _REDUCTIONS:
+        return None
+    tensors = {
+        "x": Moved(source, rows),
+        "index": Moved(index, np.ravel),
+        "base": Moved(base, rows) if include_self else None,
+    }
+    options = {"size": base.shape[dim] if base.ndim else 1, "reduce": _REDUCTIONS[reduce]}
+    return Spelling("scatter", api, tensors, options, (Moved(0, rows),))
+
+
+@reads("scatter_reduce")
+def scatter_reduce(
+    input: Any, dim: int, index: Any, src: Any, reduce: str, *, include_self: bool = True
+) -> Spelling | None:
+    """Each element has an index of its own, so each is a row."""
+    shape = tuple(input.shape) or (1,)
+
+    def places(indices: Any) -> Any:
+        indices = np.atleast_1d(indices)
+        position = list(np.indices(indices.shape, sparse=True))
+        position[dim] = indices
+        return np.ravel_multi_index(position, shape).ravel()
+
+    if reduce not in _REDUCTIONS or index.numel() != src.numel():
+        return None
+    if not include_self and len(np.unique(places(index.numpy(force=True)))) < input.numel():
+        return None
+    tensors = {
+        "x": Moved(src, np.ravel),
+        "index": Moved(index, places),
+        "base": Moved(input, np.ravel) if include_self else None,
+    }
+    options = {"size": input.numel(), "reduce": _REDUCTIONS[reduce]}
+    return Spelling("scatter", "torch.scatter_reduce", tensors, options, (Moved(0, np.ravel),))
+
+
+@reads("scatter_add")
+def scatter_add(input: Any, dim: int, index: Any, src: Any) -> Spelling | None:
+    return scatter_reduce(input, dim, index, src, "sum")

@@ -1,0 +1,102 @@
+"""Calls of linear maps and distances."""
+
+from __future__ import annotations
+
+import string
+from typing import Any
+
+import numpy as np
+
+from .readers import F, Moved, Spelling, reads, reshaped, with_axis
+
+
+def _bias(bias: Any) -> Any:
+    """A row, such as (1, out), is the usual vector."""
+    return Moved(bias, np.ravel) if bias is not None and bias.ndim > 1 and bias.numel() == bias.shape[-1] else bias
+
+
+@reads("linear")
+def linear(input: Any, weight: Any, bias: Any = None) -> Spelling:
+    if weight.ndim == 2:
+        return Spelling("linear", F + "linear", {"x": input, "weight": weight, "bias": _bias(bias)})
+    tensors = {"x": input, "weight": Moved(weight, with_axis(0)), "bias": Moved(bias, with_axis(-1))}
+    return Spelling("linear", F + "linear", tensors, outputs=(Moved(0, with_axis(-1)),))
+
+
+@reads("addmm")
+def addmm(input: Any, mat1: Any, mat2: Any, *, beta: float = 1, alpha: float = 1) -> Spelling | None:
+    if alpha != 1 or beta not in (0, 1):
+        return None
+    tensors = {"x": mat1, "weight": Moved(mat2, np.transpose), "bias": _bias(input) if beta else None}
+    return Spelling("linear", F + "linear", tensors)
+
+
+@reads("bilinear")
+def bilinear(input1: Any, input2: Any, weight: Any, bias: Any = None) -> Spelling:
+    return Spelling("bilinear", F + "bilinear", {"x": input1, "input2": input2, "weight": weight, "bias": bias})
+
+
+@reads("matmul linalg_matmul __matmul__")
+def matmul(input: Any, other: Any) -> Spelling:
+    """A vector is a row on the left, and a column on the right."""
+    row, column = (-2,) * (input.ndim == 1), (-1,) * (other.ndim == 1)
+    tensors = {"x": Moved(input, with_axis(row)), "other": Moved(other, with_axis(column))}
+    return Spelling("batched_matmul", "torch.matmul", tensors, outputs=(Moved(0, with_axis(row + column)),))
+
+
+@reads("__rmatmul__")
+def reflected_matmul(input: Any, other: Any) -> Spelling:
+    return matmul(other, input)
+
+
+@reads("mm")
+def mm(input: Any, mat2: Any) -> Spelling:
+    return matmul(input, mat2)
+
+
+@reads("mv")
+def mv(input: Any, vec: Any) -> Spelling:
+    return matmul(input, vec)
+
+
+@reads("bmm")
+def bmm(input: Any, mat2: Any) -> Spelling:
+    return Spelling("batched_matmul", "torch.bmm", {"x": input, "other": mat2})
+
+
+@reads("einsum")
+def einsum(equation: str, *operands: Any) -> Spelling | None:
+    """A product of two tensors, in which every axis is in at least two of the three terms, and once in each."""
+    x, weight = operands[0] if len(operands) == 1 and isinstance(operands[0], list | tuple) else operands
+    given, arrow, result = equation.replace(" ", "").partition("->")
+    terms = given.split(",")
+    hidden = [tensor.ndim - len(term.replace("...", "")) for term, tensor in zip(terms, (x, weight), strict=True)]
+    spare = "".join(letter for letter in string.ascii_letters if letter not in equation)[: max(hidden)]
+    left, right = (term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, hidden, strict=True))
+    if not arrow:
+        result = "..." + "".join(sorted(label for label in given if label.isalpha() and given.count(label) == 1))
+    result = result.replace("...", spare)
+    labels, lengths = left + right + result, dict(zip(left, x.shape, strict=True))
+    if any(len(set(term)) < len(term) for term in (left, right)) or any(labels.count(label) < 2 for label in labels):
+        return None
+    if any(lengths.get(label, length) != length for label, length in zip(right, weight.shape, strict=True)):
+        return None
+    options = {"equation": f"{left},{right}->{result}"}
+    return Spelling("einsum_dense", "torch.einsum", {"x": x, "weight": weight}, options)
+
+
+@reads("cosine_similarity")
+def cosine_similarity(x1: Any, x2: Any, dim: int = 1, eps: float = 1e-8) -> Spelling:
+    tensors = {"x": x1 if x1.ndim or x2.ndim else Moved(x1, reshaped(1)), "x2": x2}
+    return Spelling("cosine_similarity", F + "cosine_similarity", tensors, {"dim": dim, "eps": float(eps)})
+
+
+@reads("pairwise_distance")
+def pairwise_distance(x1: Any, x2: Any, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Spelling:
+    options = {"p": float(p), "eps": float(eps), "keepdim": keepdim}
+    return Spelling("pairwise_distance", F + "pairwise_distance", {"x": x1, "x2": x2}, options)
+
+
+@reads("pdist")
+def pdist(input: Any, p: float = 2.0) -> Spelling:
+    return Spelling("pdist", F + "pdist", {"x": input}, {"p": float(p)})
