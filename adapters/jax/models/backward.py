@@ -1,0 +1,83 @@
+"""The backward pass of a trace, one operation at a time, from the values on its shelf."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from ...models.shelf import Read
+from ...models.trace import Trace
+from ..passes import UNDERIVED
+from ..tensors import from_jax
+from .primitives import Computation
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """It depends on no input or weight, and is a value of the trace only once an operation reads it."""
+
+    read: Read
+    is_small: bool = False  # a literal or a key, which an operation's function holds itself
+    drawn: bool = False  # whether it depends on random bits
+
+
+Slot = int | Constant
+
+
+@dataclass(frozen=True)
+class Link:
+    """An operation, with all its operands."""
+
+    computation: Computation
+    operands: tuple[Slot, ...]
+    results: tuple[int, ...]
+
+
+def array_of(trace: Trace, slot: Slot) -> Any:
+    if isinstance(slot, Constant):
+        return slot.read()
+    value = trace.values[slot]
+    return value.read().astype(jnp.dtype(value.dtype), copy=False)
+
+
+def pull(trace: Trace, links: Sequence[Link], cotangents: Mapping[int, Any]) -> None:
+    varying = _varying(trace, links)
+    pending = {n: np.asarray(dy).astype(jnp.dtype(trace.values[n].dtype)) for n, dy in cotangents.items()}
+
+    def settle(number: int) -> Any:
+        if trace.values[number].is_float:
+            trace.cotangents[number] = trace.shelf.keep(from_jax(pending[number]).values)
+        return pending.pop(number)
+
+    for link in reversed(links):
+        reached = {position: settle(number) for position, number in enumerate(link.results) if number in pending}
+        wanted = {position: slot for position, slot in enumerate(link.operands) if slot in varying}
+        if not reached or not wanted or link.computation.name == "stop_gradient":
+            continue
+        try:
+            found = link.computation.backward([array_of(trace, x) for x in link.operands], reached, list(wanted))
+        except Exception as error:
+            if link.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
+                continue  # the rest of the model still has gradients
+            raise
+        for number, dx in zip(wanted.values(), found, strict=True):
+            assert isinstance(number, int)
+            with np.errstate(all="ignore"):
+                pending[number] = np.asarray(pending[number] + dx) if number in pending else dx
+    for number in list(pending):
+        settle(number)
+
+
+def _varying(trace: Trace, links: Sequence[Link]) -> set[Slot]:
+    """The values that have a derivative with respect to an input or a parameter."""
+    inexact = {n for n, value in enumerate(trace.values) if jnp.issubdtype(jnp.dtype(value.dtype), jnp.inexact)}
+    varying: set[Slot] = {n for n in inexact if trace.values[n].role in ("input", "parameter")}
+    for link in links:
+        if link.computation.name != "stop_gradient" and not varying.isdisjoint(link.operands):
+            varying.update(inexact.intersection(link.results))
+    return varying

@@ -1,0 +1,180 @@
+"""A module of flax or equinox, or a jax function, as a model."""
+
+from __future__ import annotations
+
+import inspect
+import weakref
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ...call import Tensor
+from ...models.shelf import Read, Shelf
+from ...models.trace import Model, Trace
+from ..driver import enable_x64
+from ..tensors import find_devices, from_jax, is_float, to_jax
+from ..user_objects import JaxObjects
+from .backward import pull
+from .casting import Casting
+from .holdings import TOP, Copying, Held, Holdings, Path, argument_names
+from .libraries import LINEN, is_module
+from .notes import Notes
+from .staging import staged
+from .unrolling import Unrolling
+from .visits import Visits
+
+
+class JaxModel(Model):
+    adapter = "jax"
+
+    def __init__(self, model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        self.label, self._x64 = _label(model), jax.config.jax_enable_x64
+        if is_module(model, LINEN) and model.scope is None:
+            given, named = jax.tree.map(lambda x: jnp.asarray(x) if _is_numpy(x) else x, (arguments, dict(keywords)))
+            key = jax.random.key(0)
+            model = model.bind(model.init(key, *given, **named), rngs={"params": key})
+        holdings = Holdings()
+        self._model = holdings.take(model, TOP, "parameter")
+        names = argument_names(model, len(arguments))
+        self._arguments = [holdings.take(x, (name,), "input") for name, x in zip(names, arguments, strict=True)]
+        self._keywords = {name: holdings.take(x, (name,), "input") for name, x in keywords.items()}
+        self._held, self._one_root = holdings.held, len(holdings.roots) == 1
+        self.dtype = _own_dtype(self._held)
+        placed = (one.array for one in self._held if isinstance(one.array, jax.Array))
+        self.device = next(map(JaxObjects().device, placed), "cpu" if jax.default_backend() == "cpu" else "cuda")
+        self._shelf = Shelf()
+        self._draws: dict[Any, list[Read]] = {}  # of the run in its own dtype
+        self._has_run = False
+        weakref.finalize(self, self._shelf.close)
+
+    @contextmanager
+    def run(self, dtype: str, *, backward: bool, in_float32: Collection[str] = ()) -> Iterator[Trace]:
+        as_it_is = dtype == self.dtype and not in_float32
+        casting = Casting(self.dtype, dtype, in_float32, None if as_it_is else self._usual)
+        with closing(Shelf()) as shelf:
+            trace = Trace(shelf)
+            with self._settings(dtype):
+                closed, names, notes = self._as_it_is[0] if as_it_is else self._staged(casting)
+                unrolling = Unrolling(trace, notes, partial(self._draw, Counter(), as_it_is))
+                results = unrolling.inline(closed, list(self._given(trace, closed.jaxpr)), {})
+            self._has_run |= as_it_is
+            trace.outputs = dict(zip(names, map(unrolling.number, results), strict=True))
+
+            def pulled(cotangents: Mapping[int, Any]) -> None:
+                with self._settings(dtype):
+                    pull(trace, unrolling.links, cotangents)
+
+            if backward:
+                trace.pull = pulled
+            yield trace
+
+    def tensor(self, tensor: Tensor) -> Any:
+        with self._settings(tensor.dtype):
+            return to_jax(tensor, "first", find_devices(self.device))
+
+    def cast(self, x: Any, dtype: str) -> Any:
+        with self._settings(dtype):
+            return x.astype(dtype)
+
+    @cached_property
+    def _as_it_is(self) -> tuple[tuple[Any, list[str], Notes], Casting]:
+        casting = Casting(self.dtype, self.dtype)
+        with self._settings(self.dtype):
+            return self._staged(casting), casting
+
+    @property
+    def _usual(self) -> str | None:
+        stated = self._as_it_is[1].stated
+        return max([None, *stated], key=stated.__getitem__)
+
+    def _staged(self, casting: Casting) -> tuple[Any, list[str], Notes]:
+        notes = Notes()
+
+        def call(arrays: Sequence[Any]) -> Any:
+            copying = Copying(arrays)
+            model, arguments = self._model(copying), [build(copying) for build in self._arguments]
+            keywords = {name: build(copying) for name, build in self._keywords.items()}
+            roots = {self._dotted(path): module for path, module in reversed(copying.modules.items())}
+            with Visits(notes, casting).following(roots), casting.carries():
+                return model(*arguments, **keywords)
+
+        types = [jax.ShapeDtypeStruct(one.array.shape, jnp.dtype(self._dtype(one, casting))) for one in self._held]
+        return *staged(call, types), notes
+
+    def _given(self, trace: Trace, jaxpr: Any) -> Iterator[int]:
+        """A function may refer to weights that it never reads, such as an optimiser's, and those are left out."""
+        read = {id(var) for one in jaxpr.eqns for var in one.invars} | set(map(id, jaxpr.outvars))
+        for one, var in zip(self._held, jaxpr.invars, strict=True):
+            if one.role == "input" or id(var) in read:
+                with np.errstate(over="ignore"):
+                    yield trace.add(from_jax(np.asarray(one.array).astype(var.aval.dtype)), one.role, self._name(one))
+            else:
+                yield -1
+
+    def _dtype(self, held: Held, casting: Casting) -> str:
+        if not is_float(held.array):
+            with enable_x64(self._x64):
+                return str(jax.dtypes.canonicalize_dtype(held.array.dtype).name)
+        if held.role != "input":
+            return casting.held_as(_dtype_of(held.array, self._x64), self._name(held))
+        return casting.held_as(self.dtype if _is_numpy(held.array) else held.array.dtype.name, None)
+
+    def _name(self, held: Held) -> str:
+        return ".".join(held.path) if held.role == "input" or len(held.path) == 1 else self._dotted(held.path)
+
+    def _dotted(self, path: Path) -> str:
+        return ".".join(filter(None, path[self._one_root :]))
+
+    def _draw(self, seen: Counter[Any], as_it_is: bool, kind: Any, draw: Callable[[], list[Any]]) -> list[Any]:
+        seen[kind] += 1
+        if not as_it_is and not self._has_run:
+            with self.run(self.dtype, backward=False):
+                pass
+        if (kind, seen[kind]) in self._draws:
+            return [read() for read in self._draws[kind, seen[kind]]]
+        results = draw()
+        self._draws[kind, seen[kind]] = [self._shelf.keep(from_jax(y).values) for y in results]
+        return results
+
+    @contextmanager
+    def _settings(self, dtype: str) -> Iterator[None]:
+        with (
+            enable_x64(self._x64 or "float64" in (dtype, self.dtype)),
+            jax.default_device(find_devices(self.device)[0]),
+            nullcontext() if self.device == "cpu" else jax.default_matmul_precision("highest"),  # as in the driver
+        ):
+            yield
+
+
+def _is_numpy(x: Any) -> bool:
+    return isinstance(x, np.ndarray)
+
+
+def _dtype_of(x: Any, x64: bool) -> str:
+    """As jax would take it."""
+    return "float32" if _is_numpy(x) and x.dtype == np.float64 and not x64 else str(x.dtype.name)
+
+
+def _own_dtype(held: Sequence[Held]) -> str:
+    for role in ("parameter", "input"):
+        sizes = Counter[str]()
+        for one in held:
+            if one.role == role and is_float(one.array):
+                sizes[_dtype_of(one.array, jax.config.jax_enable_x64)] += one.array.size
+        if sizes:
+            return sizes.most_common(1)[0][0]
+    return "float32"
+
+
+def _label(model: Any) -> str:
+    if isinstance(model, partial):
+        return _label(model.func)
+    if inspect.ismethod(model):
+        return type(model.__self__).__name__
+    return str(getattr(model, "__name__", type(model).__name__))
