@@ -170,7 +170,7 @@ def merge(
     """Join the shards of a run, or runs of different targets, into one run with its reports."""
     from layerdiff.reports.store import folder, merge
 
-    whole = merge.merge([merge.StoredRun(path, folder.load(path)) for path in folders])
+    whole = merge.merge([merge.StoredRun(path, folder.load_ops(path, "merged")) for path in folders])
     if fail_on is Gate.regression and not whole.compared:
         raise UsageError("--fail-on regression needs runs that were made with --known or --baseline, and none was")
     whole = replace(whole, fail_on=str(fail_on or whole.fail_on))

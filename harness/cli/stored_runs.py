@@ -38,7 +38,7 @@ def accept(
     from layerdiff.reports.store import folder
     from layerdiff.targets import config
 
-    run = folder.load(run_folder)
+    run = folder.load_ops(run_folder, "accepted into a known file")
     if other_dtypes or other_targets:
         known_file.source(known_file.opened(known))  # so that a bad file costs no work
         run = with_siblings(run, config.load(config_file), dtypes=other_dtypes, targets=other_targets)
@@ -67,7 +67,8 @@ def diff(
     from layerdiff.reports.store import folder
     from layerdiff.targets import config
 
-    compared = compare(folder.load(old), folder.load(new), config.load(config_file))
+    before, after = (folder.load_ops(path, "compared with another run") for path in (old, new))
+    compared = compare(before, after, config.load(config_file))
     if as_json:
         print(json.dumps(changes.as_data(compared), indent=1, allow_nan=False))
     else:
@@ -89,8 +90,10 @@ def report(
     from layerdiff.reports.render import terminal
     from layerdiff.reports.store import folder
 
-    *earlier, (run, home) = sorted(((folder.load(path), path) for path in run_folders), key=lambda p: p[0].started)
-    if old := folder.load(baseline) if baseline else earlier[-1][0] if earlier else None:
+    use = "part of a trend" if len(run_folders) > 1 else "compared with a baseline" if baseline else ""
+    runs = ((folder.load_ops(path, use) if use else folder.load(path), path) for path in run_folders)
+    *earlier, (run, home) = sorted(runs, key=lambda pair: pair[0].started)
+    if old := folder.load_ops(baseline, "a baseline") if baseline else earlier[-1][0] if earlier else None:
         from layerdiff.known.diff import compare
         from layerdiff.targets import config
 

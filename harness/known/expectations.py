@@ -71,7 +71,8 @@ def _share(source: Source, op: str) -> Source:
 
 def gather(known: Path | None, baseline: Path | None) -> Expectations:
     sources = [] if known is None else [known_file.read(known)]
-    return Expectations((*sources, *([] if baseline is None else [of_baseline(folder.load(baseline))])))
+    earlier = [] if baseline is None else [of_baseline(folder.load_ops(baseline, "a baseline"))]
+    return Expectations((*sources, *earlier))
 
 
 def of_baseline(run: Run) -> Source:

@@ -192,7 +192,7 @@ def _refuse_another(flags: Flags, opening: Opening, earlier: Opening) -> None:
 
 
 def _finished(flags: Flags, home: Path) -> SavedRun:
-    stored = folder.load(home)
+    stored = folder.load_ops(home, "resumed")
     if stored.interrupted:
         raise UsageError(f"cannot resume {home}: its {folder.JOURNAL} is gone. Name another folder with --out.")
     _refuse_blind_gate(flags, compared=bool(stored.compared))

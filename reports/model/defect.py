@@ -88,6 +88,7 @@ class Defect:
     origin: str = ""
     note: str = ""
     link: str = ""
+    layers: tuple[str, ...] = ()  # of a whole model
     members: tuple[Member, ...] = field(default=(), repr=False, compare=False)
 
     def as_data(self) -> dict[str, Any]:

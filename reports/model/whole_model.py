@@ -37,6 +37,9 @@ class LayerRow:
     finding: str = ""  # the id of its worst finding
 
 
+NUMBERS = tuple(name for name, kind in LayerRow.__annotations__.items() if "float" in kind)  # of a row's fields
+
+
 @dataclass(frozen=True)
 class ModelRecord:
     task: str  # AUDIT or COMPARISON
@@ -45,3 +48,10 @@ class ModelRecord:
     summary: tuple[str, ...]  # the paragraphs that follow it. One may have several lines.
     layers: tuple[LayerRow, ...]  # in order of execution, for each dtype and stage
     port: str = ""
+
+    @property
+    def subject(self) -> str:
+        """Such as "an audit of GPT2Model"."""
+        if self.task == COMPARISON:
+            return f"a comparison of {self.name} with {self.port or 'its port'}"
+        return f"an audit of {self.name}"

@@ -3,27 +3,60 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 
-from layerdiff.reports.analysis import coverage, standing, tried
+from layerdiff.reports.analysis import coverage, layers, standing, tried
 from layerdiff.reports.model.defect import Defect
 from layerdiff.reports.model.message import defect_mark, repro_command
 from layerdiff.reports.model.run import Run
-from layerdiff.reports.model.text import counted, one_line
+from layerdiff.reports.model.text import counted, one_line, printable
+
+from .model_words import Passage, count_words, layer_names, passages, target_words
 
 # GitHub drops a job summary of over 1 MiB. There are at most twenty sections of this size.
 _SECTION_BYTES = 40_000
 _CELL_CHARACTERS = 400
+_PASSAGE_CHARACTERS = 2_000
 
 # Markup, and what GitHub makes into links, mentions, emoji, mathematics or a nested list.
 _MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$@]|:(?=\S)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= |$)", re.IGNORECASE)
 
 
 def markdown(run: Run) -> str:
+    return "\n\n".join(filter(None, _of_model(run) if run.model else _of_ops(run))) + "\n"
+
+
+def _of_model(run: Run) -> list[str]:
+    record, found = layers.record_of(run), layers.model_defects(run)
+    facts = (record.subject, *map(target_words, run.targets), f"seed {run.seed}", f"started {run.started}")
+    counts = layers.counts_by_dtype(layers.layer_calls(run))
+    rows = [
+        (one.status or one.severity, one.title, layer_names(one), ", ".join(one.dtypes), one.message, one.id)
+        for one in found
+    ]
+    return [
+        f"# {_escape(record.verdict, _PASSAGE_CHARACTERS)}",
+        _escape(f"layerdiff {run.version}, {', '.join(facts)}"),
+        _list("Problems", ([coverage.INTERRUPTED] if run.interrupted else []) + layers.shortfalls(run)),
+        _section("", [f"{_passage(passage)}\n" for passage in passages(record)]).strip("\n"),
+        _table("Defects", ("severity", "defect", "layers", "dtypes", "example", "id"), rows),
+        _commands(found, "Lines that replay them", lambda one: printable(one.case)),
+        _list("Layer calls", [f"{dtype}: {count_words(own)}" for dtype, own in counts.items()]),
+    ]
+
+
+def _passage(passage: Passage) -> str:
+    if passage.verbatim:
+        return textwrap.indent(passage.text, "    ")
+    return "\n\n".join(_escape(line, _PASSAGE_CHARACTERS) for line in passage.text.split("\n"))
+
+
+def _of_ops(run: Run) -> list[str]:
     grid = coverage.grid(run)
     found = standing.ranked(run)
     problems = ([coverage.INTERRUPTED] if run.interrupted else []) + coverage.problems(run)
-    blocks = [
+    return [
         f"# {coverage.verdict(run)}",
         *(_standing(run) if run.compared else ()),
         _escape(f"layerdiff {run.version}, seed {run.seed}, {counted(len(grid.ops), 'op')}, started {run.started}"),
@@ -46,7 +79,6 @@ def markdown(run: Run) -> str:
         "" if run.compared else _brief("Minor defects", [one for one in found if one.severity == "minor"]),
         _list("What was tried", tried.lines(run)),
     ]
-    return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _standing(run: Run) -> list[str]:
@@ -66,7 +98,10 @@ def _defects(title: str, found: Sequence[Defect], *, marked: bool = False) -> li
     ]
     if marked:
         rows = [(defect_mark(one), one.severity, *row, _remark(one)) for one, row in zip(found, rows, strict=True)]
-    return [_table(title, ("status", "severity", *header, "note") if marked else header, rows), _commands(found)]
+    return [
+        _table(title, ("status", "severity", *header, "note") if marked else header, rows),
+        _commands(found, "Commands that reproduce them", lambda one: repro_command(one.case, one.target)),
+    ]
 
 
 def _brief(title: str, found: Sequence[Defect]) -> str:
@@ -91,14 +126,13 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     return _section(head, [f"| {' | '.join(map(_escape, row))} |" for row in rows])
 
 
-def _commands(found: Sequence[Defect]) -> str:
+def _commands(found: Sequence[Defect], title: str, command: Callable[[Defect], str]) -> str:
     # An indented block has no closing fence for a name to forge.
     entries = [
-        f"    # {one_line(f'{one.id} {one.title}', _CELL_CHARACTERS)}\n    "
-        + repro_command(one.case, one.target).replace("\n", "\n    ")
+        f"    # {one_line(f'{one.id} {one.title}', _CELL_CHARACTERS)}\n    " + command(one).replace("\n", "\n    ")
         for one in found
     ]
-    section = _section("<details><summary>Commands that reproduce them</summary>\n", entries)
+    section = _section(f"<details><summary>{title}</summary>\n", entries)
     return section and f"{section}\n\n</details>"
 
 
@@ -111,5 +145,5 @@ def _section(head: str, entries: Sequence[str]) -> str:
     return "\n".join([head, *entries]) if entries else ""
 
 
-def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text, _CELL_CHARACTERS))
+def _escape(text: str, limit: int = _CELL_CHARACTERS) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))

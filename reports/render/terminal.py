@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from layerdiff.reports.analysis import coverage, standing
+from layerdiff.reports.analysis import coverage, layers, standing
 from layerdiff.reports.model.defect import Defect
 from layerdiff.reports.model.message import defect_heading, describe_defect, repro_command
 from layerdiff.reports.model.run import Run
@@ -18,6 +18,7 @@ from layerdiff.reports.model.text import one_line
 
 from . import mismatches
 from .console import MESSAGE_CHARACTERS, STYLES, blank_table, plain, print_line
+from .model_words import describe_model_defect
 
 SCREEN = 50  # lines
 _LEAST, _LEAST_RED = 3, 5  # defects that are shown even if the screen is full
@@ -25,6 +26,24 @@ _LISTED = 3  # on one screen, of a list that calls for no action
 
 
 def print_run(run: Run, console: Console, report: Path | None = None, *, show_all: bool = False) -> None:
+    if run.model:
+        _print_model(run, console, show_all=show_all)
+    else:
+        _print_ops(run, console, show_all=show_all)
+    if report is not None:
+        print_line(console, f"Report: {report}")
+
+
+def _print_model(run: Run, console: Console, *, show_all: bool) -> None:
+    record = layers.record_of(run)
+    print_line(console, f"{record.verdict}\n", STYLES.get(layers.model_tone(run), "bold"))
+    for text in (*record.summary, *map(describe_model_defect, layers.model_defects(run) if show_all else ())):
+        print_line(console, f"{text}\n")
+    for problem in layers.shortfalls(run):
+        print_line(console, f"Problem: {problem}", "red")
+
+
+def _print_ops(run: Run, console: Console, *, show_all: bool) -> None:
     _print_verdict(run, console)
     console.print()
     found, grid = standing.ranked(run), coverage.grid(run)
@@ -39,8 +58,6 @@ def print_run(run: Run, console: Console, report: Path | None = None, *, show_al
         _print_verdict(run, console)  # the first has scrolled away
     else:
         _print_screen(run, console, grid, found)
-    if report is not None:
-        print_line(console, f"Report: {report}")
 
 
 def print_standing(run: Run, console: Console) -> None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from layerdiff.reports.analysis.defects import defects
+from layerdiff.reports.analysis.layers import model_defects
 from layerdiff.reports.model.finding import KINDS, SEVERITIES, Finding
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.serialize import DamagedError, decode, encode, should_be
@@ -28,12 +29,15 @@ def dumps(run: Run) -> str:
     fields = {"seed": fields["seed"], "cases": int(run.cases), **fields}
     about = ",\n".join(f'  "{name}": {_lines(value, 2)}' for name, value in fields.items())
     found = json.dumps(findings, indent=1, allow_nan=False).replace("\n", "\n ")
-    ranked = _lines([defect.as_data() for defect in defects(run.findings)], 1)  # a reader makes them anew
+    distinct = model_defects(run) if run.model else defects(run.findings)
+    ranked = _lines([defect.as_data() for defect in distinct], 1)  # a reader makes them anew
     return f'{{\n "format": {FORMAT},\n "run": {{\n{about}\n }},\n "defects": {ranked},\n "findings": {found}\n}}\n'
 
 
 def _lines(value: Any, depth: int) -> str:
     """One record on each line. With a line for each number, the file is far larger and slower to write."""
+    if isinstance(value, dict) and isinstance(value.get("layers"), list):  # a model, whose records are its layers
+        return "{" + ", ".join(f'"{name}": {_lines(own, depth)}' for name, own in value.items()) + "}"
     if not (value and isinstance(value, list | tuple)):
         return json.dumps(value, allow_nan=False)
     margin = "\n" + " " * depth

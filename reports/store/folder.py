@@ -18,6 +18,7 @@ from . import findings_file, journal
 from .atomic_write import write_atomically
 from .errors import FolderError, NewerFormatError, WriteError
 from .journal import JobRecord, Journal, Opening
+from .upgrades import upgraded
 
 FINDINGS = "findings.json"
 JOURNAL = "journal.jsonl"
@@ -95,6 +96,8 @@ def record(opened: Journal, what: Opening | JobRecord) -> None:
 
 def save(run: Run, folder: Path) -> None:
     """findings.json goes first: everything else can be made again from it."""
+    if run.model:  # a layer's witness may lack a measure, and a reader would fill that in
+        run = upgraded(run)
     _write(folder / FINDINGS, findings_file.dumps(run))
     with contextlib.suppress(OSError):  # findings.json guards the folder from here on
         (folder / _CLAIM).unlink()
@@ -120,6 +123,18 @@ def load(folder: Path) -> Run:
         raise FolderError(f"{_name(folder)} {cause}. Name a folder that `layerdiff run` wrote.") from error
     except (OSError, ValueError) as error:
         raise FolderError(f"Cannot read the run in {_name(folder)}: {_reason(error)}.") from error
+
+
+def load_ops(folder: Path, use: str) -> Run:
+    """A run of ops, for a `use` such as "merged", which goes by its cases."""
+    run = load(folder)
+    if run.model:
+        raise FolderError(
+            f"{_name(folder)} holds {one_line(run.model.subject, 200)}, which cannot be {use}: that needs the cases "
+            "of `layerdiff run`, and a model's folder holds neither the model nor its inputs. "
+            "Give it alone to `layerdiff report`, or read it with layerdiff.load."
+        )
+    return run
 
 
 def _saved(folder: Path) -> Run:
@@ -204,6 +219,8 @@ def _pages(run: Run, earlier: Sequence[Run]) -> Iterator[tuple[str, str]]:
     yield tables.DEFECTS, tables.to_csv(tables.defects(run))
     for kind, frame in tables.tables(run).items():
         yield tables.FILES[kind], tables.to_csv(frame)
+    if run.model:
+        yield tables.LAYERS, tables.layers_csv(run)
     yield REPORT, page(run, earlier)
     yield "junit.xml", junit.document(run)
     yield "summary.md", summary.markdown(run)

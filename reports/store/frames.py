@@ -22,9 +22,11 @@ class RunTables:
     defects: pd.DataFrame = field(repr=False)  # the worst first
     findings: pd.DataFrame = field(repr=False)  # majors first
     tables: dict[str, pd.DataFrame] = field(repr=False)  # the findings by kind: dtype, value, stability and error
+    layers: pd.DataFrame = field(repr=False)  # of an audit or a comparison, in order of execution. Otherwise empty.
 
 
 def load(folder: str | PathLike[str]) -> RunTables:
-    """Read the folder that `layerdiff run` wrote. It needs no framework, and changes nothing there."""
+    """Read the folder of a run, an audit or a comparison. It needs no framework, and changes nothing there."""
     run = load_run(Path(folder))
-    return RunTables(verdict(run), tables.defects(run), tables.findings(run), tables.tables(run))
+    sentence = run.model.verdict if run.model else verdict(run)
+    return RunTables(sentence, tables.defects(run), tables.findings(run), tables.tables(run), tables.layers(run))

@@ -8,6 +8,7 @@ import pytest
 
 from layerdiff.reports.model.finding import Finding, Witness, finding_id
 from layerdiff.reports.model.run import Comparison, Run, Tally, TargetRecord
+from layerdiff.reports.model.whole_model import AUDIT, COMPARISON, LayerRow, ModelRecord
 from layerdiff.reports.store import folder
 
 CASE = "v1" + "aB3_-x" * 50
@@ -105,6 +106,102 @@ def hostile_run():
         tallies=(Tally(text, text, "relu", text, text, unsupported=1, reasons=(text,)),),
         problems=(text,),
     )
+
+
+def _layer_finding(layer, **changes):
+    finding = _finding(case=f"layerdiff.check(model.get_submodule({layer!r}))", **changes)
+    return replace(finding, id=f"{finding.id}-{layer}", layer=layer)
+
+
+def _model_run(rows, findings=(), task=AUDIT, **changes):
+    summary = ("Keep these in float32:\n  h.1.act\n  h.2.act", "All else agrees.")
+    record = ModelRecord(
+        **{"task": task, "name": "Net", "verdict": "Net has a fault", "summary": summary, **changes}, layers=tuple(rows)
+    )
+    return _run(*findings, ops=(), tallies=(), cases_per_op=0, model=record)
+
+
+def _audit(blocks=3):
+    """Each block has a norm, an activation and a step of its own. From the second on, one gradient overflows."""
+    findings = {f"h.{block}.act": _layer_finding(f"h.{block}.act") for block in range(1, blocks)}
+    steps = ((".norm", "layer_norm"), (".act", "gelu_tanh"), ("", "add"))
+    calls = [
+        ("", "mul"),
+        *((f"h.{block}{part}", op) for block in range(blocks) for part, op in steps),
+        ("drop", "dropout"),
+    ]
+    rows = []
+    for dtype, rounding in (("float16", 2e-4), ("bfloat16", 2e-3)):
+        for stage in ("forward", "gradient"):
+            for depth, (layer, op) in enumerate(calls):
+                row = LayerRow(
+                    layer, op, dtype, stage, rounding * (depth > 0), rounding * depth, 100.0 + depth, "agreed", depth
+                )
+                if layer == "drop":
+                    row = replace(row, own_error=None, headroom=math.inf, status="not judged", note="it is random")
+                elif (dtype, stage) == ("float16", "gradient") and layer in findings:
+                    limit = {
+                        "headroom": 0.9999,
+                        "defect_headroom": 0.9999,
+                        "limit": "the NaN from 148",
+                        "largest": 149.0,
+                    }
+                    row = replace(row, own_error=math.nan, status="major", finding=findings[layer].id, **limit)
+                rows.append(replace(row, module="Part", shapes="(1, 8) -> (1, 8)", held_to="the reference"))
+    return _model_run(rows, findings.values())
+
+
+@pytest.fixture
+def make_audit():
+    return _audit
+
+
+@pytest.fixture
+def make_model_run():
+    return _model_run
+
+
+@pytest.fixture
+def comparison():
+    """The norm differs first, and the head on its own account."""
+    where = {"dtype": "float32", "stage": "forward", "kind": "value", "got": 2.0}
+    norm = _layer_finding("norm", op="layer_norm", cause="convention", message="the port has eps = 0.001", **where)
+    head = _layer_finding("head", op="linear", cause="wrong formula", message="the weight is transposed", **where)
+    rows = [
+        LayerRow("embed", "embedding", "float32", "forward", 0.0, 0.0, None, "agreed", 0, partner="Embed_0"),
+        LayerRow("", "mul", "float32", "forward", None, None, None, "fused", 1),
+        LayerRow(
+            "norm",
+            "layer_norm",
+            "float32",
+            "forward",
+            0.01,
+            0.01,
+            None,
+            "major",
+            2,
+            partner="LayerNorm_0",
+            finding=norm.id,
+        ),
+        LayerRow(
+            "head", "linear", "float32", "forward", 1.4, 1.4, None, "major", 3, partner="Dense_0", finding=head.id
+        ),
+    ]
+    return _model_run(rows, (norm, head), COMPARISON, port="FlaxNet")
+
+
+@pytest.fixture
+def hostile_model(hostile_run):
+    """That markup in every field of a model, and names that mean something to a script or to the tree."""
+    finding = hostile_run.findings[0]
+    text = finding.message
+    words = dict.fromkeys(("module", "shapes", "held_to", "limit", "partner", "note"), text)
+    rows = [LayerRow(text, text, text, text, math.inf, math.nan, 0.0, "major", 0, finding=finding.id, **words)]
+    names = ("__proto__.constructor", "</script><b>x</b>", "a..b.", ".a", "a@1,2&open=all#")
+    rows += [LayerRow(name, "op", text, text, 0.0, None, math.nan, text, depth) for depth, name in enumerate(names, 1)]
+    summary = (text, f"{text}\n  {text}")
+    record = ModelRecord(COMPARISON, text, text, summary, tuple(rows), text)
+    return replace(hostile_run, tallies=(), findings=(replace(finding, layer=text),), model=record)
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,6 @@
-// The panel that opens over the page, for a defect, a finding or a cell of the grid.
+// What the drawer shows of a defect, a finding or a cell of the grid.
 
 const ENDINGS = ["agreed", "failed", "inconclusive", "unsupported"];
-
-let neighbours = []; // the changes of state that lead to the rows before and after the open one
-
-const wantsDrawer = () => Boolean(state.defect || state.finding || state.cell);
-
-function around(rows, isOpen, changes) {
-  const place = rows.findIndex(isOpen);
-  return place < 0 ? [] : [rows[place - 1], rows[place + 1]].map((row) => row && changes(row));
-}
 
 /** A promise of its head and its content. */
 async function panelOf({defect, finding, cell, on, in: dtype}) {
@@ -17,21 +8,12 @@ async function panelOf({defect, finding, cell, on, in: dtype}) {
   if (DEFECTS.has(defect)) return defectPanel(DEFECTS.get(defect));
   if (witness) return findingPanel(witness, await numbersOf(OPS.get(witness.finding.op)));
   if (op && TARGETS.includes(on) && data.dtypes.includes(dtype)) return cellPanel(op, on, dtype, await numbersOf(op));
-  return [
-    h("h2", {id: "drawer-title"}, "Not in this report"),
-    h("p", "The link names a defect, a finding or a cell that this run does not have."),
-  ];
+  return missingPanel("a defect, a finding or a cell");
 }
 
 /** It steps through the rows of the defects, or those of the tables. */
-async function drawDrawer(defectRows, tableRows) {
-  const drawer = $("#drawer");
-  neighbours = [];
-  if (!wantsDrawer()) return drawer.close();
-  const asked = state;
-  const [head, ...content] = await panelOf(asked);
-  if (Object.keys(NO_DRAWER).some((key) => asked[key] !== state[key])) return;
-  neighbours = state.defect
+function neighboursIn(defectRows, tableRows) {
+  return state.defect
     ? around(
         defectRows,
         (row) => row.defect.id === state.defect,
@@ -42,38 +24,6 @@ async function drawDrawer(defectRows, tableRows) {
         (row) => row.lead.row === BY_KEY.get(state.finding)?.row,
         (row) => ({finding: row.lead.key}),
       );
-  const focused = document.activeElement?.dataset.name;
-  fill(drawer, h("div.top", h("div", head), drawerTools()), h("div.content", {tabindex: -1, autofocus: ""}, content));
-  if (!drawer.open) drawer.showModal();
-  else
-    (
-      [...drawer.querySelectorAll("[data-name]:not(:disabled)")].find((one) => one.dataset.name === focused) ??
-      $(".content", drawer)
-    ).focus();
-  fitCharts();
-}
-
-function step(side) {
-  if (neighbours[side]) update(neighbours[side], {replace: true});
-}
-
-function drawerTools() {
-  const tool = (label, title, click, disabled = false) =>
-    h("button", {type: "button", title, "aria-label": title, "data-name": title, click, disabled}, label);
-  const steps = [
-    ["↑", "Previous (k)"],
-    ["↓", "Next (j)"],
-  ].map(([label, title], side) => tool(label, title, () => step(side), !neighbours[side]));
-  return h(
-    "div.tools",
-    neighbours.length > 0 && steps,
-    copyButton("Copy link", () => location.href),
-    tool("✕", "Close (Esc)", () => update(NO_DRAWER)),
-  );
-}
-
-function drawerHead(title, marks, facts) {
-  return [h("h2", {id: "drawer-title"}, breakable(title)), marks, h("p.note", facts.join(" · "))];
 }
 
 /** The target in question goes first, which gives it the solid line. */

@@ -81,7 +81,6 @@ async function bestShown({witnesses, leading, severity}) {
 async function defectPanel(defect) {
   const [witness, numbers] = await bestShown(defect);
   const {api, target, dtype, stage} = witness.finding;
-  const fact = (name, ...told) => present(told).length > 0 && [h("dt", name), h("dd", told)];
   const all = (name) => placesOf(defect.witnesses, name);
   const member = (one) => [
     badge(one.finding.severity),

@@ -1,9 +1,8 @@
 // The run as the page reads it, and what the filters leave of it.
 
-const data = JSON.parse($("#overview").textContent);
 const TARGETS = data.targets.map((target) => target.name);
+const PAINTED = unique([...TARGETS, ...data.trend.map((point) => point.target)]); // with those of earlier runs
 const OPS = new Map(data.ops.map((op, index) => [op.name, {...op, index}]));
-const SHORT = new Map(data.short);
 const KINDS = ["dtype", "value", "stability", "error"];
 const DECIDED = new Set(["major", "minor", "known", "agrees"]);
 
@@ -35,9 +34,6 @@ function cellOf(op, target, dtype) {
 }
 
 const isMajor = (witness) => witness.finding.severity === "major";
-const shortDtype = (dtype) => SHORT.get(dtype) ?? dtype;
-const badge = (name) => h("span.badge", {class: stateClass(name)}, `${data.states[name].mark} ${name}`);
-const stateClass = (name) => name.replace(" ", "-");
 
 const unpacked = new Map();
 
@@ -49,14 +45,6 @@ function numbersOf(op) {
 }
 
 const unpack = async (text) => (text.startsWith("{") ? JSON.parse(text) : inflate(text).json());
-
-/** A Response, from gzip in base64. */
-function inflate(text) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i); // Uint8Array.from is far slower
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
-}
 
 /** Whether a target that decided this op and dtype lacks the witness's cause at its stage. */
 function setsApart(witness) {

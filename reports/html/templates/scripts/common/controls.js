@@ -1,9 +1,7 @@
-// Draws the page from its state, and turns events into changes of that.
+// The filters and the keys, which turn events into changes of the state.
 
 const form = $("#filters");
 const drawn = new Map();
-let view, defectRows, tableRows;
-let charted; // a promise, since the charts come a moment later and move what is below them
 
 /** Runs `action` only if these keys have changed, so that the rest keeps its focus and its place. */
 function when(name, keys, action) {
@@ -11,22 +9,6 @@ function when(name, keys, action) {
   if (drawn.get(name) === now) return;
   drawn.set(name, now);
   action();
-}
-
-function draw() {
-  when("filters", FILTERS, () => {
-    view = select(pick(FILTERS, state));
-    showFilters();
-    drawLegend(view);
-    drawTrend(view);
-  });
-  when("defects", [...FILTERS, "rank"], () => (defectRows = drawDefects(view)));
-  when("grid", [...FILTERS, "open"], () => drawGrid(view));
-  when("findings", [...FILTERS, "sort"], () => (tableRows = drawFindings(view)));
-  when("conventions", [...FILTERS, "order"], () => drawConventions(view));
-  when("accuracy", [...FILTERS, "plot"], () => (charted = drawAccuracy(view)));
-  when("drawer", Object.keys(NO_DRAWER), () => drawDrawer(defectRows, tableRows));
-  when("links", VIEW, () => document.querySelectorAll("a[data-keep]").forEach(aim));
 }
 
 function showFilters() {
@@ -39,7 +21,7 @@ function showFilters() {
     else if (field.value !== value) field.value = value;
     field.classList.toggle("set", Boolean(value));
   }
-  $("[type=reset]", form).hidden = !view.narrowed;
+  $("[type=reset]", form).hidden = !FILTERS.some((name) => state[name]);
 }
 
 /**
@@ -51,7 +33,7 @@ function filter(changes, options) {
   const stuck = getComputedStyle($("#bar")).position === "sticky" && bar.top <= 0;
   const sections = stuck ? [...document.querySelectorAll("main section")] : [];
   const section = sections.findLast((one) => one.getBoundingClientRect().top <= bar.bottom + 40);
-  update({worst: "", ...changes, open: "", at: section?.id ?? ""}, options);
+  update({...UNFILTERED, ...changes, at: section?.id ?? ""}, options);
   charted.then(() => section?.scrollIntoView());
 }
 
@@ -68,7 +50,7 @@ function onKey(event) {
 /** A whole row acts as its link. */
 function openRow({target, ctrlKey, metaKey, shiftKey}) {
   const anchor = target.closest("tbody tr")?.querySelector("a.opens");
-  if (!anchor || target.closest("a") || !getSelection().isCollapsed) return;
+  if (!anchor || target.closest("a, button") || !getSelection().isCollapsed) return;
   if (ctrlKey || metaKey || shiftKey) open(anchor.href);
   else anchor.click();
 }
@@ -84,15 +66,13 @@ function listen() {
     filter(pick(FILTERS, {}));
     form.elements.q.focus({preventScroll: true});
   });
-  $("#accuracy select")?.addEventListener("change", (event) => update({plot: event.target.value, at: "accuracy"}));
-  for (const rows of [$("#defects"), $("#findings")]) rows.addEventListener("click", openRow);
+  $("main").addEventListener("click", openRow);
   const drawer = $("#drawer");
   drawer.addEventListener("close", () => !drawer.open && wantsDrawer() && update(NO_DRAWER));
   drawer.addEventListener("pointerdown", (event) => event.target === drawer && update(NO_DRAWER));
   document.addEventListener("click", follow);
   document.addEventListener("keydown", onKey);
   addEventListener("hashchange", onHashChange);
-  addEventListener("resize", fitGrid);
   addEventListener("resize", fitCharts);
   DARK.addEventListener("change", fitCharts);
   new ResizeObserver(measureBar).observe($("#bar"));
@@ -102,14 +82,8 @@ function measureBar() {
   document.documentElement.style.setProperty("--bar", `${$("#bar").offsetHeight}px`);
 }
 
-function start() {
-  const choices = {
-    target: TARGETS,
-    family: unique(data.ops.map((op) => op.family)),
-    dtype: data.dtypes,
-    stage: SEARCHED.stages,
-    severity: ["major", "minor"],
-  };
+/** `choices` has the values of each filter that is a list. */
+function start(choices) {
   for (const [name, values] of Object.entries(choices)) {
     form.elements[name].append(
       ...values.map((value) => new Option(name === "stage" ? stageName(value) : value, value)),
@@ -121,5 +95,3 @@ function start() {
   listen();
   scrollToSection();
 }
-
-start();

@@ -4,7 +4,7 @@ const FIRST_ROWS = 10;
 const MORE_ROWS = 100;
 const COLLATOR = new Intl.Collator("en", {numeric: true});
 
-/** The rows by the column that state[key] names, which a leading "-" reverses. */
+/** The rows by the column that state[key] names, which a leading "-" reverses. Those without a value come last. */
 function sorted(rows, columns, key) {
   const by = columns.find((column) => column.name === state[key].replace(/^-/, ""))?.by;
   if (!by) return rows;
@@ -12,16 +12,17 @@ function sorted(rows, columns, key) {
   const compare = (a, b) => (typeof a === "number" ? a - b : COLLATOR.compare(a, b));
   return rows
     .map((row) => [by(row), row])
-    .sort(([a], [b]) => sign * compare(a, b))
+    .sort(([a], [b]) => (a === null) - (b === null) || (a !== b && sign * compare(a, b)))
     .map(([, row]) => row);
 }
 
-/** Fills `body`. A column is {name, title, cell(row)}, and has by(row) if it sorts. */
+/** Fills `body`. A column is {name, title, cell(row)}. It has by(row) if it sorts, and `falls` if the largest go first. */
 function drawTable(body, rows, columns, key, atOnce = 0) {
-  function header({name, title, by}) {
+  function header({name, title, by, falls}) {
     const way = state[key] === name ? "ascending" : state[key] === `-${name}` ? "descending" : null;
     function click() {
-      update({[key]: way === "ascending" ? `-${name}` : way ? "" : name});
+      const turns = falls ? [`-${name}`, name, ""] : [name, `-${name}`, ""];
+      update({[key]: turns[way ? turns.indexOf(state[key]) + 1 : 0]});
       $(`th.${name} button`, body).focus();
     }
     return h(`th.${name}`, {scope: "col", "aria-sort": way}, by ? h("button", {type: "button", click}, title) : title);

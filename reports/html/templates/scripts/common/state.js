@@ -1,18 +1,13 @@
 // All that a colleague needs to see the same view is in the URL, after the #.
+// The page defines its keys, as FILTERS, UNFILTERED, VIEW and NO_DRAWER, and draw().
 
-// worst: the severity of a defect's worst finding among those that match. Only the counts at the top set it.
-const FILTERS = ["q", "target", "family", "dtype", "stage", "severity", "worst", "new", "differ"];
-// defect, finding, or cell with on and in: what the drawer shows.
-const NO_DRAWER = {defect: "", finding: "", cell: "", on: "", in: ""};
-// rank, sort, order: of the defects, the findings and the conventions. open: the grid's families. plot: the op that is
-// charted. at: the section to scroll to.
-const VIEW = [...FILTERS, "rank", "sort", "order", "open", "plot", "at"];
 const KEYS = [...VIEW, ...Object.keys(NO_DRAWER)];
 
 const parse = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
 const pick = (keys, from) => Object.fromEntries(keys.map((key) => [key, from[key] ?? ""]));
 
 let state = pick(KEYS, parse(location.hash));
+let charted = Promise.resolve(); // the charts may come a moment later and move what is below them
 
 function hashOf(view) {
   // A bare # would scroll to the top.

@@ -1,10 +1,8 @@
 // The three kinds of chart, each as plotly's traces and layout.
 
 const COLUMN = 52; // pixels, of a number beside a chart
-const LETTER = 6.4; // pixels
 const LEAST = 0.1; // ulps. The axes are logarithmic, and less than this is as good as exact.
 
-const upTo = (count) => [...Array(count).keys()];
 const ulpsTick = (power) => (power < 0 ? `≤${LEAST}` : power < 4 ? String(10 ** power) : `1e${power}`);
 
 /** Powers of ten up to `top`, which reaches the largest finite value, with at most `count` ticks. */
@@ -21,8 +19,6 @@ function ulpsScale(values, count) {
     ),
   };
 }
-
-const ticked = () => ({showgrid: false, ticks: "outside", ticklen: 3, tickcolor: themed("muted")});
 
 /** Where x lies among the bins, which are even in log |x| on either side of zero. */
 function binOf(x) {
@@ -68,12 +64,6 @@ function curveChart(series, width) {
       yaxis,
     },
   };
-}
-
-/** Cut in the middle, since names differ at either end. */
-function elided(text, most) {
-  const [letters, half] = [[...text], Math.floor((most - 1) / 2)];
-  return letters.length <= most ? text : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
 }
 
 /** Each row is {label, target, cases} and its quantiles. The worst is only a number, or it would squeeze the rest. */

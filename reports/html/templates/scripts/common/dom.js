@@ -22,6 +22,7 @@ function fill(element, ...children) {
 }
 
 const unique = (values) => [...new Set(values)];
+const upTo = (count) => [...Array(count).keys()];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 function groupBy(values, key) {

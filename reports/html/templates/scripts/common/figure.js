@@ -1,20 +1,21 @@
 // Figures, which plotly.js draws after the rest of the page, one at a time.
+// The page defines PAINTED: the names of its series, in the order of their colours.
 
 const COLOURS = 8;
 const DASHES = ["", "7px,3px", "3px,3px", "10px,3px,2px,3px", "5px,6px", "14px,4px"];
-const PAINTED = unique([...TARGETS, ...data.trend.map((point) => point.target)]); // with those of earlier runs
+const LETTER = 6.4; // pixels
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-const colourName = (target) => `series-${PAINTED.indexOf(target) % COLOURS}`;
+const colourName = (name) => `series-${PAINTED.indexOf(name) % COLOURS}`;
 
 /** Plotly reads tags and entities in every string, so all that comes from a run goes through this. */
 const plainLines = (...lines) =>
   lines.map((line) => line.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`)).join("<br>");
 
 /** Lines often coincide, so the first is the widest, and each has its own dashes. */
-function pen(target, index, count) {
-  return {colour: colourName(target), dash: DASHES[index % DASHES.length], width: count > 1 && !index ? 2.5 : 1.6};
+function pen(name, index, count) {
+  return {colour: colourName(name), dash: DASHES[index % DASHES.length], width: count > 1 && !index ? 2.5 : 1.6};
 }
 
 const lineOf = ({colour, dash, width}) => ({color: themed(colour), dash: dash || "solid", width});
@@ -48,13 +49,21 @@ function axis(range, ticks, more) {
   };
 }
 
+const ticked = () => ({showgrid: false, ticks: "outside", ticklen: 3, tickcolor: themed("muted")});
+
+/** Cut in the middle, since names differ at either end. */
+function elided(text, most) {
+  const [letters, half] = [[...text], Math.floor((most - 1) / 2)];
+  return letters.length <= most ? text : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
+}
+
 /** A trace that shows nothing but a tooltip, of the given lines, at each point. */
 function tips(x, y, told) {
   const hovertext = told.map((lines) => plainLines(...lines));
   return {x, y, hovertext, hoverinfo: "text", mode: "markers", marker: {opacity: 0}};
 }
 
-/** `chart(width)` gives {traces, layout}, once the figure is in the page and so has a width. */
+/** `chart(width)` gives {traces, layout, click(point)}, once the figure is in the page and so has a width. */
 const figure = (caption, label, chart) =>
   h("figure", h("figcaption", caption), Object.assign(h("div.chart", {role: "img", "aria-label": label}), {chart}));
 
@@ -82,18 +91,18 @@ function fitCharts() {
   for (const [holder, width] of holders) {
     const look = `${width} ${DARK.matches}`;
     if (!width || look === holder.look) continue;
-    const {traces, layout} = holder.chart(width);
+    const {traces, layout, click} = holder.chart(width);
     holder.look = look;
     if (!window.Plotly) watcher.observe(holder);
     holder.style.height = `${layout.height}px`;
     plotted = (plotted ?? loadPlotly()).then(async () => {
       await new Promise((resume) => setTimeout(resume)); // lets a click or a key in between two charts
-      if (holder.isConnected && holder.look === look) plot(holder, traces, {...layout, width});
+      if (holder.isConnected && holder.look === look) plot(holder, traces, {...layout, width}, click);
     });
   }
 }
 
-function plot(holder, traces, layout) {
+function plot(holder, traces, layout, click) {
   const font = {family: getComputedStyle(holder).fontFamily, size: 11, color: themed("text")};
   Plotly.react(
     holder,
@@ -109,4 +118,6 @@ function plot(holder, traces, layout) {
     },
     {displayModeBar: false, doubleClick: false, typesetMath: false},
   );
+  holder.removeAllListeners("plotly_click");
+  if (click) holder.on("plotly_click", ({points}) => click(points[0]));
 }
