@@ -25,7 +25,7 @@ def test_a_defect_leads_to_its_layers_and_each_has_its_own_replay(show, make_aud
     page.click("#drawer .members a >> nth=1")
     drawer = page.locator("#drawer")
     expect(drawer.locator(".code pre")).to_contain_text("h.2.act")
-    expect(drawer.locator("tr", has_text="To a known defect")).to_contain_text("0.999×, passed")
+    expect(drawer.locator("tr", has_text="To a known defect")).to_contain_text("0.999×, exceeded")
     expect(drawer.locator("dl")).to_contain_text("the NaN from 148 f16 gradient")
     page.keyboard.press("k")
     expect(drawer.locator("h2")).to_have_text("h.2.norm")

@@ -30,7 +30,10 @@ const isPassed = (headroom) => headroom !== null && !(headroom >= 1);
 /** The row whose value is worst, of those that have one. */
 function worstRow(rows, field) {
   const badness = field === "headroom" ? (row) => -headroomRank(row[field]) : (row) => errorRank(row[field]);
-  return rows.reduce((worst, row) => (row[field] !== null && (!worst || badness(row) > badness(worst)) ? row : worst), null);
+  return rows.reduce(
+    (worst, row) => (row[field] !== null && (!worst || badness(row) > badness(worst)) ? row : worst),
+    null,
+  );
 }
 
 const worstStatus = (rows) => STATUSES[rows.reduce((least, row) => Math.min(least, STATUSES.indexOf(row.state)), 99)];
@@ -48,7 +51,7 @@ function sizeText(size) {
   return plain ? size.toLocaleString("en", {maximumSignificantDigits: 3}) : scientific(size, 2);
 }
 
-/** A limit that is passed must not be rounded up to one that is just kept. */
+/** A limit that is exceeded must not be rounded up to one that is just kept. */
 const headroomText = (headroom) =>
   Number.isFinite(headroom) ? `${sizeText(headroom < 1 ? Math.min(headroom, 0.999) : headroom)}×` : unfinite(headroom);
 
@@ -83,7 +86,10 @@ function holds(name, part) {
 function select(filters) {
   const terms = filters.q.toLowerCase().split(/\s+/);
   const isPath = (term) => /[./]/.test(term);
-  const [paths, search] = [terms.filter(isPath), parseSearch(terms.filter((term) => !isPath(term)).join(" "), SEARCHED)];
+  const [paths, search] = [
+    terms.filter(isPath),
+    parseSearch(terms.filter((term) => !isPath(term)).join(" "), SEARCHED),
+  ];
   const is = (name, value) => !filters[name] || filters[name] === value;
   const hasDtype = (dtype) => is("dtype", dtype) && search.hasDtype(dtype);
   const hasStage = (stage) => is("stage", stage) && search.hasStage(stage);

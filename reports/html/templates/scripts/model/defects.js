@@ -13,7 +13,12 @@ function defectCell({defect, findings: [lead]}) {
   return [
     link({defect: defect.id}, {class: "opens"}, defect.title),
     h("small.message", lead.message),
-    lead.replay && h("div.replay", h("code", lead.replay), copyButton("Copy", () => lead.replay, "Copy: Replay")),
+    lead.replay &&
+      h(
+        "div.replay",
+        h("code", lead.replay),
+        copyButton("Copy", () => lead.replay, "Copy: Replay"),
+      ),
   ];
 }
 
@@ -43,7 +48,11 @@ const DEFECT_COLUMNS = [
 function drawDefects(view) {
   const kept = (defect) => defect.findings.filter((at) => view.findings.has(at)).map((at) => FINDINGS[at]);
   const all = [...DEFECTS.values()].map((defect) => ({defect, findings: kept(defect)}));
-  const rows = sorted(all.filter((row) => row.findings.length), DEFECT_COLUMNS, "rank");
+  const rows = sorted(
+    all.filter((row) => row.findings.length),
+    DEFECT_COLUMNS,
+    "rank",
+  );
   const some = `${counted(view.findings.size, "finding")} of ${counted(rows.length, "defect")}.`;
   $("nav [data-kind=defects]").textContent = WHOLE.format(rows.length);
   $("#defects .note").textContent = rows.length ? some : DEFECTS.size ? "None match the filters." : "There are none.";
@@ -66,7 +75,9 @@ function findingView({cause, message, inputs, note, address, replay}) {
 function defectPanel(defect) {
   const findings = defect.findings.map((at) => FINDINGS[at]);
   const [lead] = findings;
-  const places = findings.flatMap((one) => (one.calls.length ? one.calls : [null]).map((key) => [one, CALL_OF.get(key)]));
+  const places = findings.flatMap((one) =>
+    (one.calls.length ? one.calls : [null]).map((key) => [one, CALL_OF.get(key)]),
+  );
   function member([finding, call]) {
     const told = [
       badge(lookOf(finding)),
@@ -77,10 +88,19 @@ function defectPanel(defect) {
   }
   return [
     drawerHead(defect.title, badge(lookOf(defect)), [`defect ${defect.rank} of ${DEFECTS.size}`, defect.id]),
-    h("dl.facts", fact("Layer", layerOf(lead), ` in ${lead.dtype}, ${stageName(lead.stage)}`), fact("Trigger", defect.trigger)),
+    h(
+      "dl.facts",
+      fact("Layer", layerOf(lead), ` in ${lead.dtype}, ${stageName(lead.stage)}`),
+      fact("Trigger", defect.trigger),
+    ),
     findingView(lead),
-    h("h3", "Where it shows", h("span.note", ` ${counted(findings.length, "finding")} in ${counted(defect.layers, "layer")}`)),
+    h(
+      "h3",
+      "Where it shows",
+      h("span.note", ` ${counted(findings.length, "finding")} in ${counted(defect.layers, "layer")}`),
+    ),
     h("ul.panel.picks.members", places.slice(0, LISTED_LAYERS).map(member)),
-    places.length > LISTED_LAYERS && h("p.note", `The other ${WHOLE.format(places.length - LISTED_LAYERS)} are in the tree.`),
+    places.length > LISTED_LAYERS &&
+      h("p.note", `The other ${WHOLE.format(places.length - LISTED_LAYERS)} are in the tree.`),
   ];
 }

@@ -14,15 +14,17 @@ const CAPTIONS = {
   accumulated_error: data.comparison
     ? "How far the port is from the original at each layer, when each runs on its own."
     : "How far the run is at each layer from the whole model in a wider dtype.",
-  headroom: "The factor by which a layer's values may change before they meet a limit. Below 1, it is passed.",
+  headroom: "The factor by which a layer's values may change before they meet a limit. Below 1, they exceed it.",
 };
 
-const powerTick = (power) => (Math.abs(power) < 3 ? String(10 ** power) : `1e${power}`);
+const powerTick = (power) => (power >= 0 && power < 4 ? WHOLE.format(10 ** power) : `1e${power}`);
 
 /** Powers of ten. What a log scale cannot hold has a line of its own, below or above them. */
 function logScale(values, isHeadroom) {
   const powers = values.filter((value) => value > 0 && value < Infinity).map(Math.log10);
-  const [least, most] = [Math.min, Math.max].map((pick) => powers.reduce((a, b) => pick(a, b), isHeadroom ? 0 : (powers[0] ?? 0)));
+  const [least, most] = [Math.min, Math.max].map((pick) =>
+    powers.reduce((a, b) => pick(a, b), isHeadroom ? 0 : (powers[0] ?? 0)),
+  );
   const top = Math.min(Math.floor(most) + 1, AMPLE);
   const bottom = Math.max(Math.min(Math.floor(least), top - 1), isHeadroom ? -AMPLE : top - 20);
   const step = Math.ceil((top - bottom) / 6);
@@ -30,7 +32,8 @@ function logScale(values, isHeadroom) {
   const isLow = (value) => value <= 0 || (isHeadroom && Number.isNaN(value));
   const isHigh = (value) => !isLow(value) && !(value < Infinity);
   const [low, high] = [isLow, isHigh].map((is) => unique(values.filter(is).map(errorText)).join(", "));
-  const label = (power) => (power === top && most > top ? "≥" : power === bottom && least < bottom ? "≤" : "") + powerTick(power);
+  const label = (power) =>
+    (power === top && most > top ? "≥" : power === bottom && least < bottom ? "≤" : "") + powerTick(power);
   const ticks = upTo(top - bottom + 1)
     .map((index) => top - index)
     .filter((power) => (isHeadroom ? power : top - power) % step === 0)
@@ -38,14 +41,18 @@ function logScale(values, isHeadroom) {
   if (low) ticks.push([bottom - gap, low]);
   if (high) ticks.push([top + gap, high]);
   return {
-    at: (value) => (isLow(value) ? bottom - gap : isHigh(value) ? top + gap : Math.min(Math.max(Math.log10(value), bottom), top)),
+    at: (value) =>
+      isLow(value) ? bottom - gap : isHigh(value) ? top + gap : Math.min(Math.max(Math.log10(value), bottom), top),
     axis: axis([bottom - gap * (low ? 1.4 : 0.4), top + gap * (high ? 1.4 : 0.4)], ticks),
   };
 }
 
 /** Stretches of calls in one module, such as a transformer's blocks. Their names say where in the model a point is. */
 const BLOCKS = (() => {
-  const sizes = groupBy(CALLS.flatMap((call) => call.within), (module) => module);
+  const sizes = groupBy(
+    CALLS.flatMap((call) => call.within),
+    (module) => module,
+  );
   const blocks = [];
   for (const call of CALLS) {
     const module = call.within.find((one) => sizes.get(one).length <= CALLS.length / 3);
@@ -65,7 +72,16 @@ function blockLabel({name}, letters) {
 function blockMarks(width) {
   const pixels = ({from, to}) => ((to - from + 1) * width) / (DEEPEST + 1);
   const wide = BLOCKS.filter((block) => block.to > block.from && pixels(block) >= 2 * LETTER);
-  const band = {type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, fillcolor: themed("muted"), opacity: 0.08, line: {width: 0}};
+  const band = {
+    type: "rect",
+    layer: "below",
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    fillcolor: themed("muted"),
+    opacity: 0.08,
+    line: {width: 0},
+  };
   const above = {yref: "paper", y: 1, yanchor: "bottom", showarrow: false, font: {color: themed("muted")}};
   return {
     shapes: wide.filter((_, index) => index % 2 === 0).map(({from, to}) => ({...band, x0: from - 0.5, x1: to + 0.5})),
@@ -78,7 +94,10 @@ function blockMarks(width) {
 
 function depthChart(rows, field, width) {
   const room = width - MARGIN.l - MARGIN.r;
-  const scale = logScale(rows.map((row) => row[field]), field === "headroom");
+  const scale = logScale(
+    rows.map((row) => row[field]),
+    field === "headroom",
+  );
   const slot = (row) => Math.floor((row.call.depth * room) / POINT / DEEPEST);
   const thinned = (own) => [...groupBy(own, slot).values()].map((near) => worstRow(near, field));
   const told = (row) => [
@@ -88,24 +107,34 @@ function depthChart(rows, field, width) {
     ...(field === "headroom" && row.limit ? [elided(row.limit, 48)] : []),
   ];
   const points = (own, marker) => ({
-    ...tips(own.map((row) => row.call.depth), own.map((row) => scale.at(row[field])), own.map(told)),
+    ...tips(
+      own.map((row) => row.call.depth),
+      own.map((row) => scale.at(row[field])),
+      own.map(told),
+    ),
     customdata: own.map((row) => row.call.place),
     marker,
   });
   const byDtype = [...groupBy(rows, (row) => row.dtype)];
   const series = byDtype.map(([dtype, own]) => {
     const color = themed(colourName(dtype));
-    const marker = {color, size: room / DEEPEST > 8 ? 7 : 5, symbol: SYMBOLS[PAINTED.indexOf(dtype) % SYMBOLS.length]};
+    const marker = {
+      color,
+      size: (room / DEEPEST > 8 ? 7 : 5) + (dtype === PAINTED[0]),
+      symbol: SYMBOLS[PAINTED.indexOf(dtype) % SYMBOLS.length],
+    };
     // Only what accumulates goes on from one layer to the next.
     const joined = field === "accumulated_error" && {mode: "lines+markers", line: {color, width: 1}};
     return {...points(thinned(own), marker), ...joined};
   });
-  const rings = Object.entries(FLAGGED).reverse().map(([status, colour]) =>
-    points(
-      byDtype.flatMap(([, own]) => thinned(own.filter((row) => row.state === status))),
-      {symbol: "circle-open", size: status === "major" ? 15 : 12, color: themed(colour), line: {width: 2}},
-    ),
-  );
+  const rings = Object.entries(FLAGGED)
+    .reverse()
+    .map(([status, colour]) =>
+      points(
+        byDtype.flatMap(([, own]) => thinned(own.filter((row) => row.state === status))),
+        {symbol: "circle-open", size: status === "major" ? 15 : 12, color: themed(colour), line: {width: 2}},
+      ),
+    );
   const {shapes, annotations} = blockMarks(room);
   const rule = {type: "line", layer: "below", line: {color: themed("red-solid"), width: 1, dash: "dash"}};
   if (field === "headroom") shapes.push({...rule, xref: "paper", x0: 0, x1: 1, y0: 0, y1: 0});

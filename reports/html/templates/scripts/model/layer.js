@@ -3,7 +3,8 @@
 const PERCENT = new Intl.NumberFormat("en", {style: "percent", maximumSignificantDigits: 2, roundingMode: "trunc"});
 
 const ifMeasured = (field, text) => (row) => row[field] !== null && text(row[field], row);
-const headroomMark = (headroom) => (isPassed(headroom) ? h("b.alarm", headroomText(headroom), ", passed") : headroomText(headroom));
+const headroomMark = (headroom) =>
+  isPassed(headroom) ? h("b.alarm", headroomText(headroom), ", exceeded") : headroomText(headroom);
 
 /** Each is a title, what it means, and a row's value. */
 const LINES = [
@@ -21,9 +22,16 @@ const LINES = [
   [
     "Largest size",
     "",
-    ifMeasured("largest", (size, row) => [sizeText(size), h("small", row.stage === "gradient" ? "in its cotangent" : "in its input")]),
+    ifMeasured("largest", (size, row) => [
+      sizeText(size),
+      h("small", row.stage === "gradient" ? "in its cotangent" : "in its input"),
+    ]),
   ],
-  ["Judged", "of its results' elements", (row) => row.state !== "not judged" && ifMeasured("sampled", PERCENT.format)(row)],
+  [
+    "Judged",
+    "of its results' elements",
+    (row) => row.state !== "not judged" && ifMeasured("sampled", PERCENT.format)(row),
+  ],
 ];
 
 /** A text once if all rows share it, and otherwise each with the rows that have it. */
@@ -34,11 +42,25 @@ function byRow(rows, text) {
 }
 
 function numbersTable(rows) {
-  const head = h("tr", h("td"), rows.map((row) => h("th", {scope: "col"}, h("b", row.dtype), h("small", stageName(row.stage)))));
+  const head = h(
+    "tr",
+    h("td"),
+    rows.map((row) => h("th", {scope: "col"}, h("b", row.dtype), h("small", stageName(row.stage)))),
+  );
   function line([title, meaning, value]) {
     const cells = rows.map(value);
     const name = h("th", {scope: "row"}, title, meaning && h("small", meaning));
-    return cells.some(Boolean) && h("tbody", h("tr", name, cells.map((cell) => h("td", cell || "–"))));
+    return (
+      cells.some(Boolean) &&
+      h(
+        "tbody",
+        h(
+          "tr",
+          name,
+          cells.map((cell) => h("td", cell || "–")),
+        ),
+      )
+    );
   }
   return h("div.panel.scrolls", h("table.answers", h("thead", head), LINES.map(line)));
 }
@@ -56,15 +78,37 @@ function layerPanel(call) {
   }
   const depths = unique(rows.map((row) => WHOLE.format(row.depth))).join(" or ");
   return [
-    drawerHead(nameOf(call), [badge(worstStatus(rows)), call === FIRST_CALL && h("span.tag.fresh", "first difference")], [call.op, `depth ${depths}`]),
+    drawerHead(
+      nameOf(call),
+      [badge(worstStatus(rows)), call === FIRST_CALL && h("span.tag.fresh", "first difference")],
+      [call.op, `depth ${depths}`],
+    ),
     h(
       "dl.facts",
-      fact("Module", byRow(rows, (row) => row.module)),
-      fact("In the port", byRow(rows, (row) => row.partner)),
-      fact("Shapes", byRow(rows, (row) => row.shapes)),
-      fact("Held to", byRow(rows, (row) => row.held_to)),
-      fact("Nearest limit", byRow(rows, (row) => row.limit)),
-      fact("Note", byRow(rows, (row) => row.note)),
+      fact(
+        "Module",
+        byRow(rows, (row) => row.module),
+      ),
+      fact(
+        "In the port",
+        byRow(rows, (row) => row.partner),
+      ),
+      fact(
+        "Shapes",
+        byRow(rows, (row) => row.shapes),
+      ),
+      fact(
+        "Held to",
+        byRow(rows, (row) => row.held_to),
+      ),
+      fact(
+        "Nearest limit",
+        byRow(rows, (row) => row.limit),
+      ),
+      fact(
+        "Note",
+        byRow(rows, (row) => row.note),
+      ),
     ),
     h("h3", "Measurements"),
     numbersTable(rows),

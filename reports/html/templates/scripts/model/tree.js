@@ -13,7 +13,12 @@ for (const call of CALLS) {
   for (const joint of call.layer ? call.layer.matchAll(/(?<=.)[./]|$/gs) : []) {
     const name = call.layer.slice(0, joint.index);
     if (!MODULES.has(name)) {
-      MODULES.set(name, {name, label: name.slice(parent.name ? parent.name.length + 1 : 0), number: MODULES.size, parts: []});
+      MODULES.set(name, {
+        name,
+        label: name.slice(parent.name ? parent.name.length + 1 : 0),
+        number: MODULES.size,
+        parts: [],
+      });
       parent.parts.push(MODULES.get(name));
     }
     call.within.push((parent = MODULES.get(name)));
@@ -41,7 +46,7 @@ function entriesOf(module, rowsOf, level = 0) {
 /** The upper levels, and the way to the worst finding. */
 function usuallyOpen(entries) {
   const open = new Set(CALL_OF.get(FINDINGS[data.defects[0]?.findings[0]]?.calls[0])?.within);
-  for (let [level, count] = [entries, entries.length]; level.length; ) {
+  for (let [level, count] = [entries, entries.length]; level.length;) {
     const modules = level.filter((entry) => entry.inner);
     level = modules.flatMap((entry) => entry.inner);
     if ((count += level.length) > USUAL_ROWS && modules.length > 1) break;
@@ -61,7 +66,12 @@ function nameCell({call, module, label, level, rows, open}) {
   const indent = {style: `--level: ${Math.min(level, DEEPEST_INDENT)}`};
   const kindOf = (one) => one?.rows[0].module;
   if (module) {
-    const attributes = {type: "button", "aria-expanded": String(open), "data-module": module.number, title: module.name};
+    const attributes = {
+      type: "button",
+      "aria-expanded": String(open),
+      "data-module": module.number,
+      title: module.name,
+    };
     const calls = counted(unique(rows.map((row) => row.call)).length, "call");
     const told = present([kindOf(module.parts.find((part) => part.rows)), calls]).join(" · ");
     const button = h("button.fold", {...attributes, click: () => toggleModule(module)}, label);
@@ -86,7 +96,12 @@ function measureColumn([field, {title, text}]) {
     const alarm = isHeadroom ? isPassed(row[field]) : !Number.isFinite(row[field]);
     const attributes = {"data-label": title, title: present([nameOf(row.call), isHeadroom && row.limit]).join(": ")};
     const several = data.dtypes.length * data.stages.length > 1;
-    return h("span.measure", attributes, h(alarm ? "b.alarm" : "span", text(row[field])), several && h("small", placeText(row)));
+    return h(
+      "span.measure",
+      attributes,
+      h(alarm ? "b.alarm" : "span", text(row[field])),
+      several && h("small", placeText(row)),
+    );
   }
   const by = ({worst: {[field]: row}}) => row && (isHeadroom ? headroomRank : errorRank)(row[field]);
   return {name: field, title, by, falls: !isHeadroom, cell};
