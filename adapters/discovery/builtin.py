@@ -142,7 +142,8 @@ KERNEL_SETS: dict[str, tuple[str, Mapping[str, str]]] = {
 }
 # The class that traces a whole model, and the packages that its models are of. A Keras model may be a torch module too.
 MODEL_TRACERS = {
-    "keras": ("keras.models.model:KerasModel", ("keras",)),
+    "keras": ("keras.models.model:keras_model", ("keras",)),
     "torch": ("torch.models.model:TorchModel", ("torch",)),
     "jax": ("jax.models.model:JaxModel", _JAX.kernels.packages),
 }
+KERAS_TRACERS = {"tensorflow": "tensorflow.models.model:KerasOnTensorFlow"}  # by Keras' backend

@@ -1,0 +1,1 @@
+"""Traces a Keras model whose backend is TensorFlow."""
