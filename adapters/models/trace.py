@@ -61,6 +61,7 @@ class Operation:
     function: Callable[..., Sequence[Any]] | None
     opaque: str = ""  # why there is no function, such as "it works in NumPy"
     random: bool = False  # whether it drew random numbers, so that `function` need not give the same results
+    moves: bool = False  # True if it is known only to move or select elements
 
 
 @dataclass
@@ -71,6 +72,8 @@ class Trace:
     outputs: dict[str, int] = field(default_factory=dict)  # by their paths in the model's result, such as "logits"
     calls: dict[range, OpCall] = field(default_factory=dict)  # by the positions of their operations
     cotangents: dict[int, Read] = field(default_factory=dict)  # of each float value that the backward pass reached
+    # Where a tracer has it, the share of that which one operation gave: by its position, and the value.
+    shares: dict[tuple[int, int], Read] = field(default_factory=dict)
     # The backward pass, which may be made once. It takes the cotangents of some outputs, by their numbers.
     pull: Callable[[Mapping[int, npt.NDArray[Any]]], None] = lambda cotangents: None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import OrderedDict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -64,9 +64,7 @@ class Against:
         indices = tuple(name for name, given in tensors.items() if given.spec.dtype not in PRECISIONS)
         if len(indices) == len(tensors):
             raise UsageError("inputs has no tensor of floats, so there is nothing to vary")
-        definition = Definition(_recorded_instead, dict.fromkeys(tensors, True), {}, indices)
-        name = PREFIX + (re.sub(r"\W", "", self._label, flags=re.ASCII) or "reference")
-        base = Op(name, "own", definition, _recorded_instead, outputs=(), certified=False, program=self._replay)
+        base = recorded_op(self._label, tensors, indices, self._replay)
         self.trade = None if trade_of(reference) else trade_of(kernel)
         base = replace(base, fast_program=self._of_kernel) if self.trade else base
         self.variation = Variation(base, self.pair.example, self._outline, ranges, {})
@@ -203,6 +201,14 @@ class Against:
                     f"{self._label} cannot be the reference: one of its steps is done outside its framework, as in "
                     "NumPy, tolist() or a compiled kernel, or it keeps something from one call to the next"
                 )
+
+
+def recorded_op(
+    label: str, tensors: Collection[str], indices: tuple[str, ...], program: Callable[[Case], Interpreter]
+) -> Op:
+    definition = Definition(_recorded_instead, dict.fromkeys(tensors, True), {}, indices)
+    name = PREFIX + (re.sub(r"\W", "", label, flags=re.ASCII) or "reference")
+    return Op(name, "own", definition, _recorded_instead, outputs=(), certified=False, program=program)
 
 
 def _sender(adapter: Adapter, device: str) -> Any:

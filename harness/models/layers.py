@@ -30,13 +30,15 @@ class Layer:
     random: bool = False
 
 
-def layers_of(trace: Trace) -> list[Layer]:
+def layers_of(trace: Trace, *, trimmed: bool = False) -> list[Layer]:
+    """A `trimmed` layer does not begin or end with an operation that only moves elements."""
     last_read = {value: position for position, one in enumerate(trace.operations) for value in one.operands}
     last_read |= dict.fromkeys(trace.outputs.values(), len(trace.operations))
     lengths = Counter(visit for one in trace.operations for visit in one.scope)
     layers, turns = [], Counter[str]()
-    for span, call in _spans(trace):
-        own = trace.operations[span.start : span.stop]
+    for whole in _spans(trace):
+        span = _trimmed(trace, whole) if trimmed and whole not in trace.calls else whole
+        own, call = trace.operations[span.start : span.stop], trace.calls.get(span)
         made = [value for one in own for value in one.results]
         inputs = tuple(dict.fromkeys(value for one in own for value in one.operands if value not in {*made}))
         wanted = {one.value for one in call.outputs if one} if call else set()
@@ -45,7 +47,7 @@ def layers_of(trace: Trace) -> list[Layer]:
             continue
         shared = [visit for visit in own[0].scope if visit in own[-1].scope]
         name, kind = (shared[-1].name, shared[-1].kind) if shared else ("", "")
-        op = call.op if call else kind if shared and lengths[shared[-1]] == len(own) else _steps(own)
+        op = call.op if call else kind if shared and lengths[shared[-1]] == len(whole) else _steps(own)
         opaque = next((one.opaque for one in own if one.opaque), "")
         function = None if opaque else trace.function(span, inputs, outputs)
         random = any(one.random for one in own)
@@ -54,7 +56,7 @@ def layers_of(trace: Trace) -> list[Layer]:
     return layers
 
 
-def _spans(trace: Trace) -> Iterator[tuple[range, OpCall | None]]:
+def _spans(trace: Trace) -> Iterator[range]:
     whole: Mapping[int, range] = {
         position: span for span, call in trace.calls.items() if call.op not in ELEMENTARY for position in span
     }
@@ -65,10 +67,14 @@ def _spans(trace: Trace) -> Iterator[tuple[range, OpCall | None]]:
 
     for _, positions in itertools.groupby(range(len(trace.operations)), group):
         first, *rest = positions
-        span = range(first, first + 1 + len(rest))
-        yield span, trace.calls.get(span)
+        yield range(first, first + 1 + len(rest))
+
+
+def _trimmed(trace: Trace, span: range) -> range:
+    working = [position for position in span if not trace.operations[position].moves]
+    return range(working[0], working[-1] + 1) if working else range(0)
 
 
 def _steps(operations: list[Operation]) -> str:
-    names = list(dict.fromkeys(one.name for one in operations))
+    names = list(dict.fromkeys(one.name for one in sorted(operations, key=lambda one: one.moves)))
     return ", ".join(names[:3]) + (", …" if len(names) > 3 else "")
