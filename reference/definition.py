@@ -79,6 +79,8 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
 
     @functools.wraps(formula)
     def function(*args: P.args, **kwargs: P.kwargs) -> Result:
+        if not args:  # a case leaves out the tensors that are absent
+            kwargs = dict.fromkeys(needed & nullable) | kwargs  # type: ignore[assignment]
         plain = not args and needed <= kwargs.keys() <= kinds.keys()  # the judge's calls, for which `bind` is too slow
         arguments = dict(kwargs) if plain else signature.bind(*args, **kwargs).arguments
         xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from layerdiff.reference.arrays import Array, namespace
 from layerdiff.reference.axes import require_dim
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Result, op, require, require_shape
 from layerdiff.reference.reduction import reduce
 
@@ -38,6 +39,7 @@ def _relative_entropy(log_p: Array, target: Array) -> tuple[Array, Array]:
 
 
 @op
+@broadcasting("x", "target")
 def kl_divergence(
     x: Array, target: Array, reduction: str = "mean", dim: int | None = None, log_input: bool = True, eps: float = 0.0
 ) -> Result:
@@ -47,7 +49,6 @@ def kl_divergence(
     hold probabilities are clipped to [eps, 1]. The terms are summed along dim, if it is given, before the reduction;
     "batchmean" divides their sum by the length of the first axis.
     """
-    require_shape("target", target, x.shape)
     t, t_inside = clipped(target, eps, 1) if eps else (target, 1)
     p, p_inside = clipped(x, eps, 1) if eps and not log_input else (x, 1)
     terms, log_ratio = _relative_entropy(x if log_input else namespace(x).log(p), t)
@@ -55,9 +56,9 @@ def kl_divergence(
 
 
 @op
+@broadcasting("x", "target")
 def kl_divergence_log_target(x: Array, target: Array, reduction: str = "mean", dim: int | None = None) -> Result:
     """exp(t)(t - x), where both are log-probabilities. It is reduced as `kl_divergence` is."""
-    require_shape("target", target, x.shape)
     share, log_ratio = namespace(x).exp(target), target - x
     return divergence(share * log_ratio, -share, share * (log_ratio + 1), reduction, dim)
 

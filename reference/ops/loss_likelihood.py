@@ -6,7 +6,8 @@ import math
 
 from layerdiff.reference.arrays import Array, broadcast, namespace, unbroadcast
 from layerdiff.reference.branches import above
-from layerdiff.reference.definition import Result, op, require, require_shape
+from layerdiff.reference.broadcasting import broadcasting, common_shape
+from layerdiff.reference.definition import Result, op, require
 
 from .loss_regression import elementwise
 
@@ -25,16 +26,16 @@ def _poisson(rate: Array, log_rate: Array, slope: Array, target: Array, full: bo
 
 
 @op
+@broadcasting("x", "target")
 def poisson_loss(x: Array, target: Array, full: bool = False, eps: float = 1e-8, reduction: str = "mean") -> Result:
     """x - t log(x + eps), for a rate x and a count t. If full, t log t - t + ½log(2πt) is added where t > 1."""
-    require_shape("target", target, x.shape)
     return _poisson(x, namespace(x).log(x + eps), 1 - target / (x + eps), target, full, reduction)
 
 
 @op
+@broadcasting("x", "target")
 def log_poisson_loss(x: Array, target: Array, full: bool = False, reduction: str = "mean") -> Result:
     """exp(x) - tx, for a log rate x and a count t. If full, t log t - t + ½log(2πt) is added where t > 1."""
-    require_shape("target", target, x.shape)
     rate = namespace(x).exp(x)
     return _poisson(rate, x, rate - target, target, full, reduction)
 
@@ -61,7 +62,7 @@ def gaussian_nll_loss(
     var broadcasts to x, or lacks just its last axis. With straight_through, var gets the gradient of v even where it is
     below eps. Without, it gets none there, nor at the kink.
     """
-    require_shape("target", target, x.shape)
+    common_shape(x=x, target=target)
     xp = namespace(x)
     aligned = aligned_variance(x, var)
     v, error = xp.maximum(aligned, eps), x - target
@@ -74,6 +75,7 @@ def gaussian_nll_loss(
 
     def pullback(dy: Array) -> tuple[Array, Array, Array]:
         dx, dvar = each_back(dy)
-        return dx, -dx, unbroadcast(dvar, aligned.shape).reshape(var.shape)
+        dvar = unbroadcast(dvar, aligned.shape).reshape(var.shape)
+        return unbroadcast(dx, x.shape), unbroadcast(-dx, target.shape), dvar
 
     return y, pullback

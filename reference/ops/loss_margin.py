@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import math
 
-from layerdiff.reference.arrays import Array, Indices, namespace, scatter_add
+from layerdiff.reference.arrays import Array, Indices, broadcast, namespace, scatter_add, unbroadcast
 from layerdiff.reference.branches import above, below, winner
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
 from layerdiff.reference.reduction import reduce
 
@@ -70,22 +71,21 @@ def perceptron_loss(x: Array, target: Array, reduction: str = "mean") -> Result:
 
 
 @op
+@broadcasting("x", "input2", "target")
 def margin_ranking_loss(x: Array, input2: Array, target: Array, margin: float = 0.0, reduction: str = "mean") -> Result:
     """max(0, margin - target · (x - input2)). A label of 1 ranks x first, and -1 input2. At the kink the slope is 0."""
-    require_shape("input2", input2, x.shape)
-    require_shape("target", target, x.shape)
     lead = x - input2
     losses, slope = _hinge(target * lead, margin)
     return elementwise(losses, reduction, slope * target, -slope * target, slope * lead)
 
 
 @op
+@broadcasting("x", "target")
 def hinge_embedding_loss(x: Array, target: Array, margin: float = 1.0, reduction: str = "mean") -> Result:
     """The distance x where the label is 1, and max(0, margin - x) where it is -1. At the kink the slope is taken as 0.
 
     Any other label mixes the two linearly, which gives the labels a gradient.
     """
-    require_shape("target", target, x.shape)
     alike, unlike = (1 + target) / 2, (1 - target) / 2
     shortfall, slope = _hinge(x, margin)
     losses = _share(alike, x) + _share(unlike, shortfall)
@@ -94,13 +94,13 @@ def hinge_embedding_loss(x: Array, target: Array, margin: float = 1.0, reduction
 
 def soft_margin(soft_hinge: Function, x: Array, target: Array, reduction: str) -> Result:
     """`soft_margin_loss`, with `soft_hinge` as its softplus."""
-    require_shape("target", target, x.shape)
     losses, soft_back = soft_hinge(-target * x)
     (slope,) = soft_back(namespace(x).ones_like(losses))
     return elementwise(losses, reduction, -slope * target, -slope * x)
 
 
 @op
+@broadcasting("x", "target")
 def soft_margin_loss(x: Array, target: Array, reduction: str = "mean") -> Result:
     """log(1 + exp(-target · x)), for labels of ±1: the logistic loss."""
     return soft_margin(exact_softplus, x, target, reduction)
@@ -110,9 +110,10 @@ def multilabel_soft_margin(
     soft_hinge: Function, x: Array, log_odds: Array, target: Array, weight: Array | None, reduction: str
 ) -> Result:
     """`multilabel_soft_margin_loss`, with `soft_hinge` as its softplus. log_odds is log σ(x) - log σ(-x), or just x."""
-    classes = _classes(x)
-    require_shape("target", target, x.shape)
-    require_shape("weight", weight, (classes,))
+    require(x.ndim and x.shape[-1], f"x must have shape (..., C) with C > 0, not {x.shape}")
+    fits = weight is None or broadcast(weight.shape, x.shape) == x.shape
+    require(fits, f"weight must broadcast to the shape of x, which is {x.shape}")
+    classes = x.shape[-1]
     (if_present, present_back), (if_absent, absent_back) = soft_hinge(-x), soft_hinge(x)
     terms = _share(target, if_present) + _share(1 - target, if_absent)
     scale = 1 if weight is None else weight
@@ -123,16 +124,17 @@ def multilabel_soft_margin(
         dscaled = reduce_back(dy)[0][..., None] / classes
         dterms = dscaled * scale
         dx = absent_back(dterms * (1 - target))[0] - present_back(dterms * target)[0]
-        return dx, -dterms * log_odds, (dscaled * terms).reshape(-1, classes).sum(axis=0)
+        return dx, -dterms * log_odds, None if weight is None else unbroadcast(dscaled * terms, weight.shape)
 
     return y, pullback
 
 
 @op
+@broadcasting("x", "target")
 def multilabel_soft_margin_loss(
     x: Array, target: Array, weight: Array | None = None, reduction: str = "mean"
 ) -> Result:
-    """For each row of logits (C,) or (N, C), the mean over classes of -weight · (t log σ(x) + (1 - t) log σ(-x))."""
+    """For each row of logits (..., C), the mean over classes of -weight · (t log σ(x) + (1 - t) log σ(-x))."""
     return multilabel_soft_margin(exact_softplus, x, x, target, weight, reduction)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from layerdiff.reference.arrays import Array, Indices, namespace
+from layerdiff.reference.arrays import Array, Indices, broadcast, namespace, unbroadcast
 from layerdiff.reference.axes import axes_of
 from layerdiff.reference.branches import above, below
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
 from layerdiff.reference.reduction import reduce
 
@@ -14,6 +15,7 @@ from .softmax import logsumexp
 
 
 @op
+@broadcasting("x", "input2")
 def cosine_embedding_loss(
     x: Array, input2: Array, target: Array, margin: float = 0.0, reduction: str = "mean", eps: float = 1e-12
 ) -> Result:
@@ -28,8 +30,8 @@ def cosine_embedding(
     cosine_of: Function, x: Array, input2: Array, target: Array, margin: float, reduction: str, eps: float
 ) -> Result:
     require(x.ndim, "x must have an axis")
-    require_shape("input2", input2, x.shape)
-    require_shape("target", target, x.shape[:-1])
+    rows = x.shape[:-1]
+    require(broadcast(target.shape, rows) == rows, f"target has shape {target.shape}, which does not fit {rows}")
     kept, cosine_back = cosine_of(x, input2, -1, eps, add_eps=True)
     cos, similar = kept[..., 0], (1 + target) / 2
     pull, push = 1 - cos, namespace(x).maximum(cos - margin, 0)
@@ -39,12 +41,13 @@ def cosine_embedding(
     def pullback(dy: Array) -> tuple[Array, ...]:
         dlosses, _ = reduce_back(dy)
         dcos = dlosses * ((1 - similar) * above(cos, margin) - similar)
-        return *cosine_back(dcos[..., None]), dlosses * (pull - push) / 2
+        return *cosine_back(dcos[..., None]), unbroadcast(dlosses * (pull - push) / 2, target.shape)
 
     return y, pullback
 
 
 @op
+@broadcasting("x", "positive", "negative")
 def triplet_margin_loss(
     x: Array,
     positive: Array,
@@ -62,8 +65,6 @@ def triplet_margin_loss(
     d(a, b) is ‖a - b + eps‖ₚ along dim or, with `add_eps`, (Σ|a - b|^p + eps)^(1/p).
     With `swap`, d(positive, negative) takes the place of d(x, negative) where it is smaller.
     """
-    require_shape("positive", positive, x.shape)
-    require_shape("negative", negative, x.shape)
     xp, (axis,) = namespace(x), axes_of(x, dim)
     near, near_back = separation(x, positive, p, axis, eps, add_eps)
     far, far_back = separation(x, negative, p, axis, eps, add_eps)

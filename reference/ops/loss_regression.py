@@ -6,6 +6,7 @@ import math
 
 from layerdiff.reference.arrays import Array, namespace
 from layerdiff.reference.branches import above, sign
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Result, op, require, require_shape
 from layerdiff.reference.reduction import reduce
 
@@ -31,19 +32,19 @@ def regression(losses: Array, slope: Array, weight: Array | None, reduction: str
 
 
 @op
+@broadcasting("x", "target")
 def mse_loss(x: Array, target: Array, reduction: str = "mean", weight: Array | None = None) -> Result:
     """(x - target)². The weighted mean divides by the sum of the weights."""
-    require_shape("target", target, x.shape)
     error = x - target
     return regression(error * error, 2 * error, weight, reduction, by_weight=True)
 
 
 @op
+@broadcasting("x", "target")
 def huber_loss(
     x: Array, target: Array, reduction: str = "mean", delta: float = 1.0, weight: Array | None = None
 ) -> Result:
     """½e² where |e| ≤ δ, else δ(|e| - ½δ), for e = x - target. The weighted mean divides by the number of elements."""
-    require_shape("target", target, x.shape)
     require(delta > 0, f"delta must be positive, not {delta}")
     xp = namespace(x)
     error = x - target
@@ -52,9 +53,9 @@ def huber_loss(
 
 
 @op
+@broadcasting("x", "target")
 def l1_loss(x: Array, target: Array, reduction: str = "mean", weight: Array | None = None) -> Result:
     """|x - target|. A kink at 0, where the slope is taken as 0. The weighted mean divides by the sum of the weights."""
-    require_shape("target", target, x.shape)
     return regression(namespace(x).abs(x - target), sign(x, target), weight, reduction, by_weight=True)
 
 
@@ -67,9 +68,9 @@ def l2_loss(x: Array, target: Array | None = None, reduction: str = "mean") -> R
 
 
 @op
+@broadcasting("x", "target")
 def smooth_l1_loss(x: Array, target: Array, reduction: str = "mean", beta: float = 1.0) -> Result:
     """½e²/β where |e| ≤ β, else |e| - ½β, for e = x - target. That is `huber_loss` over β, or `l1_loss` if β = 0."""
-    require_shape("target", target, x.shape)
     require(beta >= 0, f"beta must not be negative, but is {beta}")
     error = x - target
     inner = namespace(x).clip(error, -beta, beta)

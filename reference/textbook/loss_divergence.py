@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Function, Result, standard
 from layerdiff.reference.ops.loss_clipping import clipped
 from layerdiff.reference.ops.loss_divergence import divergence, generalized_kl_divergence, kl_divergence
@@ -30,6 +31,7 @@ def _through_the_logarithm(formula: Function) -> Function:
 
 @standard(kl_divergence)
 @with_rounded_eps
+@broadcasting("x", "target")
 def kl_divergence_of_a_ratio(
     x: Array, target: Array, reduction: str, dim: int | None, log_input: bool, eps: float
 ) -> Result:
@@ -49,5 +51,5 @@ def kl_divergence_of_a_ratio(
     return y, pullback
 
 
-standard(kl_divergence)(with_rounded_eps(_through_the_logarithm(kl_divergence)))
+standard(kl_divergence)(broadcasting("x", "target")(with_rounded_eps(_through_the_logarithm(kl_divergence))))
 standard(generalized_kl_divergence)(_through_the_logarithm(generalized_kl_divergence))

@@ -7,6 +7,7 @@ from typing import Any
 
 from layerdiff.reference.arrays import Array, namespace, unbroadcast
 from layerdiff.reference.branches import above
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Result, standard
 from layerdiff.reference.ops.loss_likelihood import (
     HALF_LOG_TWO_PI,
@@ -36,6 +37,7 @@ def _poisson(rate: Array, log_rate: Array, target: Array, full: bool, reduction:
 
 
 @standard(poisson_loss)
+@broadcasting("x", "target")
 def poisson_by_terms(x: Array, eps: float, **others: Any) -> Result:
     y, poisson_back = _poisson(x, namespace(x).log(x + eps), **others)
 
@@ -47,6 +49,7 @@ def poisson_by_terms(x: Array, eps: float, **others: Any) -> Result:
 
 
 @standard(log_poisson_loss)
+@broadcasting("x", "target")
 def log_poisson_by_terms(x: Array, **others: Any) -> Result:
     rate = namespace(x).exp(x)
     y, poisson_back = _poisson(rate, x, **others)
@@ -66,12 +69,12 @@ def gaussian_nll_by_terms(
     aligned = aligned_variance(x, var)
     v, error = xp.maximum(aligned, held_like(var, eps)), x - target
     square = error * error
-    y, reduce_back = reduce(0.5 * (xp.log(v) + square / v) + full * HALF_LOG_TWO_PI, reduction, x.size)
+    y, reduce_back = reduce(0.5 * (xp.log(v) + square / v) + full * HALF_LOG_TWO_PI, reduction, error.size)
 
     def pullback(dy: Array) -> tuple[Array, Array, Array]:
         g = 0.5 * reduce_back(dy)[0]
         dx, dv = g / v * (2 * error), g / v - g * square / (v * v)
         dvar = unbroadcast(dv if straight_through else dv * above(aligned, eps), aligned.shape)
-        return dx, -dx, dvar.reshape(var.shape)
+        return unbroadcast(dx, x.shape), unbroadcast(-dx, target.shape), dvar.reshape(var.shape)
 
     return y, pullback

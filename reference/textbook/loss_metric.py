@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 
 from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Result, standard
 from layerdiff.reference.ops.loss_metric import (
     circle,
@@ -36,4 +37,4 @@ def saved_log_sum_exp(logits: Array, kept: Array) -> Result:
 
 
 standard(circle_loss)(functools.partial(circle, saved_log_sum_exp))
-standard(cosine_embedding_loss)(functools.partial(cosine_embedding, cosine_as_quotient))
+standard(cosine_embedding_loss)(broadcasting("x", "input2")(functools.partial(cosine_embedding, cosine_as_quotient)))

@@ -6,6 +6,7 @@ import math
 
 from layerdiff.reference.arrays import Array, namespace
 from layerdiff.reference.branches import above
+from layerdiff.reference.broadcasting import broadcasting
 from layerdiff.reference.definition import Result, standard
 from layerdiff.reference.ops.activation import logistic
 from layerdiff.reference.ops.loss_regression import (
@@ -24,6 +25,7 @@ def held_like(x: Array, constant: float) -> Array:
 
 
 @standard(huber_loss)
+@broadcasting("x", "target")
 def huber_by_clipping(x: Array, target: Array, weight: Array | None, reduction: str, delta: float) -> Result:
     """½q² + δ(|e| - q) with q = min(|e|, δ), differentiated term by term: inside, δ is added and taken away."""
     xp = namespace(x)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .readers import F, Moved, Spelling, along_axis, reads
+from ...tensors import viewed
+from .readers import Arrange, F, Moved, Spelling, along_axis, reads
 
 _REDUCTIONS = {"sum": "sum", "mean": "mean", "amax": "max", "amin": "min"}
 
@@ -87,8 +88,6 @@ def index_add(input: Any, dim: int, index: Any, source: Any, *, alpha: float = 1
 def index_reduce(
     input: Any, dim: int, index: Any, source: Any, reduce: str, *, include_self: bool = True
 ) -> Spelling | None:
-    if not include_self and input.numel() and index.unique().numel() < (input.shape[dim] if input.ndim else 1):
-        return None  # a slice that no index names keeps its value, which the op has no way to say
     return _by_slices("torch.index_reduce", input, dim, index, source, reduce, include_self)
 
 
@@ -98,15 +97,20 @@ def _by_slices(
     def rows(array: Any) -> Any:
         return np.moveaxis(np.atleast_1d(array), dim, 0)
 
+    size = base.shape[dim] if base.ndim else 1
+    return _scatter(api, base, Moved(index, np.ravel), source, rows, size, reduce, include_self)
+
+
+def _scatter(
+    api: str, base: Any, index: Moved, source: Any, rows: Arrange, size: int, reduce: str, include_self: bool
+) -> Spelling | None:
     if reduce not in _REDUCTIONS:
         return None
-    tensors = {
-        "x": Moved(source, rows),
-        "index": Moved(index, np.ravel),
-        "base": Moved(base, rows) if include_self else None,
-    }
-    options = {"size": base.shape[dim] if base.ndim else 1, "reduce": _REDUCTIONS[reduce]}
-    return Spelling("scatter", api, tensors, options, (Moved(0, rows),))
+    # Without the base, a row that no index names is 0 in the op, and keeps its value in torch.
+    if not include_self and np.delete(rows(viewed(base)), index.arrange(viewed(index.source)), axis=0).any():
+        return None
+    tensors = {"x": Moved(source, rows), "index": index, "base": Moved(base, rows) if include_self else None}
+    return Spelling("scatter", api, tensors, {"size": size, "reduce": _REDUCTIONS[reduce]}, (Moved(0, rows),))
 
 
 @reads("scatter_reduce")
@@ -122,17 +126,11 @@ def scatter_reduce(
         position[dim] = indices
         return np.ravel_multi_index(position, shape).ravel()
 
-    if reduce not in _REDUCTIONS or index.numel() != src.numel():
+    if index.numel() != src.numel():  # torch then reads only a corner of src
         return None
-    if not include_self and len(np.unique(places(index.numpy(force=True)))) < input.numel():
-        return None
-    tensors = {
-        "x": Moved(src, np.ravel),
-        "index": Moved(index, places),
-        "base": Moved(input, np.ravel) if include_self else None,
-    }
-    options = {"size": input.numel(), "reduce": _REDUCTIONS[reduce]}
-    return Spelling("scatter", "torch.scatter_reduce", tensors, options, (Moved(0, np.ravel),))
+    return _scatter(
+        "torch.scatter_reduce", input, Moved(index, places), src, np.ravel, input.numel(), reduce, include_self
+    )
 
 
 @reads("scatter_add")

@@ -7,28 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from .readers import F, Moved, Spelling, reads, reshaped, with_axis
+from .readers import Arrange, F, Moved, Spelling, reads, reshaped, with_axis
 
 
-def _bias(bias: Any) -> Any:
-    """A row, such as (1, out), is the usual vector."""
-    return Moved(bias, np.ravel) if bias is not None and bias.ndim > 1 and bias.numel() == bias.shape[-1] else bias
+def _dense(x: Any, weight: Moved, bias: Any, outputs: int, arrange: Arrange = np.asarray) -> Spelling | None:
+    """A bias has one number for each output. Whatever else is added makes a step of its own."""
+    if bias is not None and (bias.numel() != outputs or bias.shape[-1:] not in ((), (outputs,))):
+        return None
+    tensors = {"x": x, "weight": weight, "bias": Moved(bias, np.ravel)}
+    return Spelling("linear", F + "linear", tensors, outputs=(Moved(0, arrange),))
 
 
 @reads("linear")
-def linear(input: Any, weight: Any, bias: Any = None) -> Spelling:
-    if weight.ndim == 2:
-        return Spelling("linear", F + "linear", {"x": input, "weight": weight, "bias": _bias(bias)})
-    tensors = {"x": input, "weight": Moved(weight, with_axis(0)), "bias": Moved(bias, with_axis(-1))}
-    return Spelling("linear", F + "linear", tensors, outputs=(Moved(0, with_axis(-1)),))
+def linear(input: Any, weight: Any, bias: Any = None) -> Spelling | None:
+    if weight.ndim == 1:
+        return _dense(input, Moved(weight, with_axis(0)), bias, 1, with_axis(-1))
+    return _dense(input, Moved(weight), bias, len(weight))
 
 
 @reads("addmm")
 def addmm(input: Any, mat1: Any, mat2: Any, *, beta: float = 1, alpha: float = 1) -> Spelling | None:
     if alpha != 1 or beta not in (0, 1):
         return None
-    tensors = {"x": mat1, "weight": Moved(mat2, np.transpose), "bias": _bias(input) if beta else None}
-    return Spelling("linear", F + "linear", tensors)
+    return _dense(mat1, Moved(mat2, np.transpose), input if beta else None, mat2.shape[1])
 
 
 @reads("bilinear")

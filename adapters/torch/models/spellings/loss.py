@@ -52,12 +52,26 @@ def _reads_loss(name: str, native: str = "") -> Callable[[R], R]:
 @_reads_loss("huber_loss", "input target reduction delta")
 @_reads_loss("smooth_l1_loss", "input target reduction beta")
 @_reads_loss("soft_margin_loss", "input target reduction")
-@_reads_loss("hinge_embedding_loss", "input target margin reduction")
 @_reads_loss("multilabel_soft_margin_loss")
 @_reads_loss("binary_cross_entropy", "input target weight reduction")
 def against_target(name: str, input: Any, target: Any, weight: Any = None, **options: float) -> Spelling:
     tensors = {"x": input, "target": target, "weight": weight}
     return Spelling(name, F + name, tensors, {key: float(option) for key, option in options.items()})
+
+
+def _signs(target: Any) -> bool:
+    """The ops are defined for labels of ±1."""
+    return bool((target.abs() == 1).all())
+
+
+def _one_width(*vectors: Any) -> bool:
+    """torch takes each norm before it broadcasts, and the ops after."""
+    return len({x.shape[-1:] for x in vectors}) == 1
+
+
+@_reads_loss("hinge_embedding_loss", "input target margin reduction")
+def hinge_embedding(name: str, input: Any, target: Any, margin: float) -> Spelling | None:
+    return against_target(name, input, target, margin=margin) if _signs(target) else None
 
 
 @_reads_loss("binary_cross_entropy_with_logits", "input target weight pos_weight reduction")
@@ -113,7 +127,9 @@ def linear_cross_entropy(
 
 
 @_reads_loss("kl_div", "input target reduction")
-def kl_div(name: str, input: Any, target: Any, log_target: bool) -> Spelling:
+def kl_div(name: str, input: Any, target: Any, log_target: bool) -> Spelling | None:
+    if torch.broadcast_shapes(input.shape, target.shape)[:1] != input.shape[:1]:
+        return None  # "batchmean" would divide by the length that the input had before it was broadcast
     op = "kl_divergence_log_target" if log_target else "kl_divergence"
     return Spelling(op, F + name, {"x": input, "target": target})
 
@@ -131,9 +147,13 @@ def gaussian(name: str, input: Any, target: Any, var: Any, full: bool, eps: floa
 
 
 @_reads_loss("margin_ranking_loss", "input1 input2 target margin reduction")
-@_reads_loss("cosine_embedding_loss", "input1 input2 target margin reduction")
 def of_pairs(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelling:
     return Spelling(name, F + name, {"x": input1, "input2": input2, "target": target}, {"margin": float(margin)})
+
+
+@_reads_loss("cosine_embedding_loss", "input1 input2 target margin reduction")
+def cosine_embedding(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelling | None:
+    return of_pairs(name, input1, input2, target, margin) if _signs(target) and _one_width(input1, input2) else None
 
 
 @_reads_loss("multi_margin_loss")
@@ -153,7 +173,9 @@ def multilabel_margin(name: str, input: Any, target: Any) -> Spelling:
 @_reads_loss("triplet_margin_loss", "anchor positive negative margin p eps swap reduction")
 def triplet(
     name: str, anchor: Any, positive: Any, negative: Any, margin: float, p: float, eps: float, swap: bool
-) -> Spelling:
+) -> Spelling | None:
+    if not _one_width(anchor, positive, negative):
+        return None
     options = {"margin": float(margin), "p": float(p), "eps": float(eps), "swap": swap}
     return Spelling("triplet_margin_loss", F + name, {"x": anchor, "positive": positive, "negative": negative}, options)
 

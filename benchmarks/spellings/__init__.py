@@ -1,0 +1,1 @@
+"""How many of the sample calls in torch's own test suite are held to the reference."""
