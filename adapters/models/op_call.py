@@ -15,6 +15,8 @@ class Arranged:
     """A value of the trace in the op's layout.
 
     `arrange` is applied to its gradient or cotangent too. So it may only move elements, and never repeat or drop any.
+    A packed weight may be cut into parts that together are all of it. Masks and indices, which have no gradient, may be
+    put in the op's terms.
     """
 
     value: int

@@ -78,7 +78,7 @@ def hold(run: Callable[[], Any]) -> Held:
     with FirstOp() as seen:
         run()
     if seen.random:
-        return Held("random")
+        return Held("random", call=seen.call)
     if (call := seen.call) is None:
         return Held("unrecognised")
     op = find_op(call.op)

@@ -43,13 +43,11 @@ def spelled(
     `number` gives the value that a tensor argument had before the call. `results` are the values of the tensors that it
     returned, and then of any other arguments that it wrote to.
     """
-    reader = reader_of(function)
-    if reader is None:
-        return None
     try:
-        spelling = reader(arguments, keywords)
-        return spelling and _numbered(spelling, number, results)
-    except (TypeError, ValueError, LookupError, AttributeError, RuntimeError):  # another overload, such as out=
+        reader = reader_of(function)
+        spelling = reader(arguments, keywords) if reader else None
+        return _numbered(spelling, number, results) if spelling else None
+    except Exception:  # an overload that no reader knows, such as one with out=, must not stop the model
         return None
 
 

@@ -24,7 +24,7 @@ def _reduction(reduction: Any = "mean", size_average: bool | None = None, reduce
 def _reads_loss(name: str, native: str = "") -> Callable[[R], R]:
     """The reader gets the name, and then by keyword the arguments of F's function, with `reduction` resolved.
 
-    `native` lists the parameters of the native function of this name, whose defaults are F's.
+    `native` lists the parameters of the native function of this name. Its defaults are F's, but for `reduction`.
     """
 
     def register(reader: R) -> R:
@@ -33,15 +33,18 @@ def _reads_loss(name: str, native: str = "") -> Callable[[R], R]:
         parameters = inspect.signature(getattr(torch.nn.functional, name)).parameters
         defaults = {key: p.default for key, p in parameters.items() if p.default is not p.empty}
 
-        def read(order: list[str], /, *arguments: Any, **keywords: Any) -> Spelling | None:
-            given = defaults | dict(zip(order[: len(arguments)], arguments, strict=True)) | keywords
+        def read(order: list[str], is_native: bool, /, *arguments: Any, **keywords: Any) -> Spelling | None:
+            given = dict(zip(order[: len(arguments)], arguments, strict=True)) | keywords
+            if is_native and "reduction" not in given:
+                return None  # the schema's default is the mean, but the function in `torch` reduces nothing
+            given = defaults | given
             reduction = _reduction(*(given.pop(key, None) for key in ("reduction", "size_average", "reduce")))
             spelling = reader(name, **given)
             return spelling and replace(spelling, options={**spelling.options, "reduction": reduction})
 
-        reads(f"F.{name}", list(parameters))(read)
+        reads(f"F.{name}", list(parameters), False)(read)
         if native:
-            reads(name, native.split())(read)
+            reads(name, native.split(), True)(read)
         return reader
 
     return register
