@@ -7,18 +7,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from layerdiff.adapters.binding import Unsupported
+    from layerdiff.auditing.api import audit
+    from layerdiff.auditing.isolation import isolate
     from layerdiff.checking.api import assert_matches, check
     from layerdiff.checking.result import CheckResult
+    from layerdiff.models.result import ModelResult
     from layerdiff.reports.model.finding import Finding
     from layerdiff.reports.store.frames import RunTables, load
 
-__all__ = ["CheckResult", "Finding", "RunTables", "Unsupported", "assert_matches", "check", "load"]
+__all__ = [
+    "CheckResult",
+    "Finding",
+    "ModelResult",
+    "RunTables",
+    "Unsupported",
+    "assert_matches",
+    "audit",
+    "check",
+    "isolate",
+    "load",
+]
 
 # Loaded on first use: pytest imports this package for its plugin, whether or not a test needs it.
 _HOMES = {
     "check": "checking.api",
     "assert_matches": "checking.api",
     "CheckResult": "checking.result",
+    "audit": "auditing.api",
+    "isolate": "auditing.isolation",
+    "ModelResult": "models.result",
     "Finding": "reports.model.finding",
     "Unsupported": "adapters.binding",
     "load": "reports.store.frames",

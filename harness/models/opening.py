@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,9 @@ from layerdiff.adapters.call import Call
 from layerdiff.adapters.discovery.builtin import MODEL_TRACERS
 from layerdiff.adapters.discovery.registry import ADAPTERS, load_driver, load_named
 from layerdiff.adapters.drivers.driver import Driver
-from layerdiff.adapters.models.trace import Model
+from layerdiff.adapters.models.trace import Model, Trace
 from layerdiff.adapters.program import RecordedProgram
+from layerdiff.adapters.user_objects import Objects
 from layerdiff.examples.example import leaves
 from layerdiff.reports.model.run import TargetRecord
 
@@ -24,6 +26,7 @@ from layerdiff.reports.model.run import TargetRecord
 class OpenModel:
     model: Model
     library: str  # torch, jax or keras
+    given: str  # its arguments in words
 
     @cached_property
     def driver(self) -> Driver:
@@ -34,6 +37,17 @@ class OpenModel:
     def target(self) -> TargetRecord:
         adapter = ADAPTERS[self.model.adapter]
         return TargetRecord(adapter.name, adapter.name, self.model.device, adapter.modes[0], self.driver.versions())
+
+    @contextmanager
+    def run(self, dtype: str, *, backward: bool, in_float32: Collection[str] = ()) -> Iterator[Trace]:
+        """The model's, with a note on its own exception that says how it was called."""
+        with ExitStack() as stack:
+            try:
+                trace = stack.enter_context(self.model.run(dtype, backward=backward, in_float32=in_float32))
+            except Exception as error:
+                error.add_note(f"layerdiff called {self.model.label}({self.given}) in {dtype}.")
+                raise
+            yield trace
 
     def record(self, function: Function, call: Call, fixed: tuple[str, ...] = ()) -> RecordedProgram:
         """Raises NotModelled if the function has a step whose rounding is unknown."""
@@ -56,7 +70,14 @@ def open_model(model: Any, inputs: Any, what: str = "model") -> OpenModel:
             f"and this {type(inputs).__name__} holds no tensor"
         )
     library = _library([model, *given, *_within(model)], what)
-    return OpenModel(load_named(MODEL_TRACERS[library][0])(model, arguments, keywords), library)
+    words = [*map(_in_words, arguments), *(f"{name}={_in_words(x)}" for name, x in keywords.items())]
+    return OpenModel(load_named(MODEL_TRACERS[library][0])(model, arguments, keywords), library, ", ".join(words))
+
+
+def _in_words(x: Any) -> str:
+    if not (hasattr(x, "shape") and hasattr(x, "dtype")):
+        return repr(x) if isinstance(x, bool | int | float | None) else f"a {type(x).__name__}"
+    return f"{Objects().dtype(x)}{list(x.shape)}"
 
 
 def _within(function: Any) -> list[Any]:

@@ -145,6 +145,7 @@ class Cause(StrEnum):
         "It is right in a plain call, and fails once its output has been changed in place.",
     )
     VMAP = "vmap", "value", "It is right in a plain call, and fails when it is mapped over a batch."
+    BEYOND_ROUNDING = "beyond rounding", "value", "A model's layer is further off than rounding explains.", Trait.VAGUE
     NOT_DIAGNOSED = "not diagnosed", "value", "The run ended before the cause was looked into.", Trait.VAGUE
     OVERFLOW = (
         "overflow",
@@ -168,6 +169,11 @@ class Cause(StrEnum):
         "documented trade",
         "stability",
         "The api documents a fast way and a stable one, and the fast one loses these digits.",
+    )
+    UNDERFLOW = (
+        "underflow",
+        "stability",
+        "A result of a model's layer is so small that the dtype keeps few of its digits.",
     )
     ALL_ZEROS = (
         "all zeros",

@@ -81,7 +81,7 @@ class Ledger:
         if not (x.requires_grad and x.is_floating_point()):
             return
         keep, base = partial(_keep, self.trace, self.trace.cotangents, value, tuple(x.shape)), x._base
-        # A write to a view takes the view out of autograd's graph, and linear gives a view of a tensor that nobody sees.
+        # A write to a view takes it out of autograd's graph, and linear gives a view of a tensor that nobody sees.
         hidden = base is not None and base not in self._held and base.numel() == x.numel() and base.requires_grad
         if hidden and base.is_contiguous() and x.is_contiguous():
             self._held[base], x = replace(self._held[x], value=-1), base

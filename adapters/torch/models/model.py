@@ -79,7 +79,7 @@ class TorchModel(Model):
                 result = self._model(*arguments, **keywords)
             outputs = {path: loan.lent(y) for path, y in _leaves(result) if torch.is_tensor(y) and readable(y)}
             trace.outputs = {path or "output": tracer.number(y) for path, y in outputs.items()}
-        ends = {number: y for number, y in zip(trace.outputs.values(), outputs.values(), strict=True)}
+        ends = dict(zip(trace.outputs.values(), outputs.values(), strict=True))
 
         def pull(cotangents: Mapping[int, Any]) -> None:
             trace.pull = Trace.pull  # which frees the graph and the private weights
