@@ -12,7 +12,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 
 from layerdiff.adapters.discovery.registry import routes
 
-from .holding import Held, hold
+from .holding import SampleFate, hold
 
 # The suite's names for functions that are bound under another.
 OTHER_NAMES = {
@@ -28,7 +28,7 @@ def bound() -> list[Any]:
     return [info for info in op_db if info.name in names and info.variant_test_name not in NO_SUCH_OP]
 
 
-def samples(info: Any) -> Iterator[tuple[Any, Held]]:
+def samples(info: Any) -> Iterator[tuple[Any, SampleFate]]:
     dtype = torch.float64 if info.supports_dtype(torch.float64, "cpu") else torch.int64
     if not info.supports_dtype(dtype, "cpu"):
         return

@@ -23,7 +23,7 @@ Fate = Literal["agreed", "failed", "inconclusive", "unsupported", "refused", "un
 
 
 @dataclass(frozen=True)
-class Held:
+class SampleFate:
     fate: Fate
     reason: str = ""
     call: OpCall | None = None
@@ -73,14 +73,14 @@ def _spec(tensor: Tensor) -> TensorSpec:
     return TensorSpec(tensor.values.shape, tensor.dtype, stored_data(tensor.values))
 
 
-def hold(run: Callable[[], Any]) -> Held:
+def hold(run: Callable[[], Any]) -> SampleFate:
     """The first op that `run` calls is judged, with the gradient of each leaf that asks for one."""
     with FirstOp() as seen:
         run()
     if seen.random:
-        return Held("random", call=seen.call)
+        return SampleFate("random", call=seen.call)
     if (call := seen.call) is None:
-        return Held("unrecognised")
+        return SampleFate("unrecognised")
     op = find_op(call.op)
     ys, xs = _differentiable(seen, call, op)
     random = torch.Generator().manual_seed(0)
@@ -92,7 +92,7 @@ def hold(run: Callable[[], Any]) -> Held:
     try:
         filled = FilledCase(op, case).validated()
     except ValueError as refusal:
-        return Held("refused", str(refusal), call)
+        return SampleFate("refused", str(refusal), call)
     outputs = tuple(
         _arranged(one, seen.values[one.value]) if one else Tensor(filled.expectation.want[i], op.dtype(case))
         for i, one in enumerate(call.outputs)  # an output that the call does not give cannot be wrong
@@ -101,7 +101,7 @@ def hold(run: Callable[[], Any]) -> Held:
     verdict = verdict_of(filled, Observation(outputs=outputs, gradients=gradients))
     faults = dict.fromkeys(f"{one.symptom.name.lower()} in the {one.stage} of {one.item}" for one in verdict.faults)
     fate = "agreed" if verdict.outcome == "failed" and not faults else verdict.outcome
-    return Held(fate, "; ".join(faults), call, tuple(gradients))
+    return SampleFate(fate, "; ".join(faults), call, tuple(gradients))
 
 
 def _differentiable(seen: FirstOp, call: OpCall, op: Op) -> tuple[dict[int, Any], dict[str, Any]]:

@@ -10,7 +10,7 @@ import torch
 
 from ....models.op_call import Arranged, OpCall
 from . import activation, attention, convolution, indexing, linear, loss, normalization, pooling, recurrent, resampling
-from .readers import Moved, Spelling, reader_of
+from .readers import Moved, Spelt, reader_of
 
 __all__ = [
     "activation",
@@ -51,7 +51,7 @@ def spelled(
         return None
 
 
-def _numbered(spelling: Spelling, number: Callable[[Any], int], results: Sequence[int]) -> OpCall | None:
+def _numbered(spelling: Spelt, number: Callable[[Any], int], results: Sequence[int]) -> OpCall | None:
     given = {name: x if isinstance(x, Moved) else Moved(x) for name, x in spelling.tensors.items()}
     given = {name: moved for name, moved in given.items() if moved.source is not None}
     first, *_ = tensors = [moved.source for moved in given.values()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .readers import F, Moved, Spelling, along_axis, reads, sizes
+from .readers import F, Moved, Spelt, along_axis, reads, sizes
 
 
 @reads("F.relu relu", "relu", F + "relu")
@@ -23,60 +23,60 @@ from .readers import F, Moved, Spelling, along_axis, reads, sizes
 @reads("F.softsign", "softsign", F + "softsign")
 @reads("F.tanhshrink", "tanh_shrink", F + "tanhshrink")
 @reads("exp", "exponential", "torch.exp")
-def plain(op: str, api: str, input: Any, inplace: bool = False) -> Spelling:
-    return Spelling(op, api, {"x": input})
+def plain(op: str, api: str, input: Any, inplace: bool = False) -> Spelt:
+    return Spelt(op, api, {"x": input})
 
 
 @reads("F.leaky_relu leaky_relu")
-def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Spelling:
-    return Spelling("leaky_relu", F + "leaky_relu", {"x": input}, {"negative_slope": float(negative_slope)})
+def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False) -> Spelt:
+    return Spelt("leaky_relu", F + "leaky_relu", {"x": input}, {"negative_slope": float(negative_slope)})
 
 
 @reads("F.elu", "elu")
 @reads("F.celu celu", "celu")
-def exponential_unit(op: str, input: Any, alpha: float = 1.0, inplace: bool = False) -> Spelling:
-    return Spelling(op, F + op, {"x": input}, {"alpha": float(alpha)})
+def exponential_unit(op: str, input: Any, alpha: float = 1.0, inplace: bool = False) -> Spelt:
+    return Spelt(op, F + op, {"x": input}, {"alpha": float(alpha)})
 
 
 @reads("elu")
-def native_elu(input: Any, alpha: float = 1.0, scale: float = 1, input_scale: float = 1) -> Spelling | None:
+def native_elu(input: Any, alpha: float = 1.0, scale: float = 1, input_scale: float = 1) -> Spelt | None:
     return exponential_unit("elu", input, alpha) if scale == input_scale == 1 else None
 
 
 @reads("gelu")
-def gelu(input: Any, approximate: str = "none") -> Spelling:
-    return Spelling({"none": "gelu", "tanh": "gelu_tanh"}[approximate], F + "gelu", {"x": input})
+def gelu(input: Any, approximate: str = "none") -> Spelt:
+    return Spelt({"none": "gelu", "tanh": "gelu_tanh"}[approximate], F + "gelu", {"x": input})
 
 
 @reads("softplus")
-def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0) -> Spelling:
-    return Spelling("softplus", F + "softplus", {"x": input}, {"beta": float(beta), "threshold": float(threshold)})
+def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0) -> Spelt:
+    return Spelt("softplus", F + "softplus", {"x": input}, {"beta": float(beta), "threshold": float(threshold)})
 
 
 @reads("F.hardtanh hardtanh")
-def hard_tanh(input: Any, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Spelling:
-    return Spelling("hard_tanh", F + "hardtanh", {"x": input}, {"min_val": float(min_val), "max_val": float(max_val)})
+def hard_tanh(input: Any, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Spelt:
+    return Spelt("hard_tanh", F + "hardtanh", {"x": input}, {"min_val": float(min_val), "max_val": float(max_val)})
 
 
 @reads("softshrink", "soft_shrink", F + "softshrink")
 @reads("hardshrink", "hard_shrink", F + "hardshrink")
-def shrink(op: str, api: str, input: Any, lambd: float = 0.5) -> Spelling:
-    return Spelling(op, api, {"x": input}, {"lambd": float(lambd)})
+def shrink(op: str, api: str, input: Any, lambd: float = 0.5) -> Spelt:
+    return Spelt(op, api, {"x": input}, {"lambd": float(lambd)})
 
 
 @reads("F._threshold F.threshold threshold")
-def threshold(input: Any, threshold: float, value: float, inplace: bool = False) -> Spelling:
-    return Spelling("threshold", F + "threshold", {"x": input}, {"threshold": float(threshold), "value": float(value)})
+def threshold(input: Any, threshold: float, value: float, inplace: bool = False) -> Spelt:
+    return Spelt("threshold", F + "threshold", {"x": input}, {"threshold": float(threshold), "value": float(value)})
 
 
 @reads("prelu")
-def prelu(input: Any, weight: Any) -> Spelling:
-    return Spelling("prelu", F + "prelu", {"x": input, "weight": Moved(weight, np.atleast_1d)})
+def prelu(input: Any, weight: Any) -> Spelt:
+    return Spelt("prelu", F + "prelu", {"x": input, "weight": Moved(weight, np.atleast_1d)})
 
 
 @reads("F.glu glu")
-def glu(input: Any, dim: int = -1) -> Spelling:
-    return Spelling("glu", F + "glu", {"x": input}, {"dim": dim})
+def glu(input: Any, dim: int = -1) -> Spelt:
+    return Spelt("glu", F + "glu", {"x": input}, {"dim": dim})
 
 
 @reads("F.rrelu rrelu")
@@ -87,14 +87,14 @@ def rrelu(
     training: bool = False,
     inplace: bool = False,
     generator: Any = None,
-) -> Spelling | None:
+) -> Spelt | None:
     options = {"lower": float(lower), "upper": float(upper), "training": False}
-    return None if training else Spelling("rrelu", F + "rrelu", {"x": input}, options)
+    return None if training else Spelt("rrelu", F + "rrelu", {"x": input}, options)
 
 
 @reads("softmax special_softmax", "softmax")
 @reads("log_softmax special_log_softmax", "log_softmax")
-def softmax(op: str, input: Any, dim: int, dtype: Any = None) -> Spelling | None:
+def softmax(op: str, input: Any, dim: int, dtype: Any = None) -> Spelt | None:
     """A wider dtype changes only how the result is stored. A narrower one rounds the input first."""
     exact = dtype is None or torch.promote_types(input.dtype, dtype) == dtype
     return along_axis(op, F + op, input, {"dim": int(dim)}) if exact else None
@@ -105,13 +105,13 @@ def softmax(op: str, input: Any, dim: int, dtype: Any = None) -> Spelling | None
 @reads("F.softmin", "softmin")
 def functional_softmax(
     op: str, input: Any, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
-) -> Spelling | None:
+) -> Spelt | None:
     implicit = 0 if input.ndim in (0, 1, 3) else 1
     return softmax(op, input, implicit if dim is None else dim, dtype)
 
 
 @reads("logsumexp special_logsumexp")
-def logsumexp(input: Any, dim: Any, keepdim: bool = False) -> Spelling:
+def logsumexp(input: Any, dim: Any, keepdim: bool = False) -> Spelt:
     return along_axis("logsumexp", "torch.logsumexp", input, {"dim": sizes(dim), "keepdim": keepdim})
 
 
@@ -119,13 +119,13 @@ def logsumexp(input: Any, dim: Any, keepdim: bool = False) -> Spelling:
 @reads("alpha_dropout", "alpha_dropout", "alpha_dropout")
 @reads("feature_alpha_dropout", "feature_alpha_dropout", "feature_alpha_dropout")
 @reads("feature_dropout", "channel_dropout", "dropout2d")
-def dropout(op: str, name: str, input: Any, p: float, train: bool) -> Spelling | None:
+def dropout(op: str, name: str, input: Any, p: float, train: bool) -> Spelt | None:
     if train and p:
         return None
     # At rest it is the identity, so a tensor with too few axes for channels may be given more.
     arrange = np.atleast_2d if op in ("channel_dropout", "feature_alpha_dropout") else np.asarray
     options = {"p": float(p), "training": False}
-    return Spelling(op, F + name, {"x": Moved(input, arrange)}, options, (Moved(0, arrange),))
+    return Spelt(op, F + name, {"x": Moved(input, arrange)}, options, (Moved(0, arrange),))
 
 
 @reads("F.dropout", "dropout", "dropout")
@@ -134,13 +134,11 @@ def dropout(op: str, name: str, input: Any, p: float, train: bool) -> Spelling |
 @reads("F.dropout3d", "channel_dropout", "dropout3d")
 def functional_dropout(
     op: str, name: str, input: Any, p: float = 0.5, training: bool = True, inplace: bool = False
-) -> Spelling | None:
+) -> Spelt | None:
     return dropout(op, name, input, p, training)
 
 
 @reads("F.alpha_dropout", "alpha_dropout")
 @reads("F.feature_alpha_dropout", "feature_alpha_dropout")
-def alpha_dropout(
-    op: str, input: Any, p: float = 0.5, training: bool = False, inplace: bool = False
-) -> Spelling | None:
+def alpha_dropout(op: str, input: Any, p: float = 0.5, training: bool = False, inplace: bool = False) -> Spelt | None:
     return dropout(op, op, input, p, training)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .readers import Arrange, F, Moved, Spelling, reads, with_axis
+from .readers import Arrange, F, Moved, Spelt, reads, with_axis
 
 
 @reads("scaled_dot_product_attention")
@@ -20,7 +20,7 @@ def scaled_dot_product_attention(
     *,
     scale: float | None = None,
     enable_gqa: bool = False,
-) -> Spelling | None:
+) -> Spelt | None:
     if dropout_p:
         return None
     inputs = {"query": query, "key": key, "value": value}
@@ -28,7 +28,7 @@ def scaled_dot_product_attention(
     tensors = {name: Moved(x, with_axis(tuple(range(rank - x.ndim)))) for name, x in inputs.items()}
     options = {"is_causal": is_causal, "scale": None if scale is None else float(scale), "enable_gqa": enable_gqa}
     op = "scaled_dot_product_attention"
-    return Spelling(op, F + op, {**tensors, "attn_mask": attn_mask}, options)
+    return Spelt(op, F + op, {**tensors, "attn_mask": attn_mask}, options)
 
 
 def _third(index: int) -> Arrange:
@@ -67,7 +67,7 @@ def multi_head_attention(
     static_v: Any = None,
     average_attn_weights: bool = True,
     is_causal: bool = False,
-) -> Spelling | None:
+) -> Spelt | None:
     # is_causal is a hint, which takes the mask's place only where the fused kernel needs no other mask.
     causal = is_causal and key_padding_mask is None and not need_weights
     if (training and dropout_p) or (causal and add_zero_attn):
@@ -90,4 +90,4 @@ def multi_head_attention(
         tensors["attn_mask"] = Moved(attn_mask, _kept(*((batch, num_heads) if attn_mask.ndim == 3 else ()), *pairs))
     api = "torch.nn.MultiheadAttention" if need_weights else F + "multi_head_attention_forward"
     options = {"num_heads": num_heads, "is_causal": bool(causal), "add_zero_attn": bool(add_zero_attn)}
-    return Spelling("multi_head_attention", api, tensors, options, (Moved(0, batch_first),))
+    return Spelt("multi_head_attention", api, tensors, options, (Moved(0, batch_first),))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .readers import F, Spelling, reads, sizes
+from .readers import F, Spelt, reads, sizes
 
 
 @reads("conv1d", "conv1d")
@@ -19,10 +19,10 @@ def conv(
     padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
-) -> Spelling:
+) -> Spelt:
     padding = 0 if isinstance(padding, str) and padding == "valid" else sizes(padding)
     options = {"stride": sizes(stride), "padding": padding, "dilation": sizes(dilation), "groups": groups}
-    return Spelling(op, F + op, {"x": input, "weight": weight, "bias": bias}, options)
+    return Spelt(op, F + op, {"x": input, "weight": weight, "bias": bias}, options)
 
 
 @reads("conv_transpose1d", "conv_transpose1d")
@@ -38,9 +38,9 @@ def conv_transpose(
     output_padding: Any = 0,
     groups: int = 1,
     dilation: Any = 1,
-) -> Spelling:
+) -> Spelt:
     plain = conv(op, input, weight, bias, stride, padding, dilation, groups)
-    return Spelling(op, F + op, plain.tensors, {**plain.options, "output_padding": sizes(output_padding)})
+    return Spelt(op, F + op, plain.tensors, {**plain.options, "output_padding": sizes(output_padding)})
 
 
 @reads("convolution")
@@ -54,7 +54,7 @@ def convolution(
     transposed: bool,
     output_padding: Any,
     groups: int,
-) -> Spelling | None:
+) -> Spelt | None:
     rank = weight.ndim - 2
     if rank not in (1, 2, 3):
         return None
@@ -65,27 +65,25 @@ def convolution(
 
 
 @reads("F.unfold im2col")
-def unfold(input: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Spelling:
+def unfold(input: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Spelt:
     options = {"kernel_size": kernel_size, "dilation": dilation, "padding": padding, "stride": stride}
-    return Spelling("unfold", F + "unfold", {"x": input}, {name: sizes(size) for name, size in options.items()})
+    return Spelt("unfold", F + "unfold", {"x": input}, {name: sizes(size) for name, size in options.items()})
 
 
 @reads("F.fold col2im")
-def fold(
-    input: Any, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
-) -> Spelling:
+def fold(input: Any, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Spelt:
     windows = unfold(input, kernel_size, dilation, padding, stride).options
-    return Spelling("fold", F + "fold", {"x": input}, {"output_size": sizes(output_size), **windows})
+    return Spelt("fold", F + "fold", {"x": input}, {"output_size": sizes(output_size), **windows})
 
 
 @reads("F.pad pad")
-def pad(input: Any, pad: Any, mode: str = "constant", value: float | None = None) -> Spelling | None:
+def pad(input: Any, pad: Any, mode: str = "constant", value: float | None = None) -> Spelt | None:
     if not input.ndim:
         return None
     filling = {"value": float(value)} if mode == "constant" and value else {}
-    return Spelling(f"pad_{mode}", F + "pad", {"x": input}, {"pad": tuple(pad) or (0, 0), **filling})
+    return Spelt(f"pad_{mode}", F + "pad", {"x": input}, {"pad": tuple(pad) or (0, 0), **filling})
 
 
 @reads("constant_pad_nd")
-def constant_pad(input: Any, widths: Any, value: float = 0) -> Spelling | None:
+def constant_pad(input: Any, widths: Any, value: float = 0) -> Spelt | None:
     return pad(input, widths, "constant", value)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .readers import F, Moved, R, Spelling, reads, reshaped
+from .readers import F, Moved, R, Spelt, reads, reshaped
 
 _REDUCTIONS = {0: "none", 1: "mean", 2: "sum", "elementwise_mean": "mean"}
 
@@ -33,7 +33,7 @@ def _reads_loss(name: str, native: str = "") -> Callable[[R], R]:
         parameters = inspect.signature(getattr(torch.nn.functional, name)).parameters
         defaults = {key: p.default for key, p in parameters.items() if p.default is not p.empty}
 
-        def read(order: list[str], is_native: bool, /, *arguments: Any, **keywords: Any) -> Spelling | None:
+        def read(order: list[str], is_native: bool, /, *arguments: Any, **keywords: Any) -> Spelt | None:
             given = dict(zip(order[: len(arguments)], arguments, strict=True)) | keywords
             if is_native and "reduction" not in given:
                 return None  # the schema's default is the mean, but the function in `torch` reduces nothing
@@ -57,9 +57,9 @@ def _reads_loss(name: str, native: str = "") -> Callable[[R], R]:
 @_reads_loss("soft_margin_loss", "input target reduction")
 @_reads_loss("multilabel_soft_margin_loss")
 @_reads_loss("binary_cross_entropy", "input target weight reduction")
-def against_target(name: str, input: Any, target: Any, weight: Any = None, **options: float) -> Spelling:
+def against_target(name: str, input: Any, target: Any, weight: Any = None, **options: float) -> Spelt:
     tensors = {"x": input, "target": target, "weight": weight}
-    return Spelling(name, F + name, tensors, {key: float(option) for key, option in options.items()})
+    return Spelt(name, F + name, tensors, {key: float(option) for key, option in options.items()})
 
 
 def _signs(target: Any) -> bool:
@@ -73,14 +73,14 @@ def _one_width(*vectors: Any) -> bool:
 
 
 @_reads_loss("hinge_embedding_loss", "input target margin reduction")
-def hinge_embedding(name: str, input: Any, target: Any, margin: float) -> Spelling | None:
+def hinge_embedding(name: str, input: Any, target: Any, margin: float) -> Spelt | None:
     return against_target(name, input, target, margin=margin) if _signs(target) else None
 
 
 @_reads_loss("binary_cross_entropy_with_logits", "input target weight pos_weight reduction")
-def with_logits(name: str, input: Any, target: Any, weight: Any, pos_weight: Any) -> Spelling:
+def with_logits(name: str, input: Any, target: Any, weight: Any, pos_weight: Any) -> Spelt:
     op = name if pos_weight is None else "weighted_binary_cross_entropy"
-    return Spelling(op, F + name, {"x": input, "target": target, "weight": weight, "pos_weight": pos_weight})
+    return Spelt(op, F + name, {"x": input, "target": target, "weight": weight, "pos_weight": pos_weight})
 
 
 def _classes(input: Any, target: Any) -> Any:
@@ -89,20 +89,18 @@ def _classes(input: Any, target: Any) -> Any:
 
 
 @_reads_loss("cross_entropy")
-def cross_entropy(
-    name: str, input: Any, target: Any, weight: Any, ignore_index: int, label_smoothing: float
-) -> Spelling:
+def cross_entropy(name: str, input: Any, target: Any, weight: Any, ignore_index: int, label_smoothing: float) -> Spelt:
     tensors, options = {"x": input, "target": target, "weight": weight}, {"label_smoothing": float(label_smoothing)}
     if target.is_floating_point():
-        return Spelling("softmax_cross_entropy", F + name, tensors, options)
+        return Spelt("softmax_cross_entropy", F + name, tensors, options)
     hard = nll_loss(name, input, target, weight, ignore_index)
     return replace(hard, op="sparse_softmax_cross_entropy", options={**hard.options, **options})
 
 
 @_reads_loss("nll_loss")
-def nll_loss(name: str, input: Any, target: Any, weight: Any, ignore_index: int) -> Spelling:
+def nll_loss(name: str, input: Any, target: Any, weight: Any, ignore_index: int) -> Spelt:
     tensors = {"x": input, "target": _classes(input, target), "weight": weight}
-    return Spelling(name, F + name, tensors, {"ignore_index": ignore_index})
+    return Spelt(name, F + name, tensors, {"ignore_index": ignore_index})
 
 
 @_reads_loss("linear_cross_entropy")
@@ -116,12 +114,12 @@ def linear_cross_entropy(
     label_smoothing: float,
     linear_bias: Any = None,
     options: Any = None,
-) -> Spelling | None:
+) -> Spelt | None:
     if target.is_floating_point():
         return None
     tensors = {"x": input, "linear_weight": linear_weight, "target": target, "linear_bias": linear_bias}
     own = {"ignore_index": ignore_index, "label_smoothing": float(label_smoothing)}
-    plain, chunked = Spelling(name, F + name, {**tensors, "weight": weight}, own), "torch.nn.LinearCrossEntropyOptions"
+    plain, chunked = Spelt(name, F + name, {**tensors, "weight": weight}, own), "torch.nn.LinearCrossEntropyOptions"
     if options is None:
         return plain
     if options.acc_policy == "compact":
@@ -130,61 +128,61 @@ def linear_cross_entropy(
 
 
 @_reads_loss("kl_div", "input target reduction")
-def kl_div(name: str, input: Any, target: Any, log_target: bool) -> Spelling | None:
+def kl_div(name: str, input: Any, target: Any, log_target: bool) -> Spelt | None:
     if torch.broadcast_shapes(input.shape, target.shape)[:1] != input.shape[:1]:
         return None  # "batchmean" would divide by the length that the input had before it was broadcast
     op = "kl_divergence_log_target" if log_target else "kl_divergence"
-    return Spelling(op, F + name, {"x": input, "target": target})
+    return Spelt(op, F + name, {"x": input, "target": target})
 
 
 @_reads_loss("poisson_nll_loss", "input target log_input full eps reduction")
-def poisson(name: str, input: Any, target: Any, log_input: bool, full: bool, eps: float) -> Spelling:
+def poisson(name: str, input: Any, target: Any, log_input: bool, full: bool, eps: float) -> Spelt:
     op, options = ("log_poisson_loss", {}) if log_input else ("poisson_loss", {"eps": float(eps)})
-    return Spelling(op, F + name, {"x": input, "target": target}, {"full": full, **options})
+    return Spelt(op, F + name, {"x": input, "target": target}, {"full": full, **options})
 
 
 @_reads_loss("gaussian_nll_loss")
-def gaussian(name: str, input: Any, target: Any, var: Any, full: bool, eps: float) -> Spelling | None:
+def gaussian(name: str, input: Any, target: Any, var: Any, full: bool, eps: float) -> Spelt | None:
     tensors, options = {"x": input, "target": target, "var": var}, {"full": full, "eps": float(eps)}
-    return Spelling(name, F + name, tensors, options) if isinstance(var, torch.Tensor) else None
+    return Spelt(name, F + name, tensors, options) if isinstance(var, torch.Tensor) else None
 
 
 @_reads_loss("margin_ranking_loss", "input1 input2 target margin reduction")
-def of_pairs(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelling:
-    return Spelling(name, F + name, {"x": input1, "input2": input2, "target": target}, {"margin": float(margin)})
+def of_pairs(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelt:
+    return Spelt(name, F + name, {"x": input1, "input2": input2, "target": target}, {"margin": float(margin)})
 
 
 @_reads_loss("cosine_embedding_loss", "input1 input2 target margin reduction")
-def cosine_embedding(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelling | None:
+def cosine_embedding(name: str, input1: Any, input2: Any, target: Any, margin: float) -> Spelt | None:
     return of_pairs(name, input1, input2, target, margin) if _signs(target) and _one_width(input1, input2) else None
 
 
 @_reads_loss("multi_margin_loss")
-def multi_margin(name: str, input: Any, target: Any, p: int, margin: float, weight: Any) -> Spelling:
+def multi_margin(name: str, input: Any, target: Any, p: int, margin: float, weight: Any) -> Spelt:
     rows = reshaped(*input.shape[:-1])
     tensors = {"x": input if input.ndim else Moved(input, reshaped(1)), "target": Moved(target, rows), "weight": weight}
     outputs = (Moved(0, reshaped()),) if input.ndim < 2 else (Moved(0),)
-    return Spelling(name, F + name, tensors, {"p": int(p), "margin": float(margin)}, outputs)
+    return Spelt(name, F + name, tensors, {"p": int(p), "margin": float(margin)}, outputs)
 
 
 @_reads_loss("multilabel_margin_loss", "input target reduction")
-def multilabel_margin(name: str, input: Any, target: Any) -> Spelling:
+def multilabel_margin(name: str, input: Any, target: Any) -> Spelt:
     rows = reshaped(*input.shape or (1,))
-    return Spelling(name, F + name, {"x": Moved(input, rows), "target": Moved(target, rows)})
+    return Spelt(name, F + name, {"x": Moved(input, rows), "target": Moved(target, rows)})
 
 
 @_reads_loss("triplet_margin_loss", "anchor positive negative margin p eps swap reduction")
 def triplet(
     name: str, anchor: Any, positive: Any, negative: Any, margin: float, p: float, eps: float, swap: bool
-) -> Spelling | None:
+) -> Spelt | None:
     if not _one_width(anchor, positive, negative):
         return None
     options = {"margin": float(margin), "p": float(p), "eps": float(eps), "swap": swap}
-    return Spelling("triplet_margin_loss", F + name, {"x": anchor, "positive": positive, "negative": negative}, options)
+    return Spelt("triplet_margin_loss", F + name, {"x": anchor, "positive": positive, "negative": negative}, options)
 
 
 @_reads_loss("triplet_margin_with_distance_loss")
-def triplet_with_distance(name: str, distance_function: Any, **others: Any) -> Spelling | None:
+def triplet_with_distance(name: str, distance_function: Any, **others: Any) -> Spelt | None:
     if distance_function is None or distance_function is torch.pairwise_distance:
         return triplet(name, p=2.0, eps=1e-6, **others)
     if type(distance_function) is torch.nn.PairwiseDistance and not distance_function.keepdim:
@@ -195,7 +193,7 @@ def triplet_with_distance(name: str, distance_function: Any, **others: Any) -> S
 @_reads_loss("ctc_loss", "log_probs targets input_lengths target_lengths blank reduction zero_infinity")
 def ctc(
     name: str, log_probs: Any, targets: Any, input_lengths: Any, target_lengths: Any, blank: int, zero_infinity: bool
-) -> Spelling | None:
+) -> Spelt | None:
     """The op normalises its input and torch does not, so they are one function only of true log-probabilities."""
     excess = log_probs.detach().double().logsumexp(-1).abs()
     if not (excess <= 8 * torch.finfo(log_probs.dtype).eps).all():
@@ -203,4 +201,4 @@ def ctc(
     each = reshaped(*log_probs.shape[1:-1])
     lengths = {"input_lengths": Moved(input_lengths, each), "target_lengths": Moved(target_lengths, each)}
     options = {"blank": blank, "zero_infinity": zero_infinity}
-    return Spelling(name, F + name, {"x": log_probs, "targets": targets, **lengths}, options)
+    return Spelt(name, F + name, {"x": log_probs, "targets": targets, **lengths}, options)

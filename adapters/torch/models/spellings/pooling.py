@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .readers import F, Moved, R, Spelling, reads, sizes, with_axis
+from .readers import F, Moved, R, Spelt, reads, sizes, with_axis
 
 
 def _reads_each_rank(names: str) -> Callable[[R], R]:
@@ -33,17 +33,17 @@ def max_pool(
     dilation: Any = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Spelling:
+) -> Spelt:
     options = _windows(kernel_size, stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
     if not return_indices:
-        return Spelling(f"max_pool{rank}d", f"{F}max_pool{rank}d", {"x": input}, options)
+        return Spelt(f"max_pool{rank}d", f"{F}max_pool{rank}d", {"x": input}, options)
     batched = with_axis(0) if input.ndim == rank + 1 else np.asarray
     api, outputs = f"{F}max_pool{rank}d_with_indices", (Moved(0, batched), Moved(1, batched))
-    return Spelling("max_pool_with_indices", api, {"x": Moved(input, batched)}, options, outputs)
+    return Spelt("max_pool_with_indices", api, {"x": Moved(input, batched)}, options, outputs)
 
 
 @_reads_each_rank("F.max_pool#d_with_indices max_pool#d_with_indices")
-def max_pool_with_indices(rank: int, input: Any, *arguments: Any, **keywords: Any) -> Spelling:
+def max_pool_with_indices(rank: int, input: Any, *arguments: Any, **keywords: Any) -> Spelt:
     """It gives the indices whatever `return_indices` says."""
     return max_pool(rank, input, *arguments[:5], **{**keywords, "return_indices": True})
 
@@ -58,31 +58,31 @@ def avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
-) -> Spelling:
+) -> Spelt:
     options = _windows(kernel_size, stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
     divisor = {} if divisor_override is None else {"divisor_override": divisor_override}
-    return Spelling(f"avg_pool{rank}d", f"{F}avg_pool{rank}d", {"x": input}, options | divisor)
+    return Spelt(f"avg_pool{rank}d", f"{F}avg_pool{rank}d", {"x": input}, options | divisor)
 
 
 @_reads_each_rank("F.lp_pool#d")
 def lp_pool(
     rank: int, input: Any, norm_type: float, kernel_size: Any, stride: Any = None, ceil_mode: bool = False
-) -> Spelling:
+) -> Spelt:
     options = _windows(kernel_size, stride, norm_type=float(norm_type), ceil_mode=ceil_mode)
-    return Spelling(f"lp_pool{rank}d", f"{F}lp_pool{rank}d", {"x": input}, options)
+    return Spelt(f"lp_pool{rank}d", f"{F}lp_pool{rank}d", {"x": input}, options)
 
 
-def _adaptive(op: str, input: Any, output_size: Any) -> Spelling:
-    return Spelling(op, F + op, {"x": input}, {"output_size": sizes(output_size) or output_size})
+def _adaptive(op: str, input: Any, output_size: Any) -> Spelt:
+    return Spelt(op, F + op, {"x": input}, {"output_size": sizes(output_size) or output_size})
 
 
 @_reads_each_rank("F.adaptive_avg_pool#d adaptive_avg_pool#d")
-def adaptive_avg_pool(rank: int, input: Any, output_size: Any) -> Spelling:
+def adaptive_avg_pool(rank: int, input: Any, output_size: Any) -> Spelt:
     return _adaptive(f"adaptive_avg_pool{rank}d", input, output_size)
 
 
 @_reads_each_rank("F.adaptive_max_pool#d F.adaptive_max_pool#d_with_indices adaptive_max_pool#d")
-def adaptive_max_pool(rank: int, input: Any, output_size: Any, return_indices: bool = False) -> Spelling:
+def adaptive_max_pool(rank: int, input: Any, output_size: Any, return_indices: bool = False) -> Spelt:
     return _adaptive(f"adaptive_max_pool{rank}d", input, output_size)
 
 
@@ -95,8 +95,8 @@ def max_unpool(
     stride: Any = None,
     padding: Any = 0,
     output_size: Any = None,
-) -> Spelling:
+) -> Spelt:
     """The output's size may begin with its batch and channel axes."""
     spatial = None if output_size is None else tuple(output_size)[-rank:]
     options = _windows(kernel_size, stride, padding=padding, output_size=spatial)
-    return Spelling(f"max_unpool{rank}d", f"{F}max_unpool{rank}d", {"x": input, "indices": indices}, options)
+    return Spelt(f"max_unpool{rank}d", f"{F}max_unpool{rank}d", {"x": input, "indices": indices}, options)

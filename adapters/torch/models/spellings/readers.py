@@ -25,7 +25,7 @@ class Moved:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Spelt:
     op: str
     api: str
     tensors: Mapping[str, Any]  # each a tensor, a `Moved` or None. The op's first comes first.
@@ -34,8 +34,8 @@ class Spelling:
     trade: tuple[str, str] | None = None
 
 
-R = TypeVar("R", bound=Callable[..., Spelling | None])
-Reader = Callable[[Sequence[Any], Mapping[str, Any]], Spelling | None]
+R = TypeVar("R", bound=Callable[..., Spelt | None])
+Reader = Callable[[Sequence[Any], Mapping[str, Any]], Spelt | None]
 
 _READERS: dict[str, Reader] = {}
 # torch's argument parser takes NumPy's names too, and an aten operator calls its input "self".
@@ -54,7 +54,7 @@ def reads(names: str, *leading: Any) -> Callable[[R], R]:
         own = inspect.signature(bound).parameters
         aliases = {alias: name for alias, name in _ALIASES.items() if alias not in own}
 
-        def read(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Spelling | None:
+        def read(arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Spelt | None:
             named = {aliases.get(name, name): x for name, x in keywords.items() if name != "out" or x is not None}
             return bound(*arguments, **named)
 
@@ -83,12 +83,12 @@ def with_axis(axis: int | tuple[int, ...]) -> Arrange:
     return partial(np.expand_dims, axis=axis)
 
 
-def along_axis(op: str, api: str, x: Any, options: Mapping[str, Any], results: Sequence[int] = (0,)) -> Spelling:
+def along_axis(op: str, api: str, x: Any, options: Mapping[str, Any], results: Sequence[int] = (0,)) -> Spelt:
     """For an op with a `dim`, to which torch gives a scalar as a vector of one element."""
     if x.ndim:
-        return Spelling(op, api, {"x": x}, options, tuple(map(Moved, results)))
+        return Spelt(op, api, {"x": x}, options, tuple(map(Moved, results)))
     kept = {**options, "keepdim": True} if "keepdim" in options else options
-    return Spelling(op, api, {"x": Moved(x, reshaped(1))}, kept, tuple(Moved(i, reshaped(1)) for i in results))
+    return Spelt(op, api, {"x": Moved(x, reshaped(1))}, kept, tuple(Moved(i, reshaped(1)) for i in results))
 
 
 def sizes(value: Any) -> Any:
