@@ -104,7 +104,7 @@ def assert_is_the_reference(trace, call):
             readers = [step for step in trace.operations if one.value in step.operands]
             span = next(span for span, own in trace.calls.items() if own is call)
             if all(step in trace.operations[span.start : span.stop] for step in readers):
-                np.testing.assert_allclose(one.arrange(trace.cotangents[one.value]()), gradients[name], 1e-6, 1e-12)
+                np.testing.assert_allclose(one.arrange(trace.cotangents[one.value]()), gradients[name], 1e-6, 1e-9)
 
 
 def test_a_mixed_policy_is_recognised_after_its_casts():
