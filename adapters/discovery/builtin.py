@@ -73,6 +73,7 @@ _TENSORFLOW = Adapter(
         ignores_custom_gradient=("jvp", "vmap"),
         packages=("tensorflow",),
         objects="tensorflow.user_objects:TensorFlowObjects",
+        recorder="tensorflow.recording:record",
     ),
 )
 _MLX = Adapter(

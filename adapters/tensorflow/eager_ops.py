@@ -184,3 +184,7 @@ def _functions_eagerly(on: bool) -> Iterator[None]:
 
 def is_numeric(x: Any) -> bool:
     return bool(x.dtype.is_floating or x.dtype.is_integer or x.dtype.is_complex or x.dtype.is_bool)
+
+
+def is_inexact(x: Any) -> bool:
+    return bool(x.dtype.is_floating or x.dtype.is_complex)

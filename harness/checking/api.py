@@ -82,7 +82,7 @@ def check(
     With an op, the function gets its required tensors by position, and by keyword the optional tensors and options
     that it names. An optional tensor is None only if the function's default for it is None.
 
-    against: a torch or jax function or module that takes the same arguments. It needs `inputs`.
+    against: a torch, jax or TensorFlow function or module that takes the same arguments. It needs `inputs`.
     inputs: the arguments of one call, as a tuple or a dict. They are judged as they are, and then varied.
     framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package. As in a target, a device or a
         mode may follow: "torch:cuda", "torch:compiled". By default that of the inputs or the module.

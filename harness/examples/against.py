@@ -53,7 +53,9 @@ class Against:
         reference_device: str,
     ) -> None:
         if not adapter.kernels.recorder:
-            raise UsageError(f"against= needs a kernel in torch or jax. For {adapter.name}, give a NumPy reference=.")
+            raise UsageError(
+                f"against= needs a kernel in torch, jax or TensorFlow. For {adapter.name}, give a NumPy reference=."
+            )
         if not callable(reference):
             raise TypeError(f"against must be a function or a module, not {type(reference).__name__}")
         self._record, self._device, self._label = load_named(adapter.kernels.recorder), device, label(reference)

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ...call import Tensor
 from ...models.trace import Operation, Trace
+from ..eager_ops import is_inexact
 from ..tensors import from_tensorflow, to_tensorflow
 
 # From the results' cotangents to the operands' gradients. None stands for one that is not reached.
@@ -56,10 +57,6 @@ def pullback_of(tape: Any, sources: Sequence[Any], results: Sequence[Any]) -> Pu
         return [found.get(position) for position in range(len(sources))]
 
     return pullback
-
-
-def is_inexact(x: Any) -> bool:
-    return bool(x.dtype.is_floating or x.dtype.is_complex)
 
 
 def _again(trace: Trace, operation: Operation, live: set[int]) -> Pullback:

@@ -11,9 +11,9 @@ import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
 from tensorflow.python.ops import custom_gradient, script_ops
 
-from ..eager_ops import EagerOp, Watcher, current, is_numeric, watched_by
+from ..eager_ops import EagerOp, Watcher, current, is_inexact, is_numeric, watched_by
 from ..traces import replaced
-from .backward import is_inexact, pullback_of
+from .backward import pullback_of
 from .tracer import EagerTracer
 from .variables import writes
 

@@ -1,0 +1,1 @@
+"""TensorFlow's ops as the steps of a recorded program."""
