@@ -19,7 +19,8 @@ from .steps import Run, step_of
 from .tensors import is_float
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call")
-_ONLY_EFFECTS = ("debug_callback", "debug_print")
+MARK = "layerdiff_mark"  # what the tracer of whole models leaves in a jaxpr
+_ONLY_EFFECTS = ("debug_callback", "debug_print", MARK)
 Type = tuple[Any, tuple[int, ...]]  # a dtype and a shape
 
 

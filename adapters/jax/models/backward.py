@@ -36,6 +36,7 @@ class Link:
     computation: Computation
     operands: tuple[Slot, ...]
     results: tuple[int, ...]
+    maker: tuple[str, str]  # the library and the class of the innermost module
 
 
 def array_of(trace: Trace, slot: Slot) -> Any:
@@ -43,6 +44,14 @@ def array_of(trace: Trace, slot: Slot) -> Any:
         return slot.read()
     value = trace.values[slot]
     return value.read().astype(jnp.dtype(value.dtype), copy=False)
+
+
+def from_inputs(trace: Trace) -> set[int]:
+    """The values that depend on the model's inputs."""
+    found = {n for n, value in enumerate(trace.values) if value.role == "input"}
+    for one in trace.operations:
+        found.update(() if found.isdisjoint(one.operands) else one.results)
+    return found
 
 
 def pull(trace: Trace, links: Sequence[Link], cotangents: Mapping[int, Any]) -> None:

@@ -22,9 +22,12 @@ def package_of(definition: Any) -> str:
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
     """An attribute, even of a frozen object, for a while."""
     put = setattr if isinstance(owner, type) else object.__setattr__
-    before = vars(owner)[name]
+    before = {**vars(owner)}
     put(owner, name, value)
     try:
         yield
     finally:
-        put(owner, name, before)
+        if name in before:
+            put(owner, name, before[name])
+        else:
+            delattr(owner, name)

@@ -20,12 +20,14 @@ from ...models.trace import Model, Trace
 from ..driver import enable_x64
 from ..tensors import find_devices, from_jax, is_float, to_jax
 from ..user_objects import JaxObjects
-from .backward import pull
+from .backward import Slot, array_of, from_inputs, pull
 from .casting import Casting
 from .holdings import TOP, Copying, Held, Holdings, Path, argument_names
 from .libraries import LINEN, is_module
 from .notes import Notes
-from .staging import staged
+from .spellings.calls import recognise
+from .spellings.watching import watching
+from .staging import Answer, Staged, staged
 from .unrolling import Unrolling
 from .visits import Visits
 
@@ -56,15 +58,14 @@ class JaxModel(Model):
     @contextmanager
     def run(self, dtype: str, *, backward: bool, in_float32: Collection[str] = ()) -> Iterator[Trace]:
         as_it_is = dtype == self.dtype and not in_float32
-        casting = Casting(self.dtype, dtype, in_float32, None if as_it_is else self._usual)
+        made = self._as_it_is[0] if as_it_is else self._staged(Casting(self.dtype, dtype, in_float32, self._usual))
         with closing(Shelf()) as shelf:
             trace = Trace(shelf)
             with self._settings(dtype):
-                closed, names, notes = self._as_it_is[0] if as_it_is else self._staged(casting)
-                unrolling = Unrolling(trace, notes, partial(self._draw, Counter(), as_it_is))
-                results = unrolling.inline(closed, list(self._given(trace, closed.jaxpr)), {})
+                unrolling, results = self._evaluated(trace, made, as_it_is)
             self._has_run |= as_it_is
-            trace.outputs = dict(zip(names, map(unrolling.number, results), strict=True))
+            trace.outputs = dict(zip(made.outputs, map(unrolling.number, results), strict=True))
+            recognise(unrolling)
 
             def pulled(cotangents: Mapping[int, Any]) -> None:
                 with self._settings(dtype):
@@ -83,29 +84,37 @@ class JaxModel(Model):
             return x.astype(dtype)
 
     @cached_property
-    def _as_it_is(self) -> tuple[tuple[Any, list[str], Notes], Casting]:
+    def _as_it_is(self) -> tuple[Staged, Casting]:
         casting = Casting(self.dtype, self.dtype)
-        with self._settings(self.dtype):
-            return self._staged(casting), casting
+        return self._staged(casting), casting
 
     @property
     def _usual(self) -> str | None:
         stated = self._as_it_is[1].stated
         return max([None, *stated], key=stated.__getitem__)
 
-    def _staged(self, casting: Casting) -> tuple[Any, list[str], Notes]:
-        notes = Notes()
-
-        def call(arrays: Sequence[Any]) -> Any:
+    def _staged(self, casting: Casting) -> Staged:
+        def call(arrays: Sequence[Any], notes: Notes) -> Any:
             copying = Copying(arrays)
             model, arguments = self._model(copying), [build(copying) for build in self._arguments]
             keywords = {name: build(copying) for name, build in self._keywords.items()}
             roots = {self._dotted(path): module for path, module in reversed(copying.modules.items())}
-            with Visits(notes, casting).following(roots), casting.carries():
+            with Visits(notes, casting).following(roots), casting.carries(), watching(notes):
                 return model(*arguments, **keywords)
 
+        def answer(so_far: Staged) -> Answer:
+            with closing(Shelf()) as shelf:
+                trace = Trace(shelf)
+                _, (slot,) = self._evaluated(trace, so_far, casting.dtype == self.dtype and not casting.in_float32)
+                return Answer(array_of(trace, slot), slot in from_inputs(trace))
+
         types = [jax.ShapeDtypeStruct(one.array.shape, jnp.dtype(self._dtype(one, casting))) for one in self._held]
-        return *staged(call, types), notes
+        with self._settings(casting.dtype):
+            return staged(call, types, answer)
+
+    def _evaluated(self, trace: Trace, made: Staged, as_it_is: bool) -> tuple[Unrolling, list[Slot]]:
+        unrolling = Unrolling(trace, made.notes, partial(self._draw, Counter(), as_it_is))
+        return unrolling, unrolling.inline(made.closed, list(self._given(trace, made.closed.jaxpr)), {})
 
     def _given(self, trace: Trace, jaxpr: Any) -> Iterator[int]:
         """A function may refer to weights that it never reads, such as an optimiser's, and those are left out."""

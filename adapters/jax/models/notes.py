@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 
 _PREFIX = "layerdiff#"
+
+
+@dataclass(frozen=True)
+class Called:
+    """The note over a module's call."""
+
+    name: str
+    kind: type
 
 
 class Notes:

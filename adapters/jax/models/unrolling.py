@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jax.extend.core import Literal
 
 from ...models.trace import Operation, Trace, Visit
+from ..recording import MARK
 from ..tensors import from_jax, is_float
 from .backward import Constant, Link, Slot, array_of
-from .notes import Notes
+from .libraries import package_of
+from .notes import Called, Notes
 from .primitives import MOVES, RULED, Computation, Stacking, computation_of, function_of, is_key
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "remat2", "checkpoint")
@@ -24,6 +26,17 @@ Draws = Callable[[Any, Callable[[], list[Any]]], list[Any]]
 class _Entered:
     note: Any
     start: int  # how many operations came before
+    visit: Visit | None
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A call that may be an op's."""
+
+    note: Any
+    span: range
+    operands: Sequence[Slot]
+    mapped: Sequence[tuple[int, ...]]
 
 
 Within = Mapping[str, _Entered]
@@ -33,6 +46,7 @@ class Unrolling:
     def __init__(self, trace: Trace, notes: Notes, draws: Draws) -> None:
         self.trace, self._notes, self._draws = trace, notes, draws
         self.links: list[Link] = []  # one for each operation
+        self.marks: list[Marked] = []
         self._numbers: dict[Constant, int] = {}
         self._computations: dict[int, Computation] = {}
 
@@ -42,6 +56,10 @@ class Unrolling:
         if slot not in self._numbers:
             self._numbers[slot] = self.trace.add(from_jax(slot.read()), "constant")
         return self._numbers[slot]
+
+    def known(self, slot: Slot) -> int | None:
+        """None for a constant that no operation has read."""
+        return slot if isinstance(slot, int) else self._numbers.get(slot)
 
     def inline(self, closed: Any, arguments: Sequence[Slot], outer: Within) -> list[Slot]:
         jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
@@ -55,17 +73,25 @@ class Unrolling:
         for equation in jaxpr.eqns:
             # A loop's body is entered anew on each turn, and so is each module in it.
             entered = {
-                token: outer.get(token) or entered.get(token) or _Entered(replace(note), len(self.links))
+                token: outer.get(token) or entered.get(token) or self._entered(note)
                 for token, note in self._notes.on(equation).items()
             }
             results = self._equation(equation, [read(var) for var in equation.invars], {**outer, **entered})
             slots |= zip(equation.outvars, results, strict=True)
         return [read(var) for var in jaxpr.outvars]
 
+    def _entered(self, note: Any) -> _Entered:
+        return _Entered(
+            note, len(self.links), Visit(note.name, note.kind.__name__) if isinstance(note, Called) else None
+        )
+
     def _equation(self, equation: Any, operands: list[Slot], within: Within) -> Sequence[Slot]:
         name, p, avals = equation.primitive.name, equation.params, [var.aval for var in equation.outvars]
         if any("Ref" in type(var.aval).__name__ for var in (*equation.invars, *equation.outvars)):
             raise TypeError("the model has a mutable array, such as jax.new_ref makes, and those cannot be traced")
+        if name == MARK:
+            *_, call = within.values()
+            self.marks.append(Marked(call.note, range(call.start, len(self.links)), operands, p["mapped"]))
         if not avals:  # it only prints or checks
             return []
         if name in _CALLS:
@@ -134,10 +160,11 @@ class Unrolling:
         fixed = {n: arrays[n] for n, x in enumerate(operands) if isinstance(x, Constant) and x.is_small}
         read = tuple(self.number(x) for n, x in enumerate(operands) if n not in fixed)
         made = tuple(self.trace.add(from_jax(y), "result") for y in results)
-        scope = tuple(one.note for one in within.values() if isinstance(one.note, Visit))
+        scope = tuple(one.visit for one in within.values() if one.visit)
+        maker = next((one.note.kind for one in reversed([*within.values()]) if one.visit), object)
         function = None if computation.opaque else function_of(computation, fixed, [x.dtype for x in arrays])
         self.trace.operations.append(Operation(label, scope, read, made, function, computation.opaque))
-        self.links.append(Link(computation, tuple(operands), made))
+        self.links.append(Link(computation, tuple(operands), made, (package_of(maker), maker.__name__)))
         return list(made)
 
     def _constant(self, y: Any, *, drawn: bool) -> Constant:

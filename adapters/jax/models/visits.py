@@ -13,11 +13,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ...models.trace import Visit
 from .casting import Casting
 from .holdings import key_name
 from .libraries import EQUINOX, LINEN, NNX, is_module, replaced
-from .notes import Notes
+from .notes import Called, Notes
 
 _NAME = "_layerdiff_name"  # on our copy of an nnx module. It survives the copies that nnx's transforms make.
 _NOT_STEPS = ("set_view", "initialize_carry")
@@ -74,7 +73,7 @@ class Visits:
         kind = type(module).__name__
         self._open.append((module, name))
         try:
-            with self._notes.over(Visit(name, kind)):
+            with self._notes.over(Called(name, type(module))):
                 result = self._casting.called(module, name, method, arguments, keywords)
                 rests = kind == "Dropout" and any(result is x for x in arguments) and isinstance(result, jax.Array)
                 return jnp.copy(result) if rests else result  # so that it has an operation

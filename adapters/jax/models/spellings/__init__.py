@@ -1,0 +1,1 @@
+"""Which stretches of a jax model are ops of the catalogue."""
