@@ -30,7 +30,7 @@ Slot = int | Constant
 
 
 @dataclass(frozen=True)
-class Link:
+class Applied:
     """An operation, with all its operands."""
 
     computation: Computation
@@ -54,8 +54,8 @@ def from_inputs(trace: Trace) -> set[int]:
     return found
 
 
-def pull(trace: Trace, links: Sequence[Link], cotangents: Mapping[int, Any]) -> None:
-    varying = _varying(trace, links)
+def pull(trace: Trace, applied: Sequence[Applied], cotangents: Mapping[int, Any]) -> None:
+    varying = _varying(trace, applied)
     pending = {n: np.asarray(dy).astype(jnp.dtype(trace.values[n].dtype)) for n, dy in cotangents.items()}
 
     def settle(number: int) -> Any:
@@ -63,15 +63,15 @@ def pull(trace: Trace, links: Sequence[Link], cotangents: Mapping[int, Any]) -> 
             trace.cotangents[number] = trace.shelf.keep(from_jax(pending[number]).values)
         return pending.pop(number)
 
-    for link in reversed(links):
-        reached = {position: settle(number) for position, number in enumerate(link.results) if number in pending}
-        wanted = {position: slot for position, slot in enumerate(link.operands) if slot in varying}
-        if not reached or not wanted or link.computation.name == "stop_gradient":
+    for step in reversed(applied):
+        reached = {position: settle(number) for position, number in enumerate(step.results) if number in pending}
+        wanted = {position: slot for position, slot in enumerate(step.operands) if slot in varying}
+        if not reached or not wanted or step.computation.name == "stop_gradient":
             continue
         try:
-            found = link.computation.backward([array_of(trace, x) for x in link.operands], reached, list(wanted))
+            found = step.computation.backward([array_of(trace, x) for x in step.operands], reached, list(wanted))
         except Exception as error:
-            if link.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
+            if step.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
                 continue  # the rest of the model still has gradients
             raise
         for number, dx in zip(wanted.values(), found, strict=True):
@@ -82,11 +82,11 @@ def pull(trace: Trace, links: Sequence[Link], cotangents: Mapping[int, Any]) -> 
         settle(number)
 
 
-def _varying(trace: Trace, links: Sequence[Link]) -> set[Slot]:
+def _varying(trace: Trace, applied: Sequence[Applied]) -> set[Slot]:
     """The values that have a derivative with respect to an input or a parameter."""
     inexact = {n for n, value in enumerate(trace.values) if jnp.issubdtype(jnp.dtype(value.dtype), jnp.inexact)}
     varying: set[Slot] = {n for n in inexact if trace.values[n].role in ("input", "parameter")}
-    for link in links:
-        if link.computation.name != "stop_gradient" and not varying.isdisjoint(link.operands):
-            varying.update(inexact.intersection(link.results))
+    for step in applied:
+        if step.computation.name != "stop_gradient" and not varying.isdisjoint(step.operands):
+            varying.update(inexact.intersection(step.results))
     return varying

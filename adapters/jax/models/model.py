@@ -27,7 +27,7 @@ from .libraries import LINEN, is_module
 from .notes import Notes
 from .spellings.calls import recognise
 from .spellings.watching import watching
-from .staging import Answer, Staged, staged
+from .staging import Concrete, Staged, staged
 from .unrolling import Unrolling
 from .visits import Visits
 
@@ -69,7 +69,7 @@ class JaxModel(Model):
 
             def pulled(cotangents: Mapping[int, Any]) -> None:
                 with self._settings(dtype):
-                    pull(trace, unrolling.links, cotangents)
+                    pull(trace, unrolling.applied, cotangents)
 
             if backward:
                 trace.pull = pulled
@@ -102,11 +102,11 @@ class JaxModel(Model):
             with Visits(notes, casting).following(roots), casting.carries(), watching(notes):
                 return model(*arguments, **keywords)
 
-        def answer(so_far: Staged) -> Answer:
+        def answer(so_far: Staged) -> Concrete:
             with closing(Shelf()) as shelf:
                 trace = Trace(shelf)
                 _, (slot,) = self._evaluated(trace, so_far, casting.dtype == self.dtype and not casting.in_float32)
-                return Answer(array_of(trace, slot), slot in from_inputs(trace))
+                return Concrete(array_of(trace, slot), slot in from_inputs(trace))
 
         types = [jax.ShapeDtypeStruct(one.array.shape, jnp.dtype(self._dtype(one, casting))) for one in self._held]
         with self._settings(casting.dtype):

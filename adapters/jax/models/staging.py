@@ -12,6 +12,7 @@ from typing import Any
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from ..driver import UNTRACEABLE
 from .holdings import key_name
 from .libraries import replaced
 from .notes import Notes
@@ -31,7 +32,7 @@ class Staged:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Concrete:
     """The value of a tracer that Python asked for."""
 
     value: Any
@@ -42,11 +43,11 @@ class _Asked(BaseException):  # which a model's own `except Exception` lets thro
     """Python needs the value of this tracer."""
 
 
-def staged(call: Call, types: Sequence[Any], evaluate: Callable[[Staged], Answer]) -> Staged:
+def staged(call: Call, types: Sequence[Any], evaluate: Callable[[Staged], Concrete]) -> Staged:
     """A model that reads a value is traced up to there, evaluated, and traced again with the answer."""
     with suppress(*UNTRACEABLE):
         return _traced(call, types, None)[0]
-    answers: list[Answer] = []
+    answers: list[Concrete] = []
     while len(answers) <= _MOST_READS:
         try:
             found, asked = _traced(call, types, answers)
@@ -63,7 +64,7 @@ def staged(call: Call, types: Sequence[Any], evaluate: Callable[[Staged], Answer
     )
 
 
-def _traced(call: Call, types: Sequence[Any], answers: Sequence[Answer] | None) -> tuple[Staged, bool]:
+def _traced(call: Call, types: Sequence[Any], answers: Sequence[Concrete] | None) -> tuple[Staged, bool]:
     """If it asks for one answer more, the jaxpr ends with that value."""
     names: list[str] = []
     notes, asked = Notes(), False
@@ -89,7 +90,7 @@ def _traced(call: Call, types: Sequence[Any], answers: Sequence[Answer] | None) 
         return Staged(jax.make_jaxpr(flat)(types), names, notes), asked
 
 
-def _reading(name: str, outermost: Any, answers: Iterator[Answer]) -> Callable[..., Any]:
+def _reading(name: str, outermost: Any, answers: Iterator[Concrete]) -> Callable[..., Any]:
     refuse = getattr(jax.core.Tracer, name, None) or (lambda x, *arguments: x.__getattr__(name)(*arguments))
 
     def read(tracer: Any, *arguments: Any, **keywords: Any) -> Any:

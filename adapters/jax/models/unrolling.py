@@ -12,7 +12,7 @@ from jax.extend.core import Literal
 from ...models.trace import Operation, Trace, Visit
 from ..recording import MARK
 from ..tensors import from_jax, is_float
-from .backward import Constant, Link, Slot, array_of
+from .backward import Applied, Constant, Slot, array_of
 from .libraries import package_of
 from .notes import Called, Notes
 from .primitives import MOVES, RULED, Computation, Stacking, computation_of, function_of, is_key
@@ -45,7 +45,7 @@ Within = Mapping[str, _Entered]
 class Unrolling:
     def __init__(self, trace: Trace, notes: Notes, draws: Draws) -> None:
         self.trace, self._notes, self._draws = trace, notes, draws
-        self.links: list[Link] = []  # one for each operation
+        self.applied: list[Applied] = []  # one for each operation
         self.marks: list[Marked] = []
         self._numbers: dict[Constant, int] = {}
         self._computations: dict[int, Computation] = {}
@@ -82,7 +82,7 @@ class Unrolling:
 
     def _entered(self, note: Any) -> _Entered:
         return _Entered(
-            note, len(self.links), Visit(note.name, note.kind.__name__) if isinstance(note, Called) else None
+            note, len(self.applied), Visit(note.name, note.kind.__name__) if isinstance(note, Called) else None
         )
 
     def _equation(self, equation: Any, operands: list[Slot], within: Within) -> Sequence[Slot]:
@@ -91,7 +91,7 @@ class Unrolling:
             raise TypeError("the model has a mutable array, such as jax.new_ref makes, and those cannot be traced")
         if name == MARK:
             *_, call = within.values()
-            self.marks.append(Marked(call.note, range(call.start, len(self.links)), operands, p["mapped"]))
+            self.marks.append(Marked(call.note, range(call.start, len(self.applied)), operands, p["mapped"]))
         if not avals:  # it only prints or checks
             return []
         if name in _CALLS:
@@ -164,7 +164,7 @@ class Unrolling:
         maker = next((one.note.kind for one in reversed([*within.values()]) if one.visit), object)
         function = None if computation.opaque else function_of(computation, fixed, [x.dtype for x in arrays])
         self.trace.operations.append(Operation(label, scope, read, made, function, computation.opaque))
-        self.links.append(Link(computation, tuple(operands), made, (package_of(maker), maker.__name__)))
+        self.applied.append(Applied(computation, tuple(operands), made, (package_of(maker), maker.__name__)))
         return list(made)
 
     def _constant(self, y: Any, *, drawn: bool) -> Constant:

@@ -24,7 +24,7 @@ def recognise(unrolling: Unrolling) -> None:
     last_read = {value: position for position, one in enumerate(trace.operations) for value in one.operands}
     last_read |= dict.fromkeys(trace.outputs.values(), len(trace.operations))
     taken: set[int] = set()
-    for span, call in (*_marked_calls(unrolling), *primitive_calls(trace, unrolling.links)):
+    for span, call in (*_marked_calls(unrolling), *primitive_calls(trace, unrolling.applied)):
         if span and taken.isdisjoint(span) and _is_whole(trace, span, call, last_read):
             trace.calls[span] = call
             taken.update(span)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....models.op_call import Arranged, OpCall
 from ....models.trace import Trace
-from ..backward import Link, from_inputs
+from ..backward import Applied, from_inputs
 from .functions import is_exact
 
 _ELEMENTWISE = {
@@ -30,12 +30,12 @@ _LAYERS = {  # by library and class
 _RESHAPES = ("reshape", "squeeze", "broadcast_in_dim", "transpose")
 
 
-def primitive_calls(trace: Trace, links: Sequence[Link]) -> Iterator[tuple[range, OpCall]]:
+def primitive_calls(trace: Trace, applied: Sequence[Applied]) -> Iterator[tuple[range, OpCall]]:
     """Each call with its bias comes before the same call without."""
     data = from_inputs(trace)
-    for position, (link, one) in enumerate(zip(links, trace.operations, strict=True)):
-        name, p, alone = link.computation.name, link.computation.params, range(position, position + 1)
-        if len(one.operands) != len(link.operands) or not is_exact(p.get("precision")):
+    for position, (step, one) in enumerate(zip(applied, trace.operations, strict=True)):
+        name, p, alone = step.computation.name, step.computation.params, range(position, position + 1)
+        if len(one.operands) != len(step.operands) or not is_exact(p.get("precision")):
             continue
         if name in _ELEMENTWISE and p.get("accuracy") is None:
             yield alone, OpCall(*_ELEMENTWISE[name], {"x": Arranged(one.operands[0])}, (Arranged(one.results[0]),))
@@ -46,8 +46,8 @@ def primitive_calls(trace: Trace, links: Sequence[Link]) -> Iterator[tuple[range
             else:
                 call = _convolution(p, one.operands, shapes, one.results[0])
             if call and call.op != "batched_matmul":
-                call = replace(call, api=_LAYERS.get(link.maker, call.api))
-                yield from _with_bias(trace, links, position, call, data)
+                call = replace(call, api=_LAYERS.get(step.maker, call.api))
+                yield from _with_bias(trace, applied, position, call, data)
             if call:
                 yield alone, call
 
@@ -96,7 +96,7 @@ def _convolution(p: Any, operands: Sequence[int], shapes: Sequence[Any], result:
 
 
 def _with_bias(
-    trace: Trace, links: Sequence[Link], start: int, call: OpCall, data: Collection[int]
+    trace: Trace, applied: Sequence[Applied], start: int, call: OpCall, data: Collection[int]
 ) -> Iterator[tuple[range, OpCall]]:
     """The product and the bias may each be reshaped before they are added."""
     (y,), moved = call.outputs, {}  # each value that is a moved bias: that bias, and the numbers of its elements
@@ -107,8 +107,8 @@ def _with_bias(
 
     features = trace.values[y.value].size and y.arrange(np.broadcast_to(0, trace.values[y.value].shape)).shape
     axis = -1 if call.op == "linear" else 1
-    for position in range(start + 1, len(links)):
-        one, computation = trace.operations[position], links[position].computation
+    for position in range(start + 1, len(applied)):
+        one, computation = trace.operations[position], applied[position].computation
         others = [n for n in one.operands if n != y.value]
         if not features or one.scope != trace.operations[start].scope or any(n in data for n in others):
             return
