@@ -86,7 +86,7 @@ def _within(function: Any) -> list[Any]:
     if isinstance(function, functools.partial):
         return [x for _, x in leaves([list(function.args), function.keywords])] + _within(function.func)
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
-        return []
+        return [function]  # such as a module under jax.vmap
     names = inspect.getclosurevars(function)
     used = [getattr(function, "__self__", None), *names.nonlocals.values(), *names.globals.values()]
     return sorted((x for _, x in leaves(used)), key=inspect.ismodule)

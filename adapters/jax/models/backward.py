@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,23 +64,36 @@ def pull(trace: Trace, applied: Sequence[Applied], cotangents: Mapping[int, Any]
             trace.cotangents[number] = trace.shelf.keep(from_jax(pending[number]).values)
         return pending.pop(number)
 
-    for step in reversed(applied):
-        reached = {position: settle(number) for position, number in enumerate(step.results) if number in pending}
-        wanted = {position: slot for position, slot in enumerate(step.operands) if slot in varying}
-        if not reached or not wanted or step.computation.name == "stop_gradient":
-            continue
-        try:
-            found = step.computation.backward([array_of(trace, x) for x in step.operands], reached, list(wanted))
-        except Exception as error:
-            if step.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
-                continue  # the rest of the model still has gradients
-            raise
-        for number, dx in zip(wanted.values(), found, strict=True):
-            assert isinstance(number, int)
-            with np.errstate(all="ignore"):
-                pending[number] = np.asarray(pending[number] + dx) if number in pending else dx
+    readers = Counter([*trace.outputs.values(), *(number for one in trace.operations for number in {*one.operands})])
+    for position, step in reversed(list(enumerate(applied))):
+        reached = {place: settle(number) for place, number in enumerate(step.results) if number in pending}
+        for number, dx in _pulled(trace, step, reached, varying).items():
+            if readers[number] > 1 and trace.values[number].is_float:
+                trace.shares[position, number] = trace.shelf.keep(from_jax(dx).values)
+            _add(pending, number, dx)
     for number in list(pending):
         settle(number)
+
+
+def _pulled(trace: Trace, step: Applied, reached: Mapping[int, Any], varying: set[Slot]) -> dict[int, Any]:
+    wanted = {place: slot for place, slot in enumerate(step.operands) if isinstance(slot, int) and slot in varying}
+    if not reached or not wanted or step.computation.name == "stop_gradient":
+        return {}
+    try:
+        found = step.computation.backward([array_of(trace, x) for x in step.operands], reached, list(wanted))
+    except Exception as error:
+        if step.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
+            return {}  # the rest of the model still has gradients
+        raise
+    sums: dict[int, Any] = {}
+    for number, dx in zip(wanted.values(), found, strict=True):
+        _add(sums, number, dx)
+    return sums
+
+
+def _add(sums: dict[int, Any], number: int, dx: Any) -> None:
+    with np.errstate(all="ignore"):
+        sums[number] = np.asarray(sums[number] + dx) if number in sums else dx
 
 
 def _varying(trace: Trace, applied: Sequence[Applied]) -> set[Slot]:

@@ -103,7 +103,7 @@ class Holdings:
             return self._partial(x, path)
         if is_module(x, EQUINOX) and _is_layer(x):
             return self._equinox(x, path)
-        if package_of(type(x)) in ("jax", "jaxlib", "flax") and hasattr(x, "lower") and hasattr(x, "__wrapped__"):
+        if package_of(type(x)) in _LIBRARIES and hasattr(x, "lower") and hasattr(x, "__wrapped__"):
             return self._walk(x.__wrapped__, path, role)  # it is jitted, which changes nothing in a trace
         if not jax.tree_util.all_leaves([x]):
             return self._node(x, path, role)

@@ -6,7 +6,7 @@ import inspect
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -53,6 +53,7 @@ class JaxModel(Model):
         self._shelf = Shelf()
         self._draws: dict[Any, list[Read]] = {}  # of the run in its own dtype
         self._has_run = False
+        self._concrete: Collection[int] = ()  # those held arrays that are constants, and not parameters
         weakref.finalize(self, self._shelf.close)
 
     @contextmanager
@@ -86,6 +87,10 @@ class JaxModel(Model):
     @cached_property
     def _as_it_is(self) -> tuple[Staged, Casting]:
         casting = Casting(self.dtype, self.dtype)
+        if in_numpy := [n for n, one in enumerate(self._held) if one.role != "input" and _is_numpy(one.array)]:
+            with suppress(Exception):
+                return self._staged(casting), casting
+            self._concrete = in_numpy  # since the model may do with them what only NumPy can
         return self._staged(casting), casting
 
     @property
@@ -95,7 +100,9 @@ class JaxModel(Model):
 
     def _staged(self, casting: Casting) -> Staged:
         def call(arrays: Sequence[Any], notes: Notes) -> Any:
-            copying = Copying(arrays)
+            copying = Copying(
+                [self._held[n].array.astype(x.dtype) if n in self._concrete else x for n, x in enumerate(arrays)]
+            )
             model, arguments = self._model(copying), [build(copying) for build in self._arguments]
             keywords = {name: build(copying) for name, build in self._keywords.items()}
             roots = {self._dotted(path): module for path, module in reversed(copying.modules.items())}

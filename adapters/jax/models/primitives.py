@@ -20,7 +20,7 @@ Run = Callable[..., Sequence[Any]]
 # These only move elements, and NumPy does that with nothing to compile.
 MOVES = {
     *("reshape", "transpose", "squeeze", "rev", "slice", "dynamic_slice", "concatenate", "split", "select_n"),
-    *("broadcast_in_dim", "iota", "copy", "stop_gradient", "name"),
+    *("broadcast_in_dim", "iota", "copy", "stop_gradient", "name", "stack", "unstack"),
 }
 RULED = ("custom_jvp_call", "custom_vjp_call")  # each stays one operation, so that its gradient rule holds
 _KEPT = 1024
@@ -115,7 +115,7 @@ class Stacking(Computation):
 
 def computation_of(equation: Any) -> Computation:
     primitive, params = equation.primitive, dict(equation.params)
-    moves = primitive.name in MOVES
+    moves = primitive.name in MOVES - {"stack", "unstack"}  # jax's own two have no step in NumPy
     if primitive.name == "convert_element_type":
         moves = all(jnp.issubdtype(var.aval.dtype, jnp.floating) for var in (*equation.invars, *equation.outvars))
     if params.get("precision") is jax.lax.DotAlgorithmPreset.F16_F16_F32 and jax.default_backend() == "cpu":

@@ -57,10 +57,6 @@ class Unrolling:
             self._numbers[slot] = self.trace.add(from_jax(slot.read()), "constant")
         return self._numbers[slot]
 
-    def known(self, slot: Slot) -> int | None:
-        """None for a constant that no operation has read."""
-        return slot if isinstance(slot, int) else self._numbers.get(slot)
-
     def inline(self, closed: Any, arguments: Sequence[Slot], outer: Within) -> list[Slot]:
         jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
         slots: dict[Any, Slot] = {var: _given(x, var.aval) for var, x in zip(jaxpr.constvars, constants, strict=True)}
@@ -153,8 +149,10 @@ class Unrolling:
         random = any(map(is_key, results)) or computation.name.startswith(("random_", "threefry", "rng_"))
         drawn = random or any(x.drawn for x in constants)
         # Arithmetic on tables, such as a rotary embedding's, rounds like any other and so stays in the trace.
-        rounds = computation.name not in MOVES and any(is_float(y) and y.size > 1 for y in results)
-        trivial = drawn or not rounds or isinstance(computation, Stacking)
+        moves = computation.name in MOVES
+        trivial = (
+            drawn or moves or label == "convert_element_type" or all(y.size < 2 or not is_float(y) for y in results)
+        )
         if random or (len(constants) == len(operands) and trivial):
             return [self._constant(y, drawn=drawn) for y in results]
         fixed = {n: arrays[n] for n, x in enumerate(operands) if isinstance(x, Constant) and x.is_small}
@@ -162,8 +160,10 @@ class Unrolling:
         made = tuple(self.trace.add(from_jax(y), "result") for y in results)
         scope = tuple(one.visit for one in within.values() if one.visit)
         maker = next((one.note.kind for one in reversed([*within.values()]) if one.visit), object)
+        repeats = label == "broadcast_in_dim" and results[0].size > arrays[0].size  # so its gradient is a sum
+        moves &= not repeats and label != "select_n"
         function = None if computation.opaque else function_of(computation, fixed, [x.dtype for x in arrays])
-        self.trace.operations.append(Operation(label, scope, read, made, function, computation.opaque))
+        self.trace.operations.append(Operation(label, scope, read, made, function, computation.opaque, moves=moves))
         self.applied.append(Applied(computation, tuple(operands), made, (package_of(maker), maker.__name__)))
         return list(made)
 

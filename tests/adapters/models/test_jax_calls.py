@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from layerdiff.adapters.discovery.registry import routes
+from layerdiff.adapters.discovery.registry import load_bindings
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.models.cotangents import starting_cotangents
 from layerdiff.models.opening import open_model
@@ -63,7 +63,7 @@ def test_activations_are_recognised_with_the_apis_of_their_bindings():
     functions += [lambda x, f=f: f(x, 0.3) for f in (jax.nn.leaky_relu, jax.nn.elu, jax.nn.celu, jax.nn.squareplus)]
     calls = calls_of(lambda *xs: [f(x) for f, x in zip(functions, xs, strict=True)], (jnp.asarray(X),) * len(functions))
     assert len({call.op for call in calls}) == len(calls) == len(functions)
-    assert {(call.op, call.api) for call in calls} <= {(route.op, route.api) for route in routes("jax")}
+    assert {(call.op, call.api) for call in calls} <= set(load_bindings("jax"))
 
 
 CASES = {

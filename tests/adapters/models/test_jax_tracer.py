@@ -244,6 +244,14 @@ def test_a_callback_is_opaque_and_the_rest_still_has_gradients():
         close(gradients(trace)["x"], X + np.sin(X))
 
 
+def test_each_reader_of_a_value_has_its_share_of_the_gradient():
+    with traced(lambda x: jnp.add(x * x, x)) as trace:
+        y = output(trace)
+        close(gradients(trace)["x"], y * (2 * X + 1))
+        close(trace.shares[0, 0](), y * 2 * X)
+        close(trace.shares[1, 0](), y)
+
+
 def test_outputs_are_named_by_their_paths():
     @dataclasses.dataclass
     class Result:

@@ -40,7 +40,9 @@ def _call(unrolling: Unrolling, mark: Marked) -> OpCall | None:
     spelt, values = mark.note.spelt, unrolling.trace.values
     slots, mapped = (dict(zip(mark.note.names, each, strict=True)) for each in (mark.operands, mark.mapped))
     depth = 0 if spelt.mixes_rows else len(mapped[0])
-    if any(len(axes) != (depth if name == 0 or name in spelt.rows else 0) for name, axes in mapped.items()):
+    if not mark.span or any(
+        len(axes) != (depth if name == 0 or name in spelt.rows else 0) for name, axes in mapped.items()
+    ):
         return None
     options = dict(spelt.options)
     for name in options.keys() & slots.keys():
@@ -50,8 +52,7 @@ def _call(unrolling: Unrolling, mark: Marked) -> OpCall | None:
         options[name] = float(str(slot.read()))  # 0.1 and not 0.10000000149
     found: dict[Any, Arranged] = {}
     for name, slot in slots.items():
-        if (number := unrolling.known(slot)) is None:
-            return None
+        number = unrolling.number(slot)
         if name == 0 or name in spelt.rows:
             found[name] = Arranged(number, partial(_mapped_first, mapped[name], spelt.arrange))
         else:
@@ -80,9 +81,8 @@ def _is_whole(trace: Trace, span: range, call: OpCall, last_read: Mapping[int, i
     width = jnp.dtype(dtypes.pop()).itemsize
     return (
         len(tensors) == len(call.tensors)
-        and tensors <= read
         and outputs <= made
-        and all(trace.values[n].role == "constant" for n in read - tensors)
+        and all(trace.values[n].role == "constant" for n in read ^ tensors)
         and all(last_read.get(n, -1) < span.stop for n in made - outputs)
         and all(jnp.dtype(trace.values[n].dtype).itemsize >= width for n in made if trace.values[n].is_float)
         and all(trace.values[x.value].is_float or (call.op, name) in _EXACT for name, x in call.tensors.items())
