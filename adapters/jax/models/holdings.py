@@ -131,6 +131,8 @@ class Holdings:
                 parts.append((one, *_place(one, key)))
             elif _is_variable(x):
                 parts.append((one, path, _role_of(x)))
+            elif key == "_fun" and is_module(x, EQUINOX):  # what one of its transforms wraps
+                parts.append((one, path, role))
             else:
                 parts.append((one, (*path, key), role))
         return self._joined(parts, join)
