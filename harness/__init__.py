@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from layerdiff.auditing.isolation import isolate
     from layerdiff.checking.api import assert_matches, check
     from layerdiff.checking.result import CheckResult
+    from layerdiff.comparing.api import compare
+    from layerdiff.comparing.result import CompareResult
     from layerdiff.models.result import ModelResult
     from layerdiff.reports.model.finding import Finding
     from layerdiff.reports.store.frames import RunTables, load
 
 __all__ = [
     "CheckResult",
+    "CompareResult",
     "Finding",
     "ModelResult",
     "RunTables",
@@ -24,6 +27,7 @@ __all__ = [
     "assert_matches",
     "audit",
     "check",
+    "compare",
     "isolate",
     "load",
 ]
@@ -34,6 +38,8 @@ _HOMES = {
     "assert_matches": "checking.api",
     "CheckResult": "checking.result",
     "audit": "auditing.api",
+    "compare": "comparing.api",
+    "CompareResult": "comparing.result",
     "isolate": "auditing.isolation",
     "ModelResult": "models.result",
     "Finding": "reports.model.finding",

@@ -69,8 +69,8 @@ class Arguments:
 
     def filled(self, tensors: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The same arguments with these tensors."""
-        positional = [_rebuilt(x, name, tensors) for name, x in zip(self.names, self.positional, strict=True)]
-        return positional, {name: _rebuilt(x, name, tensors) for name, x in self.keywords.items()}
+        positional = [rebuilt(x, name, tensors) for name, x in zip(self.names, self.positional, strict=True)]
+        return positional, {name: rebuilt(x, name, tensors) for name, x in self.keywords.items()}
 
     def _varies(self, x: Any) -> bool:
         """A tensor of any other dtype, such as a complex one, is passed on as it is."""
@@ -101,12 +101,12 @@ def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, tree
 
 
-def _rebuilt(tree: Any, path: str, tensors: Mapping[str, Any]) -> Any:
+def rebuilt(tree: Any, path: str, tensors: Mapping[str, Any]) -> Any:
     if path in tensors:
         return tensors[path]
     if not any(inner in tensors for inner, _ in leaves(tree, path)):
         return tree
     if isinstance(tree, Mapping):
-        return {key: _rebuilt(part, f"{path}.{key}", tensors) for key, part in tree.items()}
-    parts = [_rebuilt(part, f"{path}.{index}", tensors) for index, part in enumerate(tree)]
+        return {key: rebuilt(part, f"{path}.{key}", tensors) for key, part in tree.items()}
+    parts = [rebuilt(part, f"{path}.{index}", tensors) for index, part in enumerate(tree)]
     return getattr(tree, "_make", type(tree))(parts)
