@@ -1,0 +1,1 @@
+"""A recurrent tagger, and its ports to flax linen and to a Sequential Keras model."""
