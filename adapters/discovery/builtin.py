@@ -147,4 +147,8 @@ MODEL_TRACERS = {
     "torch": ("torch.models.model:TorchModel", ("torch",)),
     "jax": ("jax.models.model:JaxModel", _JAX.kernels.packages),
 }
-KERAS_TRACERS = {"tensorflow": "tensorflow.models.model:KerasOnTensorFlow"}  # by Keras' backend
+KERAS_TRACERS = {  # by Keras' backend
+    "tensorflow": "tensorflow.models.model:KerasOnTensorFlow",
+    "jax": "jax.models.keras_model:KerasOnJax",
+    "torch": "torch.models.keras_model:KerasOnTorch",
+}

@@ -15,6 +15,7 @@ from keras.src.ops import nn
 
 from ...models.op_call import Arranged, OpCall
 from ...models.trace import Trace
+from .network import is_recurrent
 from .spellings import FUNCTIONS, LAYERS, Spelling
 
 
@@ -24,15 +25,18 @@ class Recogniser:
     def __init__(self, trace: Trace, known: Callable[[Any], int | None]) -> None:
         """`known` gives the value of the backend's tensor or variable, if it has one."""
         self._trace, self._known = trace, known
-        self.in_loop = False  # A recurrent layer is one layer, and not a few for each step.
+        self._in_loop = False
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watching(self, others: Mapping[tuple[Any, str], Callable[..., Spelling | None]]) -> Iterator[None]:
+        """Keras' functions, and these others by their module and name."""
         functions = getattr(backend, "ops", backend)  # older releases have no such package
+        watched = dict(others)
+        for path, spell in FUNCTIONS.items():
+            home, name = path.split(".")
+            watched[nn if name.startswith("_") else getattr(functions, home), name] = spell
         with ExitStack() as stack:
-            for path, spell in FUNCTIONS.items():
-                home, name = path.split(".")
-                module = nn if name.startswith("_") else getattr(functions, home)
+            for (module, name), spell in watched.items():
                 if original := getattr(module, name, None):
                     stack.enter_context(mock.patch.object(module, name, self._watched(original, spell)))
             yield
@@ -40,8 +44,8 @@ class Recogniser:
     def layer(self, layer: Any, call: Callable[..., Any], arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         """Makes the call."""
         start = len(self._trace.operations)
-        if isinstance(layer, keras.layers.RNN):
-            with mock.patch.object(self, "in_loop", True):
+        if is_recurrent(layer):
+            with mock.patch.object(self, "_in_loop", True):
                 return call(*arguments, **keywords)
         stock = type(layer) is getattr(keras.layers, type(layer).__name__, None) and "call" not in vars(layer)
         spell = LAYERS.get(type(layer).__name__) if stock and len(arguments) == 1 else None
@@ -51,7 +55,7 @@ class Recogniser:
         options: dict[str, Any] = {}
 
         def finish(y: Any) -> None:
-            self._note(start, spell(layer, x, options), y)
+            self.note(start, spell(layer, x, options), y)
 
         def activate(y: Any) -> Any:
             finish(y)
@@ -81,16 +85,17 @@ class Recogniser:
             arguments = tuple(map(_as_it_is_used, arguments))
             start = len(self._trace.operations)
             result = original(*arguments, **keywords)
-            if len(self._trace.operations) > start and not self.in_loop:
+            if len(self._trace.operations) > start:
                 (bound := signature.bind(*arguments, **keywords)).apply_defaults()
-                self._note(start, spell(*bound.args, **bound.kwargs), result)
+                self.note(start, spell(*bound.args, **bound.kwargs), result)
             return result
 
         return function
 
-    def _note(self, start: int, spelling: Spelling | None, result: Any) -> None:
+    def note(self, start: int, spelling: Spelling | None, result: Any) -> None:
+        """The operations from `start` on have made this result."""
         operations, values = self._trace.operations, self._trace.values
-        if spelling is None or (output := self._known(result)) is None:
+        if self._in_loop or spelling is None or (output := self._known(result)) is None:
             return
         given = {name: one for name, one in spelling.tensors.items() if one[0] is not None}
         numbers = {

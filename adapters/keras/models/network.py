@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -44,7 +45,7 @@ class Network:
         self._built: Snapshot | None = None
         if not self._roots or not all(layer.built for layer in model._flatten_layers()):
             self._build()
-        with self._borrowed():
+        with self.borrowed():
             self._layers = _named_layers(self._roots)
             self.weights = _named_weights(self._layers.values())
             self.dtype = self._main_dtype()
@@ -60,12 +61,12 @@ class Network:
 
     @contextmanager
     def in_dtype(self, dtype: str, in_float32: Collection[str] = ()) -> Iterator[None]:
-        """For this while the layers are built, and each variable holds a copy of its value."""
+        """The layers are borrowed, and each variable holds a copy of its value."""
 
         def chosen(name: str) -> str:
             return "float32" if any(not one or f"{name}.".startswith(f"{one}.") for one in in_float32) else dtype
 
-        with self._borrowed() as snapshot, settings(self.dtype, dtype):
+        with self.borrowed() as snapshot, settings(self.dtype, dtype):
             names = {id(weight.variable): weight.name for weight in self.weights}
             for variable in snapshot.variables:
                 cast = id(variable) in names and variable._dtype == self.dtype
@@ -80,7 +81,7 @@ class Network:
         now = Snapshot(self._roots)
 
         def resumed(*arguments: Any) -> Any:
-            with self._borrowed():
+            with self.borrowed():
                 now.restore()
                 return function(*arguments)
 
@@ -88,16 +89,21 @@ class Network:
 
     @contextmanager
     def visiting(self, visitor: Visitor, dtype: str, in_float32: Collection[str] = ()) -> Iterator[None]:
-        """Each call of one of its layers, or of an op in its graph, goes through the visitor."""
-        outer: list[str] = []
+        """Each call of one of its layers, or of an op in its graph, goes through the visitor.
+
+        A recurrent layer is one layer, and not a few for each step, so its cell does not.
+        """
+        outer: list[Any] = []
+        thread = threading.get_ident()
 
         def visit(original: Callable[..., Any], layer: Any, /, *arguments: Any, **keywords: Any) -> Any:
-            if id(layer) not in self._layers or (original is of_ops and isinstance(layer, keras.Layer)):
+            own = id(layer) in self._layers and threading.get_ident() == thread and not any(map(is_recurrent, outer))
+            if not own or (original is of_ops and is_layer(layer)):
                 return original(layer, *arguments, **keywords)
             name, call = self._layers[id(layer)][0], partial(original, layer)
-            if name in in_float32 and not any(one in in_float32 for one in outer):
+            if name in in_float32 and not any(self._layers[id(one)][0] in in_float32 for one in outer):
                 call = partial(_in_float32, call, dtype)
-            outer.append(name)
+            outer.append(layer)
             try:
                 return visitor(Visit(name, type(layer).__name__), layer, call, arguments, keywords)
             finally:
@@ -108,7 +114,8 @@ class Network:
             yield
 
     @contextmanager
-    def _borrowed(self) -> Iterator[Snapshot]:
+    def borrowed(self) -> Iterator[Snapshot]:
+        """For this while the layers are built. Whatever is done to them is then undone."""
         before = Snapshot(self._roots)
         try:
             if self._built:
@@ -158,6 +165,14 @@ class Network:
             return str(self._roots[0].variable_dtype)
         given = (x for x in tensors_in(self._given).values() if keras.ops.is_tensor(x) and is_float(x))
         return next(map(dtype_of, given), str(keras.config.floatx()))
+
+
+def is_layer(x: Any) -> bool:
+    return isinstance(x, keras.Layer)
+
+
+def is_recurrent(layer: Any) -> bool:
+    return isinstance(layer, keras.layers.RNN)
 
 
 def _calls_through(kind: Any, visit: Callable[..., Any]) -> Any:

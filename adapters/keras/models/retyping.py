@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
@@ -72,6 +72,17 @@ def settings(own: str, dtype: str) -> Iterator[None]:
             if hasattr(keras.config, "x64_mode") and keras.config.x64_mode() == "off":
                 stack.enter_context(mock.patch.object(config, "_X64_MODE", "explicit_x64"))
         yield
+
+
+def seeds_drawn_in(context: Callable[[], Any]) -> Any:
+    """While this is entered, each seed is drawn within `context()`."""
+    original = keras.random.SeedGenerator.next
+
+    def draw(*arguments: Any, **keywords: Any) -> Any:
+        with context():
+            return original(*arguments, **keywords)
+
+    return mock.patch.object(keras.random.SeedGenerator, "next", draw)
 
 
 def _set_global(stack: ExitStack, name: str, value: Any) -> None:

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from ...call import Tensor
 from ...keras.models.arguments import mapped, tensors_in
-from ...keras.models.calls import Recogniser
 from ...keras.models.network import Network
 from ...keras.models.retyping import with_mask_of
 from ...models.shelf import Shelf
@@ -21,6 +20,7 @@ from ..eager_ops import current, is_numeric, watched_by, watching
 from ..tensors import on_device, to_tensorflow
 from .backward import pull
 from .draws import Draws
+from .spellings import COMPOSITES
 from .tracer import EagerTracer
 from .wholes import keeping_whole
 
@@ -57,18 +57,18 @@ class KerasOnTensorFlow(Model):
         return on_device(self._driver.devices()[0])
 
     def _forward(self, tracer: EagerTracer, dtype: str, backward: bool, in_float32: Collection[str]) -> None:
-        network, recogniser = self._network, Recogniser(tracer.trace, tracer.known)
+        network = self._network
         inputs = mapped(partial(_input, tracer), network.inputs(dtype))
         for weight in network.weights:
             if is_numeric(weight.variable._value):
                 tracer.hold(weight.variable._value, weight.role, weight.name)
         with ExitStack() as stack:
             stack.callback(tracer.undo.restore)
-            stack.enter_context(network.visiting(partial(_visit, tracer, recogniser), dtype, in_float32))
-            stack.enter_context(recogniser.watching())
+            stack.enter_context(network.visiting(partial(_visit, tracer), dtype, in_float32))
+            stack.enter_context(tracer.recogniser.watching(COMPOSITES))
             stack.enter_context(keeping_whole(tracer, backward=backward))
             stack.enter_context(watching(tracer))
-            outputs = {path: _dense(y) for path, y in tensors_in(network.call(inputs)).items()}
+            outputs = {path or "output": _dense(y) for path, y in tensors_in(network.call(inputs)).items()}
         tracer.trace.outputs = {path: tracer.number(y) for path, y in outputs.items() if is_numeric(y)}
 
 
@@ -89,18 +89,17 @@ def _dense(y: Any) -> Any:
 
 def _visit(
     tracer: EagerTracer,
-    recogniser: Recogniser,
     visit: Visit,
     layer: Any,
     call: Callable[..., Any],
     arguments: Sequence[Any],
     keywords: Mapping[str, Any],
 ) -> Any:
-    if current() is not tracer or recogniser.in_loop:
+    if current() is not tracer:
         return call(*arguments, **keywords)
     with tracer.visiting(visit):
         start = len(tracer.trace.operations)
-        result = recogniser.layer(layer, call, arguments, keywords)
+        result = tracer.recogniser.layer(layer, call, arguments, keywords)
         made = [y for y in tensors_in(result).values() if isinstance(y, tf.Tensor) and is_numeric(y)]
         numbers = list(map(tracer.number, made))  # what Python has made belongs to this layer
         if len(tracer.trace.operations) > start or not isinstance(result, tf.Tensor) or not numbers:
@@ -108,5 +107,5 @@ def _visit(
         with watched_by(None):
             same = with_mask_of(result, tf.identity(result))
             vars(same).update(vars(result))  # such as the logits that Keras' losses look for
-        tracer.write("identity", numbers, [same], lambda x: [tf.identity(x)])
+        tracer.write("identity", numbers, [same], lambda x: [tf.identity(x)], moves="Dropout" not in visit.kind)
         return same

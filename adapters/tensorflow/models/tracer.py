@@ -12,15 +12,29 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import record
 
+from ...keras.models.calls import Recogniser
 from ...models.trace import Operation, Role, Trace, Visit
 from ..eager_ops import SHAPES, EagerOp, Watcher, is_numeric, watched_by
 from ..tensors import from_tensorflow
 from .backward import Pullback
 from .draws import Draws
+from .spellings import spelled
 from .variables import Undo, as_gather, writes
 
 SETTING = 32  # integers, up to which a constant is an op's setting, such as its axes, and no value
 _NAMES = {"AddV2": "add", "RealDiv": "div", "MatMul": "matmul", "BatchMatMulV2": "matmul", "Conv2D": "conv2d"}
+_MOVES = (
+    "ConcatV2",
+    "ExpandDims",
+    "Pack",
+    "Reshape",
+    "Slice",
+    "Split",
+    "SplitV",
+    "Squeeze",
+    "StridedSlice",
+    "Transpose",
+)
 Function = Callable[..., Sequence[Any]]
 
 
@@ -30,6 +44,7 @@ class EagerTracer(Watcher):
     def __init__(self, trace: Trace, draws: Draws, *, promote: bool) -> None:
         """With `promote`, an op takes floats of several dtypes, as a run in float64 meets a model's own casts."""
         self.trace, self.scope, self.undo = trace, tuple[Visit, ...](), Undo()
+        self.recogniser = Recogniser(trace, self.known)
         self.pullbacks: dict[int, Pullback] = {}
         self._draws, self._promote = draws, promote
         self._numbers: dict[int, int] = {}
@@ -85,9 +100,12 @@ class EagerTracer(Watcher):
         *,
         opaque: str = "",
         random: bool = False,
+        moves: bool = False,
     ) -> None:
         made = tuple(self.add(y, "result") for y in results)
-        self.trace.operations.append(Operation(name, self.scope, tuple(operands), made, function, opaque, random))
+        self.trace.operations.append(
+            Operation(name, self.scope, tuple(operands), made, function, opaque, random, moves)
+        )
 
     def executes(self, op: EagerOp, inputs: list[Any], run: Callable[[], list[Any]]) -> list[Any]:
         if op.name in SHAPES:
@@ -131,7 +149,16 @@ class EagerTracer(Watcher):
         function = partial(_apply, op, settings, [x.dtype for x in given]) if plain else None
         opaque = "" if plain else f"it calls {op.name}, which has a state or is not one of TensorFlow's own ops"
         operands = list(map(self.number, given))
-        self.write(name, operands, list(filter(is_numeric, results)), function, opaque=opaque, random=op.is_random)
+        self.write(
+            name,
+            operands,
+            list(filter(is_numeric, results)),
+            function,
+            opaque=opaque,
+            random=op.is_random,
+            moves=op.name in _MOVES,
+        )
+        self.recogniser.note(len(self.trace.operations) - 1, spelled(op, inputs), results[0])
 
     def _is_setting(self, x: Any) -> bool:
         if not is_numeric(x):

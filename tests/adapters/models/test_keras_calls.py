@@ -70,6 +70,13 @@ CASES = [
     ("group_norm", lambda: L.GroupNormalization(-1, axis=1, scale=False), IMAGE),
     ("batch_norm", L.BatchNormalization, IMAGE),
     ("batch_norm", lambda: L.BatchNormalization(1, scale=False, trainable=False), IMAGE),
+    ("softmax", lambda: L.Lambda(lambda x: tf.nn.softmax(x, 1)), LINE),
+    ("gelu_tanh silu", lambda: L.Lambda(lambda x: tf.nn.silu(tf.nn.gelu(x, approximate=True))), ROWS),
+    ("", lambda: L.Lambda(lambda x: tf.nn.silu(x, 2.0)), ROWS),
+    ("leaky_relu elu", lambda: L.Lambda(lambda x: tf.nn.elu(tf.nn.leaky_relu(x, 0.25))), ROWS),
+    ("batched_matmul", lambda: L.Lambda(lambda x: tf.matmul(-x, x * x, transpose_b=True)), LINE),
+    ("einsum_dense", lambda: L.Lambda(lambda x: tf.einsum("abc,abd->adc", -x, x * x)), LINE),
+    ("conv2d", lambda: L.Lambda(lambda x: tf.nn.conv2d(x, tf.transpose(-x, [0, 2, 3, 1]), [1, 2], "SAME")), IMAGE),
     ("embedding", lambda: L.Embedding(5, 3), None),
 ]
 

@@ -103,7 +103,7 @@ def test_each_layer_computes_in_the_dtype_and_can_be_replayed(make, dtype):
             for number, y in zip(layer.outputs, results, strict=True):
                 value = trace.values[number]
                 assert y.dtype.name == value.dtype
-                assert not value.is_float or value.dtype == dtype
+                assert not value.is_float or value.dtype in (dtype, "float32" * (layer.name == "attention"))
                 np.testing.assert_array_equal(y.numpy().astype(value.read().dtype), value.read())
         np.testing.assert_allclose(read(trace), tf.nest.flatten(model(x)), atol=1e-5 if dtype == "float64" else 0.06)
         trace.pull(starting_cotangents(trace))
