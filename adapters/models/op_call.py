@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ..call import Tensor
+
 
 @dataclass(frozen=True)
 class Arranged:
@@ -21,6 +23,12 @@ class Arranged:
 
     value: int
     arrange: Callable[[npt.NDArray[Any]], npt.NDArray[Any]] = np.asarray
+    plus: int | None = None  # a value that is added to it, as torch's second bias of a recurrent layer is
+
+    def tensor(self, read: Callable[[int], Tensor]) -> Tensor:
+        x = read(self.value)
+        values = self.arrange(x.values if self.plus is None else x.values + read(self.plus).values)
+        return x if values is x.values else Tensor(values, x.dtype)
 
 
 @dataclass(frozen=True)
@@ -31,3 +39,4 @@ class OpCall:
     outputs: tuple[Arranged | None, ...]  # in the op's order. None for one that the call does not give.
     options: Mapping[str, Any] = field(default_factory=dict)
     trade: tuple[str, str] | None = None  # as a binding states it
+    compute: str = ""  # the 16-bit dtype of mixed precision

@@ -86,7 +86,7 @@ def hold(run: Callable[[], Any]) -> SampleFate:
     random = torch.Generator().manual_seed(0)
     drawn = {i: from_torch(torch.randn(y.shape, dtype=y.dtype, generator=random)) for i, y in ys.items()}
     cotangents = [_spec(_arranged(one, drawn[i])) if one and i in drawn else None for i, one in enumerate(call.outputs)]
-    tensors = {name: _arranged(one, seen.values[one.value]) for name, one in call.tensors.items()}
+    tensors = {name: one.tensor(seen.values.__getitem__) for name, one in call.tensors.items()}
     specs = {name: _spec(tensors[name]) for name in op.definition.tensors if name in tensors}
     case = Case(op.name, specs, call.options, tuple(xs), tuple(cotangents))
     try:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from layerdiff.adapters.models.trace import Trace
+from layerdiff.adapters.models.trace import Operation, Trace
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, Values
-from layerdiff.models.layers import Layer, layers_of
+from layerdiff.models.layers import Layer, audited_layers
 
 from .magnitudes import relative_error, worst
+
+Key = Callable[[Trace, Layer], Hashable]
 
 
 def wider(dtype: str) -> str:
@@ -26,12 +28,9 @@ class Baseline:
         self._twins: dict[int, int] = {}
         if wide is None:
             return
-        others = layers_of(wide, trimmed=True)
-        keys = [[_key(own, layer) for layer in group] for own, group in ((trace, layers), (wide, others))]
-        for first, second, count in difflib.SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks():
-            for layer, other in zip(layers[first : first + count], others[second:], strict=False):
-                self._pair(layer.outputs, other.outputs)
-                self._pair(layer.inputs, other.inputs)
+        for layer, other in _matched(trace, layers, wide, audited_layers(wide), (_with_steps, _by_place)):
+            self._pair(layer.outputs, other.outputs)
+            self._pair(layer.inputs, other.inputs)
         shared = [path for path in trace.outputs if path in wide.outputs]
         for path in shared:
             self._pair([trace.outputs[path]], [wide.outputs[path]])
@@ -58,6 +57,28 @@ class Baseline:
                 self._twins.setdefault(number, other)
 
 
-def _key(trace: Trace, layer: Layer) -> Hashable:
-    """Casts come and go with the dtype, so the steps' names are no part of it."""
-    return layer.name, layer.call and layer.call.op, tuple(trace.values[number].shape for number in layer.outputs)
+def _matched(
+    trace: Trace, layers: Sequence[Layer], wide: Trace, others: Sequence[Layer], keys: Sequence[Key]
+) -> Iterator[tuple[Layer, Layer]]:
+    """By the first key, and what that leaves by the next."""
+    own, theirs = [keys[0](trace, layer) for layer in layers], [keys[0](wide, layer) for layer in others]
+    for tag, start, stop, first, last in difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes():
+        if tag == "equal":
+            yield from zip(layers[start:stop], others[first:last], strict=True)
+        elif tag == "replace" and keys[1:]:
+            yield from _matched(trace, layers[start:stop], wide, others[first:last], keys[1:])
+
+
+def _by_place(trace: Trace, layer: Layer) -> Hashable:
+    return layer.name, tuple(trace.values[number].shape for number in layer.outputs)
+
+
+def _with_steps(trace: Trace, layer: Layer) -> Hashable:
+    """Casts come and go with the dtype."""
+
+    def casts(one: Operation) -> bool:
+        ends = [trace.values[number] for number in (*one.operands[:1], *one.results)]
+        return len(ends) == 2 and ends[0].shape == ends[1].shape and ends[0].dtype != ends[1].dtype
+
+    steps = (trace.operations[position] for position in layer.operations)
+    return _by_place(trace, layer), tuple(one.name for one in steps if not (one.moves or casts(one)))

@@ -37,7 +37,9 @@ def flaw_of(graded: Graded, layer: Layer, *, overflows: bool) -> Flaw | None:
     """`overflows` says whether a step inside the layer does, and spoils a result of this stage."""
     precision, error = graded.filled.precision, graded.error or 0.0
     lossy = error > LOST_DIGITS * precision.eps
-    if (mismatch := graded.mismatch or (_furthest(graded) if lossy else None)) is None:
+    mismatch = graded.mismatch or (_furthest(graded) if lossy else None)
+    # Digits that a few small elements lose are no matter to a model.
+    if mismatch is None or (mismatch.symptom is Symptom.LOST_DIGITS and not lossy):
         return None
     major, cause, why = _explained(graded, layer, mismatch, overflows=overflows and lossy)
     kept = graded.posed.kept.get(graded.item, {})

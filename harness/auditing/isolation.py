@@ -7,11 +7,11 @@ from typing import Any
 
 from layerdiff.cases.model.dtypes import PRECISIONS, SINGLE
 from layerdiff.errors import UsageError, unknown
+from layerdiff.models.layers import audited_layers
 from layerdiff.models.opening import open_model
 from layerdiff.one_at_a_time import exclusive
 
 from .api import float_dtypes
-from .one_dtype import audited_layers
 from .posing import Poser
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +18,9 @@ from layerdiff.reports.analysis.trigger_words import in_words
 from layerdiff.reports.model import trigger
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.reports.model.trigger import Clause, Condition
-from layerdiff.triggers.facts import OF_VALUES, Facts
+from layerdiff.triggers.facts import OF_VALUES, Facts, Said, said
 
+from .op_axes import labels_of
 from .posing import Posed
 
 _GROWING = ("sizes", "largest", "values", "elements", "axis", "repeats")  # the facts that other data can make larger
@@ -57,7 +60,7 @@ def nearest(entries: Sequence[KnownEntry], op: str, posed: Posed, stage: str) ->
     """Of the major defects, whose triggers were probed."""
     outline = _outline(op, posed)
     dtype = OPS[op].dtype(outline)
-    form = Facts(outline, dtype)
+    form = Facts(outline, dtype, _rows(op, outline))
     whole = functools.cache(lambda: Facts(posed.case(op), dtype))
     found = []
     for entry, clause in _clauses(entries, stage):
@@ -86,6 +89,14 @@ def _factor(facts: Facts, condition: Condition) -> float | None:
     if _kind(condition) in _GROWING and least > 0 and numbers.size and (reached := float(numbers.max())) > 0:
         return least / reached if reached < least or facts.fit(condition) else None
     return 0.0 if facts.fit(condition) else None
+
+
+def _rows(op: str, case: Case) -> dict[str, Said]:
+    """A trigger that was found on a matrix names its first axis, where a model has a batch and a sequence."""
+    shapes = {name: spec.shape for name, spec in case.tensors.items()}
+    labels = labels_of(OPS[op], shapes, OPS[op].complete(case.options)).get("x", ())
+    rows = sum(1 for _ in itertools.takewhile(lambda label: label.startswith("axis"), labels[:-1]))
+    return {"axis 0 of x": said(math.prod(shapes["x"][:rows]))} if rows > 1 and op != "batched_matmul" else {}
 
 
 def _kind(condition: Condition) -> str:

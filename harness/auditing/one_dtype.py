@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from layerdiff.adapters.models.trace import Trace
 from layerdiff.known.entry import KnownEntry
 from layerdiff.models.cotangents import loss_of, starting_cotangents
-from layerdiff.models.layers import Layer, layers_of
+from layerdiff.models.layers import Layer, audited_layers
 from layerdiff.models.opening import OpenModel
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.whole_model import LayerRow
@@ -45,16 +45,6 @@ def passes(opened: OpenModel, dtype: str, backward: bool, in_float32: Collection
         if backward:
             trace.pull(starting_cotangents(trace))
         yield trace
-
-
-def audited_layers(trace: Trace) -> list[Layer]:
-    """Those that take floats and give floats."""
-
-    def has_floats(numbers: Sequence[int]) -> bool:
-        return any(trace.values[number].is_float and trace.values[number].size for number in numbers)
-
-    every = layers_of(trace, trimmed=True)
-    return [layer for layer in every if has_floats(layer.outputs) and (layer.opaque or has_floats(layer.inputs))]
 
 
 def outcome_of(baseline: Baseline, layers: Sequence[Layer]) -> Outcome:

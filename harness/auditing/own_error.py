@@ -95,20 +95,25 @@ class LayerJudge:
         return tuple(name for name, x in floats.items() if name in self._constants or is_mask(x.values))
 
     def _graded(self, posed: Posed) -> list[Graded]:
-        if call := self.layer.call:
-            op = replace(OPS[call.op], ordinary=math.inf)
-            parts = list(samples(op, self.poser.as_op(self.layer, posed, op.definition.tensors)))
-            small = [part for part in parts if cost_of(op, part) <= MOST]
-            try:
-                found = [one for part in small for one in _grades(op, part, REFERENCE)]
-            except (ValueError, IndexError) as error:
-                self.note = f"the reference of {op.name} does not take this call ({error})"
-            else:
-                if len(small) == len(parts):
-                    return found
-                self.note = "it is too large for the reference, and so was also run on fewer rows"
-                return found + self._against_itself(posed)
-        return self._against_itself(posed)
+        """What the reference leaves, such as the one gradient of a query that is also the key, is held to itself."""
+        if (call := self.layer.call) is None:
+            return self._against_itself(posed)
+        op = replace(OPS[call.op], ordinary=math.inf)
+        parts = list(samples(op, as_op := self.poser.as_op(self.layer, posed, op.definition.tensors)))
+        try:
+            found = [one for part in parts if cost_of(op, part) <= MOST for one in _grades(op, part, REFERENCE)]
+        except (ValueError, IndexError) as error:
+            self.note = f"the reference of {op.name} does not take this call ({error})"
+            return self._against_itself(posed)
+        summed = sum(one.plus is not None for one in call.tensors.values())
+        gradients = sum(isinstance(item, str) for item in posed.results)
+        if len(as_op.differentiate) + summed >= gradients and all(cost_of(op, part) <= MOST for part in parts):
+            return found
+        try:
+            return found + self._against_itself(posed)
+        except Unjudged as error:
+            self.note = f"some of its results were left out, since {error}"
+            return found
 
     def _against_itself(self, posed: Posed) -> list[Graded]:
         part = fewer_rows(posed, self.weights, 2 * SAMPLE, self._runs)
@@ -149,7 +154,11 @@ def _forward_steps(replay: Interpreter) -> Iterator[Step]:
 def _grades(op: Op, posed: Posed, held_to: str) -> Iterator[Graded]:
     """A layer may work in any dtype that it takes or gives, as under autocast. Raises ValueError if the op refuses."""
     dtypes = {x.dtype for x in (*posed.tensors.values(), *posed.results.values(), *filter(None, posed.cotangents))}
-    filled = FilledCase(op, posed.case(op.name), coarsest(dtypes & PRECISIONS.keys())).validated()
+    filled = FilledCase(op, posed.case(op.name), coarsest({*dtypes, posed.compute} & PRECISIONS.keys())).validated()
+    if posed.differentiate and any(
+        isinstance(item, int) and np.any(at) for item, at in filled.inputs.undefined.items()
+    ):
+        raise ValueError("some of its outputs have no one right value")
     for item, got in posed.results.items():
         if (answer := filled.expectation.answers.get(item)) is None or got.dtype not in PRECISIONS:
             continue

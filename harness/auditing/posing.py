@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ class Posed:
     # Of a sample: for each result, the indices that each of its axes has kept, and the share that this leaves.
     kept: Mapping[Item, Mapping[int, Values]] = field(default_factory=dict)
     share: float = 1.0
+    compute: str = ""
 
     @property
     def size(self) -> int:
@@ -48,7 +50,7 @@ class Posed:
     def case(self, op: str) -> Case:
         tensors = {name: _spec(x) for name, x in self.tensors.items()}
         cotangents = tuple(dy and _spec(dy) for dy in self.cotangents) if self.differentiate else ()
-        return Case(op, tensors, self.options, self.differentiate, cotangents)
+        return Case(op, tensors, self.options, self.differentiate, cotangents, compute=self.compute)
 
 
 class Poser:
@@ -104,16 +106,22 @@ class Poser:
         assert call is not None
         given = {name: call.tensors[name] for name in order if name in call.tensors}
         made = {n: (one, layer.outputs.index(one.value)) for n, one in enumerate(call.outputs) if one}
-        tensors = {name: _arranged(one, self._input(posed, names, one.value)) for name, one in given.items()}
+        tensors = {name: one.tensor(partial(self._input, posed, names)) for name, one in given.items()}
         results: dict[Item, Tensor] = {n: _arranged(one, posed.results[place]) for n, (one, place) in made.items()}
-        uses = [one.value for one in given.values()]
+        uses, places = [one.value for one in given.values()], {place for _, place in made.values()}
+        whole = all(place in places for place, dy in enumerate(posed.cotangents) if dy)
         for name, one in given.items():  # one that the op takes twice has only the sum of two gradients
-            if uses.count(one.value) == 1 and (dx := posed.results.get(names.get(one.value, ""))):
+            if whole and uses.count(one.value) == 1 and (dx := posed.results.get(names.get(one.value, ""))):
                 results[name] = _arranged(one, dx)
         cotangents = {n: _arranged(one, dy) for n, (one, place) in made.items() if (dy := posed.cotangents[place])}
         differentiate = tuple(item for item in results if isinstance(item, str))
         return Posed(
-            tensors, tuple(map(cotangents.get, range(len(call.outputs)))), differentiate, results, call.options
+            tensors,
+            tuple(map(cotangents.get, range(len(call.outputs)))),
+            differentiate,
+            results,
+            call.options,
+            compute=call.compute,
         )
 
     def _input(self, posed: Posed, names: Mapping[int, str], number: int) -> Tensor:

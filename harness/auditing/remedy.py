@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from layerdiff.adapters.failure import describe
 from layerdiff.adapters.models.trace import Trace
 from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.models.layers import audited_layers
 from layerdiff.models.opening import OpenModel
 
 from .baseline import Baseline
-from .one_dtype import DtypeAudit, Outcome, audited_layers, outcome_of, passes
+from .one_dtype import DtypeAudit, Outcome, outcome_of, passes
 
 FEW, FEWEST = 6, 2
 HELPS = 0.8  # of the error, at most, is left by layers that are worth keeping

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.text import counted, one_line
+from layerdiff.reports.model.text import counted, one_line, printable
 from layerdiff.reports.model.whole_model import INCONCLUSIVE, JUDGED, NOT_JUDGED, LayerRow
 
 from .baseline import wider
@@ -74,7 +73,7 @@ def of_dtype(audit: DtypeAudit, remedy: Remedy | None) -> str:
     lines += _headroom(rows)
     lines += _loss_scale(backward, audit.has_loss) if PRECISIONS[audit.dtype].short_range else []
     lines += _of_remedy(audit, remedy) if remedy else []
-    return "\n  ".join(map(_with_margin, lines))
+    return "\n  ".join(map(_on_one_line, lines))
 
 
 def of_unjudged(audits: Sequence[DtypeAudit]) -> Iterator[str]:
@@ -86,8 +85,8 @@ def of_unjudged(audits: Sequence[DtypeAudit]) -> Iterator[str]:
         yield "\n  ".join(("Not judged", *lines[: 2 * SHOWN], *["…"] * (len(lines) > 2 * SHOWN)))
 
 
-def _with_margin(line: str) -> str:
-    return textwrap.indent(one_line(line), " " * (len(line) - len(line.lstrip())))
+def _on_one_line(line: str) -> str:
+    return printable(line).replace("\n", " ")
 
 
 def _headroom(rows: Sequence[LayerRow]) -> list[str]:
@@ -97,7 +96,7 @@ def _headroom(rows: Sequence[LayerRow]) -> list[str]:
     lines = []
     for row in _leading(rows, factor, lambda row: factor(row) < FAR):
         limit = "overflow" if row.limit == UNDERFLOW else row.limit
-        lines.append(f"  {factor(row):>7.3g}x  {_place(row)}, to {limit}")
+        lines.append(f"  {_times(factor(row)):>8}  {_place(row)}, to {limit}")
     touched = [row for row in rows if row.defect_headroom is not None and row.defect_headroom <= 1]
     met = f"A known defect's trigger is met in {_layers(row.layer for row in touched) if touched else 'no layer'}."
     return [*(["Least headroom:", *lines] if lines else []), met]
@@ -111,7 +110,9 @@ def _loss_scale(rows: Sequence[LayerRow], has_loss: bool) -> list[str]:
         return []
     start = "" if has_loss else " The model returns no loss, so these gradients start from noise of norm 1."
     if factor >= 1:
-        return [f"Gradients can shrink {factor:.3g}x before they underflow, first in {_place(tightest, False)}.{start}"]
+        return [
+            f"Gradients can shrink {_times(factor)} before they underflow, first in {_place(tightest, False)}.{start}"
+        ]
     count = sum((row.underflow_headroom or 1) < 1 for row in rows)
     scale = 2 ** math.ceil(-math.log2(factor))
     most = f"most in {_place(tightest, False)}, which needs a loss scale of {scale:,}"
@@ -144,6 +145,10 @@ def _leading(
 
 def _place(row: LayerRow, staged: bool = True) -> str:
     return title(row.layer, row.op) + (f", {row.stage}" if staged else "")
+
+
+def _times(factor: float) -> str:
+    return f"{factor:,.0f}x" if 100 <= factor < FAR else f"{factor:.3g}x"
 
 
 def _error(error: float) -> str:

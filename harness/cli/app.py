@@ -21,13 +21,13 @@ from layerdiff.parsing.quantities import MAX_CASES
 from layerdiff.reports.model.text import printable
 from layerdiff.reports.store.errors import WriteError
 
-from . import bisect_command, stored_runs
+from . import bisect_command, model_commands, stored_runs
+from .exit_codes import BAD_INPUT, FAILED, INCOMPLETE, INTERRUPTED
 from .stored_runs import ShowAll
 
 if TYPE_CHECKING:
     from layerdiff.reports.model.run import Run
 
-FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
 app = typer.Typer(
     help="Hold deep-learning frameworks to one independent reference.",
@@ -245,7 +245,14 @@ def list_(
         _complain(problem)
 
 
-for _command in (stored_runs.report, stored_runs.diff, stored_runs.accept, bisect_command.bisect):
+for _command in (
+    model_commands.audit,
+    model_commands.compare,
+    stored_runs.report,
+    stored_runs.diff,
+    stored_runs.accept,
+    bisect_command.bisect,
+):
     app.command()(_command)
 
 
@@ -255,7 +262,8 @@ def main() -> None:
 
     interrupts.heed()
     # The targets have the other cores, and BLAS threads would only spin on such small products.
-    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    # A model runs in this process, and torch would take MKL's setting for its own.
+    for name in () if {*sys.argv[1:2]} & {*model_commands.NAMES} else ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

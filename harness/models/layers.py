@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,16 @@ def layers_of(trace: Trace, *, trimmed: bool = False) -> list[Layer]:
         layers.append(Layer(name, kind, op, turns[name], span, inputs, outputs, function, call, opaque, random))
         turns[name] += 1
     return layers
+
+
+def audited_layers(trace: Trace) -> list[Layer]:
+    """Those that compute, and that take floats and give floats."""
+
+    def has_floats(numbers: Sequence[int]) -> bool:
+        return any(trace.values[number].is_float and trace.values[number].size for number in numbers)
+
+    every = layers_of(trace, trimmed=True)
+    return [layer for layer in every if has_floats(layer.outputs) and (layer.opaque or has_floats(layer.inputs))]
 
 
 def _spans(trace: Trace) -> Iterator[range]:

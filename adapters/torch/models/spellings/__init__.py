@@ -59,18 +59,21 @@ def _numbered(spelling: Spelt, number: Callable[[Any], int], results: Sequence[i
         return None
     if first.dtype not in _FLOATS and spelling.op not in _OF_INDICES:
         return None
-    if torch.is_autocast_enabled(first.device.type):  # the op then ran on rounded copies of its arguments
-        return None
+    kind = first.device.type
     return OpCall(
         spelling.op,
         spelling.api,
-        {name: Arranged(number(moved.source), moved.arrange) for name, moved in given.items()},
+        {
+            name: Arranged(number(moved.source), moved.arrange, None if moved.plus is None else number(moved.plus))
+            for name, moved in given.items()
+        },
         tuple(
             Arranged(results[moved.source], moved.arrange) if moved and moved.source < len(results) else None
             for moved in spelling.outputs
         ),
         {name: _plain(option) for name, option in spelling.options.items()},
         spelling.trade,
+        str(torch.get_autocast_dtype(kind)).removeprefix("torch.") if torch.is_autocast_enabled(kind) else "",
     )
 
 

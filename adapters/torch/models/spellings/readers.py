@@ -22,6 +22,7 @@ class Moved:
 
     source: Any
     arrange: Arrange = np.asarray
+    plus: Any = None  # another argument, which is added to it
 
 
 @dataclass(frozen=True)
