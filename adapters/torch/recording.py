@@ -26,6 +26,7 @@ _READS = (aten._local_scalar_dense.default, aten.equal.default, aten.allclose.de
 _PROMOTING = (Kind.ROUNDED, Kind.ADD, Kind.LIBRARY, Kind.NEAR_ONE, Kind.REDUCE)
 
 
+@torch.inference_mode(False)  # type: ignore[untyped-decorator]
 def record(function: Function, call: Call, device: str, fixed: Collection[str]) -> RecordedProgram:
     """`fixed` are float tensors, such as masks, that are no more rounded than a constant is."""
     inputs = {name: to_torch(x, device) for name, x in call.tensors.items() if x}

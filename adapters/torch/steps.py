@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,7 +22,7 @@ _NAMES = {
         zeros_like all any logical_and logical_not logical_or logical_xor im2col as_strided_scatter
     """,
     Kind.KINK: """
-        abs bucketize ceil clamp clamp_max clamp_min eq floor floor_divide fmax fmin ge gt heaviside le lt maximum
+        abs bucketize ceil clamp clamp_max clamp_min eq floor floor_divide fmax fmin ge gt heaviside histc le lt maximum
         minimum ne relu round searchsorted sgn sign signbit trunc
     """,
     Kind.RANK: """
@@ -96,6 +97,8 @@ def parts_of(op: Any) -> Callable[..., Any] | None:
         return getattr(op, "impl_aten", None)
     if op is torch.ops.aten.var.correction:
         return _variance
+    if name_of(op) == "_grouped_mm":
+        return _grouped_product
     if op.namespace == "aten" and op in decomposition_table:
         return decomposition_table[op]  # type: ignore[no-any-return]
     return op.decompose if _is_composite(op) else None
@@ -111,6 +114,22 @@ def _cast(old: Any, new: Any) -> Kind:
     if not (new.is_floating_point or new.is_complex) or new.itemsize == 1:  # it quantises
         return Kind.KINK
     return Kind.EXACT if old.is_floating_point and new.itemsize > old.itemsize else Kind.ROUNDED
+
+
+def _grouped_product(a: Any, b: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None) -> Any:
+    """That of a mixture of experts, which torch does not have in float64. The offsets cut each 2-d operand."""
+    if bias is not None or out_dtype not in (None, a.dtype):
+        return NotImplemented
+    if offs is None:
+        return a @ b
+    parts = [slice(*ends) for ends in itertools.pairwise([0, *(int(end) for end in offs.unbind())])]
+    if a.ndim == b.ndim:
+        return torch.stack([a[:, part] @ b[part] for part in parts])
+    if a.ndim == 2:
+        rest = a.new_zeros(len(a) - parts[-1].stop, b.shape[-1])
+        return torch.cat([*(a[part] @ b[group] for group, part in enumerate(parts)), rest])
+    rest = a.new_zeros(a.shape[1], b.shape[1] - parts[-1].stop)
+    return torch.cat([*(a[group] @ b[:, part] for group, part in enumerate(parts)), rest], 1)
 
 
 def _variance(x: Any, dim: Sequence[int] | None = None, *, correction: Any = None, keepdim: bool = False) -> Any:

@@ -48,7 +48,9 @@ class InnerOverflow:
 
     def spoils(self, factor: float, stage: str) -> bool:
         if factor not in self._tried:
-            self._tried[factor] = self._spoilt({**self._given, **{n: self._given[n] * factor for n in self._growing}})
+            self._tried[factor] = self._spoilt(
+                {**self._given, **{n: np.asarray(self._given[n] * factor) for n in self._growing}}
+            )
         return stage in self._tried[factor]
 
     @np.errstate(all="ignore")

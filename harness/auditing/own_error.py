@@ -13,16 +13,18 @@ from layerdiff.adapters.failure import describe
 from layerdiff.adapters.program import Kind, NotModelled, Step
 from layerdiff.cases.declare.catalogue import OPS, Item, Op
 from layerdiff.cases.model.case import coarsest
-from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.examples.against import recorded_op
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.grading import LOST_DIGITS
 from layerdiff.judge.traced import MISFITS
 from layerdiff.judge.values import judge_values
 from layerdiff.judge.verdict import Mismatch
 from layerdiff.models.layers import Layer
+from layerdiff.numerics.masks import finite
 from layerdiff.numerics.replay import Interpreter
 
-from .magnitudes import is_mask, relative_error
+from .magnitudes import is_mask, norm, relative_error
 from .posing import Posed, Poser, Unjudged
 from .sampling import MOST, SAMPLE, cost_of, fewer_rows, samples
 
@@ -155,18 +157,26 @@ def _grades(op: Op, posed: Posed, held_to: str) -> Iterator[Graded]:
     """A layer may work in any dtype that it takes or gives, as under autocast. Raises ValueError if the op refuses."""
     dtypes = {x.dtype for x in (*posed.tensors.values(), *posed.results.values(), *filter(None, posed.cotangents))}
     filled = FilledCase(op, posed.case(op.name), coarsest({*dtypes, posed.compute} & PRECISIONS.keys())).validated()
-    if posed.differentiate and any(
-        isinstance(item, int) and np.any(at) for item, at in filled.inputs.undefined.items()
-    ):
-        raise ValueError("some of its outputs have no one right value")
+    pulled = zip(posed.cotangents, filled.inputs.stored_cotangents, strict=False)
+    if filled.inputs.undefined and not all(np.array_equal(a.values, b.values) for a, b in pulled if a and b):
+        raise ValueError("a gradient passes through outputs that have no one right value")
     for item, got in posed.results.items():
         if (answer := filled.expectation.answers.get(item)) is None or got.dtype not in PRECISIONS:
             continue
         if got.values.shape != answer.want.shape:
             raise ValueError(f"it gives the shape {answer.want.shape}, not {got.values.shape}")
         if verdict := judge_values(filled, item, got, "firm"):
-            nearest = answer.want if answer.low is answer.high else np.clip(got.values, answer.low, answer.high)
-            error = relative_error(
-                got.values, np.where(answer.free, np.nan, np.where(np.isnan(nearest), answer.want, nearest))
-            )
+            error = _error(filled, item, got.values, passed=verdict.mismatch is None)
             yield Graded(item, filled, posed, held_to, error, verdict.mismatch, verdict.conclusive)
+
+
+def _error(filled: FilledCase, item: Item, got: Values, *, passed: bool) -> float | None:
+    """None for a gradient that is zero but for the rounding of its inputs, as that of attention's key bias is."""
+    answer, precision = filled.expectation.answers[item], filled.precision
+    nearest = answer.want if answer.low is answer.high else np.clip(got, answer.low, answer.high)
+    error = relative_error(got, np.where(answer.free, np.nan, np.where(np.isnan(nearest), answer.want, nearest)))
+    if passed and isinstance(item, str) and (error or 0) > LOST_DIGITS * precision.eps and not filled.huge:
+        spread = norm(finite(filled.bounds.at(item, "problem", 2)))
+        if spread > max(norm(finite(got - answer.want)), LOST_DIGITS * norm(filled.bounds.at(item, "problem", 0))):
+            return None
+    return error

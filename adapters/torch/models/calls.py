@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 # Where the layers that have a dropout inside take its rate.
 _RATES = {"scaled_dot_product_attention": 4, "multi_head_attention_forward": 10}
+DRAWS = ("rand", "randn", "rand_like", "randn_like", "uniform_", "normal_", "exponential_")
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
 
@@ -78,6 +79,16 @@ def without_dropout(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     if "dropout_p" in kwargs:
         return args, {**kwargs, "dropout_p": 0.0}
     return tuple(0.0 if position == _RATES[name] else x for position, x in enumerate(args)), kwargs
+
+
+def drawn_alike(name: str, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """In float32 and then cast, since each dtype would draw other numbers from one seed."""
+    like = next(iter(arguments_in((args, kwargs))), None)
+    if "out" in kwargs or not (dtype := kwargs.get("dtype") or getattr(like, "dtype", None)) or dtype.is_complex:
+        return function(*args, **kwargs)
+    if name.endswith("_"):
+        return args[0].copy_(function(torch.empty_like(args[0], dtype=torch.float32), *args[1:], **kwargs))
+    return function(*args, **{**kwargs, "dtype": torch.float32}).to(dtype)
 
 
 def written_through(view: Any, written: Any) -> Callable[[Any, Any], list[Any]]:

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -121,6 +122,8 @@ class TorchModel(Model):
             stack.enter_context(torch.enable_grad())
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
+                stack.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", ".*when there are global hooks on modules")
             yield
 
 

@@ -10,7 +10,17 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ...models.trace import Operation, Role, Trace, Visit
-from .calls import Repeatable, arguments_in, name_of, results_of, tensors_in, with_tensors, without_dropout
+from .calls import (
+    DRAWS,
+    Repeatable,
+    arguments_in,
+    drawn_alike,
+    name_of,
+    results_of,
+    tensors_in,
+    with_tensors,
+    without_dropout,
+)
 from .ledger import Ledger, readable, shares_memory, version_of
 from .loan import Loan
 from .spellings import spelled
@@ -68,7 +78,9 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         with self.resting():
             if module not in self.loan.names:
                 outer = self.ledger.scope[-1].name if self.ledger.scope else ""
-                self.loan.adopt(module, _unused(f"{outer}.{type(module).__name__}".lstrip("."), self.loan.names))
+                own = _unused(f"{outer}.{type(module).__name__}".lstrip("."), self.loan.names)
+                # One that is made on the spot, as in nn.Softmax(-1)(x), is only a way to call a function.
+                self.loan.adopt(module, own if module.state_dict() or any(module.children()) else outer)
             if self._inside is not None:
                 self._inside.append("it is a custom function that calls modules")
             known = [x for x in tensors_in(args) if readable(x) and self.ledger.knows(x)]
@@ -151,7 +163,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         uses = self._uses(name, tensors)
         given = with_tensors(lambda x: uses.get(id(x), x), (args, kwargs)) if uses else (args, kwargs)
         draws = self._draws()
-        result = function(*given[0], **given[1])
+        result = drawn_alike(name, function, *given) if name in DRAWS else function(*given[0], **given[1])
         written = [n for n, x in enumerate(tensors) if version_of(x) != versions[n] or not _same(before.get(n), x)]
         written = [n for n in written if _is_target(n, tensors, written)]
         made = results_of(result, [tensors[n] for n in written])

@@ -103,7 +103,7 @@ def test_a_sound_model_passes_with_every_layer_judged(training):
     assert list(held.layer).count("norm") == 2
     assert (row(result, "qkv").held_to, row(result, "act").held_to) == ("the reference", "itself")
     for dtype, eps in {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23}.items():
-        head = table.query("dtype == @dtype and layer == 'head'")
+        head = table[(table.dtype == dtype) & (table.layer == "head")]
         assert list(head.stage) == ["forward", "gradient"]
         assert (head.own_error.between(eps / 20, 2 * eps) & head.accumulated_error.between(eps / 20, 50 * eps)).all()
 
@@ -186,7 +186,7 @@ def test_a_layer_that_loses_digits_is_the_one_to_keep_in_float32():
     result = audit(named(norm=one_pass, **layers), (20 + torch.randn(16, 64)).half().float(), "float16")
     assert result
     assert result.layers.query("stage == 'forward'").nlargest(1, "own_error").layer.item() == "norm"
-    assert [(f.layer, f.severity) for f in result.findings][0] == ("norm", "minor")
+    assert (result.findings[0].layer, result.findings[0].severity) == ("norm", "minor")
     assert "Keep in float32: norm" in str(result)
 
 
@@ -316,6 +316,23 @@ def test_other_ways_to_call_a_model(way):
     assert list(result.layers.layer[::2]) == ["a", "act", "norm", "b"]
     assert set(result.layers.status) == {"agreed"}
     assert (result.layers.own_error.max() > 1e-4) == (way == "autocast")
+
+
+def test_every_dtype_gets_the_same_random_numbers():
+    model = named(like=lambda x: x * torch.rand_like(x), new=lambda x: x + torch.empty_like(x).normal_())
+    assert audit(model, torch.randn(40), ["float32", "float16"]).layers.accumulated_error.max() < 0.01
+
+
+def test_a_gradient_that_is_zero_but_for_rounding_is_no_finding():
+    result = audit(named(key=nn.Linear(8, 8), soft=nn.Softmax(0)), torch.randn(30, 8))
+    assert not result.findings
+    assert result.layers.own_error.max() < 1e-6
+
+
+def test_a_product_for_each_expert_is_judged():
+    ends = torch.tensor([3, 3, 8], dtype=torch.int32)
+    inputs = torch.randn(8, 16), torch.randn(3, 16, 8)
+    assert set(audit(lambda x, w: torch._grouped_mm(x, w, ends), inputs, "bfloat16").layers.status) == {"agreed"}
 
 
 def test_a_saved_result_holds_no_weights(tmp_path):
