@@ -16,6 +16,7 @@ from .shelf import Read, Shelf
 
 Role = Literal["input", "parameter", "state", "constant", "result"]
 _FLOATS = ("float64", "float32", "bfloat16", "float16")
+_CASTS = ("to", "type", "type_as", "double", "float", "half", "bfloat16", "cast", "convert_element_type")
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,11 @@ class Trace:
         read = self.shelf.keep(tensor.values)
         self.values.append(Value(tensor.dtype, tensor.values.shape, role, read, name, tensor.layout))
         return len(self.values) - 1
+
+    def is_cast(self, operation: Operation) -> bool:
+        """Whether it only takes floats to another float dtype."""
+        ends = (*operation.operands[:1], *operation.results)
+        return operation.name.lower() in _CASTS and len(ends) == 2 and all(self.values[n].is_float for n in ends)
 
     def function(self, operations: range, inputs: Sequence[int], outputs: Sequence[int]) -> Callable[..., list[Any]]:
         """These operations alone, as a function of the framework's tensors."""

@@ -27,7 +27,7 @@ from layerdiff.reports.model.whole_model import AUDIT, NOT_JUDGED, ModelRecord
 
 from . import summary
 from .baseline import wider
-from .one_dtype import DtypeAudit, audit_in, passes
+from .one_dtype import Audits, DtypeAudit, passes
 from .remedy import Remedy, remedy
 
 
@@ -63,15 +63,10 @@ def audit(
             with ExitStack() as stack:
                 update(0, 1, wide_dtype, "running the model")
                 wide = _wide_run(opened, wide_dtype, bool(backward), stack, notes) if wide_dtype else None
+                together = Audits(opened, wide, bool(backward), accepted, update)
                 for dtype in group:
-
-                    def tell(count: int, total: int, layer: str, unit: str = f"layers in {dtype}") -> None:
-                        update(count, total, unit, layer)
-
-                    tell(0, 1, "running the model")
-                    own = audit_in(opened, dtype, wide, bool(backward), accepted, tell)
-                    tell(1, 1, "trying some in float32")
-                    done[dtype] = own, remedy(opened, own, wide) if wide and PRECISIONS[dtype].narrow else None
+                    own = together.in_dtype(dtype)
+                    done[dtype] = own, remedy(together, own) if wide and PRECISIONS[dtype].narrow else None
     audits = [done[dtype][0] for dtype in chosen]
     rows = tuple(row for own in audits for row in own.rows)
     if all(row.status == NOT_JUDGED for row in rows):

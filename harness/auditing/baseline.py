@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+
+import numpy as np
 
 from layerdiff.adapters.models.trace import Operation, Trace
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, Values
-from layerdiff.models.layers import Layer, audited_layers
 
-from .magnitudes import relative_error, worst
-
-Key = Callable[[Trace, Layer], Hashable]
+from .magnitudes import norm, relative_error, worst
 
 
 def wider(dtype: str) -> str:
@@ -21,25 +22,30 @@ def wider(dtype: str) -> str:
 
 
 class Baseline:
-    """It pairs the values of a run with those of the wide one, which may have a few steps more or less."""
+    """It pairs the values of a run with those of the wide one, which has other casts, and may lack a step or two."""
 
-    def __init__(self, trace: Trace, layers: Sequence[Layer], wide: Trace | None) -> None:
+    def __init__(self, trace: Trace, wide: Trace | None) -> None:
         self.trace, self.wide = trace, wide
-        self._twins: dict[int, int] = {}
+        self._sources, self._twins = _before_casts(trace), dict[int, int]()
+        self._readers = Counter(value for one in trace.operations for value in {*one.operands})
         if wide is None:
             return
-        for layer, other in _matched(trace, layers, wide, audited_layers(wide), (_with_steps, _by_place)):
-            self._pair(layer.outputs, other.outputs)
-            self._pair(layer.inputs, other.inputs)
-        shared = [path for path in trace.outputs if path in wide.outputs]
-        for path in shared:
-            self._pair([trace.outputs[path]], [wide.outputs[path]])
+        theirs = _before_casts(wide)
+        pairs = [(trace.outputs[path], wide.outputs[path]) for path in trace.outputs if path in wide.outputs]
+        for one, other in _matched(trace, wide):
+            pairs += [*zip(one.results, other.results, strict=True), *zip(one.operands, other.operands, strict=False)]
+        for own, twin in pairs:
+            if trace.values[own].shape == wide.values[twin].shape:
+                self._twins.setdefault(self._sources.get(own, own), theirs.get(twin, twin))
 
     def value(self, number: int) -> Values | None:
-        return self.wide.values[self._twins[number]].read() if self.wide and number in self._twins else None
+        twin = self._twins.get(self._sources.get(number, number))
+        return self.wide.values[twin].read() if self.wide and twin is not None else None
 
     def cotangent(self, number: int) -> Values | None:
-        read = self.wide.cotangents.get(self._twins.get(number, -1)) if self.wide else None
+        source = self._sources.get(number, number)
+        whole = source == number or self._readers[source] == 1  # or else a cast has only a share of its source's
+        read = self.wide.cotangents.get(self._twins.get(source, -1)) if self.wide and whole else None
         return read() if read else None
 
     def error(self, numbers: Iterable[int]) -> float | None:
@@ -50,35 +56,31 @@ class Baseline:
         pairs = ((number, self.cotangent(number)) for number in numbers if number in self.trace.cotangents)
         return worst([relative_error(self.trace.cotangents[n](), want) for n, want in pairs if want is not None])
 
-    def _pair(self, own: Sequence[int], theirs: Sequence[int]) -> None:
-        assert self.wide is not None
-        if [self.trace.values[n].shape for n in own] == [self.wide.values[n].shape for n in theirs]:
-            for number, other in zip(own, theirs, strict=True):
-                self._twins.setdefault(number, other)
+    def error_of_all_gradients(self) -> float | None:
+        """Those of the weights and the inputs, as one vector."""
+        errors, sizes = [], []
+        for number in (n for n in self.trace.cotangents if self.trace.values[n].role != "result"):
+            if (want := self.cotangent(number)) is not None and math.isfinite(size := norm(want)):
+                errors.append(norm(np.asarray(want - self.trace.cotangents[number]())))
+                sizes.append(size)
+        return math.hypot(*errors) / math.hypot(*sizes) if any(sizes) else None
 
 
-def _matched(
-    trace: Trace, layers: Sequence[Layer], wide: Trace, others: Sequence[Layer], keys: Sequence[Key]
-) -> Iterator[tuple[Layer, Layer]]:
-    """By the first key, and what that leaves by the next."""
-    own, theirs = [keys[0](trace, layer) for layer in layers], [keys[0](wide, layer) for layer in others]
-    for tag, start, stop, first, last in difflib.SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes():
-        if tag == "equal":
-            yield from zip(layers[start:stop], others[first:last], strict=True)
-        elif tag == "replace" and keys[1:]:
-            yield from _matched(trace, layers[start:stop], wide, others[first:last], keys[1:])
+def _before_casts(trace: Trace) -> dict[int, int]:
+    sources: dict[int, int] = {}
+    for one in filter(trace.is_cast, trace.operations):
+        sources[one.results[0]] = sources.get(one.operands[0], one.operands[0])
+    return sources
 
 
-def _by_place(trace: Trace, layer: Layer) -> Hashable:
-    return layer.name, tuple(trace.values[number].shape for number in layer.outputs)
+def _matched(trace: Trace, wide: Trace) -> Iterator[tuple[Operation, Operation]]:
+    own, theirs = ([one for one in run.operations if not run.is_cast(one)] for run in (trace, wide))
+    keys = [_key(trace, one) for one in own], [_key(wide, one) for one in theirs]
+    same = keys[0] == keys[1]  # as is usual. An unrolled loop would take the matcher minutes.
+    blocks = [(0, 0, len(own))] if same else difflib.SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks()
+    for first, second, count in blocks:
+        yield from zip(own[first : first + count], theirs[second : second + count], strict=True)
 
 
-def _with_steps(trace: Trace, layer: Layer) -> Hashable:
-    """Casts come and go with the dtype."""
-
-    def casts(one: Operation) -> bool:
-        ends = [trace.values[number] for number in (*one.operands[:1], *one.results)]
-        return len(ends) == 2 and ends[0].shape == ends[1].shape and ends[0].dtype != ends[1].dtype
-
-    steps = (trace.operations[position] for position in layer.operations)
-    return _by_place(trace, layer), tuple(one.name for one in steps if not (one.moves or casts(one)))
+def _key(trace: Trace, one: Operation) -> Hashable:
+    return one.scope and one.scope[-1].name, one.name, tuple(trace.values[number].shape for number in one.results)

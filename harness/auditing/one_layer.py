@@ -117,7 +117,7 @@ class LayerAudit:
     def _finding(self, stage: str, graded: Sequence[Graded], near: Nearness | None) -> Finding | None:
         auditor, nan = self.auditor, self.auditor.nan
         overflows = bool(self.inner and self.inner.spoils(1.0, stage))
-        flaws = [flaw for one in graded if (flaw := flaw_of(one, self.layer, overflows=overflows))]
+        flaws = [flaw for one in graded if (flaw := flaw_of(one, self.layer, auditor.dtype, overflows=overflows))]
         if nan and (nan.layer, nan.stage) == (self.layer, stage):
             flaws.insert(0, flaw_of_nan(nan, auditor.dtype, wider(auditor.dtype)))
         flaw: Flaw | None = max(flaws, key=lambda one: one.major, default=None)
@@ -126,8 +126,8 @@ class LayerAudit:
         finding = finding_of(flaw, self.layer, auditor.dtype, stage, auditor.poser.opened.target, self._shapes())
         if near is None or near.factor > 1 or flaw.cause is Cause.UNDERFLOW:
             return finding
-        status = "known" if near.entry in auditor.accepted else ""
-        return replace(finding, status=status, note=f"It meets {near.words}: {near.entry.reason}", link=near.entry.link)
+        finding = replace(finding, note=f"It meets {near.words}.", link=near.entry.link)
+        return replace(finding, status="known") if near.entry in auditor.accepted else finding
 
     def _downstream(self, stage: str) -> bool:
         arrays = [self.trace.values[n].read() for n in self.data if self.trace.values[n].is_float]

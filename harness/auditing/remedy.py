@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layerdiff.adapters.failure import describe
-from layerdiff.adapters.models.trace import Trace
 from layerdiff.cases.model.dtypes import PRECISIONS
-from layerdiff.models.layers import audited_layers
-from layerdiff.models.opening import OpenModel
 
-from .baseline import Baseline
-from .one_dtype import DtypeAudit, Outcome, outcome_of, passes
+from .one_dtype import Audits, DtypeAudit
 
 FEW, FEWEST = 6, 2
 HELPS = 0.8  # of the error, at most, is left by layers that are worth keeping
@@ -24,67 +19,50 @@ ROUNDS = 8  # in which one more maker of NaN is added
 @dataclass(frozen=True)
 class Remedy:
     layers: tuple[str, ...]
-    outcome: Outcome | None  # None if the model does not run so
-    helps: bool
+    after: DtypeAudit | None  # None if the model does not run so
+    helps: bool = False
     problem: str = ""
 
 
-def remedy(opened: OpenModel, audit: DtypeAudit, wide: Trace) -> Remedy | None:
+def remedy(audits: Audits, before: DtypeAudit) -> Remedy | None:
     """None if there is nothing to try, as in a function without modules."""
-    trial = _Trial(opened, audit, wide)
-    needed = tuple(dict.fromkeys(f.layer for f in audit.findings if f.severity == "major" and f.layer))
+    if flawed := tuple(dict.fromkeys(finding.layer for finding in before.majors if finding.layer)):
+        return _mending(audits, before.dtype, flawed)
+    if before.nan or not before.error or not (suspects := _suspects(before)):
+        return None
+    audits = replace(audits, backward=False)
+    found = _tried(audits, before.dtype, tuple(suspects[:FEW]), ())
+    if _error(found) > HELPS * before.error:
+        return found
+    if len(found.layers) > FEWEST:
+        fewer = _tried(audits, before.dtype, found.layers[:FEWEST], ())
+        found = fewer if _error(fewer) <= min(HELPS * before.error, _error(found) / HELPS) else found
+    return replace(found, helps=True)
+
+
+def _mending(audits: Audits, dtype: str, flawed: tuple[str, ...]) -> Remedy:
+    """A NaN may hide the next one. A result that does not fit the dtype needs the module around it kept too."""
+    found = _tried(audits, dtype, flawed, flawed)
+    for _ in range(ROUNDS):
+        if found.after is None or found.after.nan is None:
+            break
+        name = found.after.nan.layer.name
+        around = next((own for own in found.layers if f"{name}.".startswith(f"{own}.")), None)
+        if not (name := name if around is None else around.rpartition(".")[0]):
+            break
+        found = _tried(audits, dtype, (*(own for own in found.layers if not own.startswith(f"{name}.")), name), flawed)
+    return replace(found, helps=bool(found.after and not found.after.nan and not found.after.majors))
+
+
+def _tried(audits: Audits, dtype: str, names: tuple[str, ...], judged: tuple[str, ...]) -> Remedy:
     try:
-        if needed:
-            return trial.mending(needed)
-        return None if audit.outcome.nan else trial.refining(_suspects(audit))
-    except MemoryError:
-        raise
-    except Exception as error:  # the model's own, which has run without these casts
-        return Remedy(trial.last, None, False, describe(error))
+        return Remedy(names, audits.in_dtype(dtype, names, judged))
+    except Exception as error:  # the model's own, as when a module's weights are used outside it
+        return Remedy(names, None, problem=describe(error))
 
 
-class _Trial:
-    def __init__(self, opened: OpenModel, audit: DtypeAudit, wide: Trace) -> None:
-        self.opened, self.audit, self.wide = opened, audit, wide
-        self.last: tuple[str, ...] = ()
-
-    def mending(self, names: tuple[str, ...]) -> Remedy:
-        """A NaN may hide the next one. A result that does not fit the dtype needs the module around it kept too."""
-        before, backward = self.audit.outcome, bool(self.wide.cotangents)
-        outcome = self._run(names, backward)
-        for _ in range(ROUNDS):
-            if outcome.nan is None:
-                break
-            name = outcome.nan.layer.name
-            around = next((own for own in names if f"{name}.".startswith(f"{own}.")), None)
-            if not (name := name if around is None else around.rpartition(".")[0]):
-                break
-            names = (*(own for own in names if not own.startswith(f"{name}.")), name)
-            outcome = self._run(names, backward)
-        return Remedy(names, outcome, outcome.nan is None and (before.nan is not None or _gains(before, outcome)))
-
-    def refining(self, suspects: Sequence[str]) -> Remedy | None:
-        before = self.audit.outcome
-        if not suspects or not before.error:
-            return None
-        names = tuple(suspects[:FEW])
-        if not _gains(before, outcome := self._run(names, False)):
-            return Remedy(names, outcome, False)
-        if len(names) > FEWEST:
-            fewer = self._run(names[:FEWEST], False)
-            if _gains(before, fewer) and HELPS * (fewer.error or 0) <= (outcome.error or 0):
-                return Remedy(names[:FEWEST], fewer, True)
-        return Remedy(names, outcome, True)
-
-    def _run(self, names: tuple[str, ...], backward: bool) -> Outcome:
-        self.last = names
-        with passes(self.opened, self.audit.dtype, backward, names) as trace:
-            layers = audited_layers(trace)
-            return outcome_of(Baseline(trace, layers, self.wide), layers)
-
-
-def _gains(before: Outcome, after: Outcome) -> bool:
-    return after.nan is None and after.error is not None and after.error <= HELPS * (before.error or 0)
+def _error(found: Remedy) -> float:
+    return math.inf if found.after is None or found.after.nan or found.after.error is None else found.after.error
 
 
 def _suspects(audit: DtypeAudit) -> list[str]:

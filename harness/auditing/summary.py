@@ -57,10 +57,7 @@ def of_findings(findings: Sequence[Finding]) -> Iterator[str]:
 def of_dtype(audit: DtypeAudit, remedy: Remedy | None) -> str:
     rows, wide = audit.rows, wider(audit.dtype)
     forward, backward = ([row for row in rows if row.stage == stage] for stage in ("forward", "gradient"))
-    errors = {
-        "outputs": audit.outcome.error,
-        "first layer's gradient": backward[0].accumulated_error if backward else None,
-    }
+    errors = {"outputs": audit.error, "gradients": audit.gradient_error}
     off = [f"{_error(error)} in the {what}" for what, error in errors.items() if error is not None]
     lines = [f"{audit.dtype}" + (f": off from {wide} by {' and '.join(off)}" if off else "")]
     if audit.in_dtype < len(forward) / 2:
@@ -72,7 +69,7 @@ def of_dtype(audit: DtypeAudit, remedy: Remedy | None) -> str:
         lines += [f"  {_error(row.own_error or 0):>8}  {_place(row)}" for row in lossy]
     lines += _headroom(rows)
     lines += _loss_scale(backward, audit.has_loss) if PRECISIONS[audit.dtype].short_range else []
-    lines += _of_remedy(audit, remedy) if remedy else []
+    lines += [_of_remedy(audit, remedy)] if remedy else []
     return "\n  ".join(map(_on_one_line, lines))
 
 
@@ -119,18 +116,24 @@ def _loss_scale(rows: Sequence[LayerRow], has_loss: bool) -> list[str]:
     return [f"Gradients underflow in {counted(count, 'layer call')}, {most}.{start}"]
 
 
-def _of_remedy(audit: DtypeAudit, remedy: Remedy) -> list[str]:
-    names, before, after = _listed(remedy.layers), audit.outcome, remedy.outcome
+def _of_remedy(before: DtypeAudit, remedy: Remedy) -> str:
+    names, after = _listed(remedy.layers), remedy.after
     if after is None:
-        return [f"The model does not run with {names} in float32 ({remedy.problem})."]
-    if after.nan:
-        maker = title(after.nan.layer.name, after.nan.layer.op)
-        return [f"No few layers in float32 will do: with {names} in it, NaN or inf still comes from {maker}."]
+        return f"The model does not run with {names} in float32 ({remedy.problem})."
+    if after.nan or after.majors:
+        place = title(after.nan.layer.name, after.nan.layer.op) if after.nan else after.majors[0].layer
+        return f"No few layers in float32 will do: with {names} in it, {place} still fails."
     change = f"the outputs are off by {_error(after.error or 0)}"
     change = f"no NaN or inf is left, and {change}" if before.nan else f"{change}, not {_error(before.error or 0)}"
+    if before.majors and not before.nan:
+        own = [
+            max((row.own_error or 0 for row in one.rows if row.layer in remedy.layers), default=0)
+            for one in (after, before)
+        ]
+        change = f"their own error is {_error(own[0])}, not {_error(own[1])}, and {change}"
     if remedy.helps:
-        return [f"Keep in float32: {names}. Run so, {change}."]
-    return [f"No few layers in float32 help much: with the likeliest {len(remedy.layers)} in it, {change}."]
+        return f"Keep in float32: {names}. Run so, {change}."
+    return f"No few layers in float32 help much: with the {len(remedy.layers)} most promising, {change}."
 
 
 def _leading(
