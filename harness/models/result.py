@@ -12,7 +12,8 @@ import pandas as pd
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import printable
-from layerdiff.reports.model.whole_model import LayerRow, ModelRecord
+from layerdiff.reports.model.whole_model import ModelRecord
+from layerdiff.reports.render import tables
 from layerdiff.reports.store import folder as run_folder
 from layerdiff.reports.store.errors import WriteError
 
@@ -30,8 +31,7 @@ class ModelResult:
     @cached_property
     def layers(self) -> pd.DataFrame:
         """A row for each layer call, dtype and stage, in order of execution."""
-        frame = pd.DataFrame([vars(row) for row in self._record.layers], columns=list(LayerRow.__annotations__))
-        return frame.astype({name: float for name, kind in LayerRow.__annotations__.items() if "float" in kind})
+        return tables.layers(self.run)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write a stored run into a new or empty folder. Returns the path of its report."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from layerdiff.reports.model.defect import Defect, Member
+from layerdiff.reports.model.defect import Defect, Impact, Member
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.trigger import Trigger
@@ -131,7 +131,7 @@ def model_defects(run: Run) -> list[Defect]:
         members = sorted(defect.members, key=order)
         finding, witness = members[0]
         return replace(
-            defect,
+            _as_difference(defect, finding) if record_of(run).task == COMPARISON else defect,
             members=tuple(members),
             layers=tuple(dict.fromkeys(name for one, _ in members for name in (one.layer, *layers[id(one)]))),
             findings=tuple(dict.fromkeys(one.id for one, _ in members)),
@@ -144,6 +144,13 @@ def model_defects(run: Run) -> list[Defect]:
         )
 
     return sorted(map(in_model, defects(run.findings)), key=lambda defect: order(defect.members[0]))
+
+
+def _as_difference(defect: Defect, first: Finding) -> Defect:
+    """A port that rounding does not excuse computes another function, however near the two are."""
+    title = f"{first.op} differs{' in its gradient' * (first.stage != 'forward')} ({defect.cause})"
+    impact = Impact.WRONG_RESULT if defect.severity == MAJOR else Impact.LOST_DIGITS
+    return replace(defect, title=title, impact=str(impact))
 
 
 def is_red(run: Run, defect: Defect) -> bool:

@@ -61,7 +61,7 @@ def model_page(run: Run) -> str:
         subject=record.subject,
         counts=layers.counts_by_dtype(calls),
         first=first,
-        passages=model_words.passages(record),
+        paragraphs=model_words.paragraphs(run),
         defects=found,
         layer_name=model_words.layer_name,
         layer_names=model_words.layer_names,
@@ -88,7 +88,8 @@ def _overview(run: Run, calls: Sequence[LayerCall], found: Sequence[Defect]) -> 
     return {
         "comparison": record.task == COMPARISON,
         "states": {name: {"mark": _STATES[name][0], "meaning": _STATES[name][1]} for name in layers.STATES},
-        "causes": {cause.value: cause.sentence for cause in Cause},
+        # These speak of an op and its reference, and would mislead about a port.
+        "causes": {cause.value: cause.sentence for cause in Cause if record.task != COMPARISON},
         "dtypes": dtypes,
         "short": [(dtype, page_data.short_dtype(dtype)) for dtype in dtypes],
         "stages": sorted({row.stage for row in record.layers}),

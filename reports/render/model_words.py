@@ -4,30 +4,43 @@ from __future__ import annotations
 
 import itertools
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from layerdiff.reports.analysis.layers import record_of
 from layerdiff.reports.model.defect import Defect
-from layerdiff.reports.model.run import TargetRecord
+from layerdiff.reports.model.run import Run, TargetRecord
 from layerdiff.reports.model.text import one_line, printable
-from layerdiff.reports.model.whole_model import ModelRecord
 
+HEADING, PROSE, VERBATIM = "heading", "prose", "verbatim"
+_INDENT = "  "
 _NAMED = 3  # layers of a defect
 
 
 class Passage(NamedTuple):
     text: str
-    verbatim: bool  # whether it was indented, as code and columns are
+    style: str  # HEADING, PROSE or VERBATIM
 
 
-def passages(record: ModelRecord) -> list[Passage]:
-    """The summary, which is written for a terminal, as prose and blocks."""
-    found = []
-    for paragraph in record.summary:
-        lines = filter(str.strip, printable(paragraph).split("\n"))
-        for verbatim, own in itertools.groupby(lines, lambda line: line[0].isspace()):
-            found.append(Passage(textwrap.dedent("\n".join(own)), verbatim))
-    return found
+def paragraphs(run: Run) -> list[list[Passage]]:
+    """The summary, which is written for a terminal. What is indented once is prose under the line above it. What is
+    indented further is in columns, and keeps its spaces as a line of Python does."""
+    replays = {one_line(finding.case) for finding in run.findings}
+
+    def style(pair: tuple[str, str]) -> str:
+        line, following = pair
+        if line.startswith(_INDENT + " ") or one_line(line) in replays:
+            return VERBATIM
+        return HEADING if following.startswith(_INDENT) and not line.startswith(_INDENT) else PROSE
+
+    def passages(paragraph: str) -> Iterator[Passage]:
+        lines = [line for line in printable(paragraph).split("\n") if line.strip()]
+        for kind, pairs in itertools.groupby(itertools.pairwise([*lines, ""]), style):
+            own = [line for line, _ in pairs]
+            texts = [textwrap.dedent("\n".join(own))] if kind == VERBATIM else map(str.strip, own)
+            yield from (Passage(text, kind) for text in texts)
+
+    return [list(passages(paragraph)) for paragraph in record_of(run).summary if paragraph.strip()]
 
 
 def target_words(target: TargetRecord) -> str:
@@ -36,7 +49,7 @@ def target_words(target: TargetRecord) -> str:
 
 
 def layer_name(layer: str) -> str:
-    return layer or "(the model itself)"
+    return layer or "the model itself"
 
 
 def layer_names(defect: Defect, most: int = _NAMED) -> str:

@@ -12,7 +12,7 @@ from layerdiff.reports.model.message import defect_mark, repro_command
 from layerdiff.reports.model.run import Run
 from layerdiff.reports.model.text import counted, one_line, printable
 
-from .model_words import Passage, count_words, layer_names, passages, target_words
+from .model_words import HEADING, VERBATIM, Passage, count_words, layer_names, paragraphs, target_words
 
 # GitHub drops a job summary of over 1 MiB. There are at most twenty sections of this size.
 _SECTION_BYTES = 40_000
@@ -39,7 +39,7 @@ def _of_model(run: Run) -> list[str]:
         f"# {_escape(record.verdict, _PASSAGE_CHARACTERS)}",
         _escape(f"layerdiff {run.version}, {', '.join(facts)}"),
         _list("Problems", ([coverage.INTERRUPTED] if run.interrupted else []) + layers.shortfalls(run)),
-        _section("", [f"{_passage(passage)}\n" for passage in passages(record)]).strip("\n"),
+        _section("", [f"{_passage(passage)}\n" for own in paragraphs(run) for passage in own]).strip("\n"),
         _table("Defects", ("severity", "defect", "layers", "dtypes", "example", "id"), rows),
         _commands(found, "Lines that replay them", lambda one: printable(one.case)),
         _list("Layer calls", [f"{dtype}: {count_words(own)}" for dtype, own in counts.items()]),
@@ -47,9 +47,9 @@ def _of_model(run: Run) -> list[str]:
 
 
 def _passage(passage: Passage) -> str:
-    if passage.verbatim:
+    if passage.style == VERBATIM:
         return textwrap.indent(passage.text, "    ")
-    return "\n\n".join(_escape(line, _PASSAGE_CHARACTERS) for line in passage.text.split("\n"))
+    return "### " * (passage.style == HEADING) + _escape(passage.text, _PASSAGE_CHARACTERS)
 
 
 def _of_ops(run: Run) -> list[str]:

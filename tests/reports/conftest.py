@@ -114,7 +114,7 @@ def _layer_finding(layer, **changes):
 
 
 def _model_run(rows, findings=(), task=AUDIT, **changes):
-    summary = ("Keep these in float32:\n  h.1.act\n  h.2.act", "All else agrees.")
+    summary = ("float16\n  Keep these in float32:\n    h.1.act\n    h.2.act", "All else agrees.")
     record = ModelRecord(
         **{"task": task, "name": "Net", "verdict": "Net has a fault", "summary": summary, **changes}, layers=tuple(rows)
     )
@@ -199,7 +199,7 @@ def hostile_model(hostile_run):
     rows = [LayerRow(text, text, text, text, math.inf, math.nan, 0.0, "major", 0, finding=finding.id, **words)]
     names = ("__proto__.constructor", "</script><b>x</b>", "a..b.", ".a", "a@1,2&open=all#")
     rows += [LayerRow(name, "op", text, text, 0.0, None, math.nan, text, depth) for depth, name in enumerate(names, 1)]
-    summary = (text, f"{text}\n  {text}")
+    summary = (text, f"{text}\n  {text}\n    {text}")
     record = ModelRecord(COMPARISON, text, text, summary, tuple(rows), text)
     return replace(hostile_run, tallies=(), findings=(replace(finding, layer=text),), model=record)
 

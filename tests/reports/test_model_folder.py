@@ -138,9 +138,16 @@ def test_a_model_of_which_nothing_was_judged_is_no_pass(make_model_run):
 def test_the_summary_starts_with_the_verdict_and_has_the_line_that_replays(make_audit):
     text = summary.markdown(make_audit())
     assert text.startswith("# Net has a fault\n")
-    assert "Keep these in float32:\n\n    h.1.act\n    h.2.act\n\nAll else agrees." in text
+    assert "### float16\n\nKeep these in float32:\n\n    h.1.act\n    h.2.act\n\nAll else agrees." in text
     assert "\n    layerdiff.check(model.get_submodule('h.1.act'))\n" in text
     assert "- float16: 2 major, 1 not judged, 8 agreed" in text
+
+
+def test_a_line_of_python_in_the_summary_is_not_escaped_as_prose_is(make_audit):
+    run = make_audit()
+    told = f"major\n  a_b overflows\n  {run.findings[0].case}"
+    text = summary.markdown(replace(run, model=replace(run.model, summary=(told,))))
+    assert f"### major\n\na\\_b overflows\n\n    {run.findings[0].case}\n" in text
 
 
 def test_the_verdict_the_summary_and_the_first_difference_need_no_script(comparison, make_audit):
@@ -148,6 +155,7 @@ def test_the_verdict_the_summary_and_the_first_difference_need_no_script(compari
     for words in ("a comparison of Net with FlaxNet", "Net has a fault", "All else agrees.", "get_submodule('norm')"):
         assert words in text
     assert "first part at norm , which is LayerNorm_0 in the port" in text
+    assert text.index("layer_norm differs (convention)") < text.index("linear differs (wrong formula)")
     assert "first part" not in header(make_audit())
 
 

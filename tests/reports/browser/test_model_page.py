@@ -44,12 +44,12 @@ def test_the_tree_folds_sorts_and_searches(show, make_audit):
     page.focus("#layers .opens")
     for key in ("ArrowDown", "ArrowRight", "ArrowDown", "ArrowRight"):
         page.keyboard.press(key)
-    assert names(page)[:7] == ["mul", "h", "0", "norm", "act", "add", "1"]
+    assert names(page)[:7] == ["mul", "h", "h.0", "norm", "act", "add", "h.1"]
     page.click("#layers th.own_error button")
-    assert (names(page)[:2], names(page)[-2:]) == (["h", "1"], ["mul", "drop"])  # NaN first, and no value last
+    assert (names(page)[:2], names(page)[-2:]) == (["h", "h.1"], ["mul", "drop"])  # NaN first, and no value last
     page.keyboard.press("/")
     page.keyboard.type("h.1 gelu")
-    assert names(page) == ["h", "1", "act"]
+    assert names(page) == ["h", "h.1", "act"]
     assert page.locator("#defects td.layers a").all_inner_texts() == ["h.1.act"]
     page.click("#counts a.not-judged >> nth=0")
     assert names(page) == ["drop"]
@@ -87,8 +87,11 @@ def test_ten_thousand_rows_are_drawn_only_in_part_and_keep_the_worst(show, make_
     chart = page.get_by_label("Headroom against depth")
     expect(chart.locator(".trace")).to_have_count(3)
     assert 500 < chart.locator(".point").count() < 1000
+    page.click("#layers .more")
+    page.get_by_role("button", name="h.70").click()
+    expect(page.locator(".fold:focus")).to_have_text("h.70")
     page.fill("[name=q]", "h.832")
-    assert names(page) == ["h", "832", "norm", "act", "add"]
+    assert names(page) == ["h", "h.832", "norm", "act", "add"]
 
 
 def test_names_stay_text(show, hostile_model):

@@ -18,7 +18,7 @@ const ROWS = CALLS.flatMap((call) => call.rows);
 const HAS_HEADROOM = ROWS.some((row) => row.headroom !== null);
 const FIRST_CALL = CALL_OF.get(data.first);
 
-const nameOf = (call) => call.layer || "(the model itself)";
+const nameOf = (call) => call.layer || "the model itself";
 const partnersOf = (rows) => unique(rows.map((row) => row.partner).filter(Boolean));
 const callLink = (call, attributes = {}) => link({layer: call.key}, attributes, breakable(nameOf(call)));
 
@@ -98,7 +98,7 @@ function select(filters) {
     search.hasText(() => wordsOfCall(call));
   const kept = (row) => hasDtype(row.dtype) && hasStage(row.stage) && is("status", row.state);
   const rows = CALLS.filter(named).flatMap((call) => call.rows.filter(kept));
-  const narrowed = Boolean(filters.q || filters.dtype || filters.stage || filters.status);
+  const narrowed = NARROWING.some((name) => filters[name]);
   return {
     rows,
     findings: narrowed ? new Set(rows.flatMap((row) => row.findings)) : new Set(FINDINGS.keys()),

@@ -68,7 +68,7 @@ function findingView({cause, message, inputs, note, address, replay}) {
     h("pre.message", {tabindex: 0}, message),
     inputs && h("pre", {tabindex: 0, "aria-label": "Inputs"}, inputs),
     (note || address) && h("p.remark", h("b", "Note:"), note, " ", address && h("code", address)),
-    replay && codeBlock("Replay this layer", replay),
+    replay && codeBlock(data.comparison ? "Find it again" : "Replay this layer", replay),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The keys of this page's state.
 
-// flat: the layer calls as one list, in place of the tree.
-const FILTERS = ["q", "dtype", "stage", "status", "flat"];
+const NARROWING = ["q", "dtype", "stage", "status"];
+const FILTERS = [...NARROWING, "flat"]; // flat: the layer calls as one list, in place of the tree
 const UNFILTERED = {open: ""}; // what a change of filter resets
 const NO_DRAWER = {defect: "", layer: ""};
 // rank, sort: of the defects and the tree. open: see tree.js. plot: the stage that is charted. at: the section to

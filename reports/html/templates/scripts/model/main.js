@@ -26,8 +26,8 @@ function draw() {
     entries = treeOf(view);
     showFilters();
   });
-  when("defects", [...FILTERS, "rank"], () => (defectRows = drawDefects(view)));
-  when("depth", [...FILTERS, "plot"], () => drawDepth(view));
+  when("defects", [...NARROWING, "rank"], () => (defectRows = drawDefects(view)));
+  when("depth", [...NARROWING, "plot"], () => drawDepth(view));
   when("tree", [...FILTERS, "sort", "open"], () => (listedCalls = drawTree(entries, view)));
   when("drawer", Object.keys(NO_DRAWER), () => drawDrawer(besides));
   when("links", VIEW, () => document.querySelectorAll("a[data-keep]").forEach(aim));

@@ -13,12 +13,10 @@ for (const call of CALLS) {
   for (const joint of call.layer ? call.layer.matchAll(/(?<=.)[./]|$/gs) : []) {
     const name = call.layer.slice(0, joint.index);
     if (!MODULES.has(name)) {
-      MODULES.set(name, {
-        name,
-        label: name.slice(parent.name ? parent.name.length + 1 : 0),
-        number: MODULES.size,
-        parts: [],
-      });
+      const end = name.slice(parent.name ? parent.name.length + 1 : 0);
+      // A bare number says little, so it keeps the name of its list.
+      const label = /^\d+$/.test(end) && parent.end ? `${parent.end}.${end}` : end;
+      MODULES.set(name, {name, end, label, number: MODULES.size, parts: []});
       parent.parts.push(MODULES.get(name));
     }
     call.within.push((parent = MODULES.get(name)));
@@ -55,10 +53,14 @@ function usuallyOpen(entries) {
   return open;
 }
 
+let keptRows = 0; // the module that is being folded must stay in the table, however far down it is
+
 function toggleModule({number}) {
   const [base, ...others] = state.open.split(",");
   const next = others.includes(`${number}`) ? others.filter((other) => other !== `${number}`) : [...others, number];
+  keptRows = $("#layers tbody").rows.length + USUAL_ROWS;
   update({open: [base || "usual", ...next].join(",")}, {replace: true});
+  keptRows = 0;
   $(`#layers [data-module="${number}"]`)?.focus({preventScroll: true});
 }
 
@@ -148,9 +150,7 @@ function drawTree(entries, view) {
   });
   $("nav [data-kind=layers]").textContent = WHOLE.format(calls.length);
   const body = $("#layers .body");
-  // The module that was just folded must still be there, however far down it is.
-  const before = document.activeElement?.matches(".fold") ? $("tbody", body).rows.length : 0;
-  if (shown.length) drawTable(body, shown, TREE_COLUMNS, "sort", Math.max(TREE_ROWS, before + (before && USUAL_ROWS)));
+  if (shown.length) drawTable(body, shown, TREE_COLUMNS, "sort", Math.max(TREE_ROWS, keptRows));
   else fill(body, h("p.empty", view.narrowed ? "No layer matches the filters." : "The model has no layers."));
   return calls;
 }
