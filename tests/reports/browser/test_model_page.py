@@ -26,7 +26,7 @@ def test_a_defect_leads_to_its_layers_and_each_has_its_own_replay(show, make_aud
     drawer = page.locator("#drawer")
     expect(drawer.locator(".code pre")).to_contain_text("h.2.act")
     expect(drawer.locator("tr", has_text="To a known defect")).to_contain_text("0.999×, exceeded")
-    expect(drawer.locator("dl")).to_contain_text("the NaN from 148 f16 gradient")
+    expect(drawer.locator("dl")).to_contain_text("f16 gradient: the NaN from 148")
     page.keyboard.press("k")
     expect(drawer.locator("h2")).to_have_text("h.2.norm")
     assert show(make_audit(), page.url.partition("#")[2]).inner_text("#drawer h2") == "h.2.norm"
@@ -52,7 +52,8 @@ def test_the_tree_folds_sorts_and_searches(show, make_audit):
     assert names(page) == ["h", "h.1", "act"]
     assert page.locator("#defects td.layers a").all_inner_texts() == ["h.1.act"]
     page.click("#counts a.not-judged >> nth=0")
-    assert names(page) == ["drop"]
+    assert (names(page), cells(page, "drop")[-1]) == (["drop"], "≥ 1e6×")
+    expect(page.locator("#depth")).to_contain_text("at least 1e6 times from a limit")
 
 
 def test_a_point_of_a_chart_opens_its_layer(show, make_audit):

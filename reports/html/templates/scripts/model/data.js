@@ -1,6 +1,7 @@
 // The model as the page reads it, and what the filters leave of it.
 
 const PAINTED = data.dtypes;
+const AMPLE = 6; // as a power of ten. More headroom than this, as bfloat16 has, would only hide the rest.
 const STATUSES = Object.keys(data.states); // the worst first
 
 const FINDINGS = data.findings;
@@ -25,7 +26,8 @@ const callLink = (call, attributes = {}) => link({layer: call.key}, attributes, 
 /** How bad a value is, for sorting. NaN is the worst, as an error and as a headroom. */
 const errorRank = (error) => (Number.isNaN(error) ? Infinity : error);
 const headroomRank = (headroom) => (Number.isNaN(headroom) ? -1 : headroom);
-const isPassed = (headroom) => headroom !== null && !(headroom >= 1);
+const isExceeded = (headroom) => headroom !== null && !(headroom >= 1);
+const isAmple = (headroom) => headroom >= 10 ** AMPLE;
 
 /** The row whose value is worst, of those that have one. */
 function worstRow(rows, field) {

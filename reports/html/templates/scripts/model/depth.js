@@ -1,7 +1,6 @@
 // The charts against depth.
 
 const POINT = 4; // pixels. Of the calls that share these, only the worst is drawn.
-const AMPLE = 6; // as a power of ten. More headroom than this, as bfloat16 has, would only squeeze the rest.
 const SYMBOLS = ["circle", "diamond", "square", "triangle-up"];
 const FLAGGED = {major: "red-solid", minor: "amber-solid", known: "violet-solid"};
 const MARGIN = {l: 56, r: 12, t: 20, b: 24};
@@ -180,10 +179,14 @@ function drawDepth(view) {
   const figures = Object.entries(MEASURES).flatMap(([field, {title}]) => {
     const own = rows.filter((row) => row[field] !== null);
     const caption = [h("b", title), " ", CAPTIONS[field]];
+    if (field === "headroom" && own.length && own.every((row) => isAmple(row.headroom)))
+      return [
+        h("figure", h("figcaption", h("b", title), ` Every layer here is at least 1e${AMPLE} times from a limit.`)),
+      ];
     return own.length ? [figure(caption, `${title} against depth`, (width) => depthChart(own, field, width))] : [];
   });
   const note =
-    "Depth is a layer call's place in the order of execution. " +
+    "Depth is a layer call's place in the order of execution, and the bands are modules. " +
     (stage === "gradient" ? "The gradient flows from right to left. " : "") +
     "An error is the norm of the difference over the norm of what is right. Click a point to open its layer. " +
     "Where calls are too close to tell apart, the worst is drawn.";

@@ -4,7 +4,7 @@ const PERCENT = new Intl.NumberFormat("en", {style: "percent", maximumSignifican
 
 const ifMeasured = (field, text) => (row) => row[field] !== null && text(row[field], row);
 const headroomMark = (headroom) =>
-  isPassed(headroom) ? h("b.alarm", headroomText(headroom), ", exceeded") : headroomText(headroom);
+  isExceeded(headroom) ? h("b.alarm", headroomText(headroom), ", exceeded") : headroomText(headroom);
 
 /** Each is a title, what it means, and a row's value. */
 const LINES = [
@@ -37,8 +37,12 @@ const LINES = [
 /** A text once if all rows share it, and otherwise each with the rows that have it. */
 function byRow(rows, text) {
   const groups = [...groupBy(rows, text)];
-  const whose = (own) => groups.length > 1 && h("span.note", ` ${own.map(placeText).join(", ")}`);
-  return groups.filter(([told]) => told).map(([told, own]) => h("div", told, whose(own)));
+  function whose(own) {
+    const isAll = (field) => rows.every((row) => own.includes(row) === (row[field] === own[0][field]));
+    return isAll("dtype") ? own[0].dtype : isAll("stage") ? stageName(own[0].stage) : own.map(placeText).join(", ");
+  }
+  const line = ([told, own]) => h("div", groups.length > 1 && h("span.note", `${whose(own)}: `), told);
+  return groups.filter(([told]) => told).map(line);
 }
 
 function numbersTable(rows) {

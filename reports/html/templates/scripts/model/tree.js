@@ -95,7 +95,8 @@ function measureColumn([field, {title, text}]) {
   const isHeadroom = field === "headroom";
   function cell({worst: {[field]: row}}) {
     if (!row) return null;
-    const alarm = isHeadroom ? isPassed(row[field]) : !Number.isFinite(row[field]);
+    if (isHeadroom && isAmple(row[field])) return h("span.measure.note", {"data-label": title}, `≥ 1e${AMPLE}×`);
+    const alarm = isHeadroom ? isExceeded(row[field]) : !Number.isFinite(row[field]);
     const attributes = {"data-label": title, title: present([nameOf(row.call), isHeadroom && row.limit]).join(": ")};
     const several = data.dtypes.length * data.stages.length > 1;
     return h(
