@@ -17,6 +17,8 @@ from ..passes import UNDERIVED
 from ..tensors import from_jax
 from .primitives import Computation
 
+_UNDERIVED = (*UNDERIVED, "^Linearization failed")  # the last is a Pallas kernel's
+
 
 @dataclass(frozen=True, eq=False)
 class Constant:
@@ -82,7 +84,7 @@ def _pulled(trace: Trace, step: Applied, reached: Mapping[int, Any], varying: se
     try:
         found = step.computation.backward([array_of(trace, x) for x in step.operands], reached, list(wanted))
     except Exception as error:
-        if step.computation.opaque and any(re.search(pattern, str(error)) for pattern in UNDERIVED):
+        if step.computation.opaque and any(re.search(pattern, str(error)) for pattern in _UNDERIVED):
             return {}  # the rest of the model still has gradients
         raise
     sums: dict[int, Any] = {}

@@ -93,6 +93,8 @@ class Holdings:
     def _opened(self, x: Any, path: Path, role: Role) -> Build | None:
         if is_module(x, NNX):
             return self._nnx(x, path)
+        if _is_variable(x):  # always a new one, since the model may write to it
+            return self._node(x, path, role) or partial(_renewed, _renewed(x))
         if is_module(x, LINEN):
             return self._linen(x)
         if isinstance(x, FunctionType):
@@ -173,15 +175,9 @@ class Holdings:
 
     def _nnx(self, module: Any, path: Path) -> Build:
         nnx = sys.modules[NNX]
-        graph, state = nnx.split(nnx.clone(module))
+        graph, state = nnx.split(module)
         pairs, structure = jax.tree_util.tree_flatten_with_path(state, is_leaf=_is_variable)
-        builds = []
-        for keys, one in pairs:
-            inner = (*path, *(key_name([key]) for key in keys))
-            if _is_variable(one):  # always a new one, since the model may write to it
-                builds.append(self._node(one, inner, "state") or partial(_renewed, one))
-            else:
-                builds.append(self.take(one, inner, "state"))
+        builds = [self.take(one, (*path, key_name(keys)), "state") for keys, one in pairs]
         return self._module(path, lambda copying: nnx.merge(graph, structure.unflatten(b(copying) for b in builds)))
 
     def _linen(self, module: Any) -> Build | None:
@@ -243,7 +239,7 @@ def _role_of(variable: Any) -> Role:
     return "parameter" if isinstance(variable, sys.modules[NNX].Param) else "state"
 
 
-def _renewed(variable: Any, copying: Copying) -> Any:
+def _renewed(variable: Any, copying: Copying | None = None) -> Any:
     return jax.tree.map(lambda leaf: leaf, variable)
 
 

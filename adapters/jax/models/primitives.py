@@ -27,6 +27,7 @@ _KEPT = 1024
 _LARGE = 1 << 20  # elements, from which compiling is quicker than following each one back
 _OPAQUE = {
     **dict.fromkeys(("pure_callback", "io_callback"), "it calls back into Python"),
+    "while": "it has a while loop that cannot be unrolled, such as one under vmap",
     "pallas_call": "it is a Pallas kernel",
     "ffi_call": "it is a compiled kernel",
 }

@@ -162,6 +162,13 @@ def test_weights_that_functions_and_objects_hold_are_parameters():
     assert holder.weights[0].dtype == layer.kernel.dtype == "float32"
 
 
+def test_a_layer_that_two_variables_reach_has_one_set_of_parameters():
+    layer = linear()
+    twice = nnx.Sequential(layer, layer)
+    with traced(lambda x: twice(layer(x))) as trace:
+        assert [value.role for value in trace.values].count("parameter") == 2
+
+
 def test_the_dtype_that_most_layers_state_is_changed_and_an_exception_is_kept():
     with traced(Stack(head=jnp.float32).bind(VARIABLES), dtype="bfloat16") as trace:
         assert (dtypes(trace)["Dense_0"], dtypes(trace)["Dense_1"]) == ({"bfloat16"}, {"float32"})
