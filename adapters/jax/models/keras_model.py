@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,9 @@ from ...models.trace import Visit
 from .casting import Casting
 from .holdings import Held
 from .model import JaxModel
-from .notes import Notes
-from .staging import staged
+from .notes import Called, Notes
+from .spellings.watching import watching
+from .unrolling import Unrolling
 
 
 class KerasOnJax(JaxModel):
@@ -31,21 +33,31 @@ class KerasOnJax(JaxModel):
         inputs = tensors_in(network.inputs(self.dtype))
         self._held = [*(Held(x, "input", (name,)) for name, x in inputs.items()), *weights]
 
-    def _staged(self, casting: Casting) -> tuple[Any, list[str], Notes]:
-        network, notes = self._network, Notes()
+    def _types(self, casting: Casting) -> list[Any]:
+        network = self._network
+        with network.in_dtype(casting.dtype, casting.in_float32):
+            inputs = tensors_in(network.inputs(casting.dtype)).values()
+            arrays = [*inputs, *(weight.variable._value for weight in network.weights)]
+        return [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in arrays]
 
-        def call(arrays: Sequence[Any]) -> Any:
-            rest = iter(arrays)
-            own = mapped(lambda _, x: with_mask_of(x, next(rest)), inputs)
+    def _call(self, casting: Casting, arrays: Sequence[Any], notes: Notes) -> Any:
+        network, rest = self._network, iter(arrays)
+        with ExitStack() as stack:
+            with jax.ensure_compile_time_eval():  # the seeds stay concrete
+                stack.enter_context(network.in_dtype(casting.dtype, casting.in_float32))
+                inputs = mapped(lambda _, x: with_mask_of(x, next(rest)), network.inputs(casting.dtype))
             for weight, x in zip(network.weights, rest, strict=True):
                 weight.variable._value = x
-            with network.visiting(partial(_visit, notes), casting.dtype, casting.in_float32):
-                return network.call(own)
+            with network.visiting(partial(_visit, notes), casting.dtype, casting.in_float32), watching(notes):
+                return network.call(inputs)
 
-        with network.in_dtype(casting.dtype, casting.in_float32):
-            inputs = network.inputs(casting.dtype)
-            arrays = [*tensors_in(inputs).values(), *(weight.variable._value for weight in network.weights)]
-            return *staged(call, [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in arrays]), notes
+    def _recognise(self, unrolling: Unrolling) -> None:
+        """A recurrent layer is one layer, as on the other backends."""
+        super()._recognise(unrolling)
+        trace = unrolling.trace
+        for span in list(trace.calls):
+            if any(visit.name in self._network.recurrent for visit in trace.operations[span.start].scope):
+                del trace.calls[span]
 
 
 def _visit(
@@ -56,7 +68,7 @@ def _visit(
     arguments: Sequence[Any],
     keywords: Mapping[str, Any],
 ) -> Any:
-    with notes.over(visit):
+    with notes.over(Called(visit.name, type(layer))):
         result = call(*arguments, **keywords)
         rests = "Dropout" in visit.kind and any(result is x for x in arguments)
         return with_mask_of(result, jnp.copy(result)) if rests else result  # so that it has an operation

@@ -66,7 +66,7 @@ class JaxModel(Model):
                 unrolling, results = self._evaluated(trace, made, as_it_is)
             self._has_run |= as_it_is
             trace.outputs = dict(zip(made.outputs, map(unrolling.number, results), strict=True))
-            recognise(unrolling)
+            self._recognise(unrolling)
 
             def pulled(cotangents: Mapping[int, Any]) -> None:
                 with self._settings(dtype):
@@ -99,25 +99,32 @@ class JaxModel(Model):
         return max([None, *stated], key=stated.__getitem__)
 
     def _staged(self, casting: Casting) -> Staged:
-        def call(arrays: Sequence[Any], notes: Notes) -> Any:
-            copying = Copying(
-                [self._held[n].array.astype(x.dtype) if n in self._concrete else x for n, x in enumerate(arrays)]
-            )
-            model, arguments = self._model(copying), [build(copying) for build in self._arguments]
-            keywords = {name: build(copying) for name, build in self._keywords.items()}
-            roots = {self._dotted(path): module for path, module in reversed(copying.modules.items())}
-            with Visits(notes, casting).following(roots), casting.carries(), watching(notes):
-                return model(*arguments, **keywords)
-
         def answer(so_far: Staged) -> Concrete:
             with closing(Shelf()) as shelf:
                 trace = Trace(shelf)
                 _, (slot,) = self._evaluated(trace, so_far, casting.dtype == self.dtype and not casting.in_float32)
                 return Concrete(array_of(trace, slot), slot in from_inputs(trace))
 
-        types = [jax.ShapeDtypeStruct(one.array.shape, jnp.dtype(self._dtype(one, casting))) for one in self._held]
         with self._settings(casting.dtype):
-            return staged(call, types, answer)
+            return staged(partial(self._call, casting), self._types(casting), answer)
+
+    def _types(self, casting: Casting) -> list[Any]:
+        """Of the held arrays, in this run."""
+        return [jax.ShapeDtypeStruct(one.array.shape, jnp.dtype(self._dtype(one, casting))) for one in self._held]
+
+    def _call(self, casting: Casting, arrays: Sequence[Any], notes: Notes) -> Any:
+        """Of the model, with these in the places of the held arrays."""
+        copying = Copying(
+            [self._held[n].array.astype(x.dtype) if n in self._concrete else x for n, x in enumerate(arrays)]
+        )
+        model, arguments = self._model(copying), [build(copying) for build in self._arguments]
+        keywords = {name: build(copying) for name, build in self._keywords.items()}
+        roots = {self._dotted(path): module for path, module in reversed(copying.modules.items())}
+        with Visits(notes, casting).following(roots), casting.carries(), watching(notes):
+            return model(*arguments, **keywords)
+
+    def _recognise(self, unrolling: Unrolling) -> None:
+        recognise(unrolling)
 
     def _evaluated(self, trace: Trace, made: Staged, as_it_is: bool) -> tuple[Unrolling, list[Slot]]:
         unrolling = Unrolling(trace, made.notes, partial(self._draw, Counter(), as_it_is))

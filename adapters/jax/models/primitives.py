@@ -161,7 +161,7 @@ def _on_device(x: Any) -> Any:
 
 def _in_numpy(primitive: Any, params: Mapping[str, Any]) -> Run:
     found = step_of(primitive, params)
-    run = found[1] if found else np.asarray
+    run: Callable[..., Any] = found[1] if found else np.asarray
     return run if primitive.multiple_results else lambda *operands: [run(*operands)]
 
 

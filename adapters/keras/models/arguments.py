@@ -19,8 +19,10 @@ def packed(model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) ->
     if not isinstance(model, keras.Layer):
         return arguments, keywords
     parameters = inspect.signature(model.call).parameters
-    first, *others = parameters.values() or [None]
-    if first is None or first.kind in (first.VAR_POSITIONAL, first.VAR_KEYWORD):
+    if not parameters:
+        return arguments, keywords
+    first, *others = parameters.values()
+    if first.kind in (first.VAR_POSITIONAL, first.VAR_KEYWORD):
         return arguments, keywords
     if arguments:
         alone = all(one.name in _OPTIONS or one.kind in (one.KEYWORD_ONLY, one.VAR_KEYWORD) for one in others)
@@ -43,7 +45,7 @@ def input_names(model: Any, count: int) -> list[str]:
     try:
         parameters = inspect.signature(model.call if isinstance(model, keras.Layer) else model).parameters.values()
     except ValueError:
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = {}.values()
     names = [one.name for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)]
     return [names[position] if position < len(names) else str(position) for position in range(count)]
 

@@ -49,6 +49,7 @@ class Network:
             self._layers = _named_layers(self._roots)
             self.weights = _named_weights(self._layers.values())
             self.dtype = self._main_dtype()
+        self.recurrent = {name for name, layer in self._layers.values() if is_recurrent(layer)}
 
     def inputs(self, dtype: str) -> dict[str, Any]:
         """The arguments by name, as the backend's tensors."""

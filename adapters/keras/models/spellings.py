@@ -176,7 +176,7 @@ def _einsum_dense(layer: Any, x: Any, _: Any) -> Spelling | None:
     # Keras gives the bias an axis of length 1 for each of the others that follows its first.
     labels = outputs[len(outputs) - _rank(layer.bias) :]
     shape = tuple(n for a, n in zip(labels, layer.bias.shape, strict=True) if a in layer.bias_axes)
-    tensors = {**found.tensors, "bias": (layer.bias, lambda bias: bias.reshape(shape))}
+    tensors: dict[str, tuple[Any, Arrange]] = {**found.tensors, "bias": (layer.bias, lambda bias: bias.reshape(shape))}
     return Spelling(found.op, found.api, tensors, {**found.options, "bias_axes": layer.bias_axes})
 
 

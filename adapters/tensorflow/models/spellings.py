@@ -15,13 +15,17 @@ _PLAIN = {
     for name in ("Elu", "Relu", "Relu6", "Selu", "Sigmoid", "Softmax", "Softplus", "Softsign", "Tanh")
 }
 _PLAIN["LogSoftmax"] = "log_softmax"
+
+
+def _silu(x: Any, beta: Any) -> Spelling | None:
+    return FUNCTIONS["nn.silu"](x) if isinstance(beta, int | float) and beta == 1 else None
+
+
 # The functions that are more than one op: by their module and name.
 COMPOSITES: dict[tuple[Any, str], Callable[..., Spelling | None]] = {
     (tf.nn, "gelu"): lambda x, approximate, name: FUNCTIONS["nn.gelu"](x, approximate),
-    **dict.fromkeys(
-        ((tf.nn, "silu"), (tf.nn, "swish")),
-        lambda x, beta: FUNCTIONS["nn.silu"](x) if isinstance(beta, int | float) and beta == 1 else None,
-    ),
+    (tf.nn, "silu"): _silu,
+    (tf.nn, "swish"): _silu,
 }
 
 

@@ -38,7 +38,8 @@ def _marked_calls(unrolling: Unrolling) -> Iterator[tuple[range, OpCall]]:
 
 def _call(unrolling: Unrolling, mark: Marked) -> OpCall | None:
     spelt, values = mark.note.spelt, unrolling.trace.values
-    slots, mapped = (dict(zip(mark.note.names, each, strict=True)) for each in (mark.operands, mark.mapped))
+    slots = dict(zip(mark.note.names, mark.operands, strict=True))
+    mapped = dict(zip(mark.note.names, mark.mapped, strict=True))
     depth = 0 if spelt.mixes_rows else len(mapped[0])
     if not mark.span or any(
         len(axes) != (depth if name == 0 or name in spelt.rows else 0) for name, axes in mapped.items()

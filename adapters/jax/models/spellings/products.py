@@ -41,6 +41,7 @@ def primitive_calls(trace: Trace, applied: Sequence[Applied]) -> Iterator[tuple[
             yield alone, OpCall(*_ELEMENTWISE[name], {"x": Arranged(one.operands[0])}, (Arranged(one.results[0]),))
         elif name in ("dot_general", "conv_general_dilated"):
             shapes = [trace.values[n].shape for n in one.operands]
+            call: OpCall | None
             if name == "dot_general":
                 call = _product(p, one.operands, shapes, one.results[0], data)
             else:
@@ -99,7 +100,10 @@ def _with_bias(
     trace: Trace, applied: Sequence[Applied], start: int, call: OpCall, data: Collection[int]
 ) -> Iterator[tuple[range, OpCall]]:
     """The product and the bias may each be reshaped before they are added."""
-    (y,), moved = call.outputs, {}  # each value that is a moved bias: that bias, and the numbers of its elements
+    (y,) = call.outputs
+    moved: dict[
+        int, tuple[int, Any]
+    ] = {}  # each value that is a moved bias: that bias, and the numbers of its elements
     assert y is not None
 
     def numbered(n: int) -> tuple[int, Any]:
