@@ -23,14 +23,14 @@ class Trial:
 
 
 def run(pair: Pair) -> Trial:
-    start = time.perf_counter()
+    start = time.process_time()
     try:
-        result = layerdiff.compare(pair.original, pair.port, pair.inputs, port_inputs=pair.port_inputs)
+        result = layerdiff.compare(pair.original, pair.port, pair.inputs, port_inputs=pair.port_inputs, progress=False)
     except Exception as error:
-        return Trial(time.perf_counter() - start, error=f"raised {type(error).__name__}: {error}")
+        return Trial(time.process_time() - start, error=f"raised {type(error).__name__}: {error}")
     layer = None if result.first is None else result.first.layer
     reason = result.differences[0].reason if result.differences else None
-    return Trial(time.perf_counter() - start, bool(result), layer, reason)
+    return Trial(time.process_time() - start, bool(result), layer, reason)
 
 
 def _outcome(fault: Fault, trial: Trial) -> str:
@@ -79,7 +79,6 @@ def measure(ports: Sequence[tuple[str, str]], dtypes: Sequence[str], faults: Seq
         print(f"sound ports that fail in {dtype}: {sum(not t.passed for t in trials)} of {len(trials)}")
     every_sound = [trial for trials in sound.values() for trial in trials]
     every = every_sound + [trial for _, trial in done]
-    print(
-        f"{len(every)} comparisons in {sum(t.seconds for t in every):.0f} s; {sum(bool(t.error) for t in every)} raised"
-    )
+    seconds, raised = sum(t.seconds for t in every), sum(bool(t.error) for t in every)
+    print(f"{len(every)} comparisons in {seconds:.0f} s of CPU time; {raised} raised")
     return all(t.passed for t in every_sound) and not any(t.error for t in every)

@@ -26,6 +26,8 @@ from .procedure import compared
 from .result import CompareResult
 from .rows import rows_of
 
+OTHER_INPUTS = " If it takes another layout or other arguments than the original, give port_inputs=."
+
 
 @exclusive
 def compare(
@@ -61,17 +63,19 @@ def compare(
     with ExitStack() as stack:
         update = stack.enter_context(progress_bar() if progress else nullcontext(lambda *_: None))
         traces = []
-        for one in (first, second):
+        for role, one in (("original", first), ("port", second)):
             update(len(traces), 2, "models", f"running {one.model.label}")
             stack.enter_context(one.driver.preserved())
-            traces.append(stack.enter_context(one.run(one.model.dtype, backward=backward)))
+            try:
+                traces.append(stack.enter_context(one.run(one.model.dtype, backward=backward)))
+            except Exception as error:
+                error.add_note(f"That is the {role}." + OTHER_INPUTS * (one is second and port_inputs is None))
+                raise
         result = compared((first, second), (traces[0], traces[1]), pairs or {}, backward, update)
         stack.enter_context(np.errstate(all="ignore"))
         dtype, found = result.walk.graph.precision.name, found_in(result)
         found.sort(key=lambda one: not one.major)
-        options = ", port_inputs=port_inputs" * (port_inputs is not None) + f", pairs={dict(pairs or {})!r}" * bool(
-            pairs
-        )
+        options = ", port_inputs=port_inputs" * (port_inputs is not None) + (f", pairs={dict(pairs)}" if pairs else "")
         call = f"layerdiff.compare(original, port, inputs{options}{', backward=False' * (not backward)})"
         told = [as_difference(one, second.target, dtype, f"{call}.findings[{n}]") for n, one in enumerate(found)]
         by_layer = {
@@ -82,8 +86,8 @@ def compare(
         coverage = summary.of_coverage(result, rows)
     findings = tuple(one.finding for one in told)
     differences = tuple(one for one in told if one.finding.severity == "major")
-    verdict = summary.verdict(names, differences, dtype, result.backward is not None)
-    paragraphs = (*summary.of_differences(differences), *summary.of_minors(findings), coverage)
+    verdict = summary.verdict(names, differences, dtype, rows)
+    paragraphs = (*summary.of_differences(differences), *summary.of_minors(told[len(differences) :]), coverage)
     record = ModelRecord(COMPARISON, names[0], verdict, paragraphs, rows, names[1])
     when = started.isoformat(timespec="seconds"), time.monotonic() - clock
     targets = tuple({one.target.name: one.target for one in (first, second)}.values())
@@ -96,8 +100,8 @@ def compare(
 def _on_the_same(port: Any, inputs: Any, original: OpenModel) -> OpenModel:
     """Through NumPy, by which the inputs reach the port's framework, dtype and device."""
     objects = objects_of(ADAPTERS[original.model.adapter])
-    arrays = {path: objects.fetched(x) for path, x in leaves(inputs) if objects.is_tensor(x)}
-    plain = rebuilt(inputs, "", {path: x.values.astype(x.dtype) for path, x in arrays.items()})
+    arrays = {path: objects.fetched(x) for path, x in leaves(inputs, "inputs") if objects.is_tensor(x)}
+    plain = rebuilt(inputs, "inputs", {path: x.values for path, x in arrays.items()})
     try:
         opened = open_model(port, plain, "port")
     except TypeError:  # a plain function, which shows its framework only by its inputs

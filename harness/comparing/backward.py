@@ -16,13 +16,13 @@ from layerdiff.adapters.program import Kind, NotModelled
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.models.opening import OpenModel
 
-from .closeness import MANY
+from .closeness import MANY, apart
 from .formulas import Formula, Opaque, one_step, recorded, wide
 from .forward import Dropout
 from .graph import Node
 from .layouts import Layout, sample
 from .partners import Partners
-from .pieces import Piece, cover
+from .pieces import WHOLE, Piece, cover, equals
 from .port import Match
 
 
@@ -38,13 +38,16 @@ class Backward:
         self._weights = [number for number in range(len(self.port.trace.values)) if self.port.is_weight(number)]
         self._firsts = {match.number: key for key, match in sorted(self.graph.anchors.items(), reverse=True)}
 
-    def build(self, start: Mapping[int, Values], blamed: Collection[Node]) -> None:
+    def build(self, start: Mapping[int, Values], blamed: Collection[Node], misread: Collection[int]) -> None:
+        """The `misread` values of the port feed a difference, which may send them any gradient."""
         graph, reached = self.graph, self.graph.trace.cotangents
         forward = list(graph.nodes)
         graph.settled.update(key for key in graph.maker if key not in graph.anchors)
         for number, dy in start.items():
             self._parts[number].append(key := self._key(number))
             graph.real[key] = dy.copy
+        for number in self._firsts.keys() & misread:
+            self._parts[self._firsts[number]].append(None)
         readers = Counter(number for node in forward for number in node.inputs)
         for node in reversed(forward):
             dys = {index: self._total(n, node) for index, n in enumerate(node.outputs) if self._parts[n]}
@@ -120,16 +123,16 @@ class Backward:
             self.of[key] = number
             if read := graph.trace.cotangents.get(number):
                 graph.real[key] = lambda: self._sampled(number, read())
-            self._name(key, number, anchor)
+            self._name(key, number, anchor, node)
         return key
 
-    def _name(self, key: int, number: int, anchor: Match | None) -> None:
+    def _name(self, key: int, number: int, anchor: Match | None, node: Node) -> None:
         partners, value = self.partners, self.graph.trace.values[number]
         if anchor and (value.role != "input" or anchor.number in self.port.trace.cotangents):
             partners.named[key] = lambda: [self._theirs(number, anchor)]
             partners.required.update([key] if value.role == "input" else [])
         elif self.graph.is_weight(number):
-            if matches := self._of_weight(number):
+            if matches := self._of_weight(number, node):
                 partners.named[key] = lambda: matches
                 partners.required.add(key)
             else:
@@ -144,13 +147,14 @@ class Backward:
     def _sampled(self, number: int, x: Values) -> Values:
         return wide(x.flat[self._samples[number]] if number in self._samples else x)
 
-    def _of_weight(self, number: int) -> list[Match]:
+    def _of_weight(self, number: int, reader: Node) -> list[Match]:
         """The port's gradients of the weights that equal it, and their sum, which is right if it alone is tied."""
         port, x = self.port, self.graph.real[number]()
-        if x.min() == x.max():  # as a fresh norm's are, so that its value does not tell which one it is
-            return []
         learning = [n for n in self._weights if n in port.trace.cotangents or port.trace.values[n].role == "parameter"]
-        blocks = cover(port, learning, x, self.graph.precision)
+        if x.min() == x.max():
+            blocks = {WHOLE: self._beside(reader, learning, x)}
+        else:
+            blocks = cover(port, learning, x, self.graph.precision)
         if not all(blocks.values()):
             return []
         shape, axis = x.shape, next(iter(blocks)).axis
@@ -168,3 +172,20 @@ class Backward:
         count = max(map(len, blocks.values()))
         choices = [[[own[turn % len(own)]] for own in blocks.values()] for turn in range(count)]
         return [joined(choice) for choice in choices + [list(blocks.values())] * (count > 1)]
+
+    def _beside(self, reader: Node, numbers: list[int], x: Values) -> list[Piece]:
+        """A fresh norm's weight is known not by its values but by its place, if the port has as many like it there."""
+        graph = self.graph
+        end = next((key for key in reader.outputs if key in graph.anchors), None)
+        if end is None or x.squeeze().ndim > 1:
+            return []
+        port, anchor = self.port, graph.anchors[end]
+        # Such a weight may change nothing, and then the partner is a value just before it.
+        own, near = port.trace.values[anchor.number].read().reshape(-1), set[int]()
+        for number in [n for n in port.by_size[own.size] if n >= anchor.number][:4]:
+            if apart(own, port.trace.values[number].read()) <= graph.precision.eps:
+                near.update(port.sources(number, graph.paired()))
+        theirs = equals(port, [number for number in numbers if number in near], x, graph.precision)
+        theirs = [piece for piece in theirs if piece.block == WHOLE]
+        alike = sum(graph.is_weight(key) and np.array_equal(graph.real[key](), x) for key in reader.inputs)
+        return theirs if len(theirs) == alike else []

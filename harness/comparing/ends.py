@@ -40,7 +40,7 @@ def pair_outputs(trace: Trace, port: Port) -> dict[str, tuple[str, Match]]:
         for place, (other, theirs) in enumerate(port.trace.outputs.items()):
             if 0 < value.size == (got := port.trace.values[theirs]).size and value.is_float == got.is_float:
                 distance, match = port.nearest(Estimate.rough(wide(value.read()), 0), [theirs])[0]
-                named = path == other and (len(trace.outputs) == len(port.trace.outputs) or not path.isdigit())
+                named = path == other and _same_name(trace, port.trace, path)
                 alike = distance <= RELATED and value.size > 1
                 by_name = named and not path.rpartition(".")[2].isdigit()
                 rank = (0, 0.0) if by_name else (1, distance) if alike else (2, 0.0) if named else (3, 0.0)
@@ -51,6 +51,18 @@ def pair_outputs(trace: Trace, port: Port) -> dict[str, tuple[str, Match]]:
         if free and (rank < 3 or not found or len(trace.outputs) == len(port.trace.outputs)):
             found[path] = other, match
     return {path: found[path] for path in trace.outputs if path in found}
+
+
+def misshapen(trace: Trace, port: Trace, outputs: Mapping[str, tuple[str, Match]]) -> list[str]:
+    """The outputs that both models have by one name, and that could not be paired."""
+    left = port.outputs.keys() - {other for other, _ in outputs.values()} - outputs.keys()
+    paths = (path for path in trace.outputs if path in left and _same_name(trace, port, path))
+    return [path for path in paths if trace.values[trace.outputs[path]].size]
+
+
+def _same_name(trace: Trace, port: Trace, path: str) -> bool:
+    """A position is a name only among as many outputs."""
+    return len(trace.outputs) == len(port.outputs) or not path.rpartition(".")[2].isdigit()
 
 
 def require(partners: Partners, key: int, numbers: list[int]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 
 from layerdiff.reports.model.causes import Cause
@@ -11,9 +12,10 @@ from layerdiff.reports.model.measure import Measure, numeric_symptom, scaled_err
 from layerdiff.reports.model.run import TargetRecord
 
 from .graph import Node
+from .probes.modes import TRAINING
 from .probes.windows import cropped, is_window
 from .procedure import Compared
-from .result import Difference
+from .result import Difference, shown
 from .verdicts import Element, Verdict
 
 
@@ -27,10 +29,6 @@ class Found:
     worst: Element | None
     error: float | None = None
     major: bool = True
-
-
-def shown(name: str) -> str:
-    return name or "the model's own steps"
 
 
 def found_in(result: Compared) -> list[Found]:
@@ -50,8 +48,10 @@ def _of_verdict(result: Compared, verdict: Verdict) -> Found:
     reason, words = None, "no probe explains it"
     if verdict.explanation:
         reason, words = verdict.explanation.reason, verdict.explanation.words
+    elif verdict.draws:
+        reason, words = TRAINING, f"the {verdict.draws} draws random numbers here that the other model does not"
     elif verdict.minor:
-        words = "rounding can explain it, but it is far more than these steps usually lose"
+        words = "the port loses far more digits than is usual, though rounding can explain it"
     elif worst and math.isfinite(worst.got) != math.isfinite(worst.want):
         overflows = math.isfinite(worst.want) and abs(worst.want) > graph.precision.largest
         reason = "overflow" if overflows else "NaN or inf"
@@ -74,15 +74,15 @@ def _of_verdict(result: Compared, verdict: Verdict) -> Found:
 def as_difference(found: Found, target: TargetRecord, dtype: str, case: str) -> Difference:
     layer, worst = found.node.layer, found.worst
     got, want = (worst.got, worst.want) if worst else ("", "")
-    size = f"off by {found.error:.2g} of its norm" if found.error else "differs"
+    size = f"off by {found.error:.2g} of the norm" if found.error else "different"
     element = ""
     if worst:
-        at = f" at {list(worst.index)}" if worst.index else ""
-        element = f"{at}: got {worst.got:.8g}, want {worst.want:.8g}" + (f" ± {worst.bound:.2g}" if worst.bound else "")
-    message = f"{shown(layer.name)} {size}{element} ({f'{found.reason}; ' if found.reason else ''}{found.words})"
+        at = f"{', most' * bool(found.error)} at {list(worst.index)}" if worst.index else ""
+        element = f"{at}: got {worst.got:.7g}, want {worst.want:.7g}" + (f" ± {worst.bound:.2g}" if worst.bound else "")
+    message = f"{shown(layer.name)}: {size}{element} ({f'{found.reason}; ' if found.reason else ''}{found.words})"
     finite = worst is None or (math.isfinite(worst.got) and math.isfinite(worst.want))
     grade = {
-        "kind": "value" if finite and found.major else "stability",
+        "kind": "value" if finite and (found.major or found.reason) else "stability",
         "severity": "major" if found.major else "minor",
     }
     where = {"adapter": target.adapter, "device": target.device, "mode": target.mode, "op": layer.op, "dtype": dtype}
@@ -105,6 +105,5 @@ def as_difference(found: Found, target: TargetRecord, dtype: str, case: str) -> 
         **where,
         **grade,
     )
-    sentence = f"{found.words[0].upper()}{found.words[1:]}."
-    sentence = f"It {found.words}." if found.words.startswith("matches") else sentence
-    return Difference(layer.name, found.partner, found.stage, found.reason, sentence, finding)
+    words = re.sub("^matches", "the port matches the original", found.words)
+    return Difference(layer.name, found.partner, found.stage, found.reason, f"{words[0].upper()}{words[1:]}.", finding)

@@ -124,8 +124,9 @@ class _Typical:
             for index, y in enumerate(results):
                 if y.dtype.kind == "f" and y.size and not whole(y):
                     error = self._error(step, operands, index, y) * self.arithmetic.noise(y)
+                    error += y
                     own = y.copy() if any(np.may_share_memory(y, x) for x in operands) else y
-                    results[index] = self.formula._kept(own, y + error)
+                    results[index] = self.formula._kept(own, error)
         return results
 
     def _error(self, step: Step, operands: list[Values], index: int, y: Values) -> Values:
@@ -155,7 +156,9 @@ class Opaque(Formula):
     """It gives what it gave in the original's own run, and is taken to pass on the error of its input as it is."""
 
     def __init__(self, trace: Trace, layer: Layer, why: str) -> None:
-        super().__init__(RecordedProgram(), (), ())
+        program = RecordedProgram()
+        program.outputs = [program.value("float64", trace.values[number].shape) for number in layer.outputs]
+        super().__init__(program, (), ())
         self.trace, self.layer, self.why = trace, layer, why
         self.only_moves = False
 

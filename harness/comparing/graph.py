@@ -103,6 +103,10 @@ class Graph:
                     waiting.append(maker)
         return sorted(found, key=self.place.__getitem__)
 
+    def paired(self) -> set[int]:
+        """The port's values that are partners."""
+        return {match.number for key, match in self.anchors.items() if key >= 0}
+
     def anchors_of(self, nodes: Iterable[Node]) -> list[int]:
         return list(dict.fromkeys(key for node in nodes for key in node.inputs if key in self.anchors))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from layerdiff.cases.model.dtypes import Values
 
-from .closeness import ALIKE, RELATED, Estimate
+from .closeness import ALIKE, MASKED, RELATED, Estimate
 from .graph import Graph
 from .port import Match, Port
 
@@ -44,6 +44,8 @@ class Partners:
         """One that differs only where nothing depends on it, as at padded positions. Those keep the original's."""
         read = self.graph.trace.cotangents.get(key) if key >= 0 and key not in self.named else None
         if read is None or (used := read() != 0).all() or used.sum() < FEWEST:
+            return None
+        if (estimate.want <= MASKED).any():  # or the logits before a mask would pass for those after it
             return None
         part = replace(estimate, want=np.where(used, estimate.want, 0))
         for number in self._next(key)[0][:NEXT]:

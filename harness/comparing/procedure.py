@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,13 +17,14 @@ from layerdiff.models.opening import OpenModel
 
 from .backward import Backward
 from .closeness import RELATED
-from .ends import given_pairs, pair_inputs, pair_outputs, require
+from .ends import given_pairs, misshapen, pair_inputs, pair_outputs, require
 from .formulas import Opaque, coarsest
 from .forward import add_forward
 from .graph import Graph, Node
 from .partners import Partners
 from .port import Match, Port
 from .probes.windows import cropped
+from .result import shown
 from .verdicts import Element, Verdict
 from .walk import Walk
 
@@ -61,11 +63,14 @@ def compared(
     update: Update,
 ) -> Compared:
     trace, port = traces[0], Port(traces[1])
+    if not any(trace.values[number].size for number in trace.outputs.values()):
+        raise NothingChecked(f"{models[0].model.label} returns no elements, so there is nothing to compare")
     graph = Graph(trace, precision := _precision(traces))
     partners, layers = Partners(graph, port), layers_of(trace)
     named, outputs, absent = given_pairs(trace, port.trace, pairs), pair_outputs(trace, port), pair_inputs(graph, port)
     named |= {trace.outputs[path]: [match.number] for path, (_, match) in outputs.items()}
-    add_forward(graph, port, models[0], layers, {*named, *(() if outputs else trace.outputs.values())})
+    odd = misshapen(trace, port.trace, outputs) if outputs else list(trace.outputs)
+    add_forward(graph, port, models[0], layers, {*named, *(trace.outputs[path] for path in odd)})
     if not graph.nodes:
         raise NothingChecked(f"{models[0].model.label} computes none of the outputs that it shares with the port")
     for key, numbers in named.items():
@@ -83,8 +88,10 @@ def compared(
     result = Compared(walk, layers, outputs, list(graph.nodes))
     if absent:
         result.notes.append(f"The port did not get the same values as the original's input {', '.join(absent)}.")
+    if all(model.model.dtype != precision.name for model in models):
+        result.notes += _narrowing(traces, precision.name)
     _refuse_strangers(result, models)
-    result.mishaps = _unshared(result) + _lost_in_the_original(result)
+    result.mishaps = _unshared(result, odd) + _lost_in_the_original(result)
     if start:
         _walk_back(result, models[0], start)
     return result
@@ -94,6 +101,15 @@ def _precision(traces: tuple[Trace, Trace]) -> Precision:
     """The coarsest in which either model keeps a result."""
     dtypes = {v.dtype for trace in traces for v in trace.values if v.is_float and v.role in ("result", "parameter")}
     return coarsest([DOUBLE, *(PRECISIONS[dtype] for dtype in sorted(dtypes))])
+
+
+def _narrowing(traces: tuple[Trace, Trace], dtype: str) -> list[str]:
+    """Where mixed precision begins, since a cast that is there by mistake makes the whole comparison lenient."""
+    return [
+        f"The {role} computes in {dtype}, first in {shown(step.scope[-1].name if step.scope else '')}."
+        for role, trace in zip(("original", "port"), traces, strict=True)
+        if (step := next((s for s in trace.operations if any(trace.values[n].dtype == dtype for n in s.results)), None))
+    ]
 
 
 def _cotangents(trace: Trace, outputs: Mapping[str, object]) -> dict[int, Values]:
@@ -119,7 +135,8 @@ def _walk_back(result: Compared, original: OpenModel, start: dict[int, Values]) 
             result.notes.append(f"No gradient was compared, since none flows through the {what}.")
             return
     result.backward = Backward(walk.partners, original)
-    result.backward.build(start, walk.blamed)
+    misread = {number for verdict in walk.verdicts if verdict.differs for number in verdict.stretch.sources}
+    result.backward.build(start, walk.blamed, misread)
     walk.go(len(result.forward))
 
 
@@ -150,18 +167,19 @@ def _computed(graph: Graph, key: int) -> bool:
     return any(node.computes or any(map(graph.is_weight, node.inputs)) for node in graph.cone(key))
 
 
-def _unshared(result: Compared) -> list[Mishap]:
-    """With no output to compare, the two part where the matches end."""
+def _unshared(result: Compared, paths: list[str]) -> list[Mishap]:
+    """On the way to these outputs, which the port lacks, the two part where the matches end."""
     walk = result.walk
-    if result.outputs:
+    if not paths:
         return []
     graph, port = walk.graph, walk.partners.port
-    open_keys = (key for end in graph.trace.outputs.values() if end in graph.maker for key in walk.unexplained(end))
+    ends = [end for path in paths if (end := graph.trace.outputs[path]) in graph.maker]
+    open_keys = (key for end in ends for key in walk.unexplained(end))
     nodes = sorted({graph.maker[key] for key in open_keys if key not in graph.anchors}, key=graph.place.__getitem__)
     node = next((node for node in nodes if node.computes), nodes[0] if nodes else graph.nodes[-1])
     if nodes and not isinstance(node.formula, Opaque) and (words := cropped(graph, port, node)):
         return [Mishap(node, "padding", words)]
-    ours, theirs = _returned(graph.trace), _returned(port.trace)
+    ours, theirs = (_returned(trace, paths if result.outputs else ()) for trace in (graph.trace, port.trace))
     where = "the port has no such value, nor any later one, and" if nodes else "every layer matches, but the port"
     return [Mishap(node, None, f"{where} returns {theirs} where the original returns {ours}")]
 
@@ -186,5 +204,8 @@ def _lost_in_the_original(result: Compared) -> list[Mishap]:
     return [Mishap(node, "overflow", words, worst)]
 
 
-def _returned(trace: Trace) -> str:
-    return ", ".join(str(trace.values[number].shape) for number in list(trace.outputs.values())[:3]) or "no tensor"
+def _returned(trace: Trace, paths: Sequence[str] = ()) -> str:
+    shapes = (
+        f"{trace.values[trace.outputs[path]].shape}{f' as {path}' * bool(paths)}" for path in paths or trace.outputs
+    )
+    return ", ".join(itertools.islice(shapes, 3)) or "no tensor"

@@ -8,6 +8,10 @@ from layerdiff.models.result import ModelResult
 from layerdiff.reports.model.finding import Finding
 
 
+def shown(name: str) -> str:
+    return name or "the model's own steps"
+
+
 @dataclass(frozen=True)
 class Difference:
     layer: str  # the original's module. It is empty for the model's own steps.

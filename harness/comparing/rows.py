@@ -16,6 +16,8 @@ from .formulas import Opaque, wide
 from .graph import Node
 from .procedure import Compared
 
+UNUSED = "no shared output depends on it"
+
 
 @np.errstate(all="ignore")
 def rows_of(result: Compared, dtype: str, findings: Mapping[tuple[range, str], Finding]) -> list[LayerRow]:
@@ -32,7 +34,7 @@ def rows_of(result: Compared, dtype: str, findings: Mapping[tuple[range, str], F
             layer.name, layer.op, dtype, "forward", None, None, None, NOT_JUDGED, depth, layer.kind, shapes
         )
         node, own = forward.get(layer.operations), {}
-        own["forward"] = _row(result, blank, [node]) if node else replace(blank, note="no shared output depends on it")
+        own["forward"] = _row(result, blank, [node]) if node else replace(blank, note=UNUSED)
         if nodes := backward.get(layer.operations):
             partner = own["forward"].partner
             own["gradient"] = replace(_row(result, blank, nodes), stage="gradient", partner=partner)

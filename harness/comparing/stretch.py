@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from layerdiff.adapters.models.trace import Operation
 from layerdiff.cases.model.dtypes import Precision, Values
 from layerdiff.judge.bounds import NARROW_MULTIPLE, WIDE_MULTIPLE
 from layerdiff.judge.traced import MISFITS
@@ -24,6 +25,7 @@ from .partners import FEWEST, Partners
 from .port import Match
 
 FIT_STEPS = 8
+CONVINCING = 100  # the factor by which a probe must shrink a difference that it does not remove
 COSTLY = 2 * 10**7  # of a run. A costlier stretch gets fewer trials of its bound.
 
 
@@ -37,6 +39,7 @@ class Explanation:
     change: Change = NO_CHANGE
     excused: Values | None = None  # the elements that the words are about, if the claim is that only those differ
     weights: tuple[int, ...] = ()  # that it blames
+    harmless: bool = False  # whether the excused elements have no right value
 
 
 class Stretch:
@@ -66,8 +69,13 @@ class Stretch:
     @cached_property
     def sources(self) -> list[int]:
         """The port's values and weights on its own way from the paired values to this one."""
-        paired = {match.number for key, match in self.graph.anchors.items() if key >= 0}
-        return self.port.sources(self.match.number, paired)
+        return self.port.sources(self.match.number, self.graph.paired())
+
+    @cached_property
+    def port_steps(self) -> list[Operation]:
+        """Those on that way."""
+        made = {self.match.number, *self.sources} - self.graph.paired()
+        return [self.port.makers[number] for number in sorted(made) if number in self.port.makers]
 
     def reader(self, key: int) -> Node:
         return next(node for node in self.nodes if key in node.inputs)
@@ -101,7 +109,10 @@ class Stretch:
             return None
         copies = self.graph.result(self.key, self.nodes, self.graph.typical(self.nodes[-1]), change)
         estimate = Estimate.of(copies, self.graph.precision)
-        return next((got for got in self.views if estimate.excess(got) <= 1 and estimate.apart(got) <= ALIKE), None)
+        # The rounding of what a probe puts in is not modelled, so it is enough to come near.
+        near = min(OUTLIER * estimate.noise, self.apart / CONVINCING)
+        fits = (got for got in self.views if estimate.apart(got) <= (ALIKE if estimate.excess(got) <= 1 else near))
+        return next(fits, None)
 
     def fit(self, change: Callable[[float], Change], start: float, step: float, least: float) -> float | None:
         """The number that brings it nearest, by Gauss and Newton's method, in as few digits as do as well."""

@@ -5,24 +5,28 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.text import counted, one_line
 from layerdiff.reports.model.whole_model import AGREED, FUSED, MAJOR, MINOR, NOT_JUDGED, LayerRow
 
 from .closeness import relative_error
-from .findings import shown
 from .formulas import wide
 from .procedure import Compared
-from .result import Difference
+from .result import Difference, shown
+from .rows import UNUSED
 
 SHOWN = 5  # kinds of difference
 NAMED = 3  # layers or outputs in a list
 
 
-def verdict(names: tuple[str, str], differences: Sequence[Difference], dtype: str, backward: bool) -> str:
+def verdict(names: tuple[str, str], differences: Sequence[Difference], dtype: str, rows: Sequence[LayerRow]) -> str:
     subject = f"{names[0]} and its port" if names[0] == names[1] else f"{names[0]} and {names[1]}"
     if not differences:
-        return f"{subject} agree within {dtype} rounding, {'forward and backward' if backward else 'forward'}."
+        passes = "forward and backward" if any(row.stage == "gradient" for row in rows) else "in the forward pass"
+        counts = Counter(row.status for row in rows if row.note != UNUSED)
+        rest = [counted(counts[MINOR], "minor difference")] * bool(counts[MINOR])
+        rest += [counted(counts[NOT_JUDGED], "layer call") + " that could not be judged"] * bool(counts[NOT_JUDGED])
+        but = f", apart from {' and '.join(rest)}" if rest else ""
+        return one_line(f"{subject} agree within {dtype} rounding, {passes}{but}.")
     first = differences[0]
     where = f"{'the gradient of ' if first.stage == 'gradient' else ''}{shown(first.layer)}"
     more = f", with {counted(len(differences) - 1, 'further difference')}" if len(differences) > 1 else ""
@@ -41,11 +45,9 @@ def of_differences(differences: Sequence[Difference]) -> Iterator[str]:
         partner = f", in the port {first.partner}" if first.partner else ""
         lines = [f"{shown(first.layer)} ({finding.op}, {first.stage}){partner}", f"  {first.sentence}"]
         if finding.got != "":
-            lines.append("  " + finding.message.removeprefix(f"{shown(first.layer)} ").partition(" (")[0])
+            lines.append(f"  It is {finding.message.removeprefix(f'{shown(first.layer)}: ').partition(' (')[0]}.")
         if rest:
-            lines.append(
-                f"  The same in {counted(len(rest), 'more layer')}: {_listed([shown(one.layer) for one in rest])}"
-            )
+            lines.append(f"  Likewise {_listed([shown(one.layer) for one in rest])}.")
         yield "\n".join(map(_kept_indent, lines))
     if others := [one for group in list(groups.values())[SHOWN:] for one in group]:
         yield one_line(
@@ -53,16 +55,17 @@ def of_differences(differences: Sequence[Difference]) -> Iterator[str]:
         )
 
 
-def of_minors(findings: Sequence[Finding]) -> Iterator[str]:
-    if names := [shown(finding.layer) for finding in findings if finding.severity == MINOR]:
-        yield one_line(f"Minor: the port loses far more digits than is usual in {_listed(names)}.")
+def of_minors(minors: Sequence[Difference]) -> Iterator[str]:
+    for sentence in dict.fromkeys(one.sentence for one in minors):
+        names = _listed([shown(one.layer) for one in minors if one.sentence == sentence])
+        yield f"{one_line(f'Minor, in {names}')}\n  {one_line(sentence)}"
 
 
 def of_coverage(result: Compared, rows: Sequence[LayerRow]) -> str:
     graph, lines = result.walk.graph, []
     for stage, title in (("forward", "Forward"), ("gradient", "Backward")):
         counts = Counter(row.status for row in rows if row.stage == stage)
-        words = {AGREED: "agree", FUSED: "agree as part of a later one", MAJOR: "differ", MINOR: "lose digits"}
+        words = {AGREED: "agree", FUSED: "agree as part of a later one", MAJOR: "differ", MINOR: "differ a little"}
         parts = [
             f"{counts[status]:,} {text}"
             for status, text in (words | {NOT_JUDGED: "not judged"}).items()
@@ -82,9 +85,7 @@ def of_coverage(result: Compared, rows: Sequence[LayerRow]) -> str:
         lines.append(f"End to end, the outputs differ by {max(filter(None, errors), default=0):.2g} of their norm.")
     if result.backward and (unpaired := result.backward.unpaired):
         names = _listed([graph.trace.values[number].name for number in reversed(unpaired)])
-        lines.append(
-            f"The gradients of {counted(len(unpaired), 'weight')} had no one partner to be compared with: {names}."
-        )
+        lines.append(f"These weights' gradients were not compared, since the port holds them otherwise: {names}.")
     return "\n".join(map(one_line, [*lines, *_of_outputs(result), *result.notes]))
 
 

@@ -37,8 +37,9 @@ class Verdict:
     explanation: Explanation | None = None
     worst: Element | None = None
     others: tuple[Node, ...] = ()  # in which it may lie as well, if no probe has located it
+    draws: str = ""  # "original" or "port", if it draws random numbers here that no probe could take over
     unjudged: str = ""  # why
-    minor: bool = False  # whether the port loses far more digits than is typical, though rounding can explain it
+    minor: bool = False  # it does no harm, or rounding can explain it though that is far from typical
 
     @property
     def got(self) -> Values:
@@ -51,8 +52,11 @@ def judged(stretch: Stretch, suspects: Sequence[Node], earlier: Sequence[Verdict
     rounding = Verdict(stretch, stretch.nodes[-1], stretch.match)
     if first := next((one for one in earlier if one.differs and one.node in stretch.nodes), None):
         return replace(rounding, unjudged=f"it follows from the difference in {first.node.layer.name or 'the model'}")
-    if any(node.layer.random and isinstance(node.formula, Opaque) for node in stretch.nodes):
-        return replace(rounding, unjudged="it depends on random numbers")
+    if drawing := next((one for one in stretch.nodes if one.layer.random and isinstance(one.formula, Opaque)), None):
+        if stretch.key < 0 or any(step.random or step.opaque for step in stretch.port_steps):
+            return replace(rounding, unjudged="it depends on random numbers")
+        element = _worst(stretch, got, OUTLIER * estimate.spread)
+        return Verdict(stretch, drawing, stretch.match, differs=True, worst=element, draws="original")
     spreads = rms(np.nan_to_num(estimate.errors(got) / estimate.spread, nan=np.inf, posinf=np.inf))
     # With so small an error on the whole, no probe could be told from rounding.
     bound = stretch.bound(worst) if spreads <= 2 else None
@@ -70,13 +74,15 @@ def judged(stretch: Stretch, suspects: Sequence[Node], earlier: Sequence[Verdict
         bound = np.minimum(bound, OUTLIER * estimate.spread)
     working = [node for node in suspects if node.computes or any(map(stretch.graph.is_weight, node.inputs))]
     node = _likeliest(stretch, working or list(suspects))
+    draws = stretch.key >= 0 and any(step.random for step in stretch.port_steps)
     others = tuple(other for other in working if other.layer.name != node.layer.name)
-    return Verdict(stretch, node, stretch.match, differs=True, worst=_worst(stretch, got, bound), others=others)
+    element = _worst(stretch, got, bound)
+    return Verdict(stretch, node, stretch.match, differs=True, worst=element, others=others, draws="port" * draws)
 
 
 def probed(stretch: Stretch, earlier: Sequence[Verdict], *, sure: bool = False) -> Verdict | None:
     """`sure` says that the stretch's match is its partner, and no guess."""
-    if stretch.estimate.excess(stretch.got) <= 1:
+    if stretch.estimate.excess(stretch.got) <= 1 and (stretch.apart <= ALIKE or stretch.key < 0):
         return None
     reasons = [one.explanation.reason for one in earlier if one.explanation]
     if not (found := explain(stretch, reasons, sure=sure)):
@@ -90,18 +96,20 @@ def probed(stretch: Stretch, earlier: Sequence[Verdict], *, sure: bool = False) 
         if one.explanation and explanation.weights and set(explanation.weights) <= set(one.explanation.weights):
             return Verdict(stretch, explanation.node, match, unjudged=f"it shares a weight with {one.node.layer.name}")
     worst = _worst(stretch, got, OUTLIER * stretch.estimate.spread)
-    return Verdict(stretch, explanation.node, match, differs=True, explanation=explanation, worst=worst)
+    minor = explanation.harmless and bool(np.isfinite(got).all())  # a NaN would spread
+    return Verdict(stretch, explanation.node, match, not minor, explanation, worst, minor=minor)
 
 
 def _likeliest(stretch: Stretch, nodes: list[Node]) -> Node:
-    """The first whose result the port has nearly, or whose weights it lacks. Else the last that computes."""
+    """The first whose result the port has nearly, or whose weights it lacks. Else the first of many, or the last."""
     graph, partners = stretch.graph, stretch.partners
     absent = set(missing(stretch)) if stretch.key >= 0 else set()
     for node in nodes:
         keys = (key for key in node.outputs if key not in graph.anchors and partners.wanted(key) and graph.has(key))
-        if any(partners.related(key, graph.stored(key)) for key in keys) or not absent.isdisjoint(node.inputs):
+        near = any(key != stretch.key and partners.related(key, graph.stored(key)) for key in keys)
+        if near or not absent.isdisjoint(node.inputs):
             return node
-    return nodes[0] if len(nodes) > 4 else nodes[-1]
+    return nodes[0] if len(nodes) > 3 else nodes[-1]
 
 
 def _worst(stretch: Stretch, got: Values, bound: Values) -> Element:

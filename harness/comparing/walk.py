@@ -161,8 +161,13 @@ class Walk:
     def _resuming(self, keys: list[int], end: int) -> Iterator[Stretch]:
         for key in keys:
             if key not in self.partners.required and (nodes := self._after(key, end)):
-                for match in self.partners.guesses(key, self.graph.stored(key)):
+                guesses = self.partners.guesses(key, self.graph.stored(key))
+                for index, match in enumerate(guesses):
                     if self._resumes(key, match, nodes):
+                        # A relu gives the same from its own result, so the partner is the earliest that will do.
+                        way = set(self.partners.port.sources(match.number, paired := self.graph.paired())) - paired
+                        earlier = (one for one in guesses[index:] if one.number in way)
+                        match = next((one for one in earlier if self._resumes(key, one, nodes)), match)
                         yield Stretch(self.partners, key, match)
 
     def _after(self, key: int, end: int) -> list[Node]:
@@ -194,7 +199,7 @@ class Walk:
         """Go on from the port's value. Returns the place of the next node to visit."""
         graph, stretch = self.graph, verdict.stretch
         self.verdicts.append(verdict)
-        if verdict.differs or verdict.unjudged:
+        if verdict.differs or verdict.unjudged or verdict.explanation:
             self.blamed.update({verdict.node, *(graph.maker[key] for key in self.unexplained(stretch.key))})
         if verdict.differs:
             self._horizon = HORIZON
@@ -213,6 +218,10 @@ class Walk:
                 for key in made.keys() - graph.anchors.keys() - self.partners.required:
                     graph.store(key, made[key])
                     graph.settled.add(key)
-        for key in change.values.keys() & set(explanation.node.outputs) & graph.anchors.keys():
-            self.errors[key] = relative_error(graph.anchors[key].read(), change.values[key])
-            graph.anchors[key] = replace(graph.anchors[key], read=graph.trace.shelf.keep(wide(change.values[key])))
+        remade = not change.values.keys().isdisjoint(explanation.node.outputs)
+        for key in change.values.keys() & graph.anchors.keys() if remade else ():
+            if key in explanation.node.outputs:
+                self.errors[key] = relative_error(graph.anchors[key].read(), change.values[key])
+            x = wide(change.values[key])
+            later = self.partners.port.find(Estimate.rough(x, OUTLIER * graph.precision.eps), graph.anchors[key].number)
+            graph.anchors[key] = later or replace(graph.anchors[key], read=graph.trace.shelf.keep(x))

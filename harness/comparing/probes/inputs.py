@@ -7,9 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from layerdiff.adapters.program import Kind
+from layerdiff.cases.model.dtypes import Values
 
 from ..closeness import OUTLIER, RELATED, Estimate, apart, rms
-from ..graph import Change
+from ..graph import Change, Graph
+from ..result import shown
 from ..stretch import Explanation, Stretch
 
 MOST = 12  # of the port's values that are tried as an input
@@ -37,30 +39,55 @@ def in_the_ports_order(stretch: Stretch) -> Iterator[Explanation]:
                 yield Explanation("layout", words, node, Change({key: x}))
 
 
+def goes_on(stretch: Stretch) -> Iterator[Explanation]:
+    """The port has an output of the original's, but returns something that it makes from that, such as a softmax."""
+    port, node = stretch.port, stretch.nodes[-1]
+    if stretch.key in stretch.partners.required and (own := port.find(stretch.estimate)):
+        steps = [step for step in stretch.port_steps if step.results[0] > own.number and not step.moves]
+        if steps and own.number in stretch.sources:
+            names = ", ".join(list(dict.fromkeys(step.name for step in steps))[:3])
+            words = f"the port has this value too, and then takes further steps: {names}"
+
+            def as_the_port(_: list[Values], results: list[Values]) -> list[Values]:
+                return [stretch.got if key == stretch.key else y for key, y in zip(node.outputs, results, strict=True)]
+
+            yield Explanation("extra step", words, node, Change(results={node: as_the_port}))
+
+
+def _copies(graph: Graph, key: int) -> list[int]:
+    """It, and the values before it that layers such as a resting dropout only hand on."""
+    node, own = graph.maker.get(key), graph.anchors[key]
+    for earlier in node.inputs if node and not node.computes else ():
+        other = graph.anchors.get(earlier)
+        if other and earlier in graph.maker and (other.number, other.layout) == (own.number, own.layout):
+            return [key, *_copies(graph, earlier)]
+    return [key]
+
+
 def replaced(stretch: Stretch) -> Iterator[Explanation]:
     graph, port = stretch.graph, stretch.port
-    paired = {match.number for key, match in graph.anchors.items() if key >= 0}
+    paired = graph.paired()
     for key in reversed(stretch.anchors):
         own, partner, reader = graph.exact(key), graph.anchors[key], stretch.reader(key)
-        numbers = [
-            n for n in stretch.sources if port.trace.values[n].size == own.size and port.trace.values[n].is_float
-        ]
-        numbers = list({port.twins(n): n for n in numbers if port.twins(n) != port.twins(partner.number)}.values())
+        every = [n for n in stretch.sources if port.trace.values[n].size == own.size and port.trace.values[n].is_float]
+        numbers = list({port.twins(n): n for n in every if port.twins(n) != port.twins(partner.number)}.values())
         for distance, match in port.nearest(Estimate.rough(own, 0), numbers[:MOST]):
             x = (match if distance <= RELATED else port.match(match.number, partner.layout)).read()
-            name = port.name(match.number) or "the model's own steps"
+            name = shown(port.name(min(n for n in every if port.twins(n) == port.twins(match.number))))
             before = port.sources(match.number, paired)
-            if match.number in paired or set(before) & paired != {partner.number}:
+            if match.number in paired or partner.number not in before:
                 yield Explanation(
                     "other input", f"matches if it reads what the port has from {name}", reader, Change({key: x})
                 )
                 continue
-            node, ratio = graph.maker.get(key, reader), rms(x) / (rms(own) or 1)
+            copies = _copies(graph, key)
+            node, ratio = graph.maker.get(copies[-1], reader), rms(x) / (rms(own) or 1)
+            change = Change(dict.fromkeys(copies, x))
             if apart(own * ratio, x) <= OUTLIER * graph.precision.eps:
-                yield Explanation("scale", f"matches with its result times {ratio:.4g}", node, Change({key: x}))
+                yield Explanation("scale", f"matches with its result times {ratio:.4g}", node, change)
             else:
                 words = f"matches with a further step after it, which the port makes in {name}"
-                yield Explanation("extra step", words, node, Change({key: x}))
+                yield Explanation("extra step", words, node, change)
         if len(reader.inputs) > 1 and reader.formula.has(Kind.ADD) and own.shape == stretch.got.shape:
             source = graph.maker[key].layer.name if key in graph.maker else ""
             words = f"matches without the term from {source or 'the input'}"

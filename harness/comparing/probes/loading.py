@@ -154,7 +154,7 @@ def _named(stretch: Stretch, values: dict[int, Values]) -> Explanation:
     other = [key for key, x in values.items() if not same_weights(np.sort(own[key], None), np.sort(x, None), precision)]
     if other:
         fills = {"zeros" if not values[key].any() else "ones" if (values[key] == 1).all() else "" for key in other}
-        words = " and ".join(sorted(fills)) if all(fills) else "the port's own values, which are not the original's,"
+        words = " and ".join(sorted(fills)) if all(fills) else "the port's own, different values"
         named = with_weights(stretch, NOT_LOADED, f"matches with {words} for {{}}", {key: values[key] for key in other})
         return Explanation(named.reason, named.words, named.node, Change(values), weights=tuple(values))
     key, x = next(iter(values.items()))

@@ -10,7 +10,7 @@ import numpy as np
 from layerdiff.adapters.program import Kind, Step
 from layerdiff.cases.model.dtypes import Values
 
-from ..closeness import MASKED
+from ..closeness import MASKED, gaps
 from ..formulas import called
 from ..graph import Change, Node
 from ..stretch import Explanation, Stretch
@@ -49,6 +49,9 @@ def attention(stretch: Stretch) -> Iterator[Explanation]:
     bare = dict.fromkeys(stretch.nodes, _unmasked)
     for node, value, own in logits[:2]:
         named = next((one for one in reversed(masking) if stretch.graph.place[one] <= stretch.graph.place[node]), node)
+        if (blind := _with_no_key(stretch, node, value, own)) is not None:
+            words = "matches except at queries whose keys are all masked, such as padding, which have no right value"
+            yield Explanation("mask", words, named, excused=blind, harmless=True)
         for words, mask in _masks(stretch, own):
             for fill in (-np.inf,) if mask.any(-1).all() else (-np.inf, LOWEST):
                 edit = partial(_masked, value, np.where(mask, 0, fill))
@@ -65,6 +68,20 @@ def attention(stretch: Stretch) -> Iterator[Explanation]:
         if not np.array_equal(got <= MASKED, own := stretch.estimate.want <= MASKED):
             words = f"matches with a mask that hides {_share(got <= MASKED)}, where the original's hides {_share(own)}"
             yield Explanation("mask", words, (masking or [last])[-1], Change(steps=bare, results={last: as_the_port}))
+
+
+def _with_no_key(stretch: Stretch, node: Node, logits: int, seen: Values) -> Values | None:
+    """The elements that depend on a softmax over nothing. Kernels give it zeros, equal weights or NaN."""
+    if not (empty := ~seen.any(-1, keepdims=True)).any():
+        return None
+    others = np.random.default_rng(0).standard_normal(seen.shape)
+
+    def edit(step: Step, operands: list[Values]) -> list[Values] | None:
+        pairs = zip(step.operands, operands, strict=True)
+        return list(step.run(*(np.where(empty, others, x) if value == logits else x for value, x in pairs)))
+
+    changed = stretch.exact(Change(steps={node: edit}))
+    return None if changed is None else np.asarray(gaps(stretch.estimate.want, changed) > 0)
 
 
 def _masked(logits: int, mask: Values, step: Step, operands: list[Values]) -> list[Values] | None:

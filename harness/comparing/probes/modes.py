@@ -19,7 +19,7 @@ from ..port import Port
 from ..stretch import Explanation, Stretch
 from .functions import ROOTS, added_before_root
 
-REASON = "training mode"
+TRAINING = "training mode"
 INNER = 64  # values inside a layer that are looked at
 
 
@@ -59,23 +59,23 @@ def dropout(stretch: Stretch) -> Iterator[Explanation]:
     for node in stretch.nodes:
         if node.layer.random:
             change = Change(results={node: lambda operands, _: [max(operands, key=np.size)]})
-            yield Explanation(REASON, "matches without dropout, which the original applies", node, change)
+            yield Explanation(TRAINING, "matches without dropout, which the original applies", node, change)
     if not numbers:
         return
     for key in stretch.anchors:
         if (factors := draw_in(port, x := graph.exact(key), numbers)) is not None:
             node = _dropout_before(graph, graph.maker.get(key) or stretch.reader(key))
-            yield Explanation(REASON, _words(factors), node, Change({key: x * factors}))
+            yield Explanation(TRAINING, _words(factors), node, Change({key: x * factors}))
     for node in sorted(stretch.nodes, key=lambda node: not _is_dropout(node)):
         for index, key in enumerate(node.outputs):
             if graph.is_float(key) and (factors := draw_in(port, graph.exact(key), numbers)) is not None:
                 change = Change(results={node: partial(_dropped, index, factors)})
-                yield Explanation(REASON, _words(factors), node, change)
+                yield Explanation(TRAINING, _words(factors), node, change)
     sizes = {port.trace.values[number].size for number in numbers}
     for node in stretch.nodes:
         for step, y in _inner(stretch, node, sizes):
             if (factors := draw_in(port, y, numbers)) is not None:
-                yield Explanation(REASON, _words(factors), node, Change(steps={node: partial(_after, step, factors)}))
+                yield Explanation(TRAINING, _words(factors), node, Change(steps={node: partial(_after, step, factors)}))
 
 
 def _inner(stretch: Stretch, node: Node, sizes: set[int]) -> list[tuple[Step, Values]]:
@@ -132,11 +132,11 @@ def statistics(stretch: Stretch) -> Iterator[Explanation]:
                 rows = np.moveaxis(x, axis, 0).reshape(stored.size, -1)
                 values = {mean: rows.mean(1).reshape(stored.shape), variance: rows.var(1).reshape(stored.shape)}
                 words = "matches with the statistics of the batch, where the original uses its stored ones"
-                yield Explanation(REASON, words, node, Change(values))
+                yield Explanation(TRAINING, words, node, Change(values))
             if node.formula.has(Kind.REDUCE):
                 edit = partial(_with_stored, stored, spread + added_before_root(stretch, node))
                 words = "matches with the stored statistics, where the original uses those of the batch"
-                yield Explanation(REASON, words, node, Change(steps={node: edit}))
+                yield Explanation(TRAINING, words, node, Change(steps={node: edit}))
 
 
 def _with_stored(mean: Values, variance: Values, step: Step, operands: list[Values]) -> list[Values] | None:

@@ -37,6 +37,7 @@ FORWARD = (
     Probe(functions.activation, ("activation",)),
     Probe(functions.factor, needs_partner=True),
     Probe(weights.left_as_made, needs_partner=True),
+    Probe(inputs.goes_on, needs_partner=True),
     Probe(inputs.replaced, needs_partner=True),
     Probe(windows.border, needs_partner=True),
     Probe(masks.padded_positions),
