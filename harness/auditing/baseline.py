@@ -56,6 +56,12 @@ class Baseline:
         pairs = ((number, self.cotangent(number)) for number in numbers if number in self.trace.cotangents)
         return worst([relative_error(self.trace.cotangents[n](), want) for n, want in pairs if want is not None])
 
+    def error_of_outputs(self) -> float | None:
+        """A single number, such as a loss, is near or far by chance, and so counts only if there is nothing else."""
+        outputs = self.trace.outputs.values()
+        error = self.error(number for number in outputs if self.trace.values[number].size > 1)
+        return self.error(outputs) if error is None else error
+
     def error_of_all_gradients(self) -> float | None:
         """Those of the weights and the inputs, as one vector."""
         errors, sizes = [], []

@@ -105,7 +105,7 @@ def _kind(condition: Condition) -> str:
 
 def _outline(op: str, posed: Posed) -> Case:
     tensors = {name: TensorSpec(x.values.shape, x.dtype, _NO_VALUES, x.layout) for name, x in posed.tensors.items()}
-    cotangents = tuple(dy and TensorSpec(dy.values.shape, dy.dtype, _NO_VALUES) for dy in posed.cotangents)
+    cotangents = tuple(TensorSpec(dy.values.shape, dy.dtype, _NO_VALUES) if dy else None for dy in posed.cotangents)
     defaults = OPS[op].definition.options
     options = {name: value for name, value in posed.options.items() if value != defaults.get(name)}
     return Case(op, tensors, options, posed.differentiate, cotangents)

@@ -64,7 +64,7 @@ class Audits:
                         results += own.results(depth)
                         depth, in_dtype = depth + 1, in_dtype + (own.precision.name == dtype)
                         del own  # or two layers' tensors would be held at once
-            errors = baseline.error(trace.outputs.values()), baseline.error_of_all_gradients() if only is None else None
+            errors = baseline.error_of_outputs(), baseline.error_of_all_gradients() if only is None else None
             rows, findings = tuple(row for row, _ in results), tuple(finding for _, finding in results if finding)
             return DtypeAudit(dtype, *errors, nan, rows, findings, loss_of(trace) is not None, in_dtype)
 

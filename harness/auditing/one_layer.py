@@ -21,7 +21,7 @@ from layerdiff.reports.model.whole_model import LayerRow
 
 from . import known_defects
 from .baseline import Baseline, wider
-from .findings import Flaw, finding_of, flaw_of, flaw_of_nan
+from .findings import finding_of, flaw_of, flaw_of_nan
 from .first_nan import FirstNan
 from .inner_overflow import InnerOverflow
 from .known_defects import Nearness
@@ -85,7 +85,7 @@ class LayerAudit:
         limits = [
             self._overflow(stage, masked),
             None if forward else self._underflow(),
-            near and (near.factor, near.words),
+            (near.factor, near.words) if near else None,
         ]
         headroom, limit = min(filter(None, limits), default=(None, ""))
         finding = self._finding(stage, graded, near)
@@ -106,9 +106,9 @@ class LayerAudit:
             sampled=min((one.posed.share for one in graded), default=0.0),
             largest=reached,
             limit=limit,
-            overflow_headroom=limits[0] and limits[0][0],
-            underflow_headroom=limits[1] and limits[1][0],
-            defect_headroom=near and near.factor,
+            overflow_headroom=limits[0][0] if limits[0] else None,
+            underflow_headroom=limits[1][0] if limits[1] else None,
+            defect_headroom=near.factor if near else None,
             note=note or ("" if graded else "no result of it has an answer"),
             finding=finding.id if finding else "",
         )
@@ -117,10 +117,10 @@ class LayerAudit:
     def _finding(self, stage: str, graded: Sequence[Graded], near: Nearness | None) -> Finding | None:
         auditor, nan = self.auditor, self.auditor.nan
         overflows = bool(self.inner and self.inner.spoils(1.0, stage))
-        flaws = [flaw for one in graded if (flaw := flaw_of(one, self.layer, auditor.dtype, overflows=overflows))]
+        flaws = [own for one in graded if (own := flaw_of(one, self.layer, auditor.dtype, overflows=overflows))]
         if nan and (nan.layer, nan.stage) == (self.layer, stage):
             flaws.insert(0, flaw_of_nan(nan, auditor.dtype, wider(auditor.dtype)))
-        flaw: Flaw | None = max(flaws, key=lambda one: one.major, default=None)
+        flaw = max(flaws, key=lambda one: one.major, default=None)
         if flaw is None:
             return None
         finding = finding_of(flaw, self.layer, auditor.dtype, stage, auditor.poser.opened.target, self._shapes())

@@ -49,10 +49,8 @@ def labels_of(op: Op, shapes: Shapes, options: Options) -> Labels:
     if op.name == "embedding" and options["max_norm"] is None:
         return {"x": each, "weight": ("", "d"), 0: (*each, "d")}
     if op.name == ATTENTION:
-        batch, rows = _batch(shapes), "" if options["is_causal"] else "rows"
-        return dict.fromkeys(("query", "attn_mask", 0), (*batch, rows, "")) | dict.fromkeys(
-            ("key", "value"), (*batch, "", "")
-        )
+        queries, keys = (*_batch(shapes), "" if options["is_causal"] else "rows", ""), (*_batch(shapes), "", "")
+        return {"query": queries, "key": keys, "value": keys, "attn_mask": queries, 0: queries}
     return {}
 
 

@@ -49,7 +49,7 @@ class Posed:
 
     def case(self, op: str) -> Case:
         tensors = {name: _spec(x) for name, x in self.tensors.items()}
-        cotangents = tuple(dy and _spec(dy) for dy in self.cotangents) if self.differentiate else ()
+        cotangents = tuple(_spec(dy) if dy else None for dy in self.cotangents) if self.differentiate else ()
         return Case(op, tensors, self.options, self.differentiate, cotangents, compute=self.compute)
 
 

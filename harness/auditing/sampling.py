@@ -86,7 +86,7 @@ def cost_of(op: Op, posed: Posed) -> int:
 
 def _shapes(posed: Posed) -> dict[Item, tuple[int, ...]]:
     outputs = {item: y for item, y in (*posed.results.items(), *enumerate(posed.cotangents)) if y}
-    return {key: x.values.shape for key, x in {**outputs, **posed.tensors}.items()}
+    return {key: x.values.shape for key, x in (*outputs.items(), *posed.tensors.items())}
 
 
 def _cuttable(
@@ -155,6 +155,7 @@ def _with_mask_spelt_out(posed: Posed) -> Posed:
     """Which keys a query may see then no longer follows from its place."""
     if not posed.options.get("is_causal") or "attn_mask" in posed.tensors:
         return posed
-    mask = np.tri(*(posed.tensors[name].values.shape[-2] for name in ("query", "key")), dtype=bool)
+    queries, keys = (posed.tensors[name].values.shape[-2] for name in ("query", "key"))
+    mask = np.tri(queries, keys, dtype=np.bool_)
     options = {name: value for name, value in posed.options.items() if name != "is_causal"}
     return replace(posed, tensors={**posed.tensors, "attn_mask": Tensor(mask, "bool")}, options=options)

@@ -40,6 +40,7 @@ def _heard(kind: Any, listener: Listener) -> Callable[..., Any]:
 
 
 def _subclasses(kind: type) -> Iterator[type]:
+    one: type
     for one in kind.__subclasses__():
         yield one
         yield from _subclasses(one)

@@ -34,7 +34,7 @@ class TorchModel(Model):
 
     def __init__(self, model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         self._model, self.label, self._roots = model, label(model), _roots(model)
-        self._given = {**dict(enumerate(arguments)), **keywords}
+        self._given: dict[Any, Any] = dict(enumerate(arguments)) | dict(keywords)
         parameters = [x for root in self._roots.values() for x in root.parameters()]
         if any(map(torch.nn.parameter.is_lazy, parameters)) or any(x.is_meta for x in parameters):
             raise ValueError(f"{self.label} has parameters with no values yet. Load them, or call it once.")

@@ -184,7 +184,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             opaque = "it has a sparse, quantised or wrapped tensor"
             trace.operations.append(Operation(name, ledger.scope, tuple(operands), tuple(results), None, opaque))
             return result
-        again: Any = Repeatable(function, *(without_dropout(name, args, kwargs) if random else (args, kwargs)), written)
+        steady, keywords = without_dropout(name, args, kwargs) if random else (args, kwargs)
+        again: Any = Repeatable(function, steady, keywords, written)
         if random and name in _DROPOUTS:
             again, operands = _scaled, [operands[0], self._draw(function, args, kwargs, draws)]
         elif not random and (call := spelled(function, args, kwargs, lambda x: numbers[id(x)], results)):
