@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import platform
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +14,7 @@ import numpy.typing as npt
 
 Read = Callable[[], npt.NDArray[Any]]
 SMALL = 4096  # bytes, which are not worth the trip
+TRIMMED = 2**27  # bytes, after each of which free memory is handed back
 
 
 class Shelf:
@@ -26,6 +29,8 @@ class Shelf:
             return np.array(values).copy
         start = self._file.seek(0, 2)
         self._file.write(np.ascontiguousarray(values).data)
+        if start // TRIMMED != (start + values.nbytes) // TRIMMED and platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)  # a trace's small records pin the gaps that its tensors leave
         return partial(self._read, start, values.shape, values.dtype)
 
     def close(self) -> None:

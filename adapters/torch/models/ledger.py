@@ -101,6 +101,7 @@ class Ledger:
 
 def readable(x: Any) -> bool:
     plain = x.layout is torch.strided and not (x.is_quantized or x.is_meta or x.is_nested)
+    plain = plain and not torch._C._functorch.is_functorch_wrapped_tensor(x)
     return plain and type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
 
 

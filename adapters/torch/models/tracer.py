@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from torch.overrides import TorchFunctionMode
 
 from ...models.trace import Operation, Role, Trace, Visit
@@ -23,6 +24,7 @@ from .calls import (
 )
 from .ledger import Ledger, readable, shares_memory, version_of
 from .loan import Loan
+from .saved_tensors import shelved
 from .spellings import spelled
 
 _ESCAPES = ("numpy", "tolist", "data_ptr", "array", "dlpack", "cuda_array_interface", "untyped_storage", "storage")
@@ -32,6 +34,7 @@ _COPIES = ("contiguous", "clone", "reshape", "flatten", "cat", "stack", "getitem
 _WITH_STATISTICS = ("batch_norm", "instance_norm")  # which they write to without saying so
 _DEAR = ("linear", "addmm", "matmul", "conv1d", "conv2d", "conv3d")  # too much so to be run again for their gradients
 OUTSIDE = "it works outside torch, as in NumPy or a compiled kernel"
+TRANSFORMED = "it runs under a transform of torch.func, such as vmap"
 
 
 class Tracer(TorchFunctionMode):  # type: ignore[misc]
@@ -43,6 +46,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self.loan: Loan
         self.leaves: list[Any] = []
         self._resting = 0
+        self._transformed = False  # a call under vmap or the like has been let through, and its result not met yet
         self._escaped: list[int] = []  # the values that have left torch, in the current module or custom function
         self._arguments: list[list[int]] = []  # of each module that is being called
         self._inside: list[str] | None = None  # in a custom function, what makes it opaque
@@ -57,7 +61,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 
     def copied(self, x: Any, dtype: Any, name: str, role: Role | None = None) -> Any:
         """A private tensor in the place of the user's."""
-        with self.resting(), torch.enable_grad():
+        with self.resting(), torch.enable_grad(), temporarily_clear_interpreter_stack():
             if not readable(x):
                 return x
             learns = isinstance(x, torch.nn.Parameter) or x.requires_grad
@@ -99,7 +103,9 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
 
     def number(self, x: Any) -> int:
         known = self.ledger.knows(x)
-        if self.ledger.changed_unseen(x) or (not known and (self._escaped or x.grad_fn is not None)):
+        if self.ledger.changed_unseen(x) or (
+            not known and (self._escaped or self._transformed or x.grad_fn is not None)
+        ):
             return self._from_outside(x)
         return self.ledger.number(x) if known else self.ledger.add(x, "constant")
 
@@ -113,6 +119,9 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         args, kwargs = with_tensors(self._own, (tuple(args), kwargs))
         if self._inside is not None:
             self._inside += [OUTSIDE] * (name in _ESCAPES and args[0].is_floating_point())
+            return function(*args, **kwargs)
+        if torch._C._are_functorch_transforms_active():
+            self._transformed = True
             return function(*args, **kwargs)
         if name in _BOOKKEEPING:
             return function(*args, **kwargs)
@@ -163,7 +172,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         uses = self._uses(name, tensors)
         given = with_tensors(lambda x: uses.get(id(x), x), (args, kwargs)) if uses else (args, kwargs)
         draws = self._draws()
-        result = drawn_alike(name, function, *given) if name in DRAWS else function(*given[0], **given[1])
+        with shelved(trace.shelf, self.resting):
+            result = drawn_alike(name, function, *given) if name in DRAWS else function(*given[0], **given[1])
         written = [n for n, x in enumerate(tensors) if version_of(x) != versions[n] or not _same(before.get(n), x)]
         written = [n for n in written if _is_target(n, tensors, written)]
         made = results_of(result, [tensors[n] for n in written])
@@ -212,7 +222,9 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         operands = tuple(dict.fromkeys(self._escaped or (self._arguments[-1] if self._arguments else ())))
         number = self.ledger.add(y)
         self.ledger.watch(y, number)
-        self.trace.operations.append(Operation("kernel", self.ledger.scope, operands, (number,), None, OUTSIDE))
+        name, why = ("transform", TRANSFORMED) if self._transformed else ("kernel", OUTSIDE)
+        self._transformed = False
+        self.trace.operations.append(Operation(name, self.ledger.scope, operands, (number,), None, why))
         return number
 
     @property
