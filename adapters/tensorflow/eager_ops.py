@@ -19,6 +19,7 @@ from tensorflow.python.framework import op_def_registry, ops
 from .traces import replaced
 
 SHAPES = ("Shape", "ShapeN", "Size", "Rank")  # which read no value
+_RENAMED = {"squeeze_dims": "axis"}  # the one attribute that has another name in tf.raw_ops
 _DRAWS = ("Random", "TruncatedNormal", "Multinomial", "StatefulUniform", "StatefulStandardNormal", "CandidateSampler")
 
 
@@ -31,7 +32,8 @@ class EagerOp:
         """Floats that must have one dtype get the widest of theirs."""
         function, parameters = _raw(self.name)
         arguments = dict(zip(parameters, self._grouped(self.promoted(inputs)), strict=False))
-        arguments |= {name: value for name, value in self.attrs.items() if name in parameters}
+        named = {_RENAMED.get(name, name): value for name, value in self.attrs.items()}
+        arguments |= {name: value for name, value in named.items() if name in parameters}
         if self._needs_xla(inputs):
             return [_compiled(self.name, repr(self.attrs))(function, arguments)]
         return [y for y in tf.nest.flatten(function(**arguments)) if y is not None]
@@ -88,12 +90,11 @@ def _raw(name: str) -> tuple[Any, list[str]]:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(name: str, attrs: str) -> Any:
-    """One function for each setting, so that none is traced often enough to draw TensorFlow's warning."""
+    """It is traced for each shape. Only a direct call of it would draw TensorFlow's warning about that."""
     traced = tf.function(lambda function, arguments: function(**arguments), jit_compile=True, autograph=False)
 
     def run(function: Any, arguments: Mapping[str, Any]) -> Any:
-        with _functions_eagerly(False):
-            return traced(function, arguments)
+        return traced.get_concrete_function(function, arguments)(function, arguments)
 
     return run
 

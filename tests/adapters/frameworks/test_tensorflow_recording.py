@@ -36,6 +36,7 @@ FUNCTIONS = {
         lambda x: tf.pad(tf.concat(tf.split(x, 2, -1)[::-1], 1)[:, ::2, 0], [[0, 0], [1, 2], [0, 1]], "REFLECT"),
         [IMAGE],
     ),
+    "squeeze": (lambda x: 2 * tf.squeeze(x, 1), [(1, 1, 3)]),
     "gather": (lambda x: tf.gather(x, [2, 0, 2]) + tf.tile(x[:1], [3, 1]), [ROWS]),
     "mask": (lambda x: tf.reduce_sum(tf.boolean_mask(x, x > 0)), [ROWS]),
     "branch": (lambda x: 2 * x if tf.reduce_sum(x) > 0 else -x, [ROWS]),
