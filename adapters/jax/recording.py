@@ -115,6 +115,8 @@ class _Writer:
             branches = zip(*(self.inline(branch, operands[1:]) for branch in p["branches"]), strict=True)
             pairs = zip(branches, types, strict=True)
             return [self.step(name, Kind.EXACT, _branch, [operands[0], *each], type)[0] for each, type in pairs]
+        if name in ("psum", "pmax", "pmin") and len(operands) > 1:  # older releases take a whole tree at once
+            raise NotModelled(f"the primitive {name} of several arrays")
         if name == "dot_general":
             return self._product(p["dimension_numbers"], operands, types[0])
         if name in ("empty", "empty2"):

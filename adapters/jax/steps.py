@@ -29,7 +29,8 @@ def _select(which: Any, *cases: Any) -> Any:
 
 _ELEMENTWISE: dict[Kind, dict[str, Run]] = {
     Kind.EXACT: {
-        **dict.fromkeys(("copy", "copy_p", "stop_gradient", "name", "sharding_constraint"), np.asarray),
+        **dict.fromkeys(("copy", "copy_p", "stop_gradient", "name"), np.asarray),
+        **dict.fromkeys(("sharding_constraint", "layout_constraint", "reshard"), np.asarray),
         "and": np.bitwise_and,
         "or": np.bitwise_or,
         "xor": np.bitwise_xor,
@@ -115,9 +116,9 @@ def _cumsum(p: Params, x: Any) -> Any:
     return np.flip(np.flip(x, p["axis"]).cumsum(p["axis"]), p["axis"]) if p["reverse"] else x.cumsum(p["axis"])
 
 
-def _scatter_add(p: Params, x: Any, indices: Any, updates: Any) -> Any:
-    with enable_x64(True):  # its own parameters hold an addition in the recorded dtype
-        return jax.lax.scatter_add(x, indices, updates, p["dimension_numbers"], mode=p["mode"])
+def _scatter(function: Run, p: Params, x: Any, indices: Any, updates: Any) -> Any:
+    with enable_x64(True):  # its own parameters hold a function in the recorded dtype
+        return function(x, indices, updates, p["dimension_numbers"], mode=p["mode"])
 
 
 _WITH_PARAMS: dict[str, tuple[Kind, Run]] = {
@@ -136,15 +137,18 @@ _WITH_PARAMS: dict[str, tuple[Kind, Run]] = {
     "reduce_and": (Kind.EXACT, lambda p, x: np.bitwise_and.reduce(x, tuple(p["axes"]))),
     "reduce_or": (Kind.EXACT, lambda p, x: np.bitwise_or.reduce(x, tuple(p["axes"]))),
     **dict.fromkeys(("device_put", "optimization_barrier"), (Kind.EXACT, lambda p, *xs: list(xs))),
-    "reduce_max": (Kind.RANK, lambda p, x: x.max(tuple(p["axes"]))),
-    "reduce_min": (Kind.RANK, lambda p, x: x.min(tuple(p["axes"]))),
+    # Under vmap, the collectives reduce over plain axes.
+    **dict.fromkeys(("reduce_max", "pmax"), (Kind.RANK, lambda p, x: x.max(tuple(p["axes"])))),
+    **dict.fromkeys(("reduce_min", "pmin"), (Kind.RANK, lambda p, x: x.min(tuple(p["axes"])))),
     "argmax": (Kind.RANK, lambda p, x: x.argmax(p["axes"][0])),
     "argmin": (Kind.RANK, lambda p, x: x.argmin(p["axes"][0])),
     "integer_pow": (Kind.LIBRARY, lambda p, x: x ** p["y"]),
     "reduce_prod": (Kind.LIBRARY, lambda p, x: x.prod(tuple(p["axes"]))),
-    "reduce_sum": (Kind.REDUCE, lambda p, x: x.sum(tuple(p["axes"]))),
+    **dict.fromkeys(("reduce_sum", "psum"), (Kind.REDUCE, lambda p, x: x.sum(tuple(p["axes"])))),
     "cumsum": (Kind.SUM, _cumsum),
-    **dict.fromkeys(("scatter-add", "scatter_add"), (Kind.SUM, _scatter_add)),
+    **dict.fromkeys(("scatter-add", "scatter_add"), (Kind.SUM, partial(_scatter, jax.lax.scatter_add))),
+    **dict.fromkeys(("scatter-max", "scatter_max"), (Kind.RANK, partial(_scatter, jax.lax.scatter_max))),
+    **dict.fromkeys(("scatter-min", "scatter_min"), (Kind.RANK, partial(_scatter, jax.lax.scatter_min))),
 }
 _IN_JAX = {
     Kind.EXACT: "gather scatter stack unstack tile shift_left shift_right_arithmetic shift_right_logical",

@@ -62,6 +62,8 @@ def kind_of(op: Any, arguments: Mapping[str, Any]) -> Kind | None:
         return None
     if name == "copy_":
         return Kind.WRITE
+    if name == "copy":
+        return _cast(arguments["src"].dtype, arguments["self"].dtype)
     if name == "_to_copy":
         return _cast(arguments["self"].dtype, arguments.get("dtype") or arguments["self"].dtype)
     if name in ("index_put", "_unsafe_index_put", "_index_put_impl", "scatter", "scatter_reduce"):

@@ -39,6 +39,7 @@ def scanned(x, w):
 TORCH = {
     "writes through views": through_views,
     "out=": with_out,
+    "copy": lambda x, w: torch.ops.aten.copy(x.detach(), w[0].detach()) * x,
     "norms": lambda x, w: F.layer_norm(x, [6], w[0], w[1]) + F.group_norm(x, 2) + F.rms_norm(x, [6]) + x.std(0),
     "batch norm": lambda x, w: F.batch_norm(x, None, None, w[0], w[1], training=True),
     "activations": lambda x, w: F.gelu(x) + F.mish(x) * F.softplus(w[0]) + F.logsigmoid(x) + F.elu(x) + F.hardswish(x),
@@ -60,6 +61,8 @@ JAX = {
     "convolution": lambda x, w: jax.lax.conv(x[None], w[:4, :4, None], [1], "SAME"),
     "pool": lambda x, w: jax.lax.reduce_window(x @ w, -np.inf, jax.lax.max, (2, 2), (2, 2), "VALID"),
     "selection": lambda x, w: jax.lax.top_k(x, 2)[0] + jnp.sort(w)[:4, :2] + jnp.stack(jnp.split(x, 3, 1)).max(0),
+    "collectives": lambda x, w: jax.vmap(lambda row: row * jax.lax.pmean(row @ w, "rows"), axis_name="rows")(x),
+    "segments": lambda x, w: jax.ops.segment_max(x @ w, jnp.array([1, 0, 1, 1]), 2),
     "branches": lambda x, w: jax.lax.cond(x.sum() > 0, lambda: x @ w, lambda: jax.checkpoint(jnp.sin)(x)),
     "windows": lambda x, w: jax.lax.dynamic_update_slice(x, jax.lax.dynamic_slice(w, (5, 1), (2, 2)), (1, 9)),
 }
