@@ -79,7 +79,9 @@ def _clauses(entries: Sequence[KnownEntry], stage: str) -> Iterator[tuple[KnownE
     for entry in entries:
         for clause in entry.trigger:
             major = not clause.words_of(trigger.SEVERITY) and clause.fails != trigger.UNPROBED
-            if major and stage in clause.words_of(trigger.STAGE):
+            # This call has not raised, so it is not among those that sometimes do.
+            spared = clause.fails == trigger.SOMETIMES and any("raises" in s for s in clause.words_of(trigger.SYMPTOM))
+            if major and not spared and stage in clause.words_of(trigger.STAGE):
                 yield entry, clause
 
 
