@@ -13,6 +13,7 @@ import numpy as np
 
 from ...models.shelf import Read
 from ...models.trace import Trace
+from ...models.underived import gradient_of
 from ..passes import UNDERIVED
 from ..tensors import from_jax
 from .primitives import Computation
@@ -25,7 +26,7 @@ class Constant:
     """It depends on no input or weight, and is a value of the trace only once an operation reads it."""
 
     read: Read
-    is_small: bool = False  # a literal or a key, which an operation's function holds itself
+    is_small: bool = False  # a literal, a filler or a key, which an operation's function holds itself
     drawn: bool = False  # whether it depends on random bits
 
 
@@ -69,7 +70,10 @@ def pull(trace: Trace, applied: Sequence[Applied], cotangents: Mapping[int, Any]
     readers = Counter([*trace.outputs.values(), *(number for one in trace.operations for number in {*one.operands})])
     for position, step in reversed(list(enumerate(applied))):
         reached = {place: settle(number) for place, number in enumerate(step.results) if number in pending}
-        for number, dx in _pulled(trace, step, reached, varying).items():
+        shares = {}
+        with gradient_of(trace, position):
+            shares = _pulled(trace, step, reached, varying)
+        for number, dx in shares.items():
             if readers[number] > 1 and trace.values[number].is_float:
                 trace.shares[position, number] = trace.shelf.keep(from_jax(dx).values)
             _add(pending, number, dx)

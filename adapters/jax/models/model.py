@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -105,7 +106,9 @@ class JaxModel(Model):
                 _, (slot,) = self._evaluated(trace, so_far, casting.dtype == self.dtype and not casting.in_float32)
                 return Concrete(array_of(trace, slot), slot in from_inputs(trace))
 
-        with self._settings(casting.dtype):
+        with self._settings(casting.dtype), warnings.catch_warnings():
+            if casting.dtype != self.dtype:  # nnx writes float32 to the running statistics that we have cast
+                warnings.filterwarnings("ignore", "scatter inputs have incompatible types", FutureWarning)
             return staged(partial(self._call, casting), self._types(casting), answer)
 
     def _types(self, casting: Casting) -> list[Any]:
@@ -200,4 +203,6 @@ def _label(model: Any) -> str:
         return _label(model.func)
     if inspect.ismethod(model):
         return type(model.__self__).__name__
+    if hasattr(model, "__wrapped__"):  # by a transform
+        return _label(model.__wrapped__)
     return str(getattr(model, "__name__", type(model).__name__))

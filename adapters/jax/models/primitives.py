@@ -15,6 +15,7 @@ from jax.extend import core
 
 from ..driver import enable_x64
 from ..steps import step_of
+from .resizing import resized
 
 Run = Callable[..., Sequence[Any]]
 # These only move elements, and NumPy does that with nothing to compile.
@@ -43,9 +44,9 @@ class Computation:
         self._nested = bool(list(core.jaxprs_in_params(params)))
         self._programs: dict[Any, Any] = {}
 
-    def run(self, *operands: Any) -> list[Any]:
+    def run(self, *operands: Any, **changed: Any) -> list[Any]:
         """In jax, and under any of its transforms."""
-        bound = self._primitive.get_bind_params(self.params)
+        bound = self._primitive.get_bind_params({**self.params, **changed})
         functions, params = bound if isinstance(bound, tuple) else ((), bound)  # as older releases give them
         results = self._primitive.bind(*functions, *operands, **params)
         return list(results) if self._primitive.multiple_results else [results]
@@ -107,7 +108,7 @@ class Stacking(Computation):
         self.name, self.params, self.opaque = name, {}, ""
         self._move = lambda *xs: [np.stack(xs)] if name == "stack" else list(xs[0])
 
-    def run(self, *operands: Any) -> list[Any]:
+    def run(self, *operands: Any, **changed: Any) -> list[Any]:
         return [jnp.stack(operands)] if self.name == "stack" else list(jnp.unstack(operands[0]))
 
     def forward(self, operands: Sequence[Any], dtypes: Sequence[Any]) -> list[Any]:
@@ -129,19 +130,28 @@ def computation_of(equation: Any) -> Computation:
         return Computation(primitive, params, moves=moves)
 
 
-def function_of(computation: Computation, fixed: Mapping[int, Any], dtypes: Sequence[Any]) -> Callable[..., list[Any]]:
-    """Of the operands that are not fixed. `dtypes` are all the operands' in the trace, but any floats will do."""
+def function_of(computation: Computation, fixed: Mapping[int, Any], traced: Sequence[Any]) -> Callable[..., list[Any]]:
+    """Of the operands that are not fixed. `traced` are all of them in the trace, but other floats and rows will do."""
+    dtypes, shapes = [x.dtype for x in traced], [x.shape for x in traced]
 
     def function(*tensors: Any) -> list[Any]:
-        given = iter(tensors)
-        operands = [fixed[position] if position in fixed else next(given) for position in range(len(dtypes))]
+        given = dict(zip((place for place in range(len(dtypes)) if place not in fixed), tensors, strict=True))
+        now = {shapes[place]: x.shape for place, x in given.items()}
+        filled = {
+            place: np.resize(x, now[x.shape]) for place, x in fixed.items() if now.get(x.shape, x.shape) != x.shape
+        }
+        operands = [x for _, x in sorted({**fixed, **filled, **given}.items())]
+        shrunk = 0 in given and given[0].shape != shapes[0]
+        changed = resized(computation.name, computation.params, shapes[0], given[0].shape) if shrunk else {}
         pairs = list(zip(operands, dtypes, strict=True))
         others = {dtype: x.dtype for x, dtype in pairs if not is_key(x) and x.dtype != dtype}
         with enable_x64(jax.config.jax_enable_x64 or any(x.dtype == np.float64 for x in operands)):
             if computation.name in RULED:  # its jaxprs take only the dtypes that they were made for
                 results = computation.run(*(x.astype(dtype) if dtype in others else x for x, dtype in pairs))
                 return [y.astype(others.get(y.dtype, y.dtype)) for y in results]
-            return computation.run(*(x.astype(others[dtype]) if dtype in others else x for x, dtype in pairs))
+            return computation.run(
+                *(x.astype(others[dtype]) if dtype in others else x for x, dtype in pairs), **changed
+            )
 
     return function
 

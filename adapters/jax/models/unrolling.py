@@ -162,7 +162,7 @@ class Unrolling:
         maker = next((one.note.kind for one in reversed([*within.values()]) if one.visit), object)
         repeats = label == "broadcast_in_dim" and results[0].size > arrays[0].size  # so its gradient is a sum
         moves &= not repeats and label != "select_n"
-        function = None if computation.opaque else function_of(computation, fixed, [x.dtype for x in arrays])
+        function = None if computation.opaque else function_of(computation, fixed, arrays)
         self.trace.operations.append(Operation(label, scope, read, made, function, computation.opaque, moves=moves))
         self.applied.append(Applied(computation, tuple(operands), made, (package_of(maker), maker.__name__)))
         return list(made)
@@ -171,7 +171,9 @@ class Unrolling:
         if is_key(y):
             return Constant(lambda: y, is_small=True, drawn=drawn)
         read, dtype = self.trace.shelf.keep(from_jax(y).values), y.dtype
-        return Constant(lambda: read().astype(dtype, copy=False), not y.shape, drawn)
+        # jnp.var selects between its result and an array of NaN, which is no input of the layer.
+        filler = is_float(y) and y.size and (np.isnan(y).all() or (y == np.inf).all())
+        return Constant(lambda: read().astype(dtype, copy=False), bool(filler or not y.shape), drawn)
 
 
 def _given(x: Any, aval: Any) -> Constant:

@@ -37,7 +37,7 @@ class Network:
 
     def __init__(self, model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         self._model = model
-        self.label = type(model).__name__ if isinstance(model, keras.Layer) else label(model)
+        self.label = _label(model)
         arguments, keywords = packed(model, arguments, keywords)
         self._positional = input_names(model, len(arguments))
         self._given = {**dict(zip(self._positional, arguments, strict=True)), **keywords}
@@ -176,6 +176,15 @@ def is_recurrent(layer: Any) -> bool:
     return isinstance(layer, keras.layers.RNN)
 
 
+def _label(model: Any) -> str:
+    """Every functional model has one class, so it goes by the name that it was given."""
+    if not is_layer(model):
+        return label(model)
+    kind = type(model).__name__
+    named = kind in ("Functional", "Sequential") and not model.name.startswith(kind.lower())
+    return str(model.name) if named else kind
+
+
 def _calls_through(kind: Any, visit: Callable[..., Any]) -> Any:
     original = kind.__call__
     return mock.patch.object(kind, "__call__", lambda *arguments, **keywords: visit(original, *arguments, **keywords))
@@ -220,7 +229,7 @@ def _named_layers(roots: Sequence[Any]) -> dict[int, tuple[str, Any]]:
 
 
 def _named_weights(layers: Collection[tuple[str, Any]]) -> list[Weight]:
-    """A frozen weight is still a parameter."""
+    """A frozen weight is still a parameter. One that a wrapper also holds belongs to the layer inside."""
     found: dict[int, Weight] = {}
     taken = Counter[str]()
     for home, layer in layers:
@@ -228,8 +237,9 @@ def _named_weights(layers: Collection[tuple[str, Any]]) -> list[Weight]:
             "parameter": getattr(layer, "_trainable_variables", ()),
             "state": getattr(layer, "_non_trainable_variables", ()),
         }
+        inner = {id(one) for part in getattr(layer, "_layers", ()) if any(groups.values()) for one in part.weights}
         for role, variables in groups.items():
-            for variable in (one for one in variables if id(one) not in found):
+            for variable in (one for one in variables if id(one) not in found and id(one) not in inner):
                 taken[name := f"{home}.{variable.name}" if home else variable.name] += 1
                 found[id(variable)] = Weight(name + f"_{taken[name]}" * (taken[name] > 1), role, variable)
     return list(found.values())

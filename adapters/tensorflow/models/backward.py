@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ...call import Tensor
 from ...models.trace import Operation, Trace
+from ...models.underived import gradient_of
 from ..eager_ops import is_inexact
 from ..tensors import from_tensorflow, to_tensorflow
 
@@ -39,10 +40,11 @@ def pull(trace: Trace, kept: Mapping[int, Pullback], cotangents: Mapping[int, np
     for position, operation in reversed(list(enumerate(trace.operations))):
         given = [total(number) for number in operation.results]
         if any(dy is not None for dy in given) and (position in kept or operation.function):
-            pullback = kept.get(position) or _again(trace, operation, live)
-            for number, dx in zip(operation.operands, pullback(given), strict=True):
-                if dx is not None and number in live:
-                    terms[number].append(tf.convert_to_tensor(dx))
+            with gradient_of(trace, position):
+                pullback = kept.get(position) or _again(trace, operation, live)
+                for number, dx in zip(operation.operands, pullback(given), strict=True):
+                    if dx is not None and number in live:
+                        terms[number].append(tf.convert_to_tensor(dx))
     for number in list(terms):
         total(number)
 

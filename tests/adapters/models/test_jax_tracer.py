@@ -307,6 +307,7 @@ def test_an_equinox_model_is_named_by_its_attributes_under_transforms():
     equinox = pytest.importorskip("equinox")
     mlp = equinox.nn.MLP(4, 4, 4, 1, key=jax.random.key(0))
     for model in (jax.vmap(mlp), equinox.filter_jit(equinox.filter_vmap(mlp))):
+        assert open_model(model, X[0]).model.label == "MLP"
         with traced(model, X[0]) as trace:
             assert [layer.name for layer in layers_of(trace)] == ["layers.0", "", "layers.1"]
             assert "layers.1.weight" in gradients(trace)

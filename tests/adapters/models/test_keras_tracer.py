@@ -242,3 +242,9 @@ def test_every_way_to_give_several_inputs():
         with open_model(model, inputs).model.run("float32", backward=False) as trace:
             np.testing.assert_array_equal(read(trace)[0], listed([x[0], x[1]]))
             assert [value.role for value in trace.values[:4]] == ["input", "input", "parameter", "parameter"]
+
+
+def test_a_wrapped_layer_has_its_own_weights():
+    model = keras.Sequential([keras.Input((4, 4)), L.SpectralNormalization(L.Dense(2, name="inner"), name="outer")])
+    with open_model(model, normal(1, 4, 4)).model.run("float16", backward=False, in_float32=["outer.inner"]) as trace:
+        assert {value.name: value.dtype for value in trace.values}["outer.inner.kernel"] == "float32"
