@@ -162,7 +162,8 @@ def _rms_norm_op(x: Any, scale: Any, axis: Any, eps: Any) -> Spelling | None:
 
 
 def _dense(layer: Any, x: Any, _: Any) -> Spelling:
-    tensors = {"x": (x, SAME), "weight": (layer._kernel, np.transpose), "bias": (layer.bias, SAME)}
+    transposed: Arrange = np.transpose
+    tensors = {"x": (x, SAME), "weight": (layer._kernel, transposed), "bias": (layer.bias, SAME)}
     return Spelling("linear", "keras.layers.Dense", tensors)
 
 
