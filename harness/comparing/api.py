@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from layerdiff.adapters.discovery.registry import ADAPTERS
+from layerdiff.adapters.models.trace import Trace
 from layerdiff.examples.example import leaves, rebuilt
 from layerdiff.examples.frameworks import objects_of
 from layerdiff.models.opening import OpenModel, open_model
@@ -62,7 +63,7 @@ def compare(
     names, backward = (first.model.label, second.model.label), bool(backward)
     with ExitStack() as stack:
         update = stack.enter_context(progress_bar() if progress else nullcontext(lambda *_: None))
-        traces = []
+        traces: list[Trace] = []
         for role, one in (("original", first), ("port", second)):
             update(len(traces), 2, "models", f"running {one.model.label}")
             stack.enter_context(one.driver.preserved())

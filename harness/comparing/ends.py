@@ -46,9 +46,9 @@ def pair_outputs(trace: Trace, port: Port) -> dict[str, tuple[str, Match]]:
                 rank = (0, 0.0) if by_name else (1, distance) if alike else (2, 0.0) if named else (3, 0.0)
                 options.append((rank, abs(place - own_place), path, other, match))
     found: dict[str, tuple[str, Match]] = {}
-    for (rank, _), _, path, other, match in sorted(options, key=lambda option: option[:2]):
+    for (tier, _), _, path, other, match in sorted(options, key=lambda option: option[:2]):
         free = path not in found and all(other != taken for taken, _ in found.values())
-        if free and (rank < 3 or not found or len(trace.outputs) == len(port.trace.outputs)):
+        if free and (tier < 3 or not found or len(trace.outputs) == len(port.trace.outputs)):
             found[path] = other, match
     return {path: found[path] for path in trace.outputs if path in found}
 

@@ -72,7 +72,9 @@ class Port:
         if estimate.lost is None:
             own, room = sketch(estimate.want), 2 * rms(estimate.spread)
             distances = {number: float(f"{np.abs(self.sketch(number) - own).max():.5e}") for number in numbers}
-            numbers = list(self._distinct(sorted((n for n in numbers if distances[n] <= room), key=distances.get)))
+            numbers = list(
+                self._distinct(sorted((n for n in numbers if distances[n] <= room), key=lambda n: distances[n]))
+            )
         for distance, match in self.nearest(estimate, numbers)[:2]:
             if distance <= 2 * ALIKE or estimate.lost is not None:
                 got = match.read()

@@ -24,8 +24,8 @@ def rows_of(result: Compared, dtype: str, findings: Mapping[tuple[range, str], F
     """`findings` are by their layer's operations and their stage."""
     graph, forward = result.walk.graph, {node.layer.operations: node for node in result.forward}
     backward: dict[range, list[Node]] = {}
-    for node in graph.nodes[len(result.forward) :]:
-        backward.setdefault(node.layer.operations, []).append(node)
+    for one in graph.nodes[len(result.forward) :]:
+        backward.setdefault(one.layer.operations, []).append(one)
     rows: dict[str, list[LayerRow]] = {"forward": [], "gradient": []}
     layers = [layer for layer in result.layers if layer.operations in forward or _has_floats(result, layer)]
     for depth, layer in enumerate(layers):

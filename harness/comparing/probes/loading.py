@@ -59,7 +59,8 @@ class _Search:
             improved = False
             for slot, spare in self.options.items():
                 rest = {other: one for other, one in choice.items() if other != slot}
-                for other in (rest, *({**rest, slot: one} for one in (*spare, 0.0, 1.0))):
+                fillings: list[Piece | float] = [*spare, 0.0, 1.0]
+                for other in [rest, *(rest | {slot: one} for one in fillings)]:
                     if other != choice and (found := self._distance(other)) < 0.999 * distance:
                         choice, distance, improved = other, found, True
                     if distance <= self.enough or self.stretch.exhausted:

@@ -96,7 +96,7 @@ def _masks(stretch: Stretch, own: Values) -> Iterator[tuple[str, Values]]:
     """Other masks than the original's. Each is true where a key is seen."""
     rows, columns = own.shape[-2:]
     causal = np.tri(rows, columns, columns - rows, dtype=bool)
-    keys = own.any(-2, keepdims=True)
+    keys = np.asarray(own.any(-2, keepdims=True))
     is_causal = not (own & ~causal).any()
     rest = causal if is_causal else np.ones((), bool)
     tries = {

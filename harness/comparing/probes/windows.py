@@ -49,8 +49,8 @@ def _widened(step: Step, operands: list[Values], shifts: dict[int, int], fill: A
     for axis, shift in shifts.items():
         margin = math.lcm(MARGIN, max(round(x.shape[axis] / own.shape[axis]), 1))
         widths[axis] = margin - shift, margin + shift
-    wider = np.pad(x, widths, fill) if isinstance(fill, str) else np.pad(x, widths, constant_values=fill)
-    return list(step.run(wider, *operands[1:]))
+    how: dict[str, Any] = {"mode" if isinstance(fill, str) else "constant_values": fill}
+    return list(step.run(np.pad(x, widths, **how), *operands[1:]))
 
 
 def _padded(step: Step, shape: Shape, shifts: dict[int, int], fill: Any, one: Step, operands: list[Values]) -> Any:
