@@ -33,10 +33,10 @@ class Flaw:
     text: str
 
 
-def flaw_of(graded: Graded, layer: Layer, dtype: str, *, overflows: bool) -> Flaw | None:
-    """`dtype` is the run's. `overflows` says whether a step inside the layer does, and spoils this stage."""
+def flaw_of(graded: Graded, layer: Layer, eps: float, *, overflows: bool) -> Flaw | None:
+    """`eps` is the coarsest that the model chose here. `overflows` says whether an inner step spoils this stage so."""
     error = graded.error or 0.0
-    lossy = error > LOST_DIGITS * max(graded.filled.precision.eps, PRECISIONS[dtype].eps)
+    lossy = error > LOST_DIGITS * max(graded.filled.precision.eps, eps)
     mismatch = graded.mismatch or (_furthest(graded) if lossy else None)
     # Digits that a few small elements lose are no matter to a model.
     if mismatch is None or (mismatch.symptom is Symptom.LOST_DIGITS and not lossy):

@@ -117,7 +117,9 @@ class LayerAudit:
     def _finding(self, stage: str, graded: Sequence[Graded], near: Nearness | None) -> Finding | None:
         auditor, nan = self.auditor, self.auditor.nan
         overflows = bool(self.inner and self.inner.spoils(1.0, stage))
-        flaws = [own for one in graded if (own := flaw_of(one, self.layer, auditor.dtype, overflows=overflows))]
+        made = {self.trace.values[n].dtype for at in self.layer.operations for n in self.trace.operations[at].results}
+        eps = coarsest({auditor.dtype, *made} & PRECISIONS.keys()).eps
+        flaws = [own for one in graded if (own := flaw_of(one, self.layer, eps, overflows=overflows))]
         if nan and (nan.layer, nan.stage) == (self.layer, stage):
             flaws.insert(0, flaw_of_nan(nan, auditor.dtype, wider(auditor.dtype)))
         flaw = max(flaws, key=lambda one: one.major, default=None)

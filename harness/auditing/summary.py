@@ -31,7 +31,8 @@ def verdict(name: str, audits: Sequence[DtypeAudit]) -> str:
     left = {(row.dtype, row.depth) for audit in audits for row in audit.rows if row.status not in JUDGED}
     share = math.floor(100 * (1 - len(left) / len(calls)))
     dtypes = _listed(audit.dtype for audit in audits)
-    return f"{name} in {dtypes}: {found}; {share}% of {counted(len(calls), 'layer call')} were judged"
+    were = "was" if len(calls) == 1 else "were"
+    return f"{name} in {dtypes}: {found}; {share}% of {counted(len(calls), 'layer call')} {were} judged"
 
 
 def of_findings(findings: Sequence[Finding]) -> Iterator[str]:

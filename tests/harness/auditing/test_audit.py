@@ -372,3 +372,9 @@ def test_a_model_that_raises_gives_its_own_traceback():
 def test_bad_input_names_its_cause(arguments, error, words):
     with pytest.raises(error, match=words):
         audit(*arguments())
+
+
+def test_a_cast_to_16_bits_inside_a_layer_is_an_own_error_and_no_finding():
+    result = audit(named(mixed=lambda x: (x.bfloat16() * 3).float() + 1), torch.randn(8, 16))
+    assert row(result, "mixed").own_error > 1e-4
+    assert result.findings == []
