@@ -124,6 +124,7 @@ class Observation:
     inferences: tuple[Inference, ...] = ()
     retraced: str = ""  # with `infer`: what was traced again when the same call was made again, if anything
     misplaced: tuple[Misplaced, ...] = ()
+    compiled_at: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # the shapes, if they were other ones
     returns: str = ""  # these three are what the api documents, from the mark of its binding
     precision: str = ""
     trade: tuple[str, str] | None = None

@@ -18,7 +18,9 @@ _TORCH = Adapter(
     gpu_companions=("nvidia", "triton"),
     capabilities={
         "eager": Capabilities(cheap_variants=True),
-        "compiled": Capabilities(second_order=False, compiles="slowly", cheap_variants=True),
+        **dict.fromkeys(
+            ("compiled", "dynamic"), Capabilities(second_order=False, compiles="slowly", cheap_variants=True)
+        ),
     },
     devices=("cpu", "cuda", "mps"),
     driver="torch.driver:TorchDriver",
@@ -61,7 +63,7 @@ _TENSORFLOW = Adapter(
     requirements=("tensorflow", "keras"),
     companions=("ml_dtypes", "opt_einsum"),
     gpu_companions=("nvidia",),
-    capabilities={"eager": Capabilities(), "compiled": Capabilities(compiles="shapes")},
+    capabilities={"eager": Capabilities(), **dict.fromkeys(("compiled", "graph"), Capabilities(compiles="shapes"))},
     devices=("cpu", "cuda"),
     extras={"cuda": "and-cuda"},
     environment={"KERAS_BACKEND": "tensorflow", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"},

@@ -31,14 +31,14 @@ class Excerpt:
     outputs: tuple[str, ...]
 
 
-def excerpt(adapter: str, call: Call) -> Excerpt:
-    """The binding that runs `call`, read from its file. No framework is imported."""
+def excerpt(adapter: str, call: Call, *, sized: bool = True) -> Excerpt:
+    """The binding that runs `call`, read from its file. Unless it is `sized`, it serves other lengths too."""
     if JOIN in call.op:
-        return _of_chain(adapter, call)
+        return _of_chain(adapter, call, sized)
     route = find_route(adapter, call.op, call.api)
     module = _parse(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
-    *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC)
+    *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC, sized)
     assert isinstance(last, ast.Return)
     assert last.value is not None
     results = last.value.elts if isinstance(last.value, ast.Tuple) else [last.value]
@@ -54,12 +54,13 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
     return Excerpt(tuple(imports), tuple(map(_format_helper, helpers)), tuple(lines), tuple(outputs))
 
 
-def _of_chain(adapter: str, call: Call) -> Excerpt:
+def _of_chain(adapter: str, call: Call, sized: bool) -> Excerpt:
     """A function for each link, with its own helpers inside, since two modules may use one name."""
     imports, lines, steps = dict[str, None](), list[str](), list[str]()
     for number, link in enumerate(link_calls(call), 1):
         own = {name: tensor for name, tensor in link.tensors.items() if name != "x"}
-        part = excerpt(adapter, link if number == 1 else replace(link, tensors=own))  # a later x's shape is not known
+        # A later x's shape is not known.
+        part = excerpt(adapter, link if number == 1 else replace(link, tensors=own), sized=sized)
         names = [name for name, tensor in own.items() if tensor]
         body = [*"\n".join(part.helpers).splitlines(), *part.lines, f"return {part.outputs[0]}"]
         lines += [f"def {link.op}_{number}({', '.join(['x', *names])}):", *(f"    {line}" for line in body)]

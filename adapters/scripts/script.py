@@ -30,7 +30,7 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     call = forward_only(call) if call.way == NO_GRAD else call
     if ADAPTERS[adapter].plugin:
         return through_plugin(adapter, call, stage, item)
-    binding = excerpt(adapter, call)
+    binding = excerpt(adapter, call, sized=not wanted.compiled_at)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", PACKAGE)
     if call.way in MAPPED_AXIS:
         binding = _mapped(binding, call, dialect.MAPPED)

@@ -20,19 +20,25 @@ class _StandIn:
     """What is known of a tensor without its framework. Asking for anything else fails, and the code then stays."""
 
     name: str
-    shape: tuple[int, ...]
+    lengths: tuple[int, ...] | None
     ndim: int
     dtype: SimpleNamespace
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.lengths is None:
+            raise AttributeError("shape")
+        return self.lengths
 
-def specialize(function: ast.FunctionDef, call: Call, helpers: Mapping[str, Any]) -> list[ast.stmt]:
+
+def specialize(function: ast.FunctionDef, call: Call, helpers: Mapping[str, Any], sized: bool = True) -> list[ast.stmt]:
     """The statements that `function` runs for `call`, without `require`. `helpers` may be called ahead of time."""
     local = stored_names([function])
     known = {"math": math, **{name: f for name, f in helpers.items() if name not in local}, **call.options}
     known["compute_dtype"] = lambda: call.compute or None
     for name, tensor in call.tensors.items():
         known[name] = tensor and _StandIn(
-            name, tensor.values.shape, tensor.values.ndim, SimpleNamespace(name=tensor.dtype)
+            name, tensor.values.shape if sized else None, tensor.values.ndim, SimpleNamespace(name=tensor.dtype)
         )
     return list(_block(copy.deepcopy(function.body), known))
 

@@ -28,3 +28,4 @@ class Wanted:
     device: str = "cpu"
     probe: str = ""
     env: Mapping[str, str] = field(default_factory=dict)  # the target's own
+    compiled_at: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # as in the observation

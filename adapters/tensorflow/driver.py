@@ -1,4 +1,4 @@
-"""Runs a call in TensorFlow: `eager`, or `compiled`, with all of its passes in one tf.function under XLA."""
+"""Runs a call in TensorFlow: `eager`, or with all of its passes in one tf.function: `graph`, or `compiled` by XLA."""
 
 from __future__ import annotations
 
@@ -43,9 +43,9 @@ class TensorFlowDriver:
     """A `Driver`. TensorFlow shards only through DTensor, so "sharded" is "other"."""
 
     def __init__(self, mode: str, device: str = "cpu") -> None:
-        self._compiled = mode == "compiled"
+        self._traced = mode != "eager"
         self._devices = find_devices(device)
-        self._traces = Traces(jit_compile=self._compiled)
+        self._traces = Traces(jit_compile=mode == "compiled")
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
@@ -95,7 +95,7 @@ class TensorFlowDriver:
         trace = partial(self._traces.of, function)
         doubt = caveat(function, call, trace) if call.derivative and not binding else ""
         tensors = arguments(call, to_tensorflow)
-        results = _launch(trace(call), tensors) if self._compiled else passes(function, call)(*tensors)
+        results = _launch(trace(call), tensors) if self._traced else passes(function, call)(*tensors)
         placed: dict[int | str, Any] = dict(enumerate(results.outputs))
         placed.update((results.gradients or {}).items())
         return Observation(
@@ -114,7 +114,7 @@ class TensorFlowDriver:
 
 
 def _launch(concrete: Any, tensors: list[list[Any]]) -> TapeResults:
-    """XLA's errors come with a stack and with names that count the traces so far, which are taken out."""
+    """A graph's errors come with a stack and with names that count the traces so far, which are taken out."""
     try:
         results: TapeResults = concrete(*tensors)
     except tf.errors.OpError as error:

@@ -55,8 +55,8 @@ def _call(call: Call, wanted: Wanted, binding: Excerpt, *, placed: bool) -> Iter
         result = f"{'dd' if stage == 'second_order' else 'd'}{item}"
     else:
         result = "jvp" if stage == "jvp" else binding.outputs[item]
-    if wanted.mode == "compiled" or wanted.probe:
-        # Every result is returned, or XLA would drop the code behind it.
+    if wanted.mode != "eager" or wanted.probe:
+        # Every result is returned, or the graph would drop the code behind it.
         results = list(dict.fromkeys([*binding.outputs, *derivatives]))
         inputs, outputs = ", ".join(given), ", ".join(results)
         yield from (

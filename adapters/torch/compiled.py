@@ -1,4 +1,4 @@
-"""torch.compile with Inductor: one program for each signature.
+"""torch.compile with Inductor: one program for each signature, with static or dynamic shapes.
 
 Dynamo keeps its programs, and its decisions to give up, on code objects. So each program enters through a code object
 of its own. After a graph break dynamo compiles the function's own code too, which all signatures share: that is wiped
@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 import sysconfig
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -27,6 +27,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 from ..binding import Function, Unsupported
 from ..call import Call
 from ..drivers.driver import Unavailable
+from ..drivers.other_sizes import Shapes
 from .terms import aliases
 
 KEPT = 32
@@ -66,15 +67,18 @@ def require_compiler(kind: str) -> None:
 
 
 @contextmanager
-def settings() -> Iterator[None]:
+def settings(dynamic: bool) -> Iterator[None]:
     """Around both passes. Older releases lack some of these."""
     wanted = {
         "backward_pass_autocast": "off",  # as it is run
         "force_non_lazy_backward_lowering": True,  # so that a failure to compile it is kept
     }
     limit = 1 << 16
+    # Options are constants, as a module's attributes are. Only the tensors' lengths are to be symbols.
+    constants = {"specialize_int": True, "specialize_float": True} if dynamic else {}
     with (
         torch._dynamo.config.patch(suppress_errors=False, cache_size_limit=limit, accumulated_cache_size_limit=limit),
+        torch._dynamo.config.patch(constants),
         torch._functorch.config.patch({k: v for k, v in wanted.items() if hasattr(torch._functorch.config, k)}),
         torch._inductor.config.patch(compile_threads=1),
     ):
@@ -84,7 +88,8 @@ def settings() -> Iterator[None]:
 class Programs:
     """The latest signatures' programs."""
 
-    def __init__(self) -> None:
+    def __init__(self, dynamic: bool = False) -> None:
+        self.dynamic = dynamic
         self._programs: dict[Hashable, _CompiledCall] = {}
         self._shared: list[weakref.ref[CodeType]] = []  # the code that dynamo first met in our calls
 
@@ -100,9 +105,27 @@ class Programs:
             if len(self._programs) >= KEPT:
                 reset_code(self._programs.pop(next(iter(self._programs))).code)
             # Duals that cross a graph break lose their tangents.
-            program = _CompiledCall(traced, self._shared, whole=call.derivative == "jvp", strict=strict)
+            whole = call.derivative == "jvp"
+            program = _CompiledCall(traced, self._shared, whole=whole, strict=strict, dynamic=self.dynamic)
         self._programs[key] = program
         return program
+
+    def prepare(self, function: Function, call: Call, first_call: Callable[[], Shapes]) -> None:
+        """Have a new signature's program compiled by `first_call`, which gives the shapes that it has used.
+
+        If that fails, the program starts afresh, so that no failure at other sizes is laid to this call.
+        """
+        if (key := _signature(function, call)) in self._programs:
+            return
+        shapes = first_call()
+        if shapes:
+            self._programs[key].compiled_at = shapes
+        elif spoilt := self._programs.pop(key, None):
+            reset_code(spoilt.code)
+
+    def compiled_at(self, function: Function, call: Call) -> Shapes:
+        program = self._programs.get(_signature(function, call))
+        return program.compiled_at if program else {}
 
     def release(self) -> None:
         """Take our programs off shared code, where they would also use up its owner's recompile limit."""
@@ -116,14 +139,17 @@ class Programs:
 
 
 class _CompiledCall:
-    def __init__(self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool, strict: bool) -> None:
+    def __init__(
+        self, traced: Any, shared: list[weakref.ref[CodeType]], *, whole: bool, strict: bool, dynamic: bool
+    ) -> None:
         self.code = traced.__code__.replace()
         self.broken = True  # until it turns out to be one graph
         self.failure: Exception | None = None
+        self.compiled_at: Shapes = {}
         self._shared, self._whole, self._strict = shared, whole, strict
         self._ops: set[str] = set()
         entry = FunctionType(self.code, traced.__globals__, closure=traced.__closure__)
-        self._compiled = torch.compile(entry, backend=self._inductor, dynamic=False, fullgraph=whole)
+        self._compiled = torch.compile(entry, backend=self._inductor, dynamic=dynamic, fullgraph=whole)
 
     def __call__(self, *arguments: Any) -> Any:
         if self.failure:
@@ -172,9 +198,8 @@ def _brief(error: Exception) -> Exception:
 
 
 def _signature(function: Function, call: Call) -> Hashable:
-    """A program keeps its function alive, so the id is not used again."""
     tensors = tuple(
         (name, x and (x.values.shape, x.dtype, x.layout)) for name, x in (*call.tensors.items(), *call.tangents.items())
     )
     asked = (call.differentiate, call.derivative, call.placement, call.compute, call.way, tuple(aliases(call)))
-    return id(function), tensors, repr(call.options), asked
+    return function, tensors, repr(call.options), asked

@@ -1,8 +1,9 @@
-"""Runs a call in torch."""
+"""Runs a call in torch: `eager`, `compiled`, or `dynamic`, which compiles at other sizes than it then calls with."""
 
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -13,8 +14,9 @@ import torch
 
 from ..binding import Function, Unsupported
 from ..call import Call, Observation
-from ..drivers.driver import attempt, loaded_versions
+from ..drivers.driver import attempt, forward_only, loaded_versions
 from ..drivers.mishaps import unusable
+from ..drivers.other_sizes import Shapes, at_sizes, other_sizes
 from ..drivers.ways import in_its_way
 from .inference import inferences
 from .machine import devices_of, pending_fault, ready
@@ -49,11 +51,11 @@ class TorchDriver:
         self.mode, self.device = mode, device
         self._devices = devices_of(device)
         self._programs = None
-        if mode == "compiled":
+        if mode != "eager":
             from . import compiled
 
             compiled.require_compiler(device)
-            self._programs = compiled.Programs()
+            self._programs = compiled.Programs(dynamic=mode == "dynamic")
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         seen = in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
@@ -69,6 +71,8 @@ class TorchDriver:
         )
         with ready(self.device):
             seen = once()
+            if self._programs and self._programs.dynamic:
+                seen = replace(seen, compiled_at=self._programs.compiled_at(function, call))
             if not call.infer or call.derivative or seen.status == "unsupported":
                 return seen
             if seen.status == "ok" and (self._programs or not refusals):
@@ -100,8 +104,24 @@ class TorchDriver:
             return run(function, call, device, None)
         from .compiled import settings
 
-        with settings():
-            return run(function, call, device, partial(self._programs.compile, function, call, strict=strict))
+        compiler = partial(self._programs.compile, function, call, strict=strict)
+        with settings(self._programs.dynamic):
+            if self._programs.dynamic:
+                self._programs.prepare(function, call, partial(_at_other_sizes, function, call, device, compiler))
+            return run(function, call, device, compiler)
+
+
+def _at_other_sizes(function: Function, call: Call, device: Any, compiler: Callable[[Function], Function]) -> Shapes:
+    """The shapes with which the compiled function has been called, if any."""
+
+    def works(other: Call, device: Any = device, compiler: Callable[[Function], Function] | None = compiler) -> bool:
+        return attempt(lambda call: run(function, call, device, compiler), other).status == "ok"
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # On the CPU, since an index that is out of range would spoil a GPU.
+        shapes = other_sizes(forward_only(call), partial(works, device=torch.device("cpu"), compiler=None))
+        return shapes if shapes and works(at_sizes(call, shapes)) else {}
 
 
 def _retraced(again: Callable[[], Observation]) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..call import Call, Tensor
 from ..drivers.memory import memory, plain_strides
+from ..drivers.other_sizes import at_sizes
 from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
@@ -55,7 +56,11 @@ class _Script:
 
     @property
     def compiled(self) -> bool:
-        return self.wanted.mode == "compiled" and not self.hollow
+        return self.wanted.mode != "eager" and not self.hollow
+
+    @property
+    def dynamic(self) -> bool:
+        return self.wanted.mode == "dynamic"
 
     @property
     def device(self) -> str:
@@ -94,12 +99,15 @@ class _Script:
             dtypes = {self.call.compute, *(x.dtype for x in self.call.tensors.values() if x)}
             for short in (short for dtype, short in (("float16", "fp16"), ("bfloat16", "bf16")) if dtype in dtypes):
                 yield f"torch.backends.cuda.matmul.allow_{short}_reduced_precision_reduction = False"
+        if self.compiled and self.dynamic:
+            yield "torch._dynamo.config.specialize_int = torch._dynamo.config.specialize_float = True"
         if self.compiled and self.call.compute and self.leaves:
             yield "from torch._functorch import config"
             yield 'if hasattr(config, "backward_pass_autocast"):\n    config.backward_pass_autocast = "off"'
 
     def passes(self) -> Iterator[str]:
         stage = self.wanted.stage
+        yield from self._earlier_inputs()
         yield from self._inputs()
         if stage == "jvp":
             yield from self._jvp()
@@ -107,7 +115,7 @@ class _Script:
             yield from self._second_order()
         else:
             yield from self._function() if self.compiled else ()
-            forward = self._autocast([self._call()] if self.compiled else self.binding.lines)
+            forward = self._autocast([*self._earlier_call("f"), self._call()] if self.compiled else self.binding.lines)
             yield from _within("torch.no_grad()" if self.call.way == NO_GRAD else "", forward)
         if stage == "gradient":
             outputs, cotangents = yield from self._cotangents()
@@ -132,8 +140,9 @@ class _Script:
         unpack = f"return tuple(forward_ad.unpack_dual({self.binding.outputs[int(self.wanted.item)]}))"
         body = _within("forward_ad.dual_level()", [*self._duals(), *self.binding.lines, unpack])
         yield from (f"\ndef jvp({arguments}):", *_indented(body), "")
-        function = "torch.compile(jvp, dynamic=False, fullgraph=True)" if self.compiled else "jvp"
-        yield from self._autocast([f"primal, tangent = {function}({arguments})"])
+        if self.compiled:
+            yield f"jvp = torch.compile(jvp, dynamic={self.dynamic}, fullgraph=True)"
+        yield from self._autocast([*self._earlier_call("jvp"), f"primal, tangent = jvp({arguments})"])
         yield "tangent = torch.zeros_like(primal) if tangent is None else tangent"
 
     def _second_order(self) -> Iterator[str]:
@@ -170,6 +179,20 @@ class _Script:
         for name in self.moved:
             yield from self._conversion(f"t_{name}", self.call.tangents[name], f"{name}.dtype")
 
+    def _earlier_inputs(self) -> Iterator[str]:
+        """Those at the sizes that the program is compiled for, in `earlier`."""
+        if not (self.compiled and (shapes := self.wanted.compiled_at)):
+            return
+        names = [*self.present, *(f"t_{name}" for name in self.moved)]
+        inputs = replace(self, call=at_sizes(self.call, shapes))._inputs()
+        yield from (f"\ndef tensors({', '.join(names)}):", *_indented([*inputs, f"return [{', '.join(names)}]"]), "")
+        pairs = zip(names, [*self.present, *self.moved], strict=True)
+        arrays = (f"np.resize({name}, {shapes[like]})" if like in shapes else name for name, like in pairs)
+        yield f"earlier = tensors({', '.join(arrays)})"
+
+    def _earlier_call(self, function: str) -> list[str]:
+        return [f"{function}(*earlier)  # it is compiled at other sizes"] if self.wanted.compiled_at else []
+
     def _cotangents(self, suffix: str = "") -> Generator[str, None, tuple[str, str]]:
         """Returns the names of the outputs that have one, and their own."""
         pulled = {f"dy{i}": (self.binding.outputs[i], dy) for i, dy in enumerate(self.call.cotangents) if dy}
@@ -181,9 +204,8 @@ class _Script:
         return [f"{name} = forward_ad.make_dual({name}, t_{name})" for name in self.moved]
 
     def _function(self) -> Iterator[str]:
-        yield (
-            "\n" + ("@torch.compile(dynamic=False)\n" if self.compiled else "") + f"def f({', '.join(self.present)}):"
-        )
+        decorator = f"@torch.compile(dynamic={self.dynamic})\n" if self.compiled else ""
+        yield f"\n{decorator}def f({', '.join(self.present)}):"
         yield from (*_indented([*self.binding.lines, f"return {', '.join(self.binding.outputs)}"]), "")
 
     def _call(self) -> str:

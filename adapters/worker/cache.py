@@ -28,7 +28,7 @@ def keep_compilations(engine: str, mode: str) -> None:
     """Before the framework is imported. A cache that the user has set up stays, and one that fails is no error."""
     if engine == "jax":
         package, variable, settings = "jaxlib", "JAX_COMPILATION_CACHE_DIR", _JAX_SETTINGS
-    elif (engine, mode) == ("torch", "compiled"):
+    elif engine == "torch" and mode != "eager":
         package, variable, settings = "torch", "TORCHINDUCTOR_CACHE_DIR", {}
     else:
         return

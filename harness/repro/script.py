@@ -54,7 +54,9 @@ def bug_script(filled: FilledCase, attempts: Sequence[Attempt]) -> str:
     settings = switches(target.env)  # no secrets
     if mismatch and mismatch.symptom.has(Sign.STOCK) and adapter.override:
         settings = {**settings, adapter.override.variable: adapter.override.default}
-    wanted = Wanted(stage, item, target.mode, target.device, _probe(mismatch), settings)
+    wanted = Wanted(
+        stage, item, target.mode, target.device, _probe(mismatch), settings, attempt.observation.compiled_at
+    )
     imports, body = call_source(target.adapter, call, wanted)
     inputs = [
         line for name, spec in filled.case.tensors.items() for line in tensor_source(name, spec, e.inputs.stored[name])
@@ -74,7 +76,7 @@ def bug_script(filled: FilledCase, attempts: Sequence[Attempt]) -> str:
         program = [*_functions(inputs, "got", body, other), test]
     elif mismatch and assertion in (Assertion.TWIN_WORKS, Assertion.TWIN_DTYPE, Assertion.TWIN_VALUE):
         twin = next(twin for twin in attempt.subject.twins(filled.case) if twin.cause is mismatch.twin)
-        plainer = replace(wanted, mode=twin.target.mode, device=twin.target.device)
+        plainer = replace(wanted, mode=twin.target.mode, device=twin.target.device, compiled_at={})
         placed = replace(call, placement=FIRST) if twin.cause is Cause.PLACEMENT else call
         more, other = call_source(target.adapter, placed, plainer)
         head[0] = "\n".join(dict.fromkeys([*imports, *more]))

@@ -13,7 +13,7 @@ from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.run import TargetRecord
 
 DEVICES = ("cpu", "cuda", "mps")
-MODES = ("eager", "compiled")
+MODES = ("eager", "compiled", "graph", "dynamic")
 
 
 def devices_of(adapter: Adapter) -> tuple[str, ...]:

@@ -39,7 +39,7 @@ def execute(call, wanted):
     return variables
 
 
-@pytest.mark.parametrize("mode", ["eager", "compiled"])
+@pytest.mark.parametrize("mode", ["eager", "compiled", "graph"])
 @pytest.mark.parametrize("derivative", ["", *DERIVATIVES])
 @pytest.mark.parametrize("op", ["tanh", "batched_matmul"])
 def test_derivatives(target, op, derivative, mode):
@@ -50,7 +50,7 @@ def test_derivatives(target, op, derivative, mode):
     want = (seen.tangents or seen.second or seen.gradients)[item]
     variables = execute(call, Wanted(call.stage, item, mode))
     assert variables["got_dtype"] == want.dtype
-    assert ("passes" in variables) == (mode == "compiled")
+    assert ("passes" in variables) == (mode != "eager")
     np.testing.assert_allclose(variables["got"], want.values, 1e-5, 1e-6)
 
 
