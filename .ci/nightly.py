@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from layerdiff.cases.declare.catalogue import OPS
-from layerdiff.cases.generate.chain import drawn_chains
-from layerdiff.defaults import CHAINS
+from layerdiff.cases.generate.chain_choice import drawn_chains, drawn_graphs
+from layerdiff.defaults import CHAINS, GRAPHS
 from layerdiff.errors import UsageError
 from layerdiff.parsing.quantities import seconds
 
@@ -64,11 +64,10 @@ def share(target: str, arguments: Sequence[str]) -> list[str]:
     given, _ = parser.parse_known_args(arguments)
     if given.op or not given.budget:
         return []
-    ops = [*OPS, *(chain.name for chain in drawn_chains(list(OPS.values()), CHAINS, int(NIGHT)))]
+    every, seed = list(OPS.values()), int(NIGHT)
+    ops = [op.name for op in (*every, *drawn_chains(every, CHAINS, seed), *drawn_graphs(every, GRAPHS, seed))]
     try:
-        nights = min(
-            math.ceil((len(OPS) + CHAINS) * SECONDS.get(target, OTHER_SECONDS) / seconds(given.budget)), len(ops)
-        )
+        nights = min(math.ceil(len(ops) * SECONDS.get(target, OTHER_SECONDS) / seconds(given.budget)), len(ops))
         day = datetime.strptime(NIGHT, "%Y%m%d").toordinal()
     except (UsageError, ValueError) as error:
         stop(str(error), BAD_INPUT)

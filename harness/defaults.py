@@ -12,6 +12,7 @@ COMMON_OPS = (  # what a bare run takes. All ops would need far longer than a fi
     "scaled_dot_product_attention", "lstm", "embedding", "mse_loss", "huber_loss", "sparse_softmax_cross_entropy",
 )  # fmt: skip
 CHAINS = 12  # that a run draws
+GRAPHS = 12
 RUN_JOBS = 6  # enough to keep three workers and the judge busy
 CHECK_CASES = 600
 HEAVY_CHECK_CASES = 400  # for an op of three or more required tensors, whose trials cost most

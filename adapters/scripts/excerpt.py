@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .. import resampling, windows
 from ..call import Call
-from ..chain import JOIN, link_calls
+from ..chain import JOIN, link_calls, reads
 from ..discovery.registry import find_route
 from .specialize import specialize, stored_names
 
@@ -57,15 +57,17 @@ def excerpt(adapter: str, call: Call, *, sized: bool = True) -> Excerpt:
 def _of_chain(adapter: str, call: Call, sized: bool) -> Excerpt:
     """A function for each link, with its own helpers inside, since two modules may use one name."""
     imports, lines, steps = dict[str, None](), list[str](), list[str]()
-    for number, link in enumerate(link_calls(call), 1):
-        own = {name: tensor for name, tensor in link.tensors.items() if name != "x"}
-        # A later x's shape is not known.
-        part = excerpt(adapter, link if number == 1 else replace(link, tensors=own), sized=sized)
-        names = [name for name, tensor in own.items() if tensor]
+    links = link_calls(call)
+    values = ["x", *(f"h{number}" for number in range(1, len(links))), "y"]
+    for number, link in enumerate(links, 1):
+        read = reads(call.tensors, call.options, number)
+        known = {name: tensor for name, tensor in link.tensors.items() if not read.get(name)}  # unlike a later shape
+        part = excerpt(adapter, replace(link, tensors=known), sized=sized)
+        names = [name for name, tensor in link.tensors.items() if tensor]
         body = [*"\n".join(part.helpers).splitlines(), *part.lines, f"return {part.outputs[0]}"]
-        lines += [f"def {link.op}_{number}({', '.join(['x', *names])}):", *(f"    {line}" for line in body)]
-        given = ["y" if steps else "x", *(f"{name}_{number}" for name in names)]
-        steps.append(f"y = {link.op}_{number}({', '.join(given)})")
+        lines += [f"def {link.op}_{number}({', '.join(names)}):", *(f"    {line}" for line in body)]
+        given = [values[read[name]] if name in read else f"{name}_{number}" for name in names]
+        steps.append(f"{values[number]} = {link.op}_{number}({', '.join(given)})")
         imports |= dict.fromkeys(part.imports)
     return Excerpt(tuple(imports), (), (*lines, *steps), ("y",))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..call import Call, Stage
-from ..chain import JOIN, link_calls
+from ..chain import JOIN, link_calls, reads
 from ..discovery.registry import ADAPTERS, find_route
 from .specialize import literal
 
@@ -18,12 +18,13 @@ def through_plugin(adapter: str, call: Call, stage: Stage, item: int | str) -> t
         f"from {ADAPTERS[adapter].plugin} import Driver",
         *(f"from {r.module} import {r.function} as binding{end}" for r, end in zip(routes, suffixes, strict=True)),
     ]
-    steps, given = [], next(iter(call.tensors))
-    for link, end in zip(links, suffixes, strict=True):
-        arguments = [name + end if tensor else "None" for name, tensor in link.tensors.items()][1:]
+    steps = []
+    for number, (link, end) in enumerate(zip(links, suffixes, strict=True), 1):
+        read = {name: f"h{n}" if n else "x" for name, n in reads(call.tensors, call.options, number).items()}
+        arguments = [read.get(name, name + end) if tensor else "None" for name, tensor in link.tensors.items()]
         arguments += [f"{name}={literal(value)}" for name, value in link.options.items()]
-        steps.append(f"    y = binding{end}({', '.join([given, *arguments])})")
-        given = "y[0] if isinstance(y, (tuple, list)) else y"
+        steps.append(f"    y = binding{end}({', '.join(arguments)})")
+        steps += [f"    h{number} = y[0] if isinstance(y, (tuple, list)) else y"] if number < len(links) else []
     floats = [name for name in call.differentiate if (x := call.tensors[name]) and "float" in x.dtype]
     primals = ", ".join(floats)
     backward = stage in ("gradient", "second_order")

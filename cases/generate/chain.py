@@ -1,34 +1,34 @@
 """Chains: two to four ops in a row, as one op named `a>b`. Each link takes the first output of the one before.
 
 The first tensor is `x`. Every other tensor and option ends in the number of its link: `weight_1`, `dim_2`.
+A graph is a chain that has wiring among its links, and whose links may read earlier values: see `chain_wiring`.
 """
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from random import Random
 from typing import Any
 
 import numpy as np
 
 from layerdiff.cases.declare.catalogue import OPS, Item, Op, Options, Tensors
-from layerdiff.cases.declare.draw import Discard, Draw, Pins, Shape, T
+from layerdiff.cases.declare.draw import Discard, Pins
 from layerdiff.cases.model.case import Case
-from layerdiff.cases.model.dtypes import SINGLE, Precision, Values, round_to
+from layerdiff.cases.model.dtypes import Precision, Values, round_to
 from layerdiff.reference.arrays import namespace
 from layerdiff.reference.definition import Definition, Function, Result
 
-from .signature import Request, Signature, output_shapes
-from .strategies import stable_seed, stream
+from .chain_draws import declare_links
+from .chain_patterns import Place, places_of
+from .chain_wiring import OTHER_FROM, is_graph, numbered, of_link, only, reads_of, unwired, wiring_options
+from .signature import Signature
 
 JOIN = ">"
-FAMILY = "chain"
+CHAIN, GRAPH = "chain", "graph"  # their families
 LENGTHS = (2, 3, 4)
-FITTING = 4  # of a drawn chain's first 24 signatures, so many must be valid
+LONGEST_GRAPH = 8
 
 
 def why_unchainable(op: Op) -> str:
@@ -47,29 +47,33 @@ def chain(names: tuple[str, ...]) -> Op:
     links = tuple(OPS[name] for name in names)
     if len(links) == 1:
         return links[0]
-    tensors = _numbered({k: v for k, v in op.definition.tensors.items() if k != "x"} for op in links)
+    graph, wirings = is_graph(links), [wiring_options(links, number) for number in range(1, len(links) + 1)]
+    tensors = numbered(
+        {name: required and OTHER_FROM not in wiring for name, required in op.definition.tensors.items() if name != "x"}
+        for op, wiring in zip(links, wirings, strict=True)
+    )
     definition = Definition(
         partial(_composed, links, [op.definition.function for op in links]),
         {"x": True, **tensors},
-        _numbered(op.definition.options for op in links),
-        tuple(_numbered(dict.fromkeys(op.definition.indices) for op in links)),
+        numbered(op.definition.options | wiring for op, wiring in zip(links, wirings, strict=True)),
+        tuple(numbered(dict.fromkeys(op.definition.indices) for op in links)),
     )
     algorithms = [op.standard or (op.definition.function,) for op in links]
     mixes = ([own[turn % len(own)] for own in algorithms] for turn in range(max(len(op.standard) for op in links)))
 
     def rewrites(options: Options) -> Iterable[str]:
-        return _numbered(dict.fromkeys(op.writable(of_link(options, n))) for n, op in enumerate(links, 1))
+        return numbered(dict.fromkeys(op.writable(of_link(options, n))) for n, op in enumerate(links, 1))
 
     return Op(
         JOIN.join(names),
-        FAMILY,
+        GRAPH if graph else CHAIN,
         definition,
-        partial(_declare, links),
+        partial(declare_links, links, places_of(names) if graph else [Place()] * len(links)),
         standard=tuple(partial(_composed, links, mix) for mix in mixes),
         rewrites=rewrites,
-        constant=tuple(_numbered(dict.fromkeys(op.constant) for op in links)),
+        constant=tuple(numbered(dict.fromkeys(op.constant) for op in links)),
         logits=tuple(name for name in links[0].logits if name == "x"),
-        domains=_numbered(op.domains_of(dict.fromkeys(op.definition.tensors, ()), {}) for op in links),
+        domains=numbered(op.domains_of(dict.fromkeys(op.definition.tensors, ()), {}) for op in links),
         points=lambda options: links[0].branch_points(of_link(options, 1)),
         unresolved=partial(_past_kinks, links),
         composite=True,
@@ -77,51 +81,19 @@ def chain(names: tuple[str, ...]) -> Op:
     )
 
 
-def drawn_chains(ops: Sequence[Op], count: int, seed: int) -> list[Op]:
-    """Chains of these ops whose shapes can fit. A family weighs less than its size, or activations would crowd."""
-    families: dict[str, list[str]] = {}
-    for op in ops:
-        if not op.links and not why_unchainable(op):
-            families.setdefault(op.family, []).append(op.name)
-    inner = [names for family, names in families.items() if family not in ("loss", "distance")]
-    random, found = Random(stable_seed(seed, FAMILY)), dict[str, Op]()
-    for _ in range(20 * count if inner else 0):
-        if len(found) == count:
-            break
-        pools = [inner] * (LENGTHS[len(found) % len(LENGTHS)] - 1) + [list(families.values())]
-        picked = (random.choices(pool, [math.sqrt(len(names)) for names in pool])[0] for pool in pools)
-        candidate = chain(tuple(map(random.choice, picked)))
-        signatures = itertools.islice(stream(Request(candidate, SINGLE.name), seed), 24)
-        if sum(isinstance(signature, Signature) for signature in signatures) >= FITTING:
-            found[candidate.name] = candidate
-    return list(found.values())
-
-
-def of_link(named: Mapping[str, T], number: int) -> dict[str, T]:
-    """The entries of one link, under its op's own names."""
-    suffix = f"_{number}"
-    return {name.removesuffix(suffix): value for name, value in named.items() if name.endswith(suffix)}
-
-
-def only(named: Mapping[str, T], numbers: Sequence[int]) -> dict[str, T]:
-    """The entries of these links, as the chain of those alone names them."""
-    parts = [of_link(named, number) for number in numbers]
-    return parts[0] if len(parts) == 1 else _numbered(parts)
-
-
 def signature_of_part(whole: Signature, numbers: Sequence[int], op: Op, case: Case) -> Signature | None:
     """A signature from which a case of some links of a chain can shrink."""
     own = {name: choice for name, choice in whole.choices.items() if name in ("placement", "the compute dtype")}
     shape = {"x" if len(numbers) == 1 else "x_1": case.tensors["x"].shape}
     request = replace(whole.request, op=op, dtype=case.tensors["x"].dtype)
+    choices, wanted = own | only(whole.choices, numbers) | shape, op.complete(case.options)
     try:
-        return replace(whole, request=request, pins=Pins()).with_choices(own | only(whole.choices, numbers) | shape)
+        part = replace(whole, request=request, pins=Pins()).with_choices(choices)
+        # Fewer links may follow another pattern, or none, and so lose what the graph's own had fixed.
+        lost = {name: wanted[name] for name, value in op.complete(part.options).items() if value != wanted[name]}
+        return replace(part, pins=Pins(lost)).with_choices(choices) if lost else part
     except Discard:
         return None
-
-
-def _numbered(parts: Iterable[Mapping[str, T]]) -> dict[str, T]:
-    return {f"{name}_{number}": value for number, part in enumerate(parts, 1) for name, value in part.items()}
 
 
 def _past_kinks(links: Sequence[Op], tensors: Tensors, options: Options, precision: Precision) -> dict[Item, Values]:
@@ -155,52 +127,24 @@ def _past_kinks(links: Sequence[Op], tensors: Tensors, options: Options, precisi
 
 
 def _composed(links: Sequence[Op], functions: Sequence[Function], x: Any, **named: Any) -> Result:
-    passes = []
-    for number, (op, function) in enumerate(zip(links, functions, strict=True), 1):
-        y, pullback = function(
-            **{**dict.fromkeys(op.definition.tensors), **op.complete(of_link(named, number)), "x": x}
-        )
-        x, *unused = y if isinstance(y, tuple) else (y,)
+    values, passes, reads = [x], [], reads_of(links, named)
+    for number, (op, function, read) in enumerate(zip(links, functions, reads, strict=True), 1):
+        own = op.complete(unwired(of_link(named, number))) | {name: values[n] for name, n in read.items()}
+        y, pullback = function(**{**dict.fromkeys(op.definition.tensors), **own})
+        first, *unused = y if isinstance(y, tuple) else (y,)
+        values.append(first)
         passes.append((pullback, [namespace(part).zeros(part.shape) for part in unused]))
 
     def chained(dy: Any) -> tuple[Any, ...]:
         gradients: list[Any] = []
-        for op, (pullback, zeros) in zip(reversed(links), reversed(passes), strict=True):
-            dy, *own = pullback((dy, *zeros) if zeros else dy)
-            gradients = [*own, *[None] * (len(op.definition.tensors) - 1 - len(own)), *gradients]
-        return dy, *gradients
+        cotangents = {len(links): dy}
+        for number in range(len(links), 0, -1):
+            (pullback, zeros), dy = passes[number - 1], cotangents.pop(number)
+            names = links[number - 1].definition.tensors
+            own = dict(zip(names, pullback((dy, *zeros) if zeros else dy), strict=False))
+            for name, n in reads[number - 1].items():
+                cotangents[n] = cotangents[n] + own.pop(name) if n in cotangents else own.pop(name)
+            gradients[:0] = (own.get(name) for name in names if name != "x")
+        return cotangents[0], *gradients
 
-    return x, chained
-
-
-def _declare(links: Sequence[Op], d: Draw) -> None:
-    shape: Shape | None = d.pins.shapes.get("x")
-    for number, op in enumerate(links, 1):
-        part = _draw_of_link(d, op, number, shape)
-        op.declaration(part)
-        slots = [part.slots[name] for name in op.definition.tensors if name in part.slots]
-        d.choices.update({f"{name}_{number}": choice for name, choice in part.choices.items()})
-        d.options.update({f"{name}_{number}": value for name, value in part.options.items()})
-        for slot in slots[number > 1 :]:
-            name = slot.name if slot.name == "x" else f"{slot.name}_{number}"
-            d.afford(math.prod(slot.shape))
-            d.slots[name] = replace(slot, name=name)
-        shape = output_shapes(op, slots, part.options)[0]
-        d.afford(math.prod(shape))
-
-
-def _draw_of_link(d: Draw, op: Op, number: int, shape: Shape | None) -> Draw:
-    def own(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(of_link(dict.fromkeys(names), number))
-
-    whole = d.narrowing
-    narrowing = replace(whole, names=None if whole.names is None else own(whole.names), present=own(whole.present))
-    pins = Pins(
-        of_link(d.pins.options, number), of_link(d.pins.shapes, number) | ({} if shape is None else {"x": shape})
-    )
-    regime, model = (d.regime, d.model) if number == 1 else ("small", None)
-
-    def pick(name: str, count: int) -> int:
-        return d.pick(f"{name}_{number}", count)
-
-    return Draw(op.definition.options, regime, narrowing, pins, pick, of_link(d.replay, number), model=model)
+    return values[-1], chained

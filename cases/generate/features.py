@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable
 
+from .chain_draws import STRAYS
 from .signature import Signature
 
 
@@ -22,6 +23,8 @@ def ranks_and_dtypes(signature: Signature) -> Hashable:
 
 def features(signature: Signature) -> set[Hashable]:
     """Each option's value, tensor, dtype and way in which an axis changes its length; and each pair of those."""
+    if STRAYS in signature.choices:  # a compiler fuses the pattern's own structure, so that comes first
+        return {(STRAYS, signature.choices[STRAYS])}
     first, output = signature.slots[0].shape, next(iter(signature.cotangents), None) or ()
     lengths = {_change(before, after) for before, after in zip(first[::-1][:3], output[::-1], strict=False)}
     singles = [

@@ -57,7 +57,8 @@ Targets = Annotated[
     ),
 ]
 Ops = Annotated[
-    list[str] | None, typer.Option("--op", metavar="NAME", help="An op, a glob, a family, 'a>b' or chain; may repeat.")
+    list[str] | None,
+    typer.Option("--op", metavar="NAME", help="An op, a glob, a family, 'a>b', chain or graph; may repeat."),
 ]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Default: layerdiff.toml, or [tool.layerdiff] in pyproject.toml.")

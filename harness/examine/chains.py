@@ -1,4 +1,4 @@
-"""A chain run link by link, each on what the subject's own earlier links gave.
+"""A chain or graph run link by link, each on what the subject's own earlier links gave.
 
 If every link is right for its real input, and the chain gives what they give, then rounding explains its difference
 from the reference, even one that flips a relu or a pool's winner.
@@ -7,15 +7,17 @@ from the reference, even one that flips a relu or a pool's winner.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from layerdiff.adapters.call import Observation, Tensor
 from layerdiff.cases.declare.catalogue import Item, Op
-from layerdiff.cases.generate.chain import chain, only
+from layerdiff.cases.generate.chain import LENGTHS, LONGEST_GRAPH, chain
+from layerdiff.cases.generate.chain_wiring import OTHER_FROM, X_FROM, Reads, is_graph, only, reads_of, unwired
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
-from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.cases.model.dtypes import PRECISIONS, round_to
 from layerdiff.cases.model.recipes import Recipe, literal
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import verdict_of
@@ -30,20 +32,25 @@ class Steps:
 
     op: Op
     case: Case
-    inputs: dict[int, TensorSpec] = field(default_factory=dict)  # of each link, and one past the last
-    cotangents: dict[int, TensorSpec] = field(default_factory=dict)  # of each link's output
+    reads: Sequence[Reads]
+    values: dict[int, TensorSpec] = field(default_factory=dict)  # the input as 0, and each link's output
+    cotangents: dict[int, TensorSpec] = field(default_factory=dict)  # of those
     results: dict[Item, Tensor | None] = field(default_factory=dict)  # under the chain's names
     culprits: dict[int, Case] = field(default_factory=dict)  # the links that fail alone
     forward: bool = False  # whether one of those does in the forward pass
 
     def part(self, numbers: Sequence[int]) -> FilledCase:
-        """These links alone. Raises ValueError if they do not fit together."""
-        op = chain(tuple(self.op.links[number - 1].name for number in numbers))
-        tensors = {"x": self.inputs[numbers[0]], **only(self.case.tensors, numbers)}
+        """These links alone. Raises ValueError or LookupError if they do not fit together."""
+        op, start = chain(tuple(self.op.links[number - 1].name for number in numbers)), self.reads[numbers[0] - 1]["x"]
+        options, outside = self._rewired(numbers, start)
+        given = {**self.case.tensors, **{name: self.values[value] for name, value in outside.items()}}
+        present = {"x": self.values[start], **only(given, numbers)}
+        tensors = {name: present[name] for name in op.definition.tensors if name in present}
         case = replace(self.case, op=op.name, tensors=tensors, options=only(self.case.options, numbers))
+        case = replace(case, options=unwired(case.options) | options)
         forward = FilledCase(op, replace(case, differentiate=(), cotangents=())).validated()
-        wanted: tuple[str, ...] = ("x",) if numbers[0] > 1 or "x" in self.case.differentiate else ()
-        wanted += tuple(only(dict.fromkeys(self.case.differentiate), numbers))
+        wanted: tuple[str, ...] = ("x",) if start or "x" in self.case.differentiate else ()
+        wanted += tuple(only(dict.fromkeys((*self.case.differentiate, *outside)), numbers))
         if not (wanted and self.case.differentiate):
             return forward
         # Where the true cotangent is not known yet, ones let one compiled program serve both passes.
@@ -52,15 +59,45 @@ class Steps:
         cotangents = (dy, *[None] * (len(forward.expectation.want) - 1))
         return FilledCase(op, replace(case, differentiate=wanted, cotangents=cotangents)).validated()
 
+    def _rewired(self, numbers: Sequence[int], start: int) -> tuple[dict[str, int], dict[str, int]]:
+        """The wiring of these links alone, and the operands of their joins that come from the other links."""
+        places = {value: place for place, value in enumerate((start, *numbers))}
+        options, outside = {}, {}
+        for place, number in enumerate(numbers, 1):
+            source, other = self.reads[number - 1]["x"], self.reads[number - 1].get("other")
+            while source and source not in places:  # a link that is dropped hands on its input
+                source = self.reads[source - 1]["x"]
+            if places[source] != place - 1:
+                options[f"{X_FROM}_{place}"] = places[source]
+            if other is not None and (other not in places or place == 1):
+                outside[f"other_{number}"] = other
+            elif other is not None and places[other]:
+                options[f"{OTHER_FROM}_{place}"] = places[other]
+        return options, outside
+
     def shorter(self) -> Iterator[tuple[list[int], FilledCase]]:
-        """The chains with one link less."""
-        count = len(self.op.links)
-        for dropped in range(count, 0, -1) if count > 2 else ():
-            numbers = [number for number in range(1, count + 1) if number != dropped]
-            try:
-                yield numbers, self.part(numbers)
-            except (ValueError, LookupError):
-                continue
+        """The chains with one link less, and without the branch that only it read."""
+        everything = range(len(self.op.links), 0, -1)
+        for dropped in everything:
+            needed = {everything[dropped == everything[0]]}
+            for number in everything:
+                if number in needed:
+                    read = self.reads[number - 1]
+                    needed.update([read["x"]] if number == dropped else read.values())
+            numbers = sorted(needed - {0, dropped})
+            links = [self.op.links[number - 1] for number in numbers]
+            if 2 <= len(links) <= (LONGEST_GRAPH if is_graph(links) else max(LENGTHS)):
+                with suppress(ValueError, LookupError):
+                    yield numbers, self.part(numbers)
+
+    def pull(self, value: int, dx: Tensor | None) -> None:
+        """Add one reader's share to the cotangent of a value."""
+        like = self.values[value]
+        total = np.zeros(like.shape) if dx is None else dx.values.astype(np.float64)
+        dtype = dx.dtype if dx and dx.dtype in PRECISIONS else like.dtype
+        if value in self.cotangents:
+            total = total + self.cotangents[value].values()
+        self.cotangents[value] = _spec(Tensor(round_to(total, dtype), dtype))
 
     def explain(self, filled: FilledCase, seen: Observation, mismatch: Mismatch) -> bool:
         """Whether the chain's mismatch is nothing but its links'."""
@@ -83,7 +120,7 @@ class Steps:
 
 def stepwise(subject: Subject, filled: FilledCase) -> Steps:
     case, numbers = filled.case, range(1, len(filled.op.links) + 1)
-    steps = Steps(filled.op, case, {1: case.tensors["x"]})
+    steps = Steps(filled.op, case, reads_of(filled.op.links, {**case.tensors, **case.options}), {0: case.tensors["x"]})
     if case.differentiate and case.cotangents[0]:
         steps.cotangents[numbers[-1]] = case.cotangents[0]
     for number in numbers:
@@ -92,14 +129,17 @@ def stepwise(subject: Subject, filled: FilledCase) -> Steps:
             steps.forward = bool(steps.culprits)  # to refuse what the link before gave is the chain's own fault
             steps.results.clear()
             return steps
-        steps.results[0], steps.inputs[number + 1] = seen.outputs[0], _spec(seen.outputs[0])
+        steps.results[0], steps.values[number] = seen.outputs[0], _spec(seen.outputs[0])
     for number in reversed(numbers) if case.differentiate else ():
         seen = _tried(subject, steps, number, "gradient")
         if steps.culprits or seen.status != "ok":
             break
-        steps.results |= {name if name == "x" else f"{name}_{number}": dx for name, dx in seen.gradients.items()}
-        dx = seen.gradients.get("x")
-        steps.cotangents[number - 1] = _spec(dx) if dx else replace(steps.inputs[number], recipe=Recipe("pick", (0,)))
+        read = steps.reads[number - 1]
+        steps.results |= {f"{name}_{number}": dx for name, dx in seen.gradients.items() if name not in read}
+        for name, value in read.items():
+            steps.pull(value, seen.gradients.get(name))
+        if number == 1:
+            steps.results["x"] = Tensor(steps.cotangents[0].values(), steps.cotangents[0].dtype)
     return steps
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from layerdiff.cases.declare.catalogue import OPS, Convention, Op, Options
-from layerdiff.cases.generate.chain import chain, of_link
+from layerdiff.cases.generate.chain import chain
+from layerdiff.cases.generate.chain_wiring import of_link, unwired
 from layerdiff.cases.model.case import CONTIGUOUS, Case
 from layerdiff.cases.model.dtypes import round_to
 from layerdiff.cases.model.recipes import stored_data
@@ -65,7 +66,7 @@ def _of_op(op: Op, options: Options) -> Iterator[OtherDefinition]:
 
 def _of_links(op: Op, options: Options) -> Iterator[OtherDefinition]:
     for number, link in enumerate(op.links, 1):
-        for convention in _conventions(link, of_link(options, number)):
+        for convention in _conventions(link, unwired(of_link(options, number))):
             names = [(convention.op or own.name) if n == number else own.name for n, own in enumerate(op.links, 1)]
             changed = {f"{name}_{number}": value for name, value in convention.options.items()}
             other = chain(tuple(names)) if convention.op else op

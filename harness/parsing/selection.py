@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from layerdiff.cases.declare.catalogue import OPS, Op
-from layerdiff.cases.generate.chain import JOIN, LENGTHS, chain, why_unchainable
+from layerdiff.cases.generate.chain import JOIN, LENGTHS, LONGEST_GRAPH, chain, why_unchainable
+from layerdiff.cases.generate.chain_wiring import is_graph
 from layerdiff.cases.model.dtypes import SPELLINGS
 from layerdiff.errors import UsageError, unknown
 from layerdiff.numerics.gpu import require_gpu
@@ -22,15 +23,16 @@ CHECK_HINT = (
 
 
 def find_op(name: str, hint: str = _HINT) -> Op:
-    """An op, or a chain such as `selu>max_pool2d`."""
+    """An op, or a chain or graph such as `selu>max_pool2d`."""
     keys = tuple(part.strip().lower() for part in name.split(JOIN))
     for key, given in zip(keys, name.split(JOIN), strict=True):
         if key not in OPS:
             raise unknown_op(given.strip(), OPS, hint)
         if len(keys) > 1 and (reason := why_unchainable(OPS[key])):
             raise UsageError(f"{key} cannot be part of a chain, since it {reason}")
-    if len(keys) > max(LENGTHS):
-        raise UsageError(f"a chain has at most {max(LENGTHS)} ops, and this has {len(keys)}")
+    kind, most = ("graph", LONGEST_GRAPH) if is_graph(OPS[key] for key in keys) else ("chain", max(LENGTHS))
+    if len(keys) > most:
+        raise UsageError(f"a {kind} has at most {most} ops, and this has {len(keys)}")
     return chain(keys)
 
 

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from layerdiff.cases.declare.catalogue import OPS, Op
-from layerdiff.cases.generate.chain import FAMILY, drawn_chains
+from layerdiff.cases.generate.chain import CHAIN, GRAPH
+from layerdiff.cases.generate.chain_choice import drawn_chains, drawn_graphs, graphs_around
 from layerdiff.cases.model.dtypes import INTEGER
-from layerdiff.defaults import CHAINS, COMMON_OPS, QUICK_CASES, RUN_CASES
+from layerdiff.defaults import CHAINS, COMMON_OPS, GRAPHS, QUICK_CASES, RUN_CASES
 from layerdiff.errors import UsageError
 from layerdiff.parsing.quantities import MAX_CASES, seconds
 from layerdiff.parsing.selection import select_ops
@@ -85,7 +86,8 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
         return Scope(_with_chains(patterns, seed), cases or RUN_CASES)
     note = (
         f"This was a quick look at the {len(COMMON_OPS)} most common ops, and left out the other "
-        f"{len(OPS) - len(COMMON_OPS)}, chains of ops, and on most targets mixed precision and higher derivatives. "
+        f"{len(OPS) - len(COMMON_OPS)}, chains and graphs of ops, and on most targets mixed precision and higher "
+        "derivatives. "
         "To go deeper: --budget 10m covers every op, --op NAME chooses some, and --target adds compiled modes, "
         "devices or other frameworks."
     )
@@ -93,12 +95,16 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
 
 
 def _with_chains(patterns: Sequence[str], seed: int) -> list[Op]:
-    """The word `chain` adds chains drawn from the other ops, or alone from the common ones. No pattern means all."""
-    named = [pattern for pattern in patterns if pattern.strip().lower().removeprefix("family:") != FAMILY]
+    """The words `chain` and `graph` add some that are drawn from the other ops. No pattern means all."""
+    words = [pattern.strip().lower().removeprefix("family:") for pattern in patterns]
+    named = [pattern for pattern, word in zip(patterns, words, strict=True) if word not in (CHAIN, GRAPH)]
     ops = select_ops(named) if named or not patterns else []
-    if patterns and len(named) == len(patterns):
-        return ops
-    chains = drawn_chains(ops or select_ops(COMMON_OPS), CHAINS, seed)
-    if not chains:
-        raise UsageError("no chain can be made of these ops: add some that take and give a float tensor of one shape")
-    return list({op.name: op for op in (*ops, *chains)}.values())
+    found = list(ops)
+    kinds = (CHAIN, drawn_chains, CHAINS, COMMON_OPS), (GRAPH, drawn_graphs, GRAPHS, ())
+    for word, draw, count, usual in kinds:
+        if word in words or not patterns:
+            if not (drawn := draw(ops or select_ops(usual), count, seed)):
+                advice = "add some that take and give a float tensor of one shape"
+                raise UsageError(f"no {word} can be made of these ops: {advice}")
+            found += drawn
+    return list({op.name: op for op in (*found, *(graph for op in found for graph in graphs_around(op)))}.values())

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.discovery.adapter import Adapter
 from layerdiff.adapters.discovery.builtin import USUAL
-from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, installed, routes
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.chain_wiring import is_graph
 from layerdiff.errors import UsageError
 from layerdiff.reports.model.run import TargetRecord
 
@@ -19,9 +21,21 @@ from .names import parse_target
 
 
 def apis(adapter: str, op: str) -> tuple[str, ...]:
-    """The routes to an op. A chain takes the first of each link."""
-    links = [routes(adapter).get(name, ()) for name in op.split(JOIN)]
-    return links[0] if len(links) == 1 else (JOIN.join(own[0] for own in links),) if all(links) else ()
+    """The routes to an op. A chain takes the first of each link, and the first that rules out no case.
+
+    A graph takes only the latter, since its links must take the shapes of its pattern.
+    """
+    names, known = op.split(JOIN), routes(adapter)
+    if len(names) == 1 or not all(name in known for name in names):
+        return known.get(op, ())
+    first = JOIN.join(known[name][0] for name in names)
+    widest = JOIN.join(_widest(adapter, name, known[name]) for name in names)
+    return (widest,) if first == widest or is_graph(OPS[name] for name in names) else (first, widest)
+
+
+def _widest(adapter: str, op: str, own: Sequence[str]) -> str:
+    """Another api than the first may be a special one, so it must rule out no case at all."""
+    return next((api for api in own if not find_route(adapter, op, api).limits), own[0])
 
 
 def install_command(adapters: Iterable[Adapter], python: str = "", *more: str) -> str:

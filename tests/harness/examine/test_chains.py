@@ -10,7 +10,7 @@ from layerdiff import reference
 from layerdiff.adapters.chain import bound
 from layerdiff.adapters.discovery.registry import ADAPTERS, load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
-from layerdiff.cases.generate.chain import drawn_chains
+from layerdiff.cases.generate.chain_choice import drawn_chains
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.generate.themes import dress
@@ -61,7 +61,7 @@ def test_drawn_chains_have_two_to_four_ops_and_valid_cases_with_ids_that_a_shell
 
 def test_chains_are_drawn_only_when_asked_for_or_when_no_op_is_named():
     assert not any(op.links for op in scope(["relu", "linear"], None, None).ops)
-    drawn = [op for op in scope(["relu", "linear", "Chain"], None, None).ops if op.links]
+    drawn = [op for op in scope(["relu", "linear", "Chain"], None, None).ops if op.family == "chain"]
     assert {link.name for op in drawn for link in op.links} == {"relu", "linear"}
     assert [op.name for op in scope(["Selu > max_pool2d"], None, None).ops] == ["selu>max_pool2d"]
 
