@@ -44,6 +44,15 @@ class Call:
       "backward_twice": the gradients are those of a second backward pass over a kept graph.
       "inplace_output": the outputs are read, then changed in place, and the backward pass starts from there.
       "vmap", "vmap_last": the call is one slice of a map over a new first, or last, axis of its first tensor.
+      "vmap_others", "vmap_all": the map is over all tensors but the first, as for an ensemble, or over all.
+      "vmap_gradients": the backward pass is inside the map too, as for per-sample gradients.
+      "vmap_sums": each slice of the first output leaves only a weighted sum, as for per-sample losses. The weights
+        are 0 and 1, so that the sums spell out the output. `differentiate` is empty.
+      "out": the output is written to a tensor that is passed as `out=`. `differentiate` is empty.
+      "inplace": the op's in-place form works on a copy of the first tensor.
+
+    Details may follow, as in "vmap axis=2 slices=129" or "out layout=sliced". The `axis` of "vmap_sums" is that
+    along which the outputs are stacked: the first if it is 0, and else the last.
     """
 
     op: str
@@ -59,6 +68,20 @@ class Call:
     infer: bool = False  # whether to ask, after the real call, what the framework infers without running
     stock: bool = False  # whether to do without the adapter's `Override`, so that float64 may be narrowed
     way: str = ""
+    outputs: tuple[tuple[int, ...], ...] = ()  # their shapes, for a way that must know them beforehand
+
+    @property
+    def kind_of_way(self) -> str:
+        return self.way.partition(" ")[0]
+
+    @property
+    def details_of_way(self) -> dict[str, str]:
+        return dict(part.split("=") for part in self.way.split(" ")[1:])
+
+    @property
+    def float_dtype(self) -> str:
+        """That of its first tensor of floats, if it has one."""
+        return next((x.dtype for x in self.tensors.values() if x and "float" in x.dtype), "")
 
     @property
     def stage(self) -> Stage:

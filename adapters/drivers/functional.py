@@ -15,7 +15,7 @@ from ..binding import Function
 from ..call import Call, Observation, Tensor
 from ..capabilities import Capabilities, Compiles
 from .driver import as_outputs, attempt, fits, forward_only
-from .ways import NO_GRAD, in_its_way
+from .ways import NO_GRAD, Ways, in_its_way
 
 Passes = tuple[Sequence[Any], Sequence[Any]]
 Key = TypeVar("Key")
@@ -69,9 +69,9 @@ class Backend(ABC):
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         """See `layerdiff.adapters.drivers.driver.Driver`."""
-        return in_its_way(partial(self._observe, function, refusals), call, {NO_GRAD: ()}, binding=refusals)
+        return in_its_way(partial(self._observe, refusals), function, call, Ways({NO_GRAD: ()}), binding=refusals)
 
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+    def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="the adapter has no mixed precision")
         if call.derivative and not self._offers(call.derivative):

@@ -4,70 +4,95 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..call import Call, Observation
+from ..binding import Function, Unsupported, require
+from ..call import Call, Observation, Tensor
 from .driver import forward_only
+from .maps import MAPS, SUMS, Map, Mapped, Transforms
 
 NO_GRAD, BACKWARD_TWICE, INPLACE_OUTPUT = "no_grad", "backward_twice", "inplace_output"
-MAPPED_AXIS = {"vmap": 0, "vmap_last": -1}
-OWN_SLICE = 1  # the middle one, which a rule that keeps only the first or the last gets wrong
+OUT, INPLACE = FORMS = "out", "inplace"
+FORWARD_ONLY = (NO_GRAD, OUT, SUMS)
 
-# A user's function need not allow a map at all, and may refuse a second backward pass in words of its own.
+# A user's function need not allow a map at all, and may refuse the other ways in words of its own.
 _USERS_REFUSALS = {
-    **dict.fromkeys(MAPPED_AXIS, (r"",)),
-    BACKWARD_TWICE: (r"^(Runtime|NotImplemented|Assertion|Value)Error",),
+    **dict.fromkeys(MAPS, (r"",)),
+    **dict.fromkeys((BACKWARD_TWICE, *FORMS), (r"^(Runtime|NotImplemented|Assertion|Value)Error",)),
 }
 
-Observe = Callable[[Call], Observation]
+Observe = Callable[[Function, Call], Observation]
 
 
-def flips(rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The axes along which the slices before and after the call's own are flipped copies of it.
+@dataclass(frozen=True)
+class Ways:
+    """A framework's."""
 
-    A flip keeps every value in its range, and every line's sum.
-    """
-    axes = tuple(range(rank))
-    return axes, axes[-1:]
+    offered: Mapping[str, Sequence[str]]  # each with regular expressions for the exceptions by which it declines
+    transforms: Transforms | None = None
+    # Given a function, its call and whether it is a binding: the one that takes the call `with_out`.
+    in_form: Callable[[Function, Call, bool], Function] | None = None
 
 
-def in_its_way(observe: Observe, call: Call, offered: Mapping[str, Sequence[str]], *, binding: bool) -> Observation:
-    """`observe(call)`, without blame for what the way alone rules out.
-
-    `offered` has the framework's ways, each with regular expressions for the exceptions by which it declines.
-    """
-    if not call.way:
-        return observe(call)
-    if call.way not in offered or call.derivative:
-        return Observation("unsupported", message=f"the adapter makes no such call as {call.way}")
-    call = replace(forward_only(call) if call.way == NO_GRAD else call, infer=False)
+def in_its_way(observe: Observe, function: Function, call: Call, ways: Ways, *, binding: bool) -> Observation:
+    """`observe(function, call)`, without blame for what the way alone rules out."""
+    if not (kind := call.kind_of_way):
+        return observe(function, call)
+    if kind not in ways.offered or call.derivative:
+        return Observation("unsupported", message=f"the adapter makes no such call as {kind}")
+    call = replace(forward_only(call) if kind in FORWARD_ONLY else call, infer=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as that a map falls back to a loop
-        seen = observe(call)
+        try:
+            if ways.transforms and kind in MAPS:
+                seen = _in_a_map(observe, function, call, ways.transforms)
+            elif ways.in_form and kind in FORMS:
+                seen = observe(ways.in_form(function, call, binding), with_out(call))
+                seen = replace(seen, changed=tuple(name for name in seen.changed if name != OUT))
+            else:
+                seen = observe(function, call)
+        except Unsupported as error:
+            return Observation("unsupported", message=f"it does not allow {kind}: {error}")
         if seen.status != "raised":
-            spoilt = call.way in MAPPED_AXIS and not _finite(seen) and not all(map(_finite, _others(observe, call)))
-            return Observation("unsupported", message="another slice has no finite gradient") if spoilt else seen
-        plain = observe(replace(call, way=""))
+            return seen
+        plain = observe(function, replace(call, way=""))
     if plain.status != "ok":
         return plain
-    refusals = (*offered[call.way], *(() if binding else _USERS_REFUSALS.get(call.way, ())))
+    refusals = (*ways.offered[kind], *(() if binding else _USERS_REFUSALS.get(kind, ())))
     if any(re.search(pattern, seen.message) for pattern in refusals):
-        return Observation("unsupported", message=f"it does not allow {call.way}: {seen.message}")
+        return Observation("unsupported", message=f"it does not allow {kind}: {seen.message}")
     return seen
 
 
-def _others(observe: Observe, call: Call) -> Iterator[Observation]:
-    """The other slices as plain calls. Their cotangents are zero, but 0·inf would still reach a shared parameter."""
-    name, x = next(iter(call.tensors.items()))
+def with_out(call: Call) -> Call:
+    """With a last tensor to write to, which is full of NaN."""
+    x = next(iter(call.tensors.values()))
+    floats = {one.dtype for one in call.tensors.values() if one and "float" in one.dtype}
+    require(x is not None and floats == {x.dtype} and not call.compute, "the output's dtype is not plain")
     assert x is not None
-    zeros = tuple(dy and replace(dy, values=np.zeros_like(dy.values)) for dy in call.cotangents)
-    for axes in flips(x.values.ndim):
-        flipped = replace(x, values=np.flip(x.values, axes))
-        yield observe(replace(call, way="", tensors={**call.tensors, name: flipped}, cotangents=zeros))
+    shapes = (x.values.shape,) if call.kind_of_way == INPLACE else call.outputs
+    require(len(shapes) == 1, "it has not just one output")
+    out = Tensor(np.full(shapes[0], np.nan, x.values.dtype), x.dtype, call.details_of_way.get("layout", "contiguous"))
+    return replace(call, tensors={**call.tensors, OUT: out})
 
 
-def _finite(seen: Observation) -> bool:
-    return all(np.isfinite(dx.values).all() for dx in seen.gradients.values() if dx)
+def _in_a_map(observe: Observe, function: Function, call: Call, transforms: Transforms) -> Observation:
+    plan = Map.of(call)
+    seen = plan.read(observe(Mapped(function, plan, transforms), plan.whole(call)), call)
+    if plan.pulled and seen.status == "raised":  # in which pass?
+        forward = _in_a_map(observe, function, forward_only(call), transforms)
+        seen = replace(forward, status="raised", stage="gradient", message=seen.message) if forward.outputs else forward
+    if seen.status == "raised" or not _finite(seen.gradients.values()):
+        # Their cotangents are zero, but 0·inf would still reach a shared parameter.
+        for other in (observe(function, other) for other in plan.others(call)):
+            require(other.status == "ok" and _finite(other.gradients.values()), "another slice has no finite result")
+    if plan.kind == SUMS and not _finite(seen.outputs[:1]):
+        require(_finite(observe(function, replace(call, way="")).outputs[:1]), "its output has no finite sum")
+    return seen
+
+
+def _finite(tensors: Iterable[Tensor | None]) -> bool:
+    return all(np.isfinite(x.values).all() for x in tensors if x)

@@ -65,9 +65,9 @@ class JaxDriver:
         self._programs: OrderedDict[Hashable, _Jitted] = OrderedDict()
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        return in_its_way(partial(self._observe, refusals), function, call, WAYS, binding=refusals)
 
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+    def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         call = call if len(self._devices) > 1 else replace(call, placement="first")
         with self._settings(call):
             if call.compute and not self._takes_compute(function, call):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from ..binding import Function
 from ..call import Call
 from ..drivers.driver import as_outputs, fits
-from ..drivers.ways import BACKWARD_TWICE, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
+from ..drivers.maps import MAPS, Transforms
+from ..drivers.ways import BACKWARD_TWICE, NO_GRAD, Ways
 from .tensors import is_float
 
 Named = dict[str, Any]
@@ -25,7 +25,10 @@ UNDERIVED = (
     r"Reverse-mode differentiation does not work for lax.while_loop",
 )
 _UNMAPPED = (r"^NotImplementedError|^(Concretization|Tracer\w+Conversion|NonConcreteBooleanIndex)\w*Error",)
-WAYS = {NO_GRAD: (), BACKWARD_TWICE: (r"deleted or donated|has been deleted",), **dict.fromkeys(MAPPED_AXIS, _UNMAPPED)}
+WAYS = Ways(
+    {NO_GRAD: (), BACKWARD_TWICE: (r"deleted or donated|has been deleted",), **dict.fromkeys(MAPS, _UNMAPPED)},
+    Transforms(lambda y: isinstance(y, jax.Array), jax.vmap, jax.vjp, lambda x, like: x.astype(like.dtype)),
+)
 
 
 class Results(NamedTuple):
@@ -41,7 +44,6 @@ def passes_of(function: Function, call: Call) -> Function:
     """(inputs, cotangents, tangents) -> Results. As constants, cotangents would set off XLA's constant folding."""
     # The cached program must not keep the call's values alive.
     names, options, differentiate, derivative = tuple(call.tensors), call.options, call.differentiate, call.derivative
-    function = _mapped(function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
     twice = call.way == BACKWARD_TWICE
 
     def passes(inputs: list[Any], cotangents: list[Any], tangents: Named) -> Results:
@@ -58,17 +60,6 @@ def passes_of(function: Function, call: Call) -> Function:
         return results
 
     return passes
-
-
-def _mapped(function: Function, axis: int) -> Function:
-    """The same function, computed as one slice of a map over its first tensor."""
-
-    def own_slice(x: Any, *others: Any, **options: Any) -> tuple[Any, ...]:
-        before, after = (jnp.flip(jax.lax.stop_gradient(x), axes) for axes in flips(x.ndim))
-        each = jax.vmap(lambda x: _outputs(function(x, *others, **options)), axis)
-        return tuple(y[OWN_SLICE] for y in each(jnp.stack([before, x, after], axis)))
-
-    return own_slice
 
 
 def _outputs(result: Any) -> tuple[Any, ...]:

@@ -16,10 +16,8 @@ IMPORTS = {
     "itemgetter": "from operator import itemgetter",
     "NamedSharding": "from jax.sharding import Mesh, NamedSharding, PartitionSpec",
 }
-MAPPED = (
-    "before, after = (jnp.flip(jax.lax.stop_gradient({x}), axes) for axes in [{before}, {after}])",
-    "mapped = jax.vmap(one, {axis})(jnp.stack([before, {x}, after], {axis}))",
-)
+VMAP = "jax.vmap(one, {axes}, {stacking})({tensors})"
+VJP, CAST = "jax.vjp", "astype"
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:

@@ -29,7 +29,7 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt, backend: str, engine: Li
     if (
         backend == "tensorflow"
         and builds_layers(call)
-        and (wanted.mode != "eager" or wanted.probe or call.way == "vmap")
+        and (wanted.mode != "eager" or wanted.probe or call.kind_of_way == "vmap")
     ):
         scope = "with keras.StatelessScope(initialize_variables=False):  # tf.function allows no new variables"
     elif (backend, wanted.device) == ("torch", "cuda") and call.placement != "first":

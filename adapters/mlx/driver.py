@@ -13,13 +13,16 @@ import numpy.typing as npt
 
 from ..binding import Function, require
 from ..call import Call, Observation, Tensor
-from ..drivers.driver import Unavailable, as_outputs
+from ..drivers.driver import Unavailable
 from ..drivers.functional import Backend, Passes
+from ..drivers.maps import Transforms
 from ..drivers.memory import junk, memory
-from ..drivers.ways import MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips, in_its_way
+from ..drivers.ways import NO_GRAD, Ways, in_its_way
 
 _UNMAPPED = (r"(?i)\bvmap\b.*\b(not (yet )?(implemented|supported|allowed)|NYI)|\bNYI\b",)
-WAYS = {NO_GRAD: (), **dict.fromkeys(MAPPED_AXIS, _UNMAPPED)}
+WAYS = Ways(
+    {NO_GRAD: (), "vmap": _UNMAPPED, "vmap_last": _UNMAPPED}, Transforms(lambda y: isinstance(y, mx.array), mx.vmap)
+)
 
 
 class MlxDriver(Backend):
@@ -37,17 +40,7 @@ class MlxDriver(Backend):
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
         with mx.stream(mx.cpu if self.device == "cpu" else mx.gpu):
-            return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
-
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
-        function = partial(self._own_slice, function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
-        return super()._observe(function, refusals, call)
-
-    def _own_slice(self, function: Function, axis: int, /, x: Any, *others: Any, **options: Any) -> list[Any]:
-        """The function's outputs, as one slice of a map over its first tensor."""
-        before, after = (mx.flip(mx.stop_gradient(x), axes) for axes in flips(x.ndim))
-        each = mx.vmap(lambda x: as_outputs(function(x, *others, **options), self.is_tensor), axis)
-        return [y[OWN_SLICE] for y in each(mx.stack([before, x, after], axis))]
+            return in_its_way(partial(self._observe, refusals), function, call, WAYS, binding=refusals)
 
     def _laid_out(self, x: Tensor, dtype: str) -> Any:
         shape = x.values.shape

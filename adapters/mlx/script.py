@@ -10,10 +10,7 @@ from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import Wanted
 
 IMPORTS = {"mx": "import mlx.core as mx"}
-MAPPED = (
-    "before, after = (mx.flip(mx.stop_gradient({x}), axes) for axes in [{before}, {after}])",
-    "mapped = mx.vmap(one, {axis})(mx.stack([before, {x}, after], {axis}))",
-)
+VMAP = "mx.vmap(one, {axes}, {stacking})({tensors})"
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:

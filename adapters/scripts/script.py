@@ -5,15 +5,15 @@ from __future__ import annotations
 import importlib
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from ..call import Call
 from ..discovery.registry import ADAPTERS, PACKAGE
 from ..drivers.driver import forward_only
-from ..drivers.ways import MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
-from .excerpt import Excerpt, excerpt
+from ..drivers.maps import MAPS
+from ..drivers.ways import FORWARD_ONLY
+from . import mapped
+from .excerpt import excerpt
 from .plugin_script import through_plugin
 from .wanted import Wanted
 
@@ -27,17 +27,17 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     stage, item = wanted.stage, wanted.item
     if isinstance(item, str) and (stage in ("forward", "jvp") or item not in call.differentiate):
         raise ValueError(f"the {stage} stage of this call gives no gradient for {item}")
-    call = forward_only(call) if call.way == NO_GRAD else call
+    call = forward_only(call) if call.kind_of_way in FORWARD_ONLY else call
     if ADAPTERS[adapter].plugin:
         return through_plugin(adapter, call, stage, item)
     binding = excerpt(adapter, call, sized=not wanted.compiled_at)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", PACKAGE)
-    if call.way in MAPPED_AXIS:
-        binding = _mapped(binding, call, dialect.MAPPED)
     write = dialect.lines
     if "keras" in ADAPTERS[adapter].folders:
         keras = importlib.import_module(".keras.script", PACKAGE)
         write = partial(keras.lines, backend=ADAPTERS[adapter].engine, engine=dialect.lines)
+    if call.kind_of_way in MAPS:
+        write = partial(mapped.lines, dialect=dialect, engine=write)
     body = "\n\n".join([*binding.helpers, "\n".join(write(call, wanted, binding))]) + "\n"
     imports = {line for name, line in dialect.IMPORTS.items() if re.search(rf"\b{name}[.(]", body)}
     lines = sorted({"import numpy as np", *imports, *binding.imports}, key=lambda line: (line[0] != "i", line))
@@ -47,18 +47,3 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     settings |= {name: value for name, value in wanted.env.items() if not name.startswith("LAYERDIFF_")}
     exports = [f"os.environ[{json.dumps(name)}] = {json.dumps(value)}" for name, value in settings.items()]
     return [*(["import os"] if exports else []), *exports, *lines], body
-
-
-def _mapped(binding: Excerpt, call: Call, template: Sequence[str]) -> Excerpt:
-    """The call as one slice of a map over its first tensor. `template` leaves what `one` gives for each in `mapped`."""
-    name, x = next(iter(call.tensors.items()))
-    assert x is not None
-    before, after = flips(x.values.ndim)
-    outputs = ("y",) if len(binding.outputs) == 1 else tuple(f"y{index}" for index in range(len(binding.outputs)))
-    lines = (
-        f"def one({name}):",
-        *(f"    {line}" for line in (*binding.lines, f"return [{', '.join(binding.outputs)}]")),
-        *(line.format(x=name, before=before, after=after, axis=MAPPED_AXIS[call.way]) for line in template),
-        *(f"{y} = mapped[{index}][{OWN_SLICE}]" for index, y in enumerate(outputs)),
-    )
-    return replace(binding, lines=lines, outputs=outputs)

@@ -18,10 +18,11 @@ from ..call import Call, Inference, Observation, Tensor
 from ..drivers.driver import attempt, infer, loaded_versions
 from ..drivers.ways import in_its_way
 from .custom_gradients import caveat
-from .passes import WAYS, TapeResults, arguments, passes
+from .passes import TapeResults, arguments, passes
 from .script import PROBE
 from .tensors import find_devices, from_tensorflow, misplaced, on_device, to_tensorflow, type_of
 from .traces import Traces, exact_jvps, traced_by
+from .ways import WAYS
 
 NO_XLA_KERNEL = "XLA has no kernel for"
 REFUSALS = (
@@ -48,9 +49,9 @@ class TensorFlowDriver:
         self._traces = Traces(jit_compile=mode == "compiled")
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        return in_its_way(partial(self._observe, refusals), function, call, WAYS, binding=refusals)
 
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+    def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="only a Keras layer takes a mixed policy")
         device = self._devices[0 if call.placement == "first" else -1]
@@ -121,7 +122,8 @@ def _launch(concrete: Any, tensors: list[list[Any]]) -> TapeResults:
         if missing := re.search(r"Detected unsupported operations.*? on XLA_\w+: (\w+)", error.message, re.DOTALL):
             message = f"{NO_XLA_KERNEL} this call of {missing[1]}"
         else:
-            message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", error.message)[0]
+            message = re.sub(r"Graph execution error:\s*|Detected at node .*|\n +File \".*", "", error.message)
+            message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", message.strip())[0]
             message = re.sub(r"(__(?:inference|forward)_\w+?)_\d+\b", r"\1", message)
         raise type(error)(None, None, message) from error
     return results

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
-from logging import LogRecord
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -13,13 +12,9 @@ import tensorflow as tf
 from ..binding import Function
 from ..call import Call, Tensor
 from ..drivers.driver import as_outputs
-from ..drivers.ways import BACKWARD_TWICE, NO_GRAD, OWN_SLICE, flips
+from ..drivers.ways import BACKWARD_TWICE
 
 Named = dict[str, Any]
-
-# tf.vectorized_map maps only a first axis, and traces what it maps.
-# Without its fallback to a loop, a map refuses many ops, in many words. Only its results are judged.
-WAYS = {NO_GRAD: (), BACKWARD_TWICE: (), "vmap": (r"",)}
 
 
 class TapeResults(NamedTuple):
@@ -47,7 +42,7 @@ def passes(function: Function, call: Call) -> Callable[..., TapeResults]:
         return tuple(map(tf.convert_to_tensor, outputs))
 
     def run(inputs: list[Any], cotangents: list[Any], tangents: list[Any]) -> TapeResults:
-        forward = partial(_own_slice, bound, *inputs) if way == "vmap" else partial(bound, *inputs)
+        forward = partial(bound, *inputs)
         if not differentiate:
             return TapeResults(forward())
         tensors = dict(zip(names, inputs, strict=True))
@@ -61,23 +56,6 @@ def passes(function: Function, call: Call) -> Callable[..., TapeResults]:
         return _SECOND[derivative](both, sources, along) if derivative else both()
 
     return run
-
-
-def _own_slice(function: Function, x: Any, *others: Any) -> tuple[Any, ...]:
-    """The function's outputs, as one slice of a map over its first tensor. A fallback to a loop would try nothing."""
-    before, after = (tf.reverse(tf.stop_gradient(x), axes) for axes in flips(x.shape.rank))
-    each = tf.autograph.experimental.do_not_convert(lambda x: function(x, *others))
-    tf.get_logger().addFilter(_not_about_retracing)
-    try:
-        outputs = tf.vectorized_map(each, tf.stack([before, x, after]), fallback_to_while_loop=False)
-    finally:
-        tf.get_logger().removeFilter(_not_about_retracing)
-    return tuple(y[OWN_SLICE] for y in outputs)
-
-
-def _not_about_retracing(record: LogRecord) -> bool:
-    """Each map is traced anew, which is none of the user's doing."""
-    return "triggered tf.function retracing" not in record.getMessage()
 
 
 def _both_passes(

@@ -12,10 +12,9 @@ from ..scripts.wanted import RETRACE, Wanted
 IMPORTS = {"tf": "import tensorflow as tf", "suppress": "from contextlib import suppress"}
 PROBE = "the concrete function"
 KINDS = {"cpu": "CPU", "cuda": "GPU"}
-MAPPED = (
-    "before, after = (tf.reverse(tf.stop_gradient({x}), axes) for axes in [{before}, {after}])",
-    "each = tf.autograph.experimental.do_not_convert(one)",
-    "mapped = tf.vectorized_map(each, tf.stack([before, {x}, after]), fallback_to_while_loop=False)",
+VMAP = (
+    "tf.vectorized_map(tf.autograph.experimental.do_not_convert(lambda {first}: one({tensors})), {first}, "
+    "fallback_to_while_loop=False)"
 )
 
 

@@ -58,12 +58,12 @@ class TorchDriver:
             self._programs = compiled.Programs(dynamic=mode == "dynamic")
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        seen = in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        seen = in_its_way(partial(self._observe, refusals), function, call, WAYS, binding=refusals)
         # A fault on another stream would otherwise show in a later call, and cuBLAS reports one in words of its own.
         fault = pending_fault(self._devices) if self.device == "cuda" else ""
         return unusable(fault) if fault else seen
 
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+    def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         device = torch.device(self._devices[0 if call.placement == "first" else -1])
         underived = UNDERIVED if refusals else (*UNDERIVED, *UNRECORDABLE)
         once = partial(

@@ -12,21 +12,20 @@ from torch.autograd import forward_ad
 from ..binding import Function
 from ..call import Call, Misplaced, Observation, Tensor
 from ..drivers.driver import COTANGENT, as_outputs, fits
-from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD
+from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
 from .custom_functions import caveat, transparent
 from .graph import custom_nodes
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
 from .tensors import from_torch, to_torch, viewed
 from .terms import aliases, fit_for_duals
-from .ways import add_residuals, mapped
+from .ways import add_residuals
 
 Pairs = Sequence[tuple[Any, Any]]  # outputs with their cotangents
 
 
 def run(function: Function, call: Call, device: Any, compiler: Callable[[Function], Function] | None) -> Observation:
     """`compiler` takes a function of tensors alone, and gives the one to call in its place."""
-    function = mapped(function, MAPPED_AXIS[call.way]) if call.way in MAPPED_AXIS else function
     passes = _Passes(function, fit_for_duals(call), device, compiler)
     if call.derivative == "jvp":
         seen = passes.push_forward()

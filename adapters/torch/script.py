@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import textwrap
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from dataclasses import dataclass, replace
 from ..call import Call, Tensor
 from ..drivers.memory import memory, plain_strides
 from ..drivers.other_sizes import at_sizes
-from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
+from ..drivers.ways import BACKWARD_TWICE, FORMS, INPLACE_OUTPUT, NO_GRAD, OUT, with_out
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
+from .forms import in_form
 from .terms import FAKE, META, ONEDNN, aliases, fit_for_duals
 
 IMPORTS = {
@@ -19,15 +21,18 @@ IMPORTS = {
     "forward_ad": "from torch.autograd import forward_ad",
     "FakeTensorMode": "from torch._subclasses.fake_tensor import FakeTensorMode",
 }
-MAPPED = (
-    "batch = torch.stack([{x}.detach().flip({before}), {x}, {x}.detach().flip({after})], {axis})",
-    "mapped = torch.func.vmap(one, {axis}, randomness='same')(batch)",
-)
+VMAP = 'torch.func.vmap(one, {axes}, {stacking}, randomness="same")({tensors})'
+VJP, CAST = "torch.func.vjp", "to"
 GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.scripts.script.call_source`."""
+    if call.kind_of_way in FORMS:
+        call, binding = with_out(call), _in_form(call, binding)
+        out = call.tensors[OUT]
+        assert out is not None
+        yield f"{OUT} = np.full({out.values.shape}, np.nan)"
     script = _Script(fit_for_duals(call), wanted, binding)
     yield from script.settings()
     if wanted.probe == RETRACE:
@@ -42,6 +47,13 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         yield f"got, got_dtype = {result}.detach(){host}.double().numpy(), {_dtype(result)}"
         if script.device or call.placement != "first":
             yield f"got_place = str({result}.device)"
+
+
+def _in_form(call: Call, binding: Excerpt) -> Excerpt:
+    *before, last = ast.parse("\n".join(binding.lines)).body
+    assert isinstance(last, ast.Assign)
+    lines = "\n".join([*map(ast.unparse, before), *in_form(last.value, call, binding.outputs[0])])
+    return replace(binding, lines=tuple(lines.splitlines()))
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from ..binding import Function, Unsupported, require
-from ..drivers.driver import as_outputs
-from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, MAPPED_AXIS, NO_GRAD, OWN_SLICE, flips
+from ..call import Call
+from ..drivers.maps import MAPS, Transforms
+from ..drivers.ways import BACKWARD_TWICE, FORMS, INPLACE, INPLACE_OUTPUT, NO_GRAD, Ways
 from ..failure import describe
+from .forms import rewritten
 
 _MODIFIED = r"modified (by an inplace operation|inplace)"
 _UNMAPPED = (
@@ -19,27 +22,48 @@ _UNMAPPED = (
     r"In order to use an autograd.Function with functorch transforms",
     r"When vmap-ing|attempting to call Tensor.requires_grad_",
 )
-WAYS = {
-    NO_GRAD: (),
-    BACKWARD_TWICE: (r"donated buffers|retain_graph.* not supported", _MODIFIED),
-    INPLACE_OUTPUT: (_MODIFIED,),
-    **dict.fromkeys(MAPPED_AXIS, _UNMAPPED),
-}
+_FORMLESS = (
+    r"unexpected keyword argument|invalid combination of arguments|takes no keyword arguments|[Uu]nexpected keyword",
+    r"In-place \w+ backward calculation is triggered with a negative",
+    _MODIFIED,
+)
 
 
-def mapped(function: Function, axis: int) -> Function:
-    """The same function, computed as one slice of a map over its first tensor."""
+@dataclass(frozen=True)
+class _UsersForm:
+    """A user's function, which takes `out` or `inplace` itself."""
 
-    def own_slice(x: Any, *others: Any, **options: Any) -> tuple[Any, ...]:
-        before, after = (x.detach().flip(axes) for axes in flips(x.ndim))
+    function: Function
+    kind: str
 
-        def one(x: Any) -> tuple[Any, ...]:
-            return as_outputs(function(x, *others, **options), torch.is_tensor)
+    def __call__(self, *tensors: Any, **options: Any) -> Any:
+        x, *others, out = tensors
+        if self.kind == INPLACE:
+            return self.function(out.copy_(x), *others, **options, inplace=True)
+        self.function(x, *others, **options, out=out)
+        return out
 
-        each = torch.func.vmap(one, axis, randomness="same")  # a module that is built in the call draws its weights
-        return tuple(y[OWN_SLICE] for y in each(torch.stack([before, x, after], axis)))
 
-    return own_slice
+def _in_form(function: Function, call: Call, binding: bool) -> Function:
+    return rewritten(function, call) if binding else _UsersForm(function, call.kind_of_way)
+
+
+def _vmap(function: Function, axes: tuple[int | None, ...], stacking: int) -> Any:
+    # A module that is built in the call draws its weights.
+    return torch.func.vmap(function, axes, stacking, randomness="same")
+
+
+WAYS = Ways(
+    {
+        NO_GRAD: (),
+        BACKWARD_TWICE: (r"donated buffers|retain_graph.* not supported", _MODIFIED),
+        INPLACE_OUTPUT: (_MODIFIED,),
+        **dict.fromkeys(MAPS, _UNMAPPED),
+        **dict.fromkeys(FORMS, _FORMLESS),
+    },
+    Transforms(torch.is_tensor, _vmap, torch.func.vjp, lambda x, like: x.to(like.dtype)),
+    _in_form,
+)
 
 
 def add_residuals(outputs: Sequence[Any], inputs: Iterable[Any]) -> None:

@@ -12,8 +12,9 @@ from layerdiff.cases.declare.draw import Regime
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.generate.themes import dress
-from layerdiff.cases.model.case import NO_GRAD, Case
+from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOATS, INTEGER, PRECISIONS
+from layerdiff.cases.model.ways import FORWARD_ONLY
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
@@ -53,7 +54,9 @@ def fresh(op: str, clause: Clause, dtypes: Sequence[str], seed: int) -> Iterator
     way = next(iter(clause.words_of("call")), "")
     for signature in (one for one in itertools.islice(drawn, SIGNATURES) if isinstance(one, Signature)):
         cases = (dress(signature, random.randrange(99), random.randrange(10**6)) for _ in range(VALUES))
-        yield [replace(case, way=way, differentiate=() if way == NO_GRAD else case.differentiate) for case in cases]
+        yield [
+            replace(case, way=way, differentiate=() if way in FORWARD_ONLY else case.differentiate) for case in cases
+        ]
 
 
 def tried(subject: Subject, defect: Defect, beside: Sequence[Clause], count: int, seed: int) -> Counter[str]:

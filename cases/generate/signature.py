@@ -24,9 +24,10 @@ from layerdiff.cases.declare.draw import (
     Size,
     Slot,
 )
-from layerdiff.cases.model.case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
+from layerdiff.cases.model.case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
 from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Precision
 from layerdiff.cases.model.recipes import fill
+from layerdiff.cases.model.ways import FORWARD_ONLY, kind_of
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
 # Most signatures keep to the first device: that a fault is not the placement's takes a compilation to find out.
@@ -85,7 +86,7 @@ class Signature:
         return Case(self.request.op.name, tensors, self.options, self.differentiate, cotangents, *how)
 
     def called(self, way: str) -> Signature:
-        return replace(self, way=way, differentiate=() if way == NO_GRAD else self.differentiate)
+        return replace(self, way=way, differentiate=() if kind_of(way) in FORWARD_ONLY else self.differentiate)
 
 
 def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay: Choices) -> Signature:

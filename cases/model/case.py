@@ -11,6 +11,7 @@ import numpy as np
 
 from .dtypes import PRECISIONS, SINGLE, Precision, Values, round_to
 from .recipes import Recipe, StoredData, constant_along, fill_seeded
+from .ways import kind_of
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = {  # -> the least rank
@@ -29,8 +30,6 @@ FIRST = "first"
 PLACEMENTS = (FIRST, "other", "sharded", "sharded_last")  # see `layerdiff.adapters.call.Call`, also for these:
 JVP = "jvp"
 SECOND_ORDER = ("reverse_over_reverse", "forward_over_reverse")
-NO_GRAD = "no_grad"
-WAYS = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Case:
     tangents: Mapping[str, TensorSpec] = field(default_factory=dict)  # its direction, for each differentiated tensor
     placement: str = FIRST
     compute: str = ""  # the 16-bit dtype of mixed precision
-    way: str = ""  # how it is called, if not plainly
+    way: str = ""  # how it is called, if not plainly: a `Way`, as text
 
     @property
     def specs(self) -> list[TensorSpec]:
@@ -90,7 +89,7 @@ class Case:
     @property
     def traits(self) -> frozenset[str]:
         """How it is called and laid out, for the account of what was tried."""
-        return frozenset({self.way, *(spec.layout for spec in self.specs)})
+        return frozenset({kind_of(self.way), *(spec.layout for spec in self.specs)})
 
     def first_order(self) -> Case:
         """The stages that a higher derivative rests on."""

@@ -13,9 +13,10 @@ import zlib
 from dataclasses import astuple, fields
 from typing import Any
 
-from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, REORDERED, SECOND_ORDER, WAYS, Case, TensorSpec
+from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, REORDERED, SECOND_ORDER, Case, TensorSpec
 from .dtypes import ANY_DTYPE, PRECISIONS
 from .recipes import KINDS, Recipe, StoredData
+from .ways import FORMS, LAYOUTS_OF_OUT, MAPS, WAYS, Way
 
 VERSION = 1
 MAX_ELEMENTS = 2**26  # a damaged or hostile id must not exhaust memory
@@ -94,7 +95,7 @@ def decode(case_id: str, most: int = MAX_ELEMENTS) -> Case:
             content.get("w", ""),
         )
         known = case.derivative in ("", JVP, *SECOND_ORDER) and case.compute in _COMPUTE_DTYPES
-        if not known or case.placement not in PLACEMENTS or case.way not in ("", *WAYS):
+        if not known or case.placement not in PLACEMENTS or not _is_known(case.way):
             raise ValueError("its kind of call, placement or compute dtype is unknown; a later layerdiff may read it")
         if not case.tensors or not set(case.differentiate) <= set(case.tensors):
             raise ValueError("its tensors are missing")
@@ -111,6 +112,13 @@ def decode(case_id: str, most: int = MAX_ELEMENTS) -> Case:
 def frozen(value: Any) -> Any:
     """An option's value with its lists as tuples."""
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def _is_known(text: object) -> bool:
+    way = Way.of(str(text))
+    allowed = {"axis", "slices"} if way.kind in MAPS else {"layout"} if way.kind in FORMS else set()
+    sound = way.details.keys() <= allowed and way.layout in (CONTIGUOUS, *LAYOUTS_OF_OUT)
+    return way.kind in ("", *WAYS) and sound and 0 < way.slices <= MAX_ELEMENTS and text == str(way)
 
 
 def _checksum(op: str, packed: bytes) -> bytes:

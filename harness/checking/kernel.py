@@ -19,6 +19,7 @@ from layerdiff.adapters.drivers.driver import Driver, NotTensors
 from layerdiff.adapters.drivers.mishaps import guarded
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model import ids
+from layerdiff.cases.model.ways import FORMS
 from layerdiff.examples.frameworks import objects_of
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Cause
@@ -126,6 +127,8 @@ class Kernel:
             self._outputs = sum(isinstance(item, int) for item in filled.expectation.want)
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
+        if call.kind_of_way in FORMS and call.kind_of_way not in self.fit.forms:
+            return Observation("unsupported", message=f"it has no parameter {call.kind_of_way}")
         # A function that loops is slow to infer. On empty input or under autocast a fault could only be minor.
         sizes = [x.values.size for x in call.tensors.values() if x]
         corner = bool(call.compute) or not all(sizes) or (self.inferred and sum(sizes) > INFERRED)

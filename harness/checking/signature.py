@@ -14,6 +14,7 @@ from layerdiff.reference.definition import REQUIRED, Definition
 
 Parameter = inspect.Parameter
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_FORMS = {"out": None, "inplace": False}
 _HARMLESS = ("inplace", "name", "out", "dtype", "sparse", "size_average", "reduce", "where")  # at their defaults
 
 
@@ -28,9 +29,11 @@ class Fit:
     strangers: tuple[str, ...]  # a sentence for each parameter that the op lacks
     reference: Callable[..., Any] | None = None  # the user's own, which takes the same tensors
     trade: tuple[str, str] | None = None  # a fast algorithm that a module documents, and the stable way
+    forms: tuple[str, ...] = ()  # of `out` and `inplace`, the parameters that it has and leaves switched off
 
     def call(self, values: Mapping[str, Any]) -> Any:
         arguments = {name: values[name] for name in self.named if name in values}
+        arguments |= {name: values[name] for name in self.forms if name in values}
         more = [arguments.pop(parameter.name, parameter.default) for parameter in self.positional]
         return self.function(*(values[name] for name in self.required), *more, **arguments)
 
@@ -96,9 +99,10 @@ def fit(
             or (tensors_by_position and p.kind in _POSITIONAL and p.name in definition.tensors)
         )
     ]
-    return Fit(
-        function, required, named, tuple(rest[: max(by_position, default=-1) + 1]), bound, open_ended, tuple(strangers)
-    )
+    positional = tuple(rest[: max(by_position, default=-1) + 1])
+    free = (p for p in rest[len(positional) :] if p.kind != p.POSITIONAL_ONLY and p.name not in (*known, *keywords))
+    forms = tuple(p.name for p in free if p.name in _FORMS and p.default is _FORMS[p.name])
+    return Fit(function, required, named, positional, bound, open_ended, tuple(strangers), forms=forms)
 
 
 def _after_required(

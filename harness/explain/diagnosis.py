@@ -9,8 +9,9 @@ import numpy as np
 
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Item
-from layerdiff.cases.model.case import CONTIGUOUS, NO_GRAD, Case
+from layerdiff.cases.model.case import CONTIGUOUS, Case
 from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Values
+from layerdiff.cases.model.ways import INPLACE, MAPS, NO_GRAD, OUT, kind_of
 from layerdiff.examine.other_dtypes import widened
 from layerdiff.examine.unit_values import shortened, unit_probes
 from layerdiff.judge.filled_case import FilledCase
@@ -30,8 +31,9 @@ _WAYS = {
     NO_GRAD: Cause.WITHOUT_GRADIENTS,
     "backward_twice": Cause.SECOND_BACKWARD_PASS,
     "inplace_output": Cause.OUTPUT_CHANGED_IN_PLACE,
-    "vmap": Cause.VMAP,
-    "vmap_last": Cause.VMAP,
+    **dict.fromkeys(MAPS, Cause.VMAP),
+    OUT: Cause.OUT_ARGUMENT,
+    INPLACE: Cause.IN_PLACE,
 }
 _AS_SINGLE = "float64 that is only as accurate as float32"
 _ON_UNIT_VALUES = "right on values of unit size"
@@ -73,7 +75,8 @@ def diagnose(subject: Subject, filled: FilledCase, mismatch: Mismatch) -> Diagno
     plain = ProbeResult(Varied.CALL, "plain", _right_when_plain(subject, filled, mismatch))
     if plain.right:
         kind = unprobed(mismatch).kind
-        found = because(_WAYS[filled.case.way], "right in a plain call", kind="value" if kind == "stability" else kind)
+        cause = _WAYS[kind_of(filled.case.way)]
+        found = because(cause, "right in a plain call", kind="value" if kind == "stability" else kind)
     else:
         found = _of_any_call(subject, filled, mismatch)
     return replace(found, probes=(plain, *found.probes))

@@ -11,6 +11,7 @@ import numpy as np
 
 from layerdiff.cases.generate.signature import Signature
 from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.ways import kind_of
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
@@ -101,7 +102,7 @@ def _bucket(filled: FilledCase, mismatch: Mismatch) -> tuple[Hashable, ...]:
         if mismatch.major:  # or a common fault would crowd out one on milder input
             small = bool(filled.inputs.sizes.max(initial=0) <= SMALL)
             detail = (detail, small, corner(filled))
-    return filled.op.dtype(filled.case), mismatch.key, stored_symptom(mismatch), detail, filled.case.way
+    return filled.op.dtype(filled.case), mismatch.key, stored_symptom(mismatch), detail, kind_of(filled.case.way)
 
 
 def rank(failure: Failure) -> tuple[float, bool, int]:

@@ -8,6 +8,7 @@ from layerdiff.cases.declare.catalogue import Item, Op
 from layerdiff.cases.generate.smaller import READABLE, shortest
 from layerdiff.cases.model.case import CONTIGUOUS, FIRST, JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Mismatch
@@ -18,9 +19,16 @@ CALLED = {
     "no_grad": "called without gradients, as under no_grad",
     "backward_twice": "in a second backward pass over a kept graph",
     "inplace_output": "with the output changed in place before the backward pass",
-    "vmap": "under vmap over a first axis",
+    "vmap": "under vmap",
     "vmap_last": "under vmap over a last axis",
+    "vmap_others": "under vmap over all tensors but the first",
+    "vmap_all": "under vmap over all tensors",
+    "vmap_gradients": "with the backward pass under vmap, as for per-sample gradients",
+    "vmap_sums": "under vmap, with each slice's output weighted and summed",
+    "out": "with out=",
+    "inplace": "in its in-place form",
 }
+_DETAILS = {"axis": "along axis {}", "slices": "mapped length {:,}", "layout": "writing to {} memory"}
 _STAGES = {
     "gradient": ", in the backward pass",
     "jvp": ", in forward mode",
@@ -94,9 +102,10 @@ def inputs_text(filled: FilledCase, cotangents: bool = True) -> str:
     ]
     if case.options:
         lines.append(", ".join(f"{name}={value!r}" for name, value in case.options.items()))
+    way = Way.of(case.way)
     ways = [
         case.derivative.replace("_", " ") if case.derivative != JVP else "",
-        CALLED.get(case.way, ""),
+        ", ".join([CALLED.get(way.kind, ""), *(_DETAILS[name].format(value) for name, value in way.details.items())]),
         case.compute and f"mixed precision in {case.compute}",
         "" if case.placement == FIRST else f"placement: {case.placement}",
     ]

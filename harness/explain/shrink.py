@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from layerdiff.cases.generate.features import ranks_and_dtypes
 from layerdiff.cases.generate.signature import Signature
 from layerdiff.cases.generate.smaller import plainer, refitted, smaller_choices, tidied
 from layerdiff.cases.model.case import CONTIGUOUS, FIRST, Case, TensorSpec
+from layerdiff.cases.model.ways import LENGTHS, Way
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.symptoms import Sign, Symptom
@@ -54,6 +56,7 @@ def shrink(subject: Subject, op: Op, failure: Failure, taken: Taken = lambda cas
     shrinker = _Shrinker(subject, op, start, taken)
     shrinker.history[:0] = [] if start is failure else [failure]
     shrinker.to_first_device()
+    shrinker.simplify_way()
     shrinker.simplify_values(layouts_only=True)
     while shrinker.shrink_signature():
         pass
@@ -86,7 +89,7 @@ class _Shrinker:
 
     def accepts(self, case: Case, signature: Signature | None) -> bool:
         wanted = self.best.mismatch
-        self.work -= CALL + case.size / 100
+        self.work -= CALL + case.size / 100 + Way.of(case.way).slices // 100
         if not self.op.admits(case):
             return False
         if (filled := if_valid(self.op, self.trimmed(case))) is None:
@@ -109,6 +112,19 @@ class _Shrinker:
         if signature and case.placement != FIRST:
             first = replace(signature, placement=FIRST, choices={**signature.choices, "placement": 0})
             self.accepts(replace(case, placement=FIRST), first)
+
+    def simplify_way(self) -> None:
+        """A map gets the usual axis and the least length that fail, and an output the plain layout."""
+        way = Way.of(self.best.case.way)
+
+        def accepts(other: Way) -> bool:
+            signature = self.best.signature and replace(self.best.signature, way=str(other))
+            return self.accepts(replace(self.best.case, way=str(other)), signature)
+
+        for detail in way.details:
+            way = other if accepts(other := way.without(detail)) else way
+        lengths = [length for length in LENGTHS if length < way.slices]
+        bisect.bisect_left(lengths, True, key=lambda length: accepts(replace(way, slices=length)))
 
     def shrink_signature(self) -> bool:
         """Take one step to a smaller signature, if there is one."""

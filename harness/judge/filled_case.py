@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 
 from layerdiff.adapters.call import Call, Observation, Stage, Tensor
 from layerdiff.cases.declare.catalogue import Item, Op
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import INTEGER, SINGLE, Precision, Values
+from layerdiff.cases.model.ways import SHAPED
 
 from .bounds import Bounds
 from .expectation import Expectation
@@ -82,7 +84,10 @@ class FilledCase:
         return self
 
     def call(self, api: str, infer: bool = False) -> Call:
-        return self.inputs.call(api, infer)
+        call = self.inputs.call(api, infer)
+        if call.kind_of_way not in SHAPED:
+            return call
+        return replace(call, outputs=tuple(y.shape for i, y in self.expectation.want.items() if isinstance(i, int)))
 
     def stage(self, item: Item) -> Stage:
         return self.inputs.stage(item)

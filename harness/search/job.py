@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
 from layerdiff.cases.generate.model_sizes import HEAVY, sizes_of
 from layerdiff.cases.generate.signature import Request
-from layerdiff.cases.model.case import NO_GRAD, WAYS, Case
+from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS
 from layerdiff.targets.subject import Subject
 
@@ -20,7 +19,6 @@ from .policy import (
     AMPLE,
     CASE_SECONDS,
     CASES_PER_SIZE,
-    CASES_PER_WAY,
     CHEAP,
     COSTS,
     FEWEST,
@@ -101,19 +99,6 @@ class Job:
         resting = self.glance or (self.leisure and self.cases > ROUNDS[0] and self.seed % 4)
         light = self.cases < FEWEST or resting or not self.heavy
         return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
-
-    def ways(self, subject: Subject) -> Iterator[Sequence[str]]:
-        """For one signature after another, the other ways in which to call it."""
-        if (self.op.links and not subject.fused) or not subject.capabilities.gradients:
-            return
-        start = self.turn + self.seed
-        if not subject.compiles:  # each gets inference, and one of the rest
-            others = itertools.islice(itertools.cycle(WAYS[1:]), start % len(WAYS[1:]), None)
-            yield from ((NO_GRAD, way) for way in others)
-        elif self.cases >= FEWEST and not self.glance:
-            ways = [way for way in WAYS if way != "inplace_output" or subject.slow]
-            for number in range(math.ceil(self.cases / CASES_PER_WAY)):
-                yield (ways[(start + number) % len(ways)],)
 
     def draws(self, quota: int, regime: Regime, subject: Subject) -> list[int]:
         """How many cases each signature gets."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
 from layerdiff.cases.generate.signature import Signature
-from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, NO_GRAD, WAYS, Case, TensorSpec
+from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, Case, TensorSpec
+from layerdiff.cases.model.ways import FORMS, MAPS, NO_GRAD, PER_SAMPLE, SUMS, kind_of
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 
+from .policy import MAPPED_ELEMENTS
 from .record import Record
 
 MILD = 200.0  # the largest input with which no slice of a vmap, and no change of the output, can overflow
@@ -25,20 +27,22 @@ def suits(filled: FilledCase) -> bool:
     return plain and e.ordinary and bool((e.inputs.sizes <= MILD).all())
 
 
-def possible(filled: FilledCase) -> Iterator[str]:
-    op, case = filled.op, filled.case
-    writes = any(name in case.tensors for name in op.writable(case.options))
-    for way in WAYS:
-        if way.startswith("vmap"):
-            if not writes and not op.draws(case.options):
-                yield way
-        elif way == NO_GRAD or case.differentiate:
-            yield way
+def fits(way: str, filled: FilledCase) -> bool:
+    op, case, kind = filled.op, filled.case, kind_of(way)
+    if kind not in MAPS:
+        return kind in (NO_GRAD, *FORMS) or bool(case.differentiate)
+    if op.draws(case.options) or any(name in case.tensors for name in op.writable(case.options)):
+        return False
+    if kind == SUMS:  # each element of the output takes slices of its own
+        return 3 * filled.expectation.want[0].size * case.size <= MAPPED_ELEMENTS // 16
+    return bool(case.differentiate) if kind == PER_SAMPLE else case.size < LARGE or kind in MAPS[:2]
 
 
-def call_in(way: str, record: Record, filled: FilledCase, signature: Signature) -> None:
+def call_in(way: str, record: Record, filled: FilledCase, signature: Signature) -> bool:
+    """Whether the subject takes it."""
     signature = signature.called(way)
-    _try(record, filled.of_call(replace(filled.case, way=way, differentiate=signature.differentiate)), signature)
+    case = replace(filled.case, way=way, differentiate=signature.differentiate)
+    return _try(record, filled.of_call(case), signature)
 
 
 def lay_out(record: Record, filled: FilledCase, signature: Signature, seed: int) -> None:
@@ -54,11 +58,12 @@ def lay_out(record: Record, filled: FilledCase, signature: Signature, seed: int)
     _try(record, filled.of_call(case), signature)
 
 
-def _try(record: Record, filled: FilledCase, signature: Signature) -> None:
-    """Only a failure counts as a case of its own."""
+def _try(record: Record, filled: FilledCase, signature: Signature) -> bool:
+    """Whether the subject takes it. Only a failure counts as a case of its own."""
     seen = Examination(record.subject, filled)
     verdict = seen.verdict(filled, "quick")
     if verdict.major:
         record.examine(filled, signature, first=seen.first)
     elif verdict.outcome != "unsupported":
         record.counts.tried(*filled.case.traits)
+    return verdict.outcome != "unsupported"

@@ -26,6 +26,7 @@ from layerdiff.targets.subject import Subject
 from .passed_cases import PassedCases
 from .state import SearchState, is_underived
 from .tally import Counts
+from .tried import DYNAMIC
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Record:
             self.state.meet([types(signature)])
         if verdict.outcome != "unsupported":
             self.counts.tried(*case.tensors, *case.options, *case.traits, case.derivative, case.compute)
+            self.counts.tried(*[DYNAMIC] * bool(seen.first.compiled_at))
         if seen.steps and self._handed_on(seen.steps, signature, verdict):
             return verdict
         self.counts.add(filled, seen.first, verdict)

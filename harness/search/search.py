@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from random import Random
 
 from layerdiff import deadline
 from layerdiff.cases.declare.draw import Discard, Pins
@@ -15,14 +16,15 @@ from layerdiff.cases.generate.model_sizes import HEAVY
 from layerdiff.cases.generate.model_values import cases_of_size
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import of_size, stable_seed, stream
-from layerdiff.cases.generate.themes import ROTATION
+from layerdiff.cases.generate.themes import ROTATION, dress
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import INTEGER
+from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Verdict
 
-from . import other_calls
+from . import other_calls, ways
 from .batches import deepen, takes_batches
 from .job import Job, affordable, as_offered, cost_of, least_draws
 from .policy import CHEAP, REGIMES
@@ -30,11 +32,12 @@ from .record import JobResult, Record, conclude
 from .screening import most_promising
 from .state import is_barred
 from .theme_order import ThemeOrder
-from .tried import HIGH_RANK
+from .tried import HIGH_RANK, LONG_MAP
 
 REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
+SAMPLES = 4  # signatures, of which one is put in a long map
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
@@ -58,7 +61,8 @@ class _Search:
     discarded: str = ""
 
     def __post_init__(self) -> None:
-        self.ways = {record: self.job.ways(record.subject) for record in self.records}
+        self.ways = {record: ways.turns(self.job, record.subject) for record in self.records}
+        self.random = {record: Random(stable_seed(self.job.seed, *self.job.place)) for record in self.records}
         self.called: dict[Record, Signature] = {}  # the last signature that each has had in other ways
 
     def run(self) -> None:
@@ -69,6 +73,8 @@ class _Search:
                         stack.enter_context(record.state.in_corner())
                 self.regime(request)
         for request, records in self.by_request(Request(self.job.op, self.job.dtype, "small", self.job.narrowing)):
+            for record in records:
+                self.long_maps(request, record)
             self.sizes(request, records)
 
     def by_request(self, request: Request) -> Iterator[tuple[Request, list[Record]]]:
@@ -110,10 +116,29 @@ class _Search:
         """Once for each signature, on the first case that has agreed and suits."""
         if self.called.get(record) is not signature and other_calls.suits(filled):
             self.called[record] = signature
-            for way in next(self.ways[record], ()):
-                wanted = way in other_calls.possible(filled) and way not in self.job.skipped
-                if wanted and self.active(record, signature.request):
-                    other_calls.call_in(way, record, filled, signature)
+            for turn in next(self.ways[record], ()):
+                drawn = (ways.drawn(kind, filled.case, self.job, self.random[record]) for kind in turn)
+                any(self.called_in(way, record, filled, signature) for way in drawn)
+
+    def called_in(self, way: Way, record: Record, filled: FilledCase, signature: Signature) -> bool:
+        wanted = way.kind not in self.job.skipped and other_calls.fits(way.kind, filled)
+        wanted = wanted and self.active(record, signature.request)
+        return wanted and other_calls.call_in(str(way), record, filled, signature)
+
+    def long_maps(self, small: Request, record: Record) -> None:
+        """What is mapped is one sample, which has no batch axis. So each gets the lowest rank of a few signatures."""
+        if not (count := ways.long_maps(self.job, record.subject)):
+            return
+        seed = stable_seed(self.job.seed, LONG_MAP)
+        drawn = itertools.islice(stream(replace(small, placed=False), seed), SAMPLES * (count + 2))
+        signatures = (signature for signature in drawn if isinstance(signature, Signature))
+        while count and (few := list(itertools.islice(signatures, SAMPLES))) and self.active(record, small):
+            signature = min(few, key=lambda signature: len(signature.slots[0].shape))
+            filled = FilledCase(self.job.op, dress(signature, 0, seed + count))
+            way = ways.drawn_long(filled.case, self.job, record.subject, self.random[record])
+            if way and other_calls.suits(filled) and self.called_in(way, record, filled, signature):
+                record.counts.tried(LONG_MAP)
+                count -= 1
 
     def regime(self, request: Request) -> None:
         """The subjects share one stream of signatures. A slow one picks the most varied of it for itself."""

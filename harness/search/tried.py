@@ -6,16 +6,20 @@ from collections.abc import Collection, Iterable
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.generate.model_sizes import GIVEN, sizes_of
-from layerdiff.cases.model.case import NO_GRAD
+from layerdiff.cases.model.ways import INPLACE, MAPS, NO_GRAD, OUT, PER_SAMPLE
 from layerdiff.reports.analysis.tried import NEVER_TRIED, UNTRIED
 
-HIGH_RANK = "high_rank"
+HIGH_RANK, LONG_MAP, DYNAMIC = "high_rank", "long_map", "other_sizes"
 _CALLS = {
     NO_GRAD: "without gradients",
     "backward_twice": "a second backward pass",
     "inplace_output": "an output changed in place",
-    "vmap": "vmap",
-    "vmap_last": "vmap",
+    **dict.fromkeys(MAPS, "vmap"),
+    PER_SAMPLE: "per-sample gradients",
+    LONG_MAP: "a long vmap",
+    OUT: "out=",
+    INPLACE: "in place",
+    DYNAMIC: "dynamic shapes",
 }
 _MEMORY = {
     "offset": "an unaligned offset",
@@ -30,8 +34,6 @@ NEVER = (  # the first two are tried if a user gives such sizes
     "a tensor of over 4.5 million elements",
     "attention over long sequences at a model's head size",
     "one tensor passed as two arguments",
-    "out= arguments",
-    "dynamic shapes",
     "concurrent calls",
 )
 

@@ -13,6 +13,7 @@ import numpy as np
 from layerdiff.cases.declare.catalogue import OPS, ORDINARY
 from layerdiff.cases.model.case import JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.cases.model.ways import FORMS, MAPS, Way
 from layerdiff.judge.inputs import MASK
 from layerdiff.reports.model import trigger
 from layerdiff.reports.model.causes import Cause
@@ -24,11 +25,12 @@ from .edits import named
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
 SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "absent", "wanted", "not wanted"
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
+MAPPED_AXIS, MAPPED_LENGTH, LAYOUT_OF_OUT = "mapped axis", "mapped length", "layout of out"
 UNEQUAL = "unequal between axes"
 OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats")
 # The first word of each fact's name.
 KINDS_OF_FACT = (
-    *(trigger.DTYPE, trigger.STAGE, trigger.PRECISION, trigger.INPUT, "call", "placement", "derivative"),
+    *(trigger.DTYPE, trigger.STAGE, trigger.PRECISION, trigger.INPUT, "call", "mapped", "placement", "derivative"),
     *("tensor", "option", "gradient", "layout", "rank", "elements", "axis", "shapes", *OF_VALUES),
     *(trigger.SYMPTOM, trigger.SEVERITY, trigger.CAUSE, trigger.ERROR),
 )
@@ -157,7 +159,11 @@ def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:
         trigger.PRECISION,
         [MIXED_PRECISION, f"{MIXED_PRECISION} in {case.compute}", MIXED_DTYPES] if case.compute else mixed,
     )
-    yield "call", [case.way or "plainly"]
+    way = Way.of(case.way)
+    yield "call", [way.kind or "plainly"]
+    if way.kind in MAPS:
+        yield from ((MAPPED_AXIS, [str(way.axis)]), (MAPPED_LENGTH, [way.slices]))
+    yield LAYOUT_OF_OUT, [way.layout] if way.kind in FORMS else []
     yield "placement", [case.placement]
     yield "derivative", [case.derivative] if case.derivative else []
     definition = OPS[case.op].definition if case.op in OPS else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from layerdiff import deadline
 from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.ways import Way
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.symptoms import Sign, Symptom
@@ -68,7 +69,9 @@ class Prober:
         self._compiled.add(self._signature(case))
         seen = Examination.seeking(self.subject, filled, self.mismatch)
         verdict = seen.verdict(filled, "quick")
-        self._work -= (1 + seen.further_calls) * (CALL + case.size / 100) + filled.bounds.work
+        self._work -= (1 + seen.further_calls) * (
+            CALL + case.size / 100 + Way.of(case.way).slices // 100
+        ) + filled.bounds.work
         self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
         shown = next(filter(self._is_it, verdict.mismatches), None)
         # Another exception says that this one has gone. But it leaves a value unseen.

@@ -16,7 +16,7 @@ from layerdiff.judge.verdict import CLEARLY, Mismatch, reach_of
 from layerdiff.reports.model.trigger import ALWAYS, DTYPE, SOMETIMES, Clause, Condition, placed
 from layerdiff.targets.subject import Subject
 
-from . import sizes, structure, values
+from . import calls, sizes, structure, values
 from .counterexamples import narrowed
 from .edits import named
 from .facts import OF_VALUES, Facts
@@ -51,7 +51,7 @@ def probed(
     prober = Prober(subject, filled, mismatch, erratic=erratic)
     needs, fatal = Needs(prober, filled.case), mismatch.symptom.has(Sign.FATAL)
     if needs_way:
-        needs.add(Condition("call", (filled.case.way,)))
+        calls.of_way(needs)
     # The order is that of importance for the defect's identity, since the budget may end anywhere.
     structure.of_dtypes(needs)
     structure.of_layouts(needs)
@@ -70,6 +70,7 @@ def probed(
     for dtype in () if DTYPE in needs.proven or fatal else FLOATS:  # the few restarts are kept for fresh cases
         prober.shows(in_dtype(filled.op, needs.case, dtype))
     structure.in_other_ways(needs)
+    calls.in_like_ways(needs)
     neighbours = Neighbours(needs, mattering)
     neighbours.without_arguments()
     clause = _consistent(prober, needs)
@@ -127,7 +128,7 @@ def _consistent(prober: Prober, needs: Needs) -> Clause:
 def _widened(condition: Condition, facts: Facts) -> Condition | None:
     words, numbers = facts[condition.fact]
     if condition.among:
-        listed = condition.fact.startswith(("layout", "call")) or condition.fact == DTYPE
+        listed = condition.fact.startswith(("layout", "call", "mapped")) or condition.fact == DTYPE
         return condition.widened(Condition(condition.fact, tuple(words))) if listed and words else None
     if not numbers.size:
         return None

@@ -169,13 +169,11 @@ def of_shapes(needs: Needs) -> None:
 
 
 def in_other_ways(needs: Needs) -> None:
-    """Other kinds of second derivative, of vmap and of layout. Those that fail too widen their condition."""
+    """Other kinds of second derivative and of layout. Those that fail too widen their condition."""
     if needs.case.derivative in SECOND_ORDER:
         (other,) = set(SECOND_ORDER) - {needs.case.derivative}
         if needs.prober.shows(replace(needs.case, derivative=other)) is False:
             needs.add(Condition("derivative", (needs.case.derivative,)), proven=False)
-    if "call" in needs.proven and needs.case.way.startswith("vmap"):
-        needs.prober.shows(replace(needs.case, way="vmap_last" if needs.case.way == "vmap" else "vmap"))
     for name, spec in edits.named(needs.case).items():
         if f"layout of {name}" in needs.proven:
             for layout in (layout for layout, rank in LAYOUTS.items() if len(spec.shape) >= rank):

@@ -28,6 +28,7 @@ _WORDS = {
     "option": "{of} is {words}",
     "values": "{of} holds {words}",
     "call": "called {words}",
+    "mapped": "mapped along axis {words}",
     "placement": "placed {words}",
     "dtype": "{of} is {words}",
     "shapes": "{of} differ in {words}",
@@ -43,7 +44,13 @@ _SPELT = {
     "no_grad": "without gradients",
     "backward_twice": "with a second backward pass",
     "inplace_output": "with its output changed in place",
-    "vmap": "under vmap over a first axis",
+    "vmap": "under vmap",
+    "vmap_others": "under vmap over its other tensors",
+    "vmap_all": "under vmap over all tensors",
+    "vmap_gradients": "for per-sample gradients",
+    "vmap_sums": "under vmap with a sum of each slice",
+    "out": "with out=",
+    "inplace": "in place",
     "vmap_last": "under vmap over a last axis",
     "channels_last": "channels-last",
     "channels_last_strict": "strictly channels-last",
@@ -76,7 +83,7 @@ def _condition(condition: Condition) -> str:
         rest_of_them = [word for word in words if word not in FLOATS]
         floats = [dtype for dtype in FLOATS if dtype in words]
         return _either([*(["any float"] if len(floats) == len(FLOATS) else floats), *rest_of_them])
-    if {"vmap", "vmap_last"} == set(condition.among):
+    if {"vmap", "vmap_last"} <= set(condition.among) and all(word.startswith("vmap") for word in condition.among):
         return "called under vmap"
     if condition.fact == STAGE:
         return _either([_STAGES.get(word, word) for word in words])

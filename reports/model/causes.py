@@ -145,6 +145,8 @@ class Cause(StrEnum):
         "It is right in a plain call, and fails once its output has been changed in place.",
     )
     VMAP = "vmap", "value", "It is right in a plain call, and fails when it is mapped over a batch."
+    OUT_ARGUMENT = "out argument", "value", "It is right in a plain call, and fails when it is given `out=`."
+    IN_PLACE = "in place", "value", "It is right in a plain call, and fails in its in-place form."
     BEYOND_ROUNDING = "beyond rounding", "value", "A model's layer is further off than rounding explains.", Trait.VAGUE
     NOT_DIAGNOSED = "not diagnosed", "value", "The run ended before the cause was looked into.", Trait.VAGUE
     OVERFLOW = (

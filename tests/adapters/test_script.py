@@ -14,7 +14,8 @@ from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, routes
 from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.specialize import stored_names
 from layerdiff.adapters.scripts.wanted import Wanted
-from layerdiff.cases.model.case import LAYOUTS, WAYS
+from layerdiff.cases.model.case import LAYOUTS
+from layerdiff.cases.model.ways import FORWARD_ONLY, WAYS, kind_of
 from layerdiff.judge.judging import verdict_of
 from upstream.catalogue import is_excused
 
@@ -103,20 +104,35 @@ SPELT = {
     "no_grad": "",
     "backward_twice": "retain_graph|pullback.*\n.*pullback.*\n.*pullback|persistent",
     "inplace_output": "add_",
+    "out": "out=out",
+    "inplace": "inplace=True",
 }
 
 
-@pytest.mark.parametrize("way", WAYS)
+DETAILED = [
+    "vmap axis=1 slices=17",
+    "vmap_all axis=-1 slices=1",
+    "vmap_gradients axis=1 slices=9",
+    "vmap_sums axis=-1 slices=65",
+    "out layout=gapped",
+    "inplace layout=sliced",
+]
+
+
+@pytest.mark.parametrize("way", [*WAYS, *DETAILED])
 @pytest.mark.parametrize("adapter", [*ENGINES, "keras-tensorflow"])
 def test_a_script_makes_the_call_in_its_way(target, adapter, way):
-    call = replace(target(adapter).call("linear", "float32", shapes=[{"x": (2, 3)}]), way=way)
+    kind = kind_of(way)
+    call = target(adapter).call("silu" if kind == "inplace" else "linear", "float32", shapes=[{"x": (2, 3)}])
+    call = replace(call, way=way, outputs=(call.cotangents[0].values.shape,))
     if (seen := target(adapter).observe(call)).status == "unsupported":
         pytest.skip(f"{adapter} makes no such call")
-    stage, item = ("forward", 0) if way == "no_grad" else ("gradient", "weight")
-    variables = assert_reproduces(target(adapter), call, seen, item)
-    assert re.search(SPELT.get(way, "vmap|vectorized_map"), script(adapter, "eager", call, stage, item))
-    if adapter == "torch":
-        assert variables["y"].requires_grad == (way != "no_grad")
+    for item in (0, *seen.gradients):
+        variables = assert_reproduces(target(adapter), call, seen, item)
+    stage = "gradient" if seen.gradients else "forward"
+    assert re.search(SPELT.get(kind, "vmap|vectorized_map"), script(adapter, "eager", call, stage, item))
+    if adapter == "torch" and kind != "vmap_gradients":
+        assert variables["y"].requires_grad == (kind not in FORWARD_ONLY)
 
 
 def test_a_float64_jax_script_stands_alone(target):

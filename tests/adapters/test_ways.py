@@ -9,15 +9,16 @@ from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.adapters.drivers.functional import Backend
 from layerdiff.cases.declare.draw import Narrowing
-from layerdiff.cases.model.case import LAYOUTS, WAYS
+from layerdiff.cases.model.case import LAYOUTS
+from layerdiff.cases.model.ways import FORWARD_ONLY, MAPS, WAYS
 
 torch = pytest.importorskip("torch")
 
 X, DY = np.random.default_rng(0).normal(size=(2, 3, 3)).astype("float32")
 CALL = Call("op", "api", {"x": Tensor(X, "float32")}, {}, ("x",), (Tensor(DY, "float32"),))
 OFFERED = {
-    "torch": WAYS,
-    "jax": ("no_grad", "backward_twice", "vmap", "vmap_last"),
+    "torch": set(WAYS) - {"inplace"},  # of linear
+    "jax": ("no_grad", "backward_twice", *MAPS),
     "tensorflow": ("no_grad", "backward_twice", "vmap"),
     "keras-tensorflow": ("no_grad", "backward_twice", "vmap"),
     "mlx": ("no_grad", "vmap", "vmap_last"),
@@ -42,11 +43,12 @@ def gradient(seen):
 @pytest.mark.parametrize("adapter", OFFERED)
 def test_a_way_gives_the_plain_answer_or_is_not_offered(target, adapter, way):
     call = target(adapter).call("linear", "float32", shapes=[{"x": (2, 3)}])
-    plain, seen = (target(adapter).observe(replace(call, way=w)) for w in ("", way))
+    plain = target(adapter).observe(call)
+    seen = target(adapter).observe(replace(call, way=way, outputs=(plain.outputs[0].values.shape,)))
     assert seen.status == ("ok" if way in OFFERED[adapter] else "unsupported"), seen.message
     if seen.status == "ok":
         np.testing.assert_allclose(seen.outputs[0].values, plain.outputs[0].values, 1e-5, 1e-6, strict=True)
-        assert set(seen.gradients) == (set() if way == "no_grad" else set(plain.gradients))
+        assert set(seen.gradients) == (set() if way in FORWARD_ONLY else set(plain.gradients))
         for name, dx in seen.gradients.items():
             np.testing.assert_allclose(dx.values, plain.gradients[name].values, 1e-5, 1e-6, strict=True)
 
@@ -100,6 +102,68 @@ def test_a_vmap_rule_that_ignores_the_mapped_axis_is_wrong_on_the_last():
     first, last = (observe(softmax, way, differentiate=()).outputs[0].values for way in ("vmap", "vmap_last"))
     np.testing.assert_allclose(first.sum(-1), 1, 1e-5)
     assert not np.allclose(last.sum(-1), 1, 0.01)
+
+
+def test_each_tensor_is_mapped_along_its_own_axis_and_a_shared_one_is_left_alone():
+    def axes(way):
+        met, functorch = [], torch._C._functorch
+
+        def function(*tensors):
+            met.extend(functorch.maybe_get_bdim(x) if functorch.is_batchedtensor(x) else None for x in tensors)
+            return sum(tensors)
+
+        seen = observe(function, way, tensors=dict.fromkeys("xab", CALL.tensors["x"]))
+        np.testing.assert_allclose([seen.outputs[0].values, gradient(seen)], [3 * X, DY], 1e-6)
+        return met
+
+    assert axes("vmap axis=1") == [1, None, None]
+    assert axes("vmap_others axis=-1 slices=1") == [None, 2, 0]
+    assert axes("vmap_all axis=1 slices=9") == [1, 2, 0]
+
+
+@pytest.mark.parametrize("kind", ["vmap", "vmap_gradients", "vmap_sums"])
+@pytest.mark.parametrize("spoilt", [-1, 64])
+def test_one_wrong_slice_of_a_long_map_is_the_one_that_is_read(kind, spoilt):
+    def rule(info, axes, x):
+        return (2 * x).index_fill(0, torch.arange(info.batch_size)[spoilt], 7), 0
+
+    double = custom(lambda x: 2 * x, lambda ctx, dy: 2 * dy, setup_context=lambda *_: None, vmap=rule)
+    seen = observe(double, f"{kind} slices=257", outputs=(X.shape,))
+    assert (seen.outputs[0].values == 7).any()
+
+
+def test_a_per_sample_gradient_runs_the_backward_pass_inside_the_map():
+    def backward(ctx, dy):
+        return dy * (5 if torch._C._functorch.is_batchedtensor(dy) else 2)
+
+    double = custom(lambda x: 2 * x, backward, setup_context=lambda *_: None, vmap=lambda _, axes, x: (2 * x, 0))
+    np.testing.assert_allclose([gradient(observe(double, way)) for way in ("vmap", "vmap_gradients")], [2 * DY, 5 * DY])
+
+
+def test_what_only_another_slice_meets_is_no_fault():
+    x = Tensor(np.array([1.0, 0.0], "float32"), "float32")
+    tensors = {"x": x, "weight": replace(x, values=x.values[::-1])}
+    seen = observe(lambda x, w: (x + w).log(), "vmap", tensors=tensors, differentiate=("weight",), cotangents=(x,))
+    assert seen.status == "unsupported"
+
+
+def test_out_is_read_from_the_callers_memory():
+    def careless(x, out=None):
+        return x.sin() if out is None else out.contiguous().copy_(x.sin())
+
+    dense, sliced = (observe(careless, way, outputs=(X.shape,)) for way in ("out", "out layout=sliced"))
+    np.testing.assert_allclose(dense.outputs[0].values, np.sin(X), 1e-6)
+    assert np.isnan(sliced.outputs[0].values).all()
+    assert dense.changed == ()
+
+
+@pytest.mark.parametrize(("op", "kernel"), [("silu", "aten::silu_"), ("tanh", "aten::tanh_")])
+def test_a_binding_is_run_in_its_in_place_form(target, op, kernel):
+    call = target("torch").call(op, "float32", shapes=[{"x": (2, 3)}])
+    with torch.profiler.profile() as profile:
+        seen = target("torch").observe(replace(call, way="inplace layout=gapped"))
+    assert kernel in {event.name for event in profile.events()}
+    np.testing.assert_allclose(gradient(seen), gradient(target("torch").observe(call)), 1e-5)
 
 
 @pytest.mark.parametrize(
