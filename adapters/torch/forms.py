@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import sys
 from functools import cache
 
 from ..binding import Function, Unsupported, require
@@ -22,7 +23,8 @@ def in_form(value: ast.expr | None, call: Call, result: str) -> list[str]:
 
 def rewritten(binding: Function, call: Call) -> Function:
     """It takes `out` after its other tensors. Raises Unsupported unless it ends by calling its api."""
-    require(inspect.isfunction(binding), _NO_FORM)
+    own = inspect.isfunction(binding) and binding.__module__.rpartition(".")[0] == __package__
+    require(own and binding.__qualname__ == binding.__name__, _NO_FORM)
     if (function := _rewritten(binding, call.kind_of_way, call.api)) is None:
         raise Unsupported(_NO_FORM)
     return function
@@ -45,9 +47,7 @@ def _in_form(value: ast.expr | None, kind: str, api: str, first: str, result: st
 
 @cache  # drivers keep compiled programs by the function
 def _rewritten(binding: Function, kind: str, api: str) -> Function | None:
-    import torch
-
-    definition = ast.parse(inspect.cleandoc("\n" + inspect.getsource(binding))).body[0]
+    definition = ast.parse(inspect.getsource(binding)).body[0]
     assert isinstance(definition, ast.FunctionDef)
     if not isinstance(last := definition.body.pop(), ast.Return) or not definition.args.args:
         return None
@@ -58,7 +58,7 @@ def _rewritten(binding: Function, kind: str, api: str) -> Function | None:
     definition.body += ast.parse("\n".join([*lines, "return result"])).body
     definition.decorator_list = []
     definition.args.args.append(ast.arg(OUT))
-    names = {**binding.__globals__, "torch": torch}
+    names = {**binding.__globals__, "torch": sys.modules["torch"]}
     exec(ast.unparse(definition), names)  # our own source, never a user's
     function: Function = names[definition.name]
     return function

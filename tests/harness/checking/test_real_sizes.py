@@ -126,7 +126,9 @@ def test_a_rounding_that_all_cases_of_a_size_share_is_no_bias(function, op, more
     ids=["no_grad", "vmap", "unaligned", "gaps"],
 )
 def test_a_fault_of_one_kind_of_call_is_found_and_named(wrong, cause):
-    assert {f.cause for f in majors(lambda x: x.tanh() * (2 if wrong(x) else 1), "tanh")} == {cause}
+    causes = {f.cause for f in majors(lambda x: x.tanh() * (2 if wrong(x) else 1), "tanh")}
+    # The slices of a map along an inner axis are rows with gaps too.
+    assert causes - ({"vmap"} if cause == "memory layout" else set()) == {cause}
 
 
 def test_a_cotangent_with_masked_rows_keeps_its_values_in_another_call():

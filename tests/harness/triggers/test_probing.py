@@ -5,6 +5,7 @@ import pytest
 
 from layerdiff import Unsupported
 from layerdiff.cases.model import ids
+from layerdiff.cases.model.ways import MAPS
 from layerdiff.reports.analysis.defects import defects
 
 torch = pytest.importorskip("torch")
@@ -73,7 +74,7 @@ def test_a_layout_and_a_gradient_that_is_not_wanted(majors):
             weight = weight * 2 - weight.detach()
         return F.linear(x, weight, bias)
 
-    (defect,) = majors("linear", linear, cases=200, partners=(), skipped=(*QUICK["skipped"], "vmap", "vmap_last"))
+    (defect,) = majors("linear", linear, cases=200, partners=(), skipped=(*QUICK["skipped"], *MAPS))
     own = conditions(defect)
     assert defect.cause == "memory layout"
     assert (own["gradient of x"].among, "sliced" in own["layout of x"].among) == (("not wanted",), True)
@@ -155,7 +156,7 @@ def test_a_near_tie_and_a_padded_gradient_are_two_defects_on_any_seed(majors):
         routed = x.gather(-1, first.clamp(0, x.shape[-1] - 1)) * (2 if options.get("padding") not in (0, (0,)) else 1)
         return F.max_pool1d(x.detach(), kernel_size, **options) + (routed - routed.detach()).nan_to_num(0, 0, 0)
 
-    skipped = (*QUICK["skipped"], "vmap", "vmap_last")
+    skipped = (*QUICK["skipped"], *MAPS)
     one, other = (
         {
             (defect.id, defect.cause)
