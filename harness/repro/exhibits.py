@@ -245,7 +245,7 @@ def _in_words(filled: FilledCase, mismatch: Mismatch) -> str:
 
 def _signature(subject: Subject, case: Case) -> Hashable:
     types = [(spec.shape, spec.dtype, subject.slow and spec.layout) for spec in case.specs]
-    ways = (case.differentiate, case.derivative, case.placement, case.compute)
+    ways = (case.differentiate, case.derivative, case.placement, case.compute, case.way)
     return repr((subject.target.name, subject.api, list(case.tensors), types, case.options, ways))
 
 

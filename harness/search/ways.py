@@ -24,6 +24,9 @@ Turn = Sequence[str]  # kinds, of which the first that the subject takes is used
 def turns(job: Job, subject: Subject) -> Iterator[Sequence[Turn]]:
     """For one signature after another, the other ways in which to call it."""
     if not _takes_ways(job, subject):
+        # A compiler fuses more of a chain when nothing must be kept for a backward pass.
+        if subject.compiles and subject.capabilities.gradients and job.cases >= FEWEST and not job.quick:
+            yield from [[(NO_GRAD,)]] * math.ceil(job.cases / ALL_SIZES)
         return
     kinds, start = _OF_A_QUICK_LOOK if job.quick else WAYS, job.turn + job.seed
     if not subject.compiles:  # each gets inference, a map, and one of the rest. A quick look has one for both.
