@@ -25,6 +25,7 @@ from .ways import WAYS
 
 REFUSALS = (
     r"not implemented for '\w+'",
+    r"FFT doesn't support tensors of type",
     r"not currently (implemented|supported) (for|on) the MPS",
     r"Adaptive pool MPS: |for MPS does not support |not (supported|implemented) (at|by|for|on) (the )?MPS",
 )

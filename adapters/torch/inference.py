@@ -26,6 +26,7 @@ UNKNOWABLE = (
     r"cannot be called on meta tensors|Cannot copy out of meta tensor",
     # There is no rule.
     r"^Unsupported(Operator|FakeTensor)Exception|no fake impl|with Meta tensors|from the 'Meta' backend",
+    r"supported devices: .* and meta",
     # The function reads memory.
     r"(?i)data.?p(oin)?te?r|not supported for tensor subclasses|dlpack|to numpy|data is not allocated",
 )

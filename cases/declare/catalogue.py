@@ -24,7 +24,7 @@ ORDINARY = 1e4  # the largest size of an ordinary input
 
 FAMILIES = (
     "activation", "softmax", "linear", "convolution", "pooling", "normalization", "attention", "recurrent",
-    "embedding", "padding", "resampling", "dropout", "distance", "loss", "wiring",
+    "embedding", "padding", "resampling", "dropout", "distance", "loss", "wiring", "signal", "optimizer",
 )  # fmt: skip
 
 

@@ -28,6 +28,7 @@ class Seen:
     options: Mapping[str, Any]
     precision: Precision
     result: Callable[[Values], Values]  # the reference's y for a draw
+    others: tuple[Values, ...] = ()  # the outputs after y
 
 
 @dataclass(frozen=True)

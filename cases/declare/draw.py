@@ -147,6 +147,10 @@ class Draw:
         self.options[name] = value
         return value
 
+    def has_option(self, name: str) -> bool:
+        """For a declaration that several ops share."""
+        return name in self._defaults
+
     def takes_length(self, name: str, odds: int = 1) -> bool:
         """Whether an option, such as a window, is what makes this long case long, so that no axis is.
 

@@ -36,6 +36,8 @@ def why_unchainable(op: Op) -> str:
         return "does not take a float tensor x"
     if callable(op.domains) or "x" in op.domains:
         return "cannot take just any values"
+    if "x" in op.constant:
+        return "has no gradient"
     if op.chance:
         return "is random"
     return "has results with no single right value" if op.undefined or op.unresolved else ""

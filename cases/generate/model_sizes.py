@@ -126,7 +126,34 @@ def _channel_norms() -> Iterator[Size]:
     yield from (Size(WIDTH, (8, width)) for width in WIDTHS[:12])
 
 
+def _heads() -> Iterator[Size]:
+    """Queries or keys."""
+    yield from (Size(HEAD, (1, 2, (33, 64)[turn % 2], head), free=True) for turn, head in enumerate(HEADS))
+    yield Size(HEAD, (1, 1, 4200, 16), free=True)  # more positions than 16 bits can count
+    yield Size(ELEMENTS, (260, 1, 64, 64), free=True)
+    yield Size(ROWS, (MANY // 2, 2, 2, 2), free=True)
+
+
+def _sequences() -> Iterator[Size]:
+    """Channels over time, and then the number of filters."""
+    for channels, steps in ((1536, 16), (64, 257), (4096, 1), (768, 64), (4, 4100)):
+        yield Size(CHANNELS, (1, channels, steps), (4,), free=True)
+    yield Size(ELEMENTS, (130, 64, 128), (2,), free=True)
+    yield Size(ROWS, (MANY, 1, 2), (1,), free=True)
+
+
+def _experts() -> Iterator[Size]:
+    yield from (Size(WIDTH, (16, experts), free=True) for experts in (8, 64, 128, 256, 60, 160, 384))
+    yield Size(ROWS, (MANY, 4), free=True)
+
+
+def _sounds() -> Iterator[Size]:
+    """The last axis counts samples, frames or frequencies."""
+    yield from (Size(WIDTH, (2, length), free=True) for length in (257, 201, 33))
+
+
 _BY_FAMILY = {
+    "signal": _sounds,
     "softmax": _logits,
     "loss": _logits,
     "linear": _products,
@@ -135,6 +162,10 @@ _BY_FAMILY = {
     **dict.fromkeys(("convolution", "pooling", "padding", "resampling"), _images),
 }
 _BY_OP = {
+    "causal_conv1d": _sequences,
+    "conv_tbc": lambda: iter([Size(CHANNELS, (32, 2, width), (width,), free=True) for width in (64, 256)]),
+    "top_k_routing": _experts,
+    **dict.fromkeys(("apply_rotary", "rotary_embedding"), _heads),
     "scaled_dot_product_attention": _attention,
     "linear_cross_entropy": _products,
     "conv_lstm": lambda: iter([Size(CHANNELS, (1, 2, 32, 4, 4), (16,), free=True)]),

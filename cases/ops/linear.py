@@ -27,7 +27,7 @@ EQUATIONS = (
 )
 
 
-def _dense(d: Draw, later: int = 1) -> tuple[Shape, int]:
+def dense(d: Draw, later: int = 1) -> tuple[Shape, int]:
     """Declare x, weight and bias. Returns the shape of x and the number of outputs."""
     shape = d.shape("x", range(1, 5), later=later, any_rank=True)
     outputs = d.size("weight", 0, longest=5000)
@@ -43,12 +43,12 @@ def _dense(d: Draw, later: int = 1) -> tuple[Shape, int]:
 
 @declare()
 def linear(d: Draw) -> None:
-    _dense(d)
+    dense(d)
 
 
 @declare(composite=True)
 def lora_linear(d: Draw) -> None:
-    shape, outputs = _dense(d, later=2)
+    shape, outputs = dense(d, later=2)
     rank = d.size("lora_a", 0, longest=300, empty=False)
     d.afford(math.prod(shape[:-1]) * rank)
     d.tensor("lora_a", (rank, shape[-1]), "weight")

@@ -60,6 +60,7 @@ class Kernel:
         self._objects = objects_of(ADAPTERS[target.adapter])
         self.inferred = False  # whether a probe has ever followed it
         self.omits_state = False  # whether it has returned no state, which is then read from its arguments
+        self._omits_absent = False
         self._replay = self._line = ""
         self._filled: FilledCase
         self._sentinel: crash_watch.Sentinel
@@ -168,7 +169,7 @@ class Kernel:
             if (theirs.status, theirs.stage) == (seen.status, seen.stage):
                 return Observation("unsupported", message=f"the reference refuses it too: {theirs.message}")
         seen = replace(seen, trade=self.fit.trade)
-        return self._without_absent_state(call, seen) if self.omits_state else seen
+        return self._without_absent_state(call, seen) if self.omits_state or self._omits_absent else seen
 
     def _without_absent_state(self, call: Call, seen: Observation) -> Observation:
         """Where `_call` only held its place. It comes out empty, as it does from the reference."""
@@ -195,6 +196,12 @@ class Kernel:
             self.omits_state = True
             # The arguments are all that the caller has of the new state, whether or not they were written to.
             return (*outputs, *(outputs[0] if values.get(name) is None else values[name] for name in self.op.state))
+        absent = [self.op.outputs.index(name) for name in self.op.state if values.get(name) is None]
+        if absent and len(outputs) == self._outputs - len(absent):  # it returns only the state that it was given
+            self._omits_absent = True
+            for index in absent:
+                outputs.insert(index, outputs[0])
+            return outputs
         if self._outputs and len(outputs) != self._outputs and all(hasattr(y, "shape") for y in outputs):
             raise NotTensors(counted(len(outputs), "tensor"))
         return outputs if isinstance(result, tuple | list) else result

@@ -31,7 +31,8 @@ def read_draw(inputs: Inputs, observation: Observation) -> Reading | None:
     if not (inputs.op.chance and inputs.op.draws(inputs.options) and observation.outputs):
         return None
     y, gradient = observation.outputs[0].values, observation.gradients.get("x")
-    if y.shape != x.shape:
+    others = tuple(output.values for output in observation.outputs[1:])
+    if y.shape != x.shape and not inputs.op.positions:  # a layer that gives its draw as indices may have any shape
         return None
     dy = dx = np.zeros_like(x)
     if inputs.case.differentiate and gradient and gradient.values.shape == x.shape and inputs.cotangents[0] is not None:
@@ -41,7 +42,7 @@ def read_draw(inputs: Inputs, observation: Observation) -> Reading | None:
         return np.asarray(inputs.op.definition.function(**inputs.tensors, **inputs.options, noise=noise)[0])
 
     with np.errstate(all="ignore"):
-        return inputs.op.chance(Seen(x, y.astype(x.dtype), dy, dx, inputs.options, inputs.precision, result))
+        return inputs.op.chance(Seen(x, y.astype(x.dtype), dy, dx, inputs.options, inputs.precision, result, others))
 
 
 def unlikely_event(reading: Reading, precision: Precision) -> Unlikely | None:

@@ -15,6 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.reference.ops.activation import logistic
+from layerdiff.reference.tables import table
 
 
 class Unbatchable(Exception):
@@ -182,3 +183,8 @@ def _logistic(x: BatchedArray) -> tuple[BatchedArray, BatchedArray]:
     """By the rule of the data, which may be Dual."""
     rising, falling = logistic(x.data)
     return BatchedArray(rising), BatchedArray(falling)
+
+
+@table.register
+def _table(like: BatchedArray, values: Any) -> Any:
+    return table(like.data, values)

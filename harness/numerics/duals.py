@@ -17,6 +17,7 @@ import numpy as np
 
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.reference.ops.activation import logistic
+from layerdiff.reference.tables import table
 
 from .noise import Arithmetic, Noisy, noisy, plain
 
@@ -224,6 +225,11 @@ def _logistic(x: Dual) -> tuple[Dual, Dual]:
     slope = abs(larger * (1 - larger)) if x.rules.textbook and x.rules.arithmetic else p * q
     rise = tangent * slope
     return _joined(p, rise, x.rules), _joined(q, rise if x.rules.absolute else -rise, x.rules)
+
+
+@table.register
+def _table(like: Dual, values: Any) -> Any:
+    return table(_parts(like, like.rules)[0], values)
 
 
 def _share(a: Any, b: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from layerdiff.cases.model.dtypes import SINGLE, Precision, Values
+from layerdiff.reference.tables import table
 
 from .long_sums import LONG_SUM, drift, lines_of_product, lines_of_sum
 from .masks import anywhere, as_array, finite
@@ -262,6 +263,13 @@ def noisy(values: Any, arithmetic: Arithmetic) -> Any:
     view = np.asarray(values).view(Noisy)
     view.arithmetic = arithmetic
     return view
+
+
+@table.register
+def _table(like: Noisy, values: Any) -> Any:
+    """Its steps are rounded as an accumulator's are."""
+    arithmetic = like.arithmetic
+    return noisy(np.asarray(values).astype(like.dtype), arithmetic.in_precision(arithmetic.precision.accumulator))
 
 
 def plain(values: Any) -> Any:

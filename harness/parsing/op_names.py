@@ -24,6 +24,11 @@ IN_USE = {
     "attn": ("scaled_dot_product_attention",),
     "bce_with_logits": ("binary_cross_entropy_with_logits",),
     "ce": ("sparse_softmax_cross_entropy", "softmax_cross_entropy"),
+    "rope": ("apply_rotary", "rotary_embedding"),
+    "apply_rotary_pos_emb": ("apply_rotary",),
+    "silu_and_mul": ("swiglu",),
+    "router": ("top_k_routing",),
+    "topk_softmax": ("top_k_routing",),
     "gemm": ("batched_matmul", "linear"),
 }
 # Words that say how a kernel is written, and not what it computes.

@@ -24,9 +24,15 @@ def adaptive_windows(rank: int, x: Array, output_size: OutputSize) -> Windows:
     if isinstance(output_size, Sequence) and len(output_size) == rank:
         output_size = [size if count is None else count for size, count in zip(spatial, output_size, strict=True)]
     counts = per_axis("output_size", output_size, rank)  # type: ignore[arg-type]
-    window = np.indices(counts).reshape(rank, -1, 1)
-    length, count = np.reshape(spatial, (rank, 1, 1)), np.reshape(counts, (rank, 1, 1))
-    start, end = window * length // count, -(-(window + 1) * length // count)
+    marks = [(np.arange(count + 1) * length, count) for length, count in zip(spatial, counts, strict=True)]
+    return windows_between(x, [own[:-1] // n for own, n in marks], [-(-own[1:] // n) for own, n in marks])
+
+
+def windows_between(x: Array, starts: Sequence[Array], ends: Sequence[Array]) -> Windows:
+    """The windows over the last axes of x that have these starts and ends along each."""
+    rank, counts = len(starts), tuple(map(len, starts))
+    spatial = x.shape[-rank:]
+    start, end = (np.reshape(np.meshgrid(*edges, indexing="ij"), (rank, -1, 1)) for edges in (starts, ends))
     position = start + np.indices((end - start).max(axis=(1, 2))).reshape(rank, 1, -1)  # (axes, windows, taps)
     inside = (position < end).all(axis=0)
     taps = np.where(inside, np.ravel_multi_index(tuple(position), spatial, mode="clip"), np.prod(spatial))

@@ -49,5 +49,5 @@ def test_the_names_in_use_lead_to_ops_and_are_none():
 
 
 def test_a_check_is_told_that_it_needs_no_op():
-    with pytest.raises(UsageError, match=r"unknown op 'rope'.*against="):
-        find_op("rope", CHECK_HINT)
+    with pytest.raises(UsageError, match=r"unknown op 'mamba'.*against="):
+        find_op("mamba", CHECK_HINT)
