@@ -17,7 +17,7 @@ from layerdiff.cases.generate.model_values import cases_of_size
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import of_size, stable_seed, stream
 from layerdiff.cases.generate.themes import ROTATION, dress
-from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.case import CONTIGUOUS, Case
 from layerdiff.cases.model.dtypes import INTEGER
 from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
@@ -134,7 +134,9 @@ class _Search:
         signatures = (signature for signature in drawn if isinstance(signature, Signature))
         while count and (few := list(itertools.islice(signatures, SAMPLES))) and self.active(record, small):
             signature = min(few, key=lambda signature: len(signature.slots[0].shape))
-            filled = FilledCase(self.job.op, dress(signature, 0, seed + count))
+            # Stacking undoes a layout, and the equal rows of a broadcast one would hide slices that are mixed up.
+            case = dress(signature, 0, seed + count).map(lambda spec: replace(spec, layout=CONTIGUOUS))
+            filled = FilledCase(self.job.op, case)
             way = ways.drawn_long(filled.case, self.job, record.subject, self.random[record])
             if way and other_calls.suits(filled) and self.called_in(way, record, filled, signature):
                 record.counts.tried(LONG_MAP)

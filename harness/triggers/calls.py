@@ -42,7 +42,7 @@ def in_like_ways(needs: Needs) -> None:
         return
     kinds = [kind for kind in MAPS if way.kind in MAPS and not (kind == SUMS and case.differentiate)]
     others = [replace(way, kind=kind) for kind in kinds]
-    others += [replace(way, axis=axis) for axis in (1, 2, -1) if MAPPED_AXIS in needs.proven]
+    others += [replace(way, axis=axis) for axis in (1, 2, -1) if MAPPED_AXIS in needs.proven and way.kind != SUMS]
     others += [replace(way, layout=name) for name in LAYOUTS_OF_OUT if LAYOUT_OF_OUT in needs.proven]
     for other in others:
         needs.prober.shows(replace(case, way=str(other)))
