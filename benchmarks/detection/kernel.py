@@ -28,6 +28,11 @@ class Kernel:
     dtypes: tuple[str, ...] | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
+    @property
+    def has_stock(self) -> bool:
+        """Whether torch has an op to compare it with, as it has not for a graph or in float8."""
+        return ">" not in self.op and not any(dtype.startswith("float8") for dtype in self.dtypes or ())
+
 
 class Minor(str):
     """The description of a fault that needs extraordinary input, or stays within a textbook algorithm's rounding."""

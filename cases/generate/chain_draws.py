@@ -30,8 +30,10 @@ def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None
         place = Place() if number == strays else place
         if shapes[source] is not None:
             _pin(part, {}, {"x": shapes[source]})
-        elif place.ranks:
-            _pin(part, {}, {"x": part.shape("x", place.ranks, longest=5000, later=place.fit is not None)})
+        elif place.ranks and not _of_another_rank(part, place):
+            # A compiler simplifies a matrix of one row or column away before it looks for patterns.
+            least = () if d.regime == "empty" or d.model else (2, 2)
+            _pin(part, {}, {"x": part.shape("x", place.ranks, 5000, least, later=place.fit is not None)})
         if place.fit and "x" in part.pins.shapes:
             earlier = {name: slot.shape for name, slot in d.slots.items()}
             _pin(part, *place.fit(part, part.pins.shapes["x"], earlier))
@@ -47,6 +49,12 @@ def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None
         output = output_shapes(op, slots, unwired(part.options))[0]
         d.afford(math.prod(output))
         shapes = [d.slots["x"].shape, *shapes[1:], output]
+
+
+def _of_another_rank(part: Draw, place: Place) -> bool:
+    """As an input may be that the links before this one gave, which shrinking has dropped."""
+    earlier = part.replay.get("x")
+    return isinstance(earlier, tuple) and len(earlier) not in place.ranks
 
 
 def _source(part: Draw, place: Place, number: int, *, may_branch: bool) -> int:

@@ -38,7 +38,7 @@ class Place:
 
 
 def _keys(d: Draw, shape: Shape, earlier: dict[str, Shape]) -> tuple[dict[str, Any], dict[str, Shape]]:
-    keys = (*shape[:-2], d.size("other", -2, longest=300), *shape[-1:])
+    keys = (*shape[:-2], 1 + d.size("other", -2, longest=300), *shape[-1:])
     return {"transpose_x": False, "transpose_other": True}, {"other": keys}
 
 
@@ -65,7 +65,7 @@ def _join(op: str, other: int | None = None) -> Place:
     return Place((op,), reads={"other": other})
 
 
-_SCORES = Place(("batched_matmul",), _keys, ranks=(4, 4, 4, 4, 3))
+_SCORES = Place(("batched_matmul",), _keys, ranks=(4,))
 _MIX = Place(("batched_matmul",), _values)
 _SCALAR, _TRANSPOSE = Place(("rescale",), ranks=(4, 4, 3, 2)), Place(("transpose",))
 _SOFTMAX, _TANH, _SIGMOID = Place(("softmax",)), Place(("tanh",)), Place(("sigmoid",))

@@ -34,6 +34,8 @@ def features(signature: Signature) -> set[Hashable]:
         f"gradients of {signature.differentiate}",
         "axes " + ", ".join(sorted(lengths)),
     ]
+    if signature.request.op.links:  # a compiler has the pattern of a whole backward pass, and not of its parts
+        singles += [f"the gradient of {name}" for name in signature.differentiate]
     return {*singles, *itertools.combinations(singles, 2)}
 
 

@@ -23,6 +23,7 @@ from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import verdict_of
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Mismatch
+from layerdiff.reports.model.causes import Cause
 from layerdiff.targets.subject import Subject
 
 
@@ -51,7 +52,8 @@ class Steps:
         forward = FilledCase(op, replace(case, differentiate=(), cotangents=())).validated()
         wanted: tuple[str, ...] = ("x",) if start or "x" in self.case.differentiate else ()
         wanted += tuple(only(dict.fromkeys((*self.case.differentiate, *outside)), numbers))
-        if not (wanted and self.case.differentiate):
+        wanted = wanted if self.case.differentiate else ()
+        if not self.case.cotangents:
             return forward
         # Where the true cotangent is not known yet, ones let one compiled program serve both passes.
         shape, dy = forward.expectation.want[0].shape, self.cotangents.get(numbers[-1])
@@ -63,16 +65,19 @@ class Steps:
         """The wiring of these links alone, and the operands of their joins that come from the other links."""
         places = {value: place for place, value in enumerate((start, *numbers))}
         options, outside = {}, {}
+
+        def kept(value: int) -> int:
+            """A link that is dropped hands on its input."""
+            return value if value in places or not value else kept(self.reads[value - 1]["x"])
+
         for place, number in enumerate(numbers, 1):
-            source, other = self.reads[number - 1]["x"], self.reads[number - 1].get("other")
-            while source and source not in places:  # a link that is dropped hands on its input
-                source = self.reads[source - 1]["x"]
+            source, other = kept(self.reads[number - 1]["x"]), self.reads[number - 1].get("other")
             if places[source] != place - 1:
                 options[f"{X_FROM}_{place}"] = places[source]
-            if other is not None and (other not in places or place == 1):
+            if other is not None and kept(other) in numbers:
+                options[f"{OTHER_FROM}_{place}"] = places[kept(other)]
+            elif other is not None and (other != start or place == 1):
                 outside[f"other_{number}"] = other
-            elif other is not None and places[other]:
-                options[f"{OTHER_FROM}_{place}"] = places[other]
         return options, outside
 
     def shorter(self) -> Iterator[tuple[list[int], FilledCase]]:
@@ -116,6 +121,12 @@ class Steps:
         with np.errstate(all="ignore"):
             near = np.fmin(error, np.abs(a - b)) <= filled.bounds.at(mismatch.item, "textbook", 8)
         return bool((near | (a == b) | (np.isnan(a) & np.isnan(b))).all())
+
+
+def for_links(subject: Subject) -> Subject:
+    """Where each link would take seconds to compile, eager mode first tells whether a failure is worth that."""
+    eager = (subject.through(twin) for twin in subject.baselines if twin.cause is Cause.MODE and subject.slow)
+    return next(eager, subject)
 
 
 def stepwise(subject: Subject, filled: FilledCase) -> Steps:

@@ -17,7 +17,7 @@ from layerdiff.reports.model.causes import Cause
 from layerdiff.targets.subject import Subject, Twin
 
 from .bias import biases
-from .chains import Steps, stepwise
+from .chains import Steps, for_links, stepwise
 from .own_reference_run import beside_reference, may_be_excused
 from .same_draw import same_draw
 from .stated_limits import with_limits
@@ -132,11 +132,17 @@ class Examination:
         seen = self.subject.run(call)
         return (seen.status, seen.message) == ("raised", self.first.message)
 
+    def by_own_links(self, filled: FilledCase) -> bool:
+        """Whether a chain's links had been run on a twin, and now have been on the subject, for the next verdict."""
+        if borrowed := self.steps is not None and for_links(self.subject) is not self.subject:
+            self.steps = stepwise(self.subject, filled)
+        return borrowed
+
     def _of_chain(self, filled: FilledCase, verdict: Verdict) -> Verdict:
         """Only what no single link explains."""
         if not verdict.mismatches:
             return verdict
-        steps = self.steps = self.steps or stepwise(self.subject, filled)
+        steps = self.steps = self.steps or stepwise(for_links(self.subject), filled)
         own = tuple(mismatch for mismatch in verdict.mismatches if not steps.explain(filled, self.first, mismatch))
         return Verdict("failed", own) if own else Verdict("inconclusive")
 

@@ -55,6 +55,8 @@ def try_on(filled: FilledCase, subjects: Sequence[Subject], *, triggers: bool = 
     done = []
     for subject in subjects:
         seen = Examination(subject, filled, repeat=True, probe=True)
+        if filled.op.links and seen.verdict(filled).mismatches:
+            seen.by_own_links(filled)
         verdict = seen.verdict(filled)
         faults = []
         for mismatch in sorted(verdict.mismatches, key=lambda m: not m.major):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from layerdiff import deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import OPS, Op
 from layerdiff.cases.generate.chain import signature_of_part
@@ -68,6 +69,9 @@ class Record:
             # A fluke that passed for a major failure would make room for more of its like, and end the search early.
             rare = self.counts.total > 3
             verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
+        # If the run ends while a chain's failure is being traced to its links, it stands as the whole chain's.
+        if verdict.mismatches and deadline.attempt(seen.by_own_links, filled):
+            verdict = seen.verdict(filled, "firm" if confirm else "quick")
         self.state.learn(case.derivative, seen, verdict)
         if is_underived(case.derivative, seen, verdict):
             return verdict
@@ -76,7 +80,7 @@ class Record:
         if verdict.outcome != "unsupported":
             self.counts.tried(*case.tensors, *case.options, *case.traits, case.derivative, case.compute)
             self.counts.tried(*[DYNAMIC] * bool(seen.first.compiled_at))
-        if seen.steps and self._handed_on(seen.steps, signature, verdict):
+        if seen.steps and deadline.attempt(self._handed_on, seen.steps, signature, verdict):
             return verdict
         self.counts.add(filled, seen.first, verdict)
         if verdict.outcome == "agreed" and signature and not verdict.closeness:
@@ -97,8 +101,8 @@ class Record:
     def _handed_on(self, steps: Steps, signature: Signature | None, verdict: Verdict) -> bool:
         """Whether fewer links show a chain's failure, in which case it goes to their record."""
         if verdict.mismatches:
-            wanted = {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
-            shorter = (part for part in steps.shorter() if wanted <= self._faults(*part))
+            worst = max(verdict.mismatches, key=lambda mismatch: (mismatch.major, mismatch.stage == "forward"))
+            shorter = (part for part in steps.shorter() if (worst.stage, worst.major) in self._faults(*part))
         else:
             alone = steps.culprits.items()
             shorter = (([n], FilledCase(OPS[case.op], case)) for n, case in alone if case.op not in self.hunted)

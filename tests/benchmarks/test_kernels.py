@@ -48,7 +48,7 @@ def test_sound_torch_kernels_agree_with_stock_torch():
     for kernel in load(["torch"]):
         # Stock hardsigmoid's gradient is 1/6 rounded to float32.
         rtol = 1e-7 if kernel.op == "hard_sigmoid" else 1e-11
-        for sample in samples(kernel, 0) if kernel.twin is None else []:
+        for sample in samples(kernel, 0) if kernel.twin is None and kernel.has_stock else []:
             got, want = run_kernel(kernel, sample, "float64", 0), run_stock(sample, "float64", 0)
             torch.testing.assert_close(got, want, rtol=rtol, atol=1e-12, msg=f"{kernel.name}: {{}}".format)
 
