@@ -17,7 +17,7 @@ Mishap = Literal["", "out of memory", "unusable device"]
 
 @dataclass(frozen=True)
 class Tensor:
-    """Values with the name of their dtype. NumPy has no bfloat16, so float32 holds those values, exactly."""
+    """Values with the name of their dtype. NumPy has no bfloat16 or float8, so float32 holds those values, exactly."""
 
     values: npt.NDArray[Any]
     dtype: str

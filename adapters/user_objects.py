@@ -27,7 +27,7 @@ class Objects:
     def fetched(self, x: Any) -> Tensor:
         values = np.asarray(x)
         name = values.dtype.name
-        return Tensor(values.astype(np.float32) if name == "bfloat16" else values, name)
+        return Tensor(values.astype(np.float32) if name.startswith(("bfloat", "float8")) else values, name)
 
     def is_tensor(self, x: Any) -> bool:
         return hasattr(x, "shape") and hasattr(x, "dtype") and not isinstance(x, np.ndarray | np.generic | type)

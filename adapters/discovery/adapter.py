@@ -61,6 +61,7 @@ class Adapter:
     language: str = "python"  # of its worker, and so the key that names its interpreter in the configuration
     worker: str = ""  # the class that talks to a worker in another language
     script_writer: str = ""  # and the function that writes a whole bug-report script in it
+    float8: bool = False  # whether its framework has float8_e4m3fn and float8_e5m2
     override: Override | None = None
     kernels: KernelRules = KernelRules()
 

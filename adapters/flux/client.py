@@ -17,6 +17,7 @@ from ..call import Call, Greeting, Inference, Observation, Tensor
 from ..chain import JOIN
 from ..client.worker import StartError, Worker
 from ..discovery.documented import documented
+from ..discovery.float8 import has_float8
 from ..discovery.registry import load_bindings
 from ..failure import scrub, shorten
 from ..switches import switches
@@ -127,6 +128,7 @@ class JuliaWorker(Worker):
             raise Unsupported(f"{self.adapter} has no binding of {call.op} to {call.api}")
         versions, package = self._greeting.versions or self.start().versions, call.api.partition(".")[0]
         require(package in versions, f"{package} is not installed")
+        require(not has_float8(call), f"{self.adapter} has no float8")
         narrow = any(tensor and tensor.dtype == "bfloat16" for tensor in call.tensors.values())
         require(not narrow or "BFloat16s" in versions, "BFloat16s is not installed")
         translation = Translation(function, call)

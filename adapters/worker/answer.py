@@ -9,6 +9,7 @@ from ..call import Call, Observation
 from ..chain import JOIN, bound
 from ..discovery.availability import Absent, lacking
 from ..discovery.documented import documented
+from ..discovery.float8 import declined, without_float8
 from ..discovery.registry import ADAPTERS, find_route
 from ..drivers.driver import Driver
 
@@ -17,11 +18,13 @@ def answer(adapter: str, driver: Driver, bindings: Mapping[tuple[str, str], Func
     function = bound(bindings, call)
     if function is None:
         return Observation("unsupported", message=f"{adapter} has no binding of {call.op} to {call.api}")
+    if lacking_dtype := without_float8(ADAPTERS[adapter], call):
+        return lacking_dtype
     links = list(zip(call.op.split(JOIN), call.api.split(JOIN), strict=False))
     for link in links:
         if isinstance(absent := bindings[link], Absent):
             return Observation("unsupported", message=absent.reason)
-    seen = driver.observe(function, call, refusals=True)
+    seen = declined(call, driver.observe(function, call, refusals=True))
     if seen.status == "raised" and seen.stage == "forward" and not ADAPTERS[adapter].plugin:
         for link in links:
             if reason := lacking(find_route(adapter, *link), seen.message):

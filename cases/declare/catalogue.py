@@ -65,6 +65,7 @@ class Op:
     positions: tuple[str, ...] = ()  # outputs that are integer indices, and so get none either
     rewrites: Callable[[Options], Iterable[str]] = _nothing  # other tensors that it is documented to write to
     constant: tuple[str, ...] = ()  # float tensors of which frameworks give no gradient
+    unquantized: tuple[str, ...] = ()  # tensors that are float32 beside float8 data, as its scales are
     logits: tuple[str, ...] = ()  # tensors in which -inf and -1e9 are masks, and so ordinary
     domains: Domains | Callable[[Shapes, Options], Domains] = field(default_factory=dict)
     # The values of x at which any slope between the two sides is right. For other kinks, see reference.branches.

@@ -74,6 +74,7 @@ def chain(names: tuple[str, ...]) -> Op:
         standard=tuple(partial(_composed, links, mix) for mix in mixes),
         rewrites=rewrites,
         constant=tuple(numbered(dict.fromkeys(op.constant) for op in links)),
+        unquantized=tuple(numbered(dict.fromkeys(op.unquantized) for op in links)),
         logits=tuple(name for name in links[0].logits if name == "x"),
         domains=numbered(op.domains_of(dict.fromkeys(op.definition.tensors, ()), {}) for op in links),
         points=lambda options: links[0].branch_points(of_link(options, 1)),
@@ -104,10 +105,10 @@ def _past_kinks(links: Sequence[Op], tensors: Tensors, options: Options, precisi
     def marking(op: Op, **given: Any) -> Result:
         y, pullback = op.definition.function(**given)
         x, own = round_to(given["x"], precision.name), {k: given[k] for k in op.definition.options}
-        x = np.where(np.abs(x) < precision.tiny, 0, x).astype(float)
+        x = np.where(np.abs(x) < precision.flushed, 0, x).astype(float)
         unsure = np.zeros(x.shape, bool)
         for kink in op.kinks_of(own):
-            unsure |= np.abs(x - kink) <= 4 * precision.eps * abs(kink)
+            unsure |= np.abs(x - kink) <= precision.near * abs(kink)
         if op.ties:
             ties = op.ties({"x": x}, own, np.ones(np.shape(y)))
             unsure |= ties.low != ties.high

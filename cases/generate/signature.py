@@ -25,7 +25,7 @@ from layerdiff.cases.declare.draw import (
     Slot,
 )
 from layerdiff.cases.model.case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
-from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Precision
+from layerdiff.cases.model.dtypes import DOUBLE, FLOAT8, INTEGER, PRECISIONS, SINGLE, Precision
 from layerdiff.cases.model.recipes import fill
 from layerdiff.cases.model.ways import FORWARD_ONLY, kind_of
 
@@ -112,6 +112,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     if higher:  # as for a gradient penalty
         subsets += [tuple(names[:1])] * 3 * len(names)
     differentiate = d.choice("gradients", subsets) if len(names) > 1 else tuple(names)
+    # float8 mostly serves inference, and many functions that take it have no backward pass in it.
+    if names and request.dtype in FLOAT8 and not higher and not d.choice("a backward pass", (False, True)):
+        differentiate = ()
     defaults = op.definition.options
     options = {name: value for name, value in d.options.items() if not _same(value, defaults[name])}
     derivative = compute = ""
@@ -175,6 +178,8 @@ def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str
     for slot in slots:  # in float64 nothing stays narrower, or the case would be held to that precision
         if slot.dtype:
             dtypes[slot.name] = data if data == DOUBLE.name and slot.dtype in PRECISIONS else slot.dtype
+    if data in FLOAT8:
+        dtypes |= {name: SINGLE.name for name in request.op.unquantized if name in dtypes}
     if request.regime == "integer":
         dtypes[slots[0].name] = INTEGER
     return dtypes

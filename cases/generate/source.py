@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from layerdiff.cases.model.case import TensorSpec
-from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, Values
+from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, Precision, Values
 from layerdiff.cases.model.recipes import Recipe, padded
 
 from .smaller import READABLE, shortest
@@ -19,7 +19,7 @@ def number_source(value: float) -> str:
 
 
 def tensor_source(name: str, spec: TensorSpec, values: Values) -> list[str]:
-    """Lines that leave exactly these values in `name`. NumPy has no bfloat16, so float32 holds those."""
+    """Lines that leave exactly these values in `name`. NumPy has no bfloat16 or float8, so float32 holds those."""
     dtype = "bool" if values.dtype == bool else f"np.{values.dtype.name}"
     if not spec.size:
         return [f"{name} = np.zeros({spec.shape}, {dtype})"]
@@ -35,10 +35,26 @@ def tensor_source(name: str, spec: TensorSpec, values: Values) -> list[str]:
     held_in_single = precision.narrow and precision.storage is np.float32
     single = ".astype(np.float32)" if precision.narrow and not held_in_single else ""  # as `round_to` rounds twice
     lines.append(f"{name} = {name}{single}.astype({dtype})")
-    if held_in_single:
+    if precision.stores_only:
+        lines += _to_float8(name, precision)
+    elif held_in_single:
         bits = f"{name}.view(np.uint32)"
         lines.append(f"{name} = (({bits} + 0x7FFF + ({bits} >> 16 & 1)) >> 16 << 16).view(np.float32)  # to bfloat16")
     return lines
+
+
+def _to_float8(name: str, precision: Precision) -> list[str]:
+    top, lowest = precision.largest, math.frexp(precision.tiny)[1]
+    limited = (
+        f"np.where(abs({name}) > {top}, np.copysign(np.inf, {name}), {name})"
+        if precision.infinite
+        else f"{name}.clip(-{top}, {top})"
+    )
+    return [
+        f"step = 2.0 ** (np.maximum(np.frexp({name})[1], {lowest}) - {precision.digits})",
+        f"{name} = np.rint({name} / step) * step",
+        f"{name} = {limited}.astype(np.float32)  # to {precision.name}",
+    ]
 
 
 def _nested(values: Values) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
+from layerdiff.cases.declare.domains import Domain
 from layerdiff.cases.declare.draw import Shape, Slot
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
-from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS, Precision
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, PRECISIONS, Precision
 from layerdiff.cases.model.recipes import SEEDS, Recipe
 
 from .signature import Signature
@@ -30,6 +31,13 @@ class ThemeContext:
     axis: int  # along which it reduces
 
 
+def _size(s: ThemeContext, sizes: tuple[float, ...]) -> float:
+    """One of these. float8's range is so short that most of the others would give only zeros, or its largest number."""
+    p = s.precision
+    held = [size for size in sizes if 4 * p.quantum <= size <= p.largest / 3] if p.stores_only else sizes
+    return s.random.choice(held)
+
+
 def unit(s: ThemeContext) -> Recipe:
     return UNIT
 
@@ -39,11 +47,11 @@ def moderate(s: ThemeContext) -> Recipe:
 
 
 def large(s: ThemeContext) -> Recipe:
-    return Recipe("normal", (0, s.random.choice((100, 300, 1000, 2800))))
+    return Recipe("normal", (0, _size(s, (100, 300, 1000, 2800))))
 
 
 def small(s: ThemeContext) -> Recipe:
-    return Recipe("normal", (0, s.random.choice((0.1, 0.01, 3e-3, 1e-3, 1e-4, 1e-6, 1e-8))))
+    return Recipe("normal", (0, _size(s, (0.1, 0.01, 3e-3, 1e-3, 1e-4, 1e-6, 1e-8))))
 
 
 def spread(s: ThemeContext) -> Recipe:
@@ -52,7 +60,7 @@ def spread(s: ThemeContext) -> Recipe:
 
 def offset(s: ThemeContext) -> Recipe:
     """A large mean with a small spread, which the dtype can still resolve."""
-    mean = s.random.choice([m for m in (10, 30, 100, 300, 1000, 9000) if m * s.precision.eps < 0.3])
+    mean = s.random.choice([m for m in (10, 30, 100, 300, 1000, 9000) if m * s.precision.eps < 0.3] or [4])
     width = s.random.choice([w for w in (1, 1, 0.1, 0.01) if w == 1 or mean * s.precision.eps < 0.01 * w])
     return Recipe("normal", (s.random.choice((mean, mean, -mean)), width))
 
@@ -111,7 +119,9 @@ def _near(s: ThemeContext, edge: float) -> Recipe:
 
 def extreme(s: ThemeContext) -> Recipe:
     top, bottom = min(67, math.frexp(s.precision.largest)[1] - 1), math.frexp(s.precision.tiny)[1]
-    return Recipe("binades", s.random.choice(((13, top), (top - 2, top), (bottom - 4, bottom + 4))))
+    return Recipe(
+        "binades", s.random.choice(((13 if top > 13 else top // 2, top), (top - 2, top), (bottom - 4, bottom + 4)))
+    )
 
 
 def non_finite(s: ThemeContext) -> Recipe:
@@ -180,6 +190,8 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         else:
             own = recipe if slot is leader else _companion(slot, theme, recipe, setting)
         tensors[slot.name] = spec(slot.shape, dtype, own)
+        if slot.name in domains and dtype in FLOAT8:
+            tensors[slot.name] = _inside(tensors[slot.name], domains[slot.name])
         if tensors[slot.name].layout == "broadcast" and slot.name in (*op.writable(signature.options), *domains):
             tensors[slot.name] = replace(tensors[slot.name], layout=CONTIGUOUS)  # its rows must be free to differ
     cotangents = [
@@ -192,6 +204,16 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
         if signature.derivative
     }
     return signature.case(tensors, tuple(cotangents), tangents)
+
+
+def _inside(spec: TensorSpec, domain: Domain) -> TensorSpec:
+    """Rounding to so few digits often takes a value out of its domain, as it takes a probability to 0 or 1."""
+    plain = (domain.tame, Recipe("uniform", (0.25, 0.75)), Recipe("normal", (0, 2**-4)))
+    others = (replace(spec, recipe=recipe.seeded(spec.recipe.seed)) for recipe in plain)
+    inside = (
+        one for one in (spec, *others) if domain.holds(replace(one, layout=CONTIGUOUS).values(), PRECISIONS[one.dtype])
+    )
+    return next(inside, spec)
 
 
 def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: ThemeContext) -> Recipe:

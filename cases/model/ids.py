@@ -14,7 +14,7 @@ from dataclasses import astuple, fields
 from typing import Any
 
 from .case import CONTIGUOUS, FIRST, JVP, LAYOUTS, PLACEMENTS, REORDERED, SECOND_ORDER, Case, TensorSpec
-from .dtypes import ANY_DTYPE, PRECISIONS
+from .dtypes import ANY_DTYPE, FLOATS, PRECISIONS
 from .recipes import KINDS, Recipe, StoredData
 from .ways import FORMS, LAYOUTS_OF_OUT, MAPS, WAYS, Way
 
@@ -30,7 +30,7 @@ _WORDS = (
     b'"bfloat16","float16","float64",["normal",[0,1],"float32",["literal",[1.0]]],{"t":[["x",[1],"d":["x"],"c":[[[1,1],'
 )
 _PATTERN = re.compile(r"(?i:ld)(\d{1,4})-([\w.]+)-([\w-]+)", re.ASCII)
-_COMPUTE_DTYPES = ("", *(name for name, precision in PRECISIONS.items() if precision.narrow))
+_COMPUTE_DTYPES = ("", *(name for name in FLOATS if PRECISIONS[name].narrow))
 _RECIPE_DEFAULTS = tuple(field.default for field in fields(Recipe))
 
 

@@ -26,7 +26,9 @@ SCALES = Domain(POSITIVE.tame, _scales, POSITIVE.holds)
 
 
 @declare(
-    constant=("x", "weight", "x_scale", "weight_scale", "bias"), domains={"x_scale": SCALES, "weight_scale": SCALES}
+    constant=("x", "weight", "x_scale", "weight_scale", "bias"),
+    domains={"x_scale": SCALES, "weight_scale": SCALES},
+    unquantized=("x_scale", "weight_scale", "bias"),
 )
 def scaled_matmul(d: Draw) -> None:
     shape = d.shape("x", (2, 2, 2, 3) if d.narrowing.names is None else (2,), later=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerdiff.cases.declare.catalogue import Convention, Item, Options, Tensors, declare, each
 from layerdiff.cases.declare.draw import Draw, Shape
-from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.cases.model.dtypes import FLOATS, PRECISIONS, Values
 
 from .loss import as_in_flux
 from .normalization import seldom
@@ -42,7 +42,7 @@ def weight_norm(d: Draw) -> None:
     d.require(dim is None or -len(shape) <= dim < len(shape), f"x has no dim {dim}")
     d.option("eps", (1e-12, 0.0, 1e-3))
     if as_in_flux(d):
-        d.options["eps"] = d.choice("a dtype's eps", [precision.eps for precision in PRECISIONS.values()])
+        d.options["eps"] = d.choice("a dtype's eps", [PRECISIONS[name].eps for name in FLOATS])
     d.tensor("x", shape)
     d.optional("gain", () if dim is None else (shape[dim],), "weight")
 

@@ -19,7 +19,7 @@ from layerdiff.adapters.discovery.registry import ADAPTERS, load_driver
 from layerdiff.adapters.drivers.driver import Unavailable
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.case import JVP, SECOND_ORDER
-from layerdiff.cases.model.dtypes import DOUBLE, FLOATS, PRECISIONS
+from layerdiff.cases.model.dtypes import DOUBLE, FLOAT8, FLOATS, PRECISIONS
 from layerdiff.errors import Missing, NothingChecked, UsageError
 from layerdiff.examples.example import leaves
 from layerdiff.examples.frameworks import framework_of, objects_of
@@ -86,7 +86,8 @@ def check(
     inputs: the arguments of one call, as a tuple or a dict. They are judged as they are, and then varied.
     framework: "torch", "jax", "tensorflow", "mlx", or an adapter of another package. As in a target, a device or a
         mode may follow: "torch:cuda", "torch:compiled". By default that of the inputs or the module.
-    dtypes: by default that of the inputs, or else the four float dtypes. "int32" adds integer input.
+    dtypes: by default that of the inputs, or else the four float dtypes. "int32" adds integer input, and "float8"
+        both float8_e4m3fn and float8_e5m2.
     seed, cases: the same two give the same findings. By default 0 and up to 600, or what pytest's options say.
     options: for each option a value, or a list or Hypothesis strategy of values.
     shapes: the first tensor's shape or {tensor: shape}, or a list or strategy of those.
@@ -134,6 +135,8 @@ def check(
     chosen, fitted, variation = setup.op, setup.fitted, setup.variation
     stated = intent.stated(computes_in, returns, overwrites, list(chosen.definition.tensors))
     named_dtypes = _dtypes(variation.dtype if dtypes is None and variation and inputs is not None else dtypes)
+    if not adapter.float8 and set(named_dtypes) & set(FLOAT8):
+        raise UsageError(f"{adapter.name} has no float8")
     count = _count(chosen, cases, len(named_dtypes) if variation else len(FLOATS))
     notes = _warn(f"{label(function)}: {sentence}" for sentence in fitted.strangers) + setup.notes
     kernel = Kernel(

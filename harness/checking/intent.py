@@ -94,4 +94,6 @@ def _float(argument: str, dtype: object) -> str:
     names = [] if dtype is None else select_dtypes([dtype])
     if names and names[0] not in PRECISIONS:
         raise UsageError(f"{argument} must be a float dtype, not {names[0]}")
+    if len(names) > 1:
+        raise UsageError(f"{argument} must be one dtype: say {' or '.join(names)}")
     return "".join(names)

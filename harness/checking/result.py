@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from layerdiff.adapters.call import Stage
-from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, HALF, INTEGER, SINGLE
+from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, FLOAT8, HALF, INTEGER, SINGLE
 from layerdiff.errors import NothingChecked
 from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.reports.model.message import describe
@@ -111,7 +111,7 @@ def summary(
     """Raises NothingChecked if no case came to anything."""
     tallies = [tally for result in results for tally in result.tallies]
     op, narrowing, variation = setup.op, setup.narrowing, setup.variation
-    dtypes = (variation.dtype, *BY_USE) if variation else BY_USE
+    dtypes = (*([variation.dtype] if variation else []), *BY_USE, *FLOAT8)
     findings = sorted(found, key=lambda f: _urgency(f, dtypes))
     counts: Counter[str] = Counter()
     for tally in tallies:

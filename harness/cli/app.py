@@ -98,7 +98,8 @@ def run(
     target: Targets = None,
     op: Ops = None,
     dtype: Annotated[
-        list[str] | None, typer.Option(metavar="D", help="May repeat. Default: the four float dtypes and int32.")
+        list[str] | None,
+        typer.Option(metavar="D", help="May repeat. Default: 16 to 64-bit floats, int32, and under --budget float8."),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="The same seed and --cases give the same findings. Default: 0.")

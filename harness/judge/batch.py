@@ -54,6 +54,8 @@ class Batch:
         }
         if not got:
             raise Unbatchable("there is no result to grade")
+        if e.precision.stores_only and any(x and x.dtype != e.precision.name for x in e.results(seen).values()):
+            raise Unbatchable("a result that is wider than float8 has bounds of its own")
         grades, closeness = _graded(self._bounds, got, BATCH_FIRST, lossy)
         if len(rows := np.flatnonzero(grades == Grade.DOUBTFUL)) > FEW:
             rest = {item: x[..., rows] for item, x in got.items()}

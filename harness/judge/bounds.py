@@ -25,6 +25,7 @@ Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow"]
 
 WIDE_MULTIPLE = 4.0
 NARROW_MULTIPLE = 2.0
+FLOAT8_MULTIPLE = 1.0  # each step is rounded correctly, which the noise alone covers twice over
 TERM_TRIALS = 8
 WILD = 1e6  # times every true result: an error of this size is no longer a rounding that is scaled up
 
@@ -34,6 +35,8 @@ class Bounds:
         self.expectation = expectation
         self.precision = precision = expectation.precision
         self.multiple = NARROW_MULTIPLE if precision.narrow else WIDE_MULTIPLE
+        if precision.stores_only:
+            self.multiple = FLOAT8_MULTIPLE
         if precision.double and not (HAS_LONG_DOUBLE and expectation.inputs.extended):
             self.multiple *= 2  # the reference's own error is as large as the target's
         self.peak = 0.0  # the largest intermediate that the "narrow" tier has met
@@ -59,7 +62,7 @@ class Bounds:
     def with_allowances(self, item: Item, want: Values, bound: Values) -> Values:
         """What the textbook bound allows beside its trials, for these elements of a result."""
         # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
-        bound = np.maximum(bound, (np.abs(want) < self.precision.tiny) * self.precision.tiny / self.multiple)
+        bound = np.maximum(bound, (np.abs(want) < self.precision.flushed) * self.precision.flushed / self.multiple)
         bound = np.where(bound > self._wild, np.inf, bound)
         op = self.expectation.op
         return bound if op.certified or op.program else np.maximum(bound, self._normwise[item])
@@ -104,6 +107,8 @@ class Bounds:
         # An intermediate that is flushed may be scaled up afterwards, so below tiny / eps no digit is promised.
         wide = self.precision.accumulator
         underflow = self.precision.quantum if self.precision.short_range else wide.tiny / wide.eps
+        if self.precision.stores_only:  # terms underflow as in 16 bits, and so keep that multiple
+            underflow *= NARROW_MULTIPLE / FLOAT8_MULTIPLE
         return np.asarray(self.precision.eps * finite(size) + underflow)
 
     @cached_property

@@ -54,17 +54,25 @@ class Answer:
     def distance(self, got: Values, precision: Precision) -> Values:
         """How far each element is from being right."""
         got = got.astype(np.promote_types(self.want.dtype, np.float64))
+        if precision.stores_only:
+            got = self._unconverted(got, precision)
         if self.low is self.high:
             error = np.abs(got - self.want)
         else:
             error = np.maximum(np.maximum(self.low - got, got - self.high), 0)
         if not everywhere(got):  # it may have been flushed
-            error = np.where(got == 0, np.minimum(error, np.maximum(np.abs(self.want) - precision.tiny, 0)), error)
+            error = np.where(got == 0, np.minimum(error, np.maximum(np.abs(self.want) - precision.flushed, 0)), error)
         if not everywhere(np.isfinite(error)):
             overflowed = np.where(np.isfinite(self.want), np.maximum(precision.largest - np.abs(self.want), 0), np.inf)
             error = np.where(got == self.want, 0, np.where(np.isfinite(got), error, overflowed))
             error = np.where(self.nan, np.where(np.isnan(got), 0, np.inf), error)
         return np.where(self.free, 0, error) if anywhere(self.free) else np.asarray(error)
+
+    def _unconverted(self, got: Values, precision: Precision) -> Values:
+        """A conversion to float8 may saturate a value beyond its range, and gives NaN for an infinity that it lacks."""
+        beyond = np.abs(self.want) > precision.largest
+        stands_for_it = (got == np.sign(self.want) * precision.largest) | (np.isnan(got) & (not precision.infinite))
+        return np.where(beyond & stands_for_it, self.want, got)
 
 
 class Expectation:
@@ -253,7 +261,7 @@ class Expectation:
         """The tensors with x as a selection may see it: flushed, and under mixed precision rounded."""
         x = self.inputs.tensors["x"]
         x = round_to(x, self.case.compute).astype(x.dtype) if self.case.compute else x
-        return {**self.inputs.tensors, "x": np.where(np.abs(x) < self.precision.tiny, 0, x)}
+        return {**self.inputs.tensors, "x": np.where(np.abs(x) < self.precision.flushed, 0, x)}
 
     def _higher_answers(self, others: list[Results]) -> dict[Item, Answer]:
         """Dual numbers give the derivative on the tangent's side of a kink, so the other side is tried too.
@@ -286,7 +294,7 @@ class Expectation:
 
     def _on_a_branch(self) -> bool:
         """Whether the formula meets a kink or a tie inside it. Its pullback is what knows."""
-        with leaning(Lean(0, 4 * self.precision.eps, self.precision.tiny)) as lean:
+        with leaning(Lean(0, self.precision.near, self.precision.flushed)) as lean:
             y, pullback = self.op.definition.function(**self.inputs.tensors, **self.inputs.options)
             pullback(tuple(map(np.ones_like, y)) if isinstance(y, tuple) else np.ones_like(y))
         return lean.met > 0
@@ -301,7 +309,7 @@ class Expectation:
         x = self.inputs.tensors["x"]
         left, right, on = x, x, np.zeros(x.shape, bool)
         for kink in np.array(kinks, x.dtype):
-            here = np.abs(x - kink) < self.precision.tiny + 4 * self.precision.eps * abs(kink)
+            here = np.abs(x - kink) < self.precision.flushed + self.precision.near * abs(kink)
             step = max(abs(np.spacing(kink)), DOUBLE.quantum)
             left, right, on = np.where(here, kink - step, left), np.where(here, kink + step, right), on | here
         self.still["x"] = on
@@ -311,7 +319,7 @@ class Expectation:
         """The results under other choices at the kinks and ties that the formula meets, to within a few roundings."""
         others = []
         for way in range(WAYS if self._branches else 0):
-            with leaning(Lean(way, 4 * self.precision.eps, self.precision.tiny)) as lean:
+            with leaning(Lean(way, self.precision.near, self.precision.flushed)) as lean:
                 found = self.evaluate(self.inputs.tensors)
             if not lean.met:
                 return []

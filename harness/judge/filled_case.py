@@ -8,7 +8,7 @@ from dataclasses import replace
 from layerdiff.adapters.call import Call, Observation, Stage, Tensor
 from layerdiff.cases.declare.catalogue import Item, Op
 from layerdiff.cases.model.case import Case
-from layerdiff.cases.model.dtypes import INTEGER, SINGLE, Precision, Values
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SINGLE, Precision, Values
 from layerdiff.cases.model.ways import SHAPED
 
 from .bounds import Bounds
@@ -28,7 +28,9 @@ class FilledCase:
         self.precision = self.inputs.precision
         self.integer = op.dtype(case) == INTEGER and not op.discrete
         # If not, a framework may refuse it. An example's dtypes are the very ones that its kernel is meant for.
-        self.uniform = (len(case.given_floats) <= 1 or op.outline is not None) and not self.integer
+        apart = op.unquantized if op.dtype(case) in FLOAT8 else ()
+        floats = case.given_floats & {spec.dtype for name, spec in case.tensors.items() if name not in apart}
+        self.uniform = (len(floats) <= 1 or op.outline is not None) and not self.integer
         self.random = op.draws(case.options)
         self._noise = noise
         # Not `cached_property`, whose lock in Python 3.11 would let only one thread evaluate a reference at a time.

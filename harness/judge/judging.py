@@ -10,7 +10,8 @@ import numpy as np
 from layerdiff.adapters.call import Observation, Stage, Tensor
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.declare.chance import Reading
-from layerdiff.cases.model.dtypes import COMPUTED_IN, INTEGER, PRECISIONS
+from layerdiff.cases.model.case import coarsest
+from layerdiff.cases.model.dtypes import COMPUTED_IN, INTEGER, PRECISIONS, TF32
 
 from .bounds import Tier
 from .filled_case import FilledCase
@@ -91,7 +92,17 @@ def as_seen(filled: FilledCase, observation: Observation) -> FilledCase:
 
 def _as_computed(filled: FilledCase, observation: Observation) -> FilledCase:
     own = COMPUTED_IN.get(observation.precision)
+    if filled.precision.stores_only and not (own and own.stores_only):
+        filled = _as_returned(filled, observation)
     return filled.held_to(own) if own and own.digits < filled.precision.digits else filled
+
+
+def _as_returned(filled: FilledCase, observation: Observation) -> FilledCase:
+    """float8 only stores. Wider results were never rounded to it, though its products may be added up in 11 bits."""
+    dtypes = {tensor.dtype for tensor in filled.results(observation).values() if tensor} & PRECISIONS.keys()
+    if not dtypes or (precision := coarsest(dtypes)).stores_only:
+        return filled
+    return filled.held_to(precision if precision.narrow else TF32)
 
 
 def _of_draw(filled: FilledCase, reading: Reading | None) -> FilledCase:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from layerdiff.cases.model.dtypes import SINGLE, Precision, Values
+from layerdiff.cases.model.dtypes import HALF, SINGLE, Precision, Values
 from layerdiff.reference.tables import table
 
 from .long_sums import LONG_SUM, drift, lines_of_product, lines_of_sum
@@ -44,7 +44,7 @@ class Arithmetic:
     def __init__(self, precision: Precision, trial: int, *, flush: bool = True, narrow_sums: bool = False) -> None:
         self.precision, self.trial = precision, trial
         self.rounds = trial % 4 == 3
-        self.flushes = flush and trial % 8 in (1, 5, 7)
+        self.flushes = flush and not precision.stores_only and trial % 8 in (1, 5, 7)
         self.narrow_sums = narrow_sums
         # Where one rounding changes a result entirely, a smaller one may change it more. Late trials try those too.
         finer = (trial // 8) % 16 if trial >= 16 and trial % 4 >= 2 else 0
@@ -109,6 +109,9 @@ class Arithmetic:
             return self._blockwise(self.round, values, spare=True)
         if self.rounds:
             fraction, exponent = np.frexp(values)
+            if self.precision.stores_only:  # its subnormals are common, and many small terms may all be lost
+                exponent = np.maximum(exponent, np.frexp(self.precision.tiny)[1])
+                fraction = np.ldexp(values, -exponent)
             values = np.ldexp(np.rint(fraction * (2 / self._eps)) * (self._eps / 2), exponent)
         else:
             values = values * self._next(_factors(self._eps), values)
@@ -116,7 +119,7 @@ class Arithmetic:
             self.peak = max(self.peak, float(np.abs(values).max(initial=0, where=np.isfinite(values))))
         if self.flushes:
             return self._flushed(values)
-        if self._gradual:
+        if self._gradual and not (self.rounds and self.precision.stores_only):
             values = values + np.minimum(np.abs(values), self.precision.quantum) * self.noise(values)
         return values
 
@@ -131,6 +134,8 @@ class Arithmetic:
         """
         if self.rounds:
             return self.round(total)
+        if self.precision.stores_only and not self.narrow_sums:  # it is added up in 16 bits at the least
+            return self.round(self.in_precision(HALF).sum(total, magnitude, count, lines))
         eps, depth = self.precision.eps, np.maximum(np.asarray(count) - 1, 0)
         pairwise = self.precision.narrow and not self.narrow_sums
         adding_up = depth

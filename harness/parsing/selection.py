@@ -54,15 +54,14 @@ def select_ops(patterns: Sequence[str]) -> list[Op]:
 
 
 def select_dtypes(given: Iterable[object]) -> list[str]:
-    """Names in any usual spelling, or a framework's own dtype objects."""
-    spellings = {spelling: name for name, others in SPELLINGS.items() for spelling in (name, *others)}
+    """Names in any usual spelling, or a framework's own dtype objects. "float8" is both of its kinds."""
     chosen = set()
     for dtype in given:
         text = str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
         key = text.strip().lower().rpartition(".")[2]
-        if key not in spellings:
+        if not (meant := [name for name, others in SPELLINGS.items() if key in (name, *others)]):
             raise unknown("dtype", text, SPELLINGS)
-        chosen.add(spellings[key])
+        chosen.update(meant)
     return [name for name in SPELLINGS if name in chosen]
 
 

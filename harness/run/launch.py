@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from layerdiff.adapters.client.worker import Limits
-from layerdiff.cases.model.dtypes import SPELLINGS
+from layerdiff.adapters.discovery.registry import ADAPTERS
+from layerdiff.cases.model.dtypes import FLOAT8, USUAL_DTYPES
 from layerdiff.defaults import RUN_JOBS
 from layerdiff.errors import UsageError
 from layerdiff.known.expectations import Expectations, gather
@@ -111,8 +112,10 @@ def limits(timeout: str | None, memory: str | None) -> Limits:
 def _request(flags: Flags, *, here: bool) -> tuple[Scope, list[TargetRecord], Run]:
     """What is asked, and the run as it is before any work. `here`: whether this machine runs the targets."""
     seed, part = flags.seed or 0, () if flags.shard is None else shard(flags.shard)
-    asked, dtypes = scope(flags.ops, flags.cases, flags.budget, seed), select_dtypes(flags.dtypes or SPELLINGS)
+    asked, named = scope(flags.ops, flags.cases, flags.budget, seed), select_dtypes(flags.dtypes)
     records = select_targets(flags.targets, config.load(flags.config), here=here)
+    float8 = asked.budget and any(ADAPTERS[record.adapter].float8 for record in records)
+    dtypes = named or select_dtypes((*USUAL_DTYPES, *(FLOAT8 if float8 else ())))
     names = tuple(op.name for op in asked.ops)
     targets = tuple(
         replace(storable(record), lacks=tuple(sorted(op for op in names if not apis(record.adapter, op))))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from layerdiff.cases.declare.catalogue import OPS, Op
 from layerdiff.cases.generate.chain import CHAIN, GRAPH
 from layerdiff.cases.generate.chain_choice import drawn_chains, drawn_graphs, graphs_around
-from layerdiff.cases.model.dtypes import INTEGER
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SPELLINGS
 from layerdiff.defaults import CHAINS, COMMON_OPS, GRAPHS, QUICK_CASES, RUN_CASES
 from layerdiff.errors import UsageError
 from layerdiff.parsing.quantities import MAX_CASES, seconds
@@ -61,6 +61,8 @@ def unreached(
     """What a budget left without a case. `whole` has the op, dtype and glance of the jobs that had all their time."""
     judged = {(tally.target, tally.op, tally.dtype) for tally in run.tallies if tally.judged}
     ended = {(op, dtype) for op, dtype, _ in whole}  # if these have no case, more time would give none
+    if set(run.dtypes) == set(SPELLINGS):  # float8 comes unasked, so a gate does not fail for want of time for it
+        share = [job for job in share if job.dtype not in FLOAT8]
     for target in targets:
         own = [job for job in share if job.op.name not in target.lacks]
         left = defaultdict(list)

@@ -11,7 +11,7 @@ from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
 from layerdiff.cases.generate.model_sizes import HEAVY, sizes_of
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.model.case import Case
-from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS
+from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
 from layerdiff.targets.subject import Subject
 
 from .policy import (
@@ -22,7 +22,9 @@ from .policy import (
     CHEAP,
     COSTS,
     FEWEST,
+    FLOAT8_PATIENCE,
     HIGHER,
+    IN_FLOAT8,
     LENGTH_PER_CASE,
     LONGER,
     REGIMES,
@@ -110,6 +112,11 @@ class Job:
         signatures = math.ceil(quota / each)
         return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
 
+    def patience(self, regime: Regime, subject: Subject) -> int:
+        """How many signatures in a row the subject may decline."""
+        usual = REGIMES[regime].patience // cost_of(subject).impatience
+        return min(usual, FLOAT8_PATIENCE) if self.dtype in FLOAT8 else usual
+
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:
             return {"integer": self.cases}
@@ -137,6 +144,8 @@ class Job:
             "empty": self.empties,
             "high_rank": self.cases >= FEWEST and not (short and self.turn),
         }
+        if precision.stores_only:  # it has some of the regimes of the other dtype of a short range
+            precision, possible[regime] = HALF, possible.get(regime, True) and regime in IN_FLOAT8
         if not possible.get(regime, True) or not share.offered(target) or regime in self.skipped:
             return False
         if (self.op.links and not share.in_chains) or (self.quick and share.variant and not target.cheap_variants):

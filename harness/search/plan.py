@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import Narrowing
 from layerdiff.cases.generate.strategies import stable_seed
-from layerdiff.cases.model.dtypes import FLOATS, INTEGER, PRECISIONS
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, PRECISIONS
 
 from .job import Job
-from .policy import BY_INTEREST, GLANCE, MAIN, PARTNERS, ROUNDS, SHORT
+from .policy import BY_INTEREST, FLOAT8_SHARE, GLANCE, MAIN, PARTNERS, ROUNDS, SHORT
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,23 @@ class Planner:
             yield from share
             return
         places = {job.place for job in share}
-        leisure = self.budget / len(places) / max(targets, 1)
+        weights = {dtype: FLOAT8_SHARE if dtype in FLOAT8 and MAIN in self.dtypes else 1 for _, dtype in places}
+        leisure = self.budget / sum(weights[dtype] for _, dtype in places) / max(targets, 1)
         for number, cases in enumerate(itertools.chain([GLANCE], ROUNDS, itertools.repeat(ROUNDS[-1]))):
             seed = stable_seed(self.seed, number) if number else self.seed
             planned = [job for job in self._round(cases * len(self._own_dtypes), seed) if job.place in places]
             # Shuffled, so that a round which the clock cuts short favours no family.
             planned.sort(key=lambda job: (BY_INTEREST.index(job.dtype), stable_seed(job.seed, job.op.name)))
-            yield from (replace(job, glance=not number, leisure=leisure) for job in planned)
+            for job in planned:
+                own = math.ceil(job.cases * weights[job.dtype]) if number else job.cases
+                yield replace(job, cases=own, glance=not number, leisure=leisure)
 
     @property
     def _own_dtypes(self) -> list[str]:
         """Those that have jobs. Integer input is a corner, so beside the main dtype it is only a part of that job."""
         return [
             dtype
-            for dtype in (*FLOATS, INTEGER)
+            for dtype in (*PRECISIONS, INTEGER)
             if dtype in self.dtypes and not (dtype == INTEGER and MAIN in self.dtypes)
         ]
 
@@ -70,7 +74,7 @@ class Planner:
         own = [dtype for dtype in self._own_dtypes if not (dtype == INTEGER and op.links)]
         for turn, dtype in enumerate(own):
             share = max(cases // len(own) + (turn < cases % len(own)), 1)
-            usual = PARTNERS[PRECISIONS[dtype]] if dtype in PRECISIONS else ()
+            usual = PARTNERS.get(PRECISIONS[dtype], ()) if dtype in PRECISIONS else ()
             partners = tuple(partner.name for partner in usual if partner.name in self.dtypes)
             # Empty input seldom fails in one dtype alone, so a short run tries it in the main one only.
             empties = dtype == MAIN or MAIN not in own or share >= SHORT

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from layerdiff.adapters.capabilities import Capabilities, Compiles
 from layerdiff.cases.declare.draw import Regime
 from layerdiff.cases.generate.themes import ROTATION
-from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, HALF, INTEGER, SINGLE, Precision
+from layerdiff.cases.model.dtypes import BFLOAT, DOUBLE, FLOAT8, HALF, INTEGER, SINGLE, Precision
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ REGIMES: dict[Regime, Share] = {
     # High ranks, like the models' sizes, come on top of a job's cases and take nothing from the search among values.
     "high_rank": Share(0.04, in_chains=False, patience=12),
 }
+IN_FLOAT8 = ("empty", "small", "simd", "long")
+FLOAT8_PATIENCE = 6  # a function that declines float8 mostly does so whatever the signature
 HIGHER = ("jvp", "second_order")
 
 
@@ -95,7 +97,8 @@ OWN_SLICES = 257  # for a user's function, which a map may have to call once for
 # Under a budget. A job's leisure is the seconds that the budget has for each op, dtype and target.
 GLANCE = ROTATION  # cases for each op and dtype in the first round
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
-BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER)  # the order within a round
+BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER, *FLOAT8)  # the order within a round
+FLOAT8_SHARE = 0.25  # of another dtype's cases in the later rounds, since it has few values and few functions take it
 AMPLE = 10.0  # seconds of leisure, beyond which a signature gets no more spare time
 LENGTH_PER_CASE = 250  # the longest axis in the early rounds, for each case and second of leisure
 LONGER = 3  # 16 bits get so many times the long cases, and so many times fewer values

@@ -18,7 +18,7 @@ from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import of_size, stable_seed, stream
 from layerdiff.cases.generate.themes import ROTATION, dress
 from layerdiff.cases.model.case import CONTIGUOUS, Case
-from layerdiff.cases.model.dtypes import INTEGER
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER
 from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
@@ -26,7 +26,7 @@ from layerdiff.judge.verdict import Verdict
 
 from . import other_calls, ways
 from .batches import deepen, takes_batches
-from .job import Job, affordable, as_offered, cost_of, least_draws
+from .job import Job, affordable, as_offered, least_draws
 from .policy import CHEAP, REGIMES
 from .record import JobResult, Record, conclude
 from .screening import most_promising
@@ -85,6 +85,8 @@ class _Search:
 
     def sizes(self, small: Request, records: Sequence[Record]) -> None:
         """Each of the models' sizes, in the first signature that a subject takes. The heavy ones come last."""
+        if self.job.dtype in FLOAT8:  # most functions have declined it by now, and large tensors are dear to draw
+            records = [record for record in records if record.counts.varied]
         wanted = {record: self.job.sizes(record.subject) for record in records}
         pinning = (s.pins for s in itertools.islice(stream(small, self.job.seed), 2000) if isinstance(s, Signature))
         for size in sorted(dict.fromkeys(itertools.chain(*wanted.values())), key=lambda size: size.kind in HEAVY):
@@ -158,7 +160,7 @@ class _Search:
                 record.state.begin_regime(quota)
                 plans[record] = self.job.draws(record.state.owed, request.regime, record.subject)
         slow = any(record.subject.slow for record in records)
-        most = {x: REGIMES[request.regime].patience // cost_of(x.subject).impatience for x in plans}
+        most = {x: self.job.patience(request.regime, x.subject) for x in plans}
         patience = dict(most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
         signatures, number = stream(request, self.job.seed), 0

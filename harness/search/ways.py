@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case
+from layerdiff.cases.model.dtypes import FLOAT8
 from layerdiff.cases.model.ways import FORMS, LAYOUTS_OF_OUT, LENGTHS, MAPS, NO_GRAD, PER_SAMPLE, SUMS, WAYS, Way
 from layerdiff.targets.subject import Subject
 
@@ -74,4 +75,6 @@ def drawn_long(case: Case, job: Job, subject: Subject, random: Random) -> Way | 
 
 
 def _takes_ways(job: Job, subject: Subject) -> bool:
+    if job.dtype in FLOAT8:  # to stack, flip or add to a tensor is itself more than most frameworks do in it
+        return False
     return (subject.fused or not job.op.links) and subject.capabilities.gradients

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from layerdiff.reports.model.finding import KINDS, SEVERITIES, Finding
 
 _SHORT = {"float64": "f64", "float32": "f32", "bfloat16": "bf16", "float16": "f16"}
+_SHORT |= {"float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 _DTYPE_RANK = {dtype: rank for rank, dtype in enumerate(_SHORT)}
 
 

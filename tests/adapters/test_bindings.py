@@ -56,7 +56,7 @@ def faults(worker, filled_cases, api, count):
 )
 def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
     count = CASES[ADAPTERS[adapter].modes[0]]
-    for dtype in ("float64", "float32"):
+    for dtype in ("float64", "float32", *(["float8_e4m3fn"] if OPS[op].unquantized else [])):
         found = faults(worker(adapter), plain(op, dtype), api, count)
         if found and not any(found):
             return

@@ -50,7 +50,11 @@ def assert_reproduces(target, call, observation, item, mode=None):
 
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
 def test_every_route_has_a_script(target, plain, adapter, op, api):
-    observed = ((filled, target(adapter).observe(filled.call(api))) for filled in plain(op, "float32"))
+    observed = (
+        (filled, target(adapter).observe(filled.call(api)))
+        for dtype in ("float32", "float8_e4m3fn")
+        for filled in plain(op, dtype)
+    )
     filled, observation = next((filled, seen) for filled, seen in observed if seen.outputs)
     call = filled.call(api)
     # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.

@@ -109,6 +109,12 @@ PINNED = {
         "29ffd1da332b26e96026dafbe5a3da0ede802ec69c47ce95c38cef05c11b2b46",
         {},
     ),
+    "a graph in float8, beyond both ends of its range": (
+        "ld1-linear.silu.linear.multiply-Q1ZkqWMBM9IiPtUk1zgtD2QwzJ860bqGFjqGQD"
+        "XGQNNhbo43BEpYoOg0zTUiQp8xSfqg7oc6HkjlK1lVK1XEpxXl5wKNsjIAipRkpBZBBEyUrIxqawFMUGPN",
+        "b75d7396696214b0f867ccbe8ee5363b2015fcc2ea1cb787a7cd770762bac616",
+        {"x_from_3": 0, "other_from_4": 2},
+    ),
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.cases.declare.catalogue import OPS
-from layerdiff.cases.model.dtypes import SPELLINGS
+from layerdiff.cases.model.dtypes import USUAL_DTYPES
 from layerdiff.deadline import Deadline
 from layerdiff.errors import UsageError
 from layerdiff.parsing.quantities import seconds, shard, size
@@ -45,7 +45,7 @@ def test_only_a_bare_run_leaves_ops_out_and_it_says_so():
 
 
 def test_a_budget_meets_every_op_before_any_twice_and_then_draws_new_cases():
-    planned = list(itertools.islice(rounds(list(OPS.values()), list(SPELLINGS)), 9 * len(OPS)))
+    planned = list(itertools.islice(rounds(list(OPS.values()), list(USUAL_DTYPES)), 9 * len(OPS)))
     assert {job.op.name for job in planned[: len(OPS)]} == set(OPS)
     assert len({(job.op.name, job.dtype, job.seed) for job in planned}) == len(planned)
     assert [job.cases for job in planned if (job.op.name, job.dtype) == ("relu", "float32")] == [22, 25, 50]
@@ -86,7 +86,7 @@ def test_a_later_round_counts_what_is_reported_and_does_not_shrink_it_again():
 
 @pytest.mark.parametrize("budget", [None, "1m"])
 def test_shards_share_out_the_jobs_and_keep_them_in_every_round(budget):
-    asked, dtypes = scope(("*elu",), None, budget), list(SPELLINGS)
+    asked, dtypes = scope(("*elu",), None, budget), list(USUAL_DTYPES)
     shares = [asked.planner(asked.ops, dtypes, 0, part).share() for part in ((), (1, 3), (2, 3), (3, 3))]
     whole, *parts = ([job.place for job in share] for share in shares)
     assert sorted(itertools.chain(*parts)) == sorted(whole)

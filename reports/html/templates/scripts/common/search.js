@@ -7,6 +7,8 @@ const SYNONYMS = new Map(
     "float32 f32 fp32 single",
     "bfloat16 bf16",
     "float16 f16 fp16 half",
+    "float8_e4m3fn e4m3 e4m3fn",
+    "float8_e5m2 e5m2",
     "int32 i32 int integer",
     "torch pytorch",
     "tensorflow tf",
