@@ -21,7 +21,7 @@ MOST = 2**25  # elements in all slices together
 
 def stacked(x: Any, slices: int, own: int, axis: int) -> Any:
     """Every third slice from `own` on is x. The others are flipped, which keeps the range and each line's sum."""
-    three = np.stack([x, np.flip(x, range(x.ndim)[-1:]), np.flip(x)])
+    three = np.stack([x, np.flip(x, -1 if x.ndim else None), np.flip(x)])
     return np.ascontiguousarray(np.moveaxis(three[(np.arange(slices) - own) % 3], 0, axis))
 
 

@@ -15,7 +15,7 @@ from layerdiff.targets.subject import Subject
 from .job import Job
 from .policy import ALL_SIZES, AMPLE, CASES_PER_LONG_MAP, CASES_PER_WAY, FEWEST, MAIN, MAPPED_ELEMENTS, OWN_SLICES
 
-_OF_A_QUICK_LOOK = WAYS[:5]
+_OF_A_QUICK_LOOK: tuple[str, ...] = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 # A compiler fuses what follows the op within a slice, so the long maps are mostly of the kinds that have some.
 _LONG_KINDS = (SUMS, PER_SAMPLE, SUMS, "vmap", "vmap_all")
 

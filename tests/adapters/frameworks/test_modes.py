@@ -101,3 +101,15 @@ def test_a_graph_is_traced_once_and_not_given_to_xla(target):
         np.testing.assert_allclose(driver.observe(function, call).outputs[0].values, np.sin(call.tensors["x"].values))
     assert traces == [False]
     assert load_driver("tensorflow", "compiled").observe(function, call).status == "raised"
+
+
+@pytest.mark.parametrize("way", ["vmap_all axis=1", "vmap_gradients", "vmap_sums", "out", "inplace layout=sliced"])
+def test_a_way_of_calling_is_compiled_whole(target, dynamic, way):
+    (driver, runs), torch = dynamic, target("torch")
+    call = torch.call("tanh", "float32", shapes=[{"x": (2, 3)}])
+    seen = driver.observe(torch.bindings[call.op, call.api], replace(call, way=way, outputs=((2, 3),)), refusals=True)
+    assert (seen.status, len(runs)) == ("ok", 1), seen.message
+    plain = torch.observe(call)
+    for name, dx in seen.gradients.items():
+        np.testing.assert_allclose(dx.values, plain.gradients[name].values, 1e-5)
+    np.testing.assert_allclose(seen.outputs[0].values, plain.outputs[0].values, 1e-5)
