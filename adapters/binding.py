@@ -1,7 +1,8 @@
 """How a binding declares itself, and says what its framework cannot express.
 
 A binding takes an op's tensors by position (None for an absent one) and every option by keyword, and returns the
-outputs in our layout. It calls the framework's own function and only rearranges arguments: one that casts, or
+outputs in our layout. It may leave out optional tensors at the end, and options whose default is None or False: a case
+that uses one is unsupported. It calls the framework's own function and only rearranges arguments: one that casts, or
 rebuilds the op from primitives, hides what we came to find.
 
 Its body is inlined in bug-report scripts. So keep it short, give a rearranged tensor a new name, and end with the
@@ -11,6 +12,8 @@ that it imports from the adapters' other modules, such as the arithmetic in `win
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
@@ -31,6 +34,9 @@ def binding(
     note: str = "",
     partial: bool = False,
     backends: tuple[str, ...] = (),
+    devices: tuple[str, ...] = (),
+    forward_only: tuple[str, ...] = (),
+    compiles: bool = False,
     settings: Mapping[str, Any] | None = None,
     returns: str = "",
     precision: str = "",
@@ -42,6 +48,9 @@ def binding(
     note: any other convention that someone who ports a model must know, such as a layout or an order of gates.
     partial: the tensorflow adapter takes Keras' bindings of this op too, as it does where it has none of its own.
     backends: for Keras, the back ends that its documentation offers this on, if not all.
+    devices: the kinds of device that have this kernel, if not all.
+    forward_only: those on which the api says that it has no derivatives.
+    compiles: it compiles for each new signature, even in eager mode.
     settings: further keywords for the function, so that it can serve several routes. A route that is not the api's
         default has them in its name, as in "flax.nnx.LayerNorm(use_fast_variance=False)".
 
@@ -59,6 +68,32 @@ def binding(
 
 def unbound(op: str, *, api: str, reason: str) -> None:
     """At the top level of a module: say why an api that seems to offer `op` has no binding. It takes literals too."""
+
+
+def left_out(apis: str, reasons: Mapping[str, str]) -> None:
+    """At the top level of a module: say why these parameters of the apis are not drawn. It takes literals too.
+
+    `apis` are globs with spaces between them, and so is each key of `reasons`.
+    """
+
+
+def taking_all(function: Function) -> Function:
+    """The binding as a function of all of its op's tensors and options, though it names only some."""
+    spec = inspect.getfullargspec(function)
+    count, names = None if spec.varargs else len(spec.args), {*spec.args, *spec.kwonlyargs}
+    last, any_option = spec.args[-1:], bool(spec.varkw)
+
+    @functools.wraps(function)
+    def taking(*tensors: Any, **options: Any) -> Any:
+        own = tensors[:count]
+        if any(tensor is not None for tensor in tensors[len(own) :]):
+            raise Unsupported(f"it takes no tensor after {last[0]}")
+        for name, value in options.items():
+            if not (any_option or name in names or value is None or value is False):
+                raise Unsupported(f"it takes no {name}")
+        return function(*own, **{name: value for name, value in options.items() if any_option or name in names})
+
+    return taking
 
 
 def require(condition: bool, reason: str) -> None:

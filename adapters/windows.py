@@ -107,3 +107,20 @@ def wraps_once(widths: Padding, shape: Sequence[int]) -> bool:
 def widths_fit(widths: Padding, shape: Sequence[int], spare: int) -> bool:
     """Whether each padded axis is longer than its widths by `spare` or more."""
     return all(max(pair) + spare <= length for pair, length in zip(widths, shape, strict=True) if any(pair))
+
+
+def norm_axes(normalized_shape: Sequence[int] | None, axes: Size | None) -> tuple[int, ...]:
+    """The axes that a layer norm spans."""
+    return tuple(range(-len(normalized_shape or (1,)), 0)) if axes is None else sizes(axes, 1)
+
+
+def decoding_steps(positions: int) -> Padding:
+    """Where each step begins and ends: a prompt in two chunks, and then two single positions."""
+    ends = sorted({end for end in (positions // 3, positions - 2, positions - 1, positions) if end > 0})
+    return tuple(zip((0, *ends), ends, strict=False))
+
+
+def packed_offsets(batch: int, positions: int, starts: Sequence[int] | None) -> tuple[int, ...]:
+    """Where each sequence begins once the rows of a batch lie end to end, and where the last one ends."""
+    own = (0, *(start for start in starts or () if 0 < start < positions))
+    return *(row * positions + start for row in range(batch) for start in own), batch * positions

@@ -1,6 +1,6 @@
 """What another package needs to write an adapter. See docs/adapters.md."""
 
-from layerdiff.adapters.binding import binding, require, unbound
+from layerdiff.adapters.binding import binding, left_out, require, unbound
 from layerdiff.adapters.drivers.functional import Backend
 
-__all__ = ["Backend", "binding", "require", "unbound"]
+__all__ = ["Backend", "binding", "left_out", "require", "unbound"]

@@ -5,20 +5,21 @@
 
 Results are float64, or long double if an input is. Inputs are never changed. The pullback gives one gradient for each
 tensor parameter, and None for an absent or integer one. Several outputs are a tuple, and so are their cotangents.
+A tensor that is annotated `Added` has a place among the gradients only if it is given.
 """
 
 import importlib
 import pkgutil
 from typing import TYPE_CHECKING
 
-from .definition import DEFINITIONS, Function
+from .definition import EXPORTS, Function
 
 # Importing a module defines its ops, or registers its standard algorithms.
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
 
-globals().update({name: definition.function for name, definition in DEFINITIONS.items()})
-__all__ = sorted(DEFINITIONS)
+globals().update(EXPORTS)
+__all__ = sorted(EXPORTS)
 
 if TYPE_CHECKING:
 

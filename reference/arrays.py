@@ -10,6 +10,7 @@ import numpy as np
 
 Array: TypeAlias = Any  # a NumPy or CuPy array
 Indices: TypeAlias = Any  # an integer array that selects, and so is never turned into floats
+Added: TypeAlias = Any  # an optional tensor that an op gained after its release
 
 
 def namespace(*arrays: Array) -> Any:

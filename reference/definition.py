@@ -30,10 +30,13 @@ class Definition:
     tensors: dict[str, bool]  # name -> whether it is required
     options: dict[str, Any]  # name -> default, or REQUIRED
     indices: tuple[str, ...] = ()  # the tensors that select
+    added: tuple[str, ...] = ()  # the last tensors, which it gained after its release
 
 
 DEFINITIONS: dict[str, Definition] = {}
+EXPORTS: dict[str, Function] = {}
 STANDARD: dict[str, list[Function]] = {}
+_TENSORS = ("Array", "Indices", "Added")
 _WATCHED: ContextVar[list[Array] | None] = ContextVar("watched", default=None)
 
 
@@ -63,24 +66,27 @@ def require_shape(name: str, tensor: Array | None, shape: tuple[int, ...]) -> No
 
 
 def op(formula: Callable[P, Result]) -> Callable[P, Result]:
-    """Define an op. Parameters annotated `Array` or `Indices` are its tensors, and the rest its options.
+    """Define an op. Parameters annotated `Array`, `Indices` or `Added` are its tensors, and the rest its options.
 
     A keyword-only parameter is neither: it is the draw of a random layer, which no case holds.
     The formula sees floats of at least 64 bits, and a cotangent for every output.
+
+    Programs unpack a pullback's gradients, so those of `Added` tensors are there only if one of them is given. The
+    formula may leave them out as well. The harness uses the definition's function, which always has them all.
     """
     signature = inspect.signature(formula)
     kinds = {name: str(p.annotation).partition(" ")[0] for name, p in signature.parameters.items()}
     defaults = {name: p.default for name, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY}
-    tensors = {name: default is REQUIRED for name, default in defaults.items() if kinds[name] in ("Array", "Indices")}
+    tensors = {name: default is REQUIRED for name, default in defaults.items() if kinds[name] in _TENSORS}
     options = {name: default for name, default in defaults.items() if name not in tensors}
     indices = tuple(name for name in tensors if kinds[name] == "Indices")
+    added = tuple(name for name in tensors if kinds[name] == "Added")
     nullable = {name for name in tensors if str(signature.parameters[name].annotation).endswith("None")}
     needed = {name for name, p in signature.parameters.items() if p.default is REQUIRED}
 
-    @functools.wraps(formula)
-    def function(*args: P.args, **kwargs: P.kwargs) -> Result:
+    def evaluate(whole: bool, /, *args: Any, **kwargs: Any) -> Result:
         if not args:  # a case leaves out the tensors that are absent
-            kwargs = dict.fromkeys(needed & nullable) | kwargs  # type: ignore[assignment]
+            kwargs = dict.fromkeys(needed & nullable) | kwargs
         plain = not args and needed <= kwargs.keys() <= kinds.keys()  # the judge's calls, for which `bind` is too slow
         arguments = dict(kwargs) if plain else signature.bind(*args, **kwargs).arguments
         xp = namespace(*map(arguments.get, tensors))  # a list beside a CuPy array must join it on its device
@@ -94,9 +100,10 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
                 raise ValueError(f"{formula.__name__}: {name} must hold integers, not {tensor.dtype}")
             if tensor.dtype.kind in "cOSU":
                 raise ValueError(f"{formula.__name__}: {name} must be real, not {tensor.dtype}")
-            exact = name in indices or (tensor.dtype.kind == "b" and name.endswith("mask"))
+            exact = name in indices or (tensor.dtype.kind == "b" and name.endswith(("mask", "where")))
             arguments[name] = tensor.copy() if exact else tensor.astype(wide)  # a copy: the pullback outlives the call
         differentiable = [name in given and given[name].dtype.kind not in "iub" for name in tensors]
+        count = len(tensors) if whole or not given.keys().isdisjoint(added) else len(tensors) - len(added)
         with np.errstate(all="ignore"):  # inf and NaN are answers here
             y, pullback = formula(**arguments)  # type: ignore[call-arg]
         _watch(y if isinstance(y, tuple) else (y,))
@@ -105,12 +112,18 @@ def op(formula: Callable[P, Result]) -> Callable[P, Result]:
             with np.errstate(all="ignore"):
                 gradients = pullback(_cotangent(dy, y))
             _watch(gradients[:1])  # the one that is handed on; those of the parameters may not be asked for
-            return tuple(g if wanted else None for g, wanted in zip(gradients, differentiable, strict=True))
+            pairs = zip(_padded(gradients, len(tensors)) if added else gradients, differentiable, strict=True)
+            return tuple(g if wanted else None for g, wanted in pairs)[:count]
 
         return y, checked_pullback
 
-    DEFINITIONS[formula.__name__] = Definition(function, tensors, options, indices)
-    return function
+    def as_formula(whole: bool) -> Callable[P, Result]:
+        return functools.wraps(formula)(lambda *args, **kwargs: evaluate(whole, *args, **kwargs))
+
+    function = as_formula(whole=True)
+    DEFINITIONS[formula.__name__] = Definition(function, tensors, options, indices, added)
+    EXPORTS[formula.__name__] = as_formula(whole=False) if added else function
+    return EXPORTS[formula.__name__]
 
 
 def standard(of: Function) -> Callable[[Function], Function]:
@@ -121,6 +134,22 @@ def standard(of: Function) -> Callable[[Function], Function]:
         return algorithm
 
     return register
+
+
+def standard_algorithms(name: str) -> tuple[Function, ...]:
+    """An op's, as the judge calls them: `hiding` elements if its formula is, and with a gradient for every tensor."""
+    definition, declared = DEFINITIONS[name], STANDARD.get(name, ())
+    hiding = getattr(definition.function, "hiding", lambda algorithm: algorithm)
+
+    def whole(algorithm: Function, **arguments: Any) -> Result:
+        y, pullback = algorithm(**arguments)
+        return y, lambda dy: _padded(pullback(dy), len(definition.tensors))
+
+    return tuple(functools.partial(whole, hiding(one)) if definition.added else one for one in declared)
+
+
+def _padded(gradients: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    return *gradients, *[None] * (count - len(gradients))
 
 
 def _cotangent(dy: Any, y: Any) -> Any:

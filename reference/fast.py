@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
-from layerdiff.reference.ops.normalization import channel_norm, mean_over, trailing_norm
+from layerdiff.reference.ops.normalization import averages, channel_norm, trailing_norm
 from layerdiff.reference.ops.normalization_groups import each_example, grouped_norm
 from layerdiff.reference.ops.normalization_moments import standardize
 
@@ -14,22 +13,21 @@ from .axes import Dims, axes_of
 from .definition import Function, Result
 
 
-def normalize_in_one_pass(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
+def normalize_in_one_pass(
+    x: Array, axes: tuple[int, ...], eps: float, center: bool, mask: Array | None = None
+) -> Result:
     """The variance is max(mean(x²) - mean(x)², 0), and is differentiated as that."""
-    xp, mean = namespace(x), mean_over(x, axes)
-    difference = mean_over(x * x, axes) - mean * mean
+    xp, (average, back) = namespace(x), averages(x, axes, mask)
+    mean = average(x)
+    difference = average(x * x) - mean * mean
     variance = xp.maximum(difference, 0)
     inverse = 1 / xp.sqrt(variance + eps)
 
     def pullback(dy: Array) -> tuple[Array]:
-        slope = xp.where(difference > 0, -mean_over(dy * (x - mean), axes) * inverse**3, 0)
-        return (dy * inverse + slope * x - (slope * mean + mean_over(dy, axes) * inverse),)
+        slope = xp.where(difference > 0, -back(dy * (x - mean)) * inverse**3, 0)
+        return (dy * inverse + slope * x - (slope * mean + back(dy) * inverse),)
 
     return ((x - mean) * inverse, mean, variance), pullback
-
-
-def layer_norm_in_one_pass(x: Array, normalized_shape: Any, weight: Array, bias: Array, eps: float) -> Result:
-    return trailing_norm(normalize_in_one_pass, x, normalized_shape, weight, bias, eps, center=True)
 
 
 def standardize_in_one_pass(
@@ -57,6 +55,6 @@ ONE_PASS_VARIANCE: dict[str, Function] = {
     "batch_norm": _batch_norm,
     "group_norm": partial(grouped_norm, normalize_in_one_pass),
     "instance_norm": partial(each_example, _batch_norm),
-    "layer_norm": layer_norm_in_one_pass,
+    "layer_norm": partial(trailing_norm, normalize_in_one_pass),
     "standardize": standardize_in_one_pass,
 }

@@ -16,7 +16,7 @@ from ..capabilities import Capabilities, Compiles
 from . import availability
 from .adapter import Adapter
 from .builtin import BUILT_IN
-from .routes import Route, Unbound, marks_in
+from .routes import LeftOut, Mark, Route, Unbound, marks_in
 
 if TYPE_CHECKING:  # a worker reads this module before NumPy may be imported
     from ..drivers.driver import Driver
@@ -59,11 +59,12 @@ def installed(adapter: Adapter) -> bool:
     return all(spec is not None and spec.origin is not None for spec in specs)
 
 
-def routes(adapter: str) -> dict[str, tuple[str, ...]]:
-    """The apis through which the adapter reaches each op."""
+def routes(adapter: str, device: str = "cpu") -> dict[str, tuple[str, ...]]:
+    """The apis through which the adapter reaches each op on this kind of device, or with "" on any."""
     apis: dict[str, tuple[str, ...]] = {}
-    for op, api in _routes(adapter):
-        apis[op] = (*apis.get(op, ()), api)
+    for (op, api), route in _routes(adapter).items():
+        if not (device and route.devices) or device in route.devices:
+            apis[op] = (*apis.get(op, ()), api)
     return apis
 
 
@@ -76,6 +77,11 @@ def unbound_apis(adapter: str) -> list[Unbound]:
     """The apis that seem to offer an op which the adapter does not reach."""
     bound = routes(adapter)
     return [mark for marks in _marks(adapter) for mark in marks if isinstance(mark, Unbound) and mark.op not in bound]
+
+
+def left_out_of(adapter: str) -> list[LeftOut]:
+    """The parameters of its apis that no case draws."""
+    return [mark for marks in _marks(adapter) for mark in marks if isinstance(mark, LeftOut)]
 
 
 def load_bindings(adapter: str) -> dict[tuple[str, str], Function]:
@@ -123,7 +129,7 @@ def _plugin_driver(plugin: str) -> Any:
     return module.Driver
 
 
-def _marks(adapter: str) -> list[tuple[Route | Unbound, ...]]:
+def _marks(adapter: str) -> list[tuple[Mark, ...]]:
     if plugin := ADAPTERS[adapter].plugin:
         try:
             spec = importlib.util.find_spec(plugin)

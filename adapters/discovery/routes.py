@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any
 
-from ..binding import Function
+from ..binding import Function, taking_all
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Route:
     note: str = ""
     partial: bool = False
     backends: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    forward_only: tuple[str, ...] = ()
+    compiles: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     returns: str = ""
     precision: str = ""
@@ -40,7 +44,8 @@ class Route:
 
     def configured(self, function: Function) -> Function:
         """The binding's function with this route's settings."""
-        return update_wrapper(partial(function, **self.settings), function) if self.settings else function
+        whole = taking_all(function)
+        return update_wrapper(partial(whole, **self.settings), function) if self.settings else whole
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,23 @@ class Unbound:
     reason: str
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """Parameters that no case draws, and why. The apis and the parameters are globs."""
+
+    apis: tuple[str, ...]
+    parameters: tuple[str, ...]
+    reason: str
+
+    def covers(self, api: str) -> bool:
+        return any(fnmatchcase(api, glob) for glob in self.apis)
+
+
+Mark = Route | Unbound | LeftOut
+
+
 @cache
-def marks_in(source: Path, name: str) -> tuple[Route | Unbound, ...]:
+def marks_in(source: Path, name: str) -> tuple[Mark, ...]:
     """The marks in the module or package of this name, given its file or folder."""
     if source.is_file():
         return tuple(_marks(source, name))
@@ -59,11 +79,14 @@ def marks_in(source: Path, name: str) -> tuple[Route | Unbound, ...]:
     return tuple(mark for path, module in modules.items() for mark in _marks(path, module))
 
 
-def _marks(path: Path, module: str) -> Iterator[Route | Unbound]:
+def _marks(path: Path, module: str) -> Iterator[Mark]:
     for node in ast.parse(path.read_text(encoding="utf-8"), path).body:
         match node:
             case ast.Expr(ast.Call(ast.Name("unbound")) as mark):
                 yield Unbound(**_arguments(mark, path))
+            case ast.Expr(ast.Call(ast.Name("left_out")) as mark):
+                apis, reasons = _arguments(mark, path, ("apis", "reasons")).values()
+                yield from (LeftOut(tuple(apis.split()), tuple(k.split()), why) for k, why in reasons.items())
             case ast.FunctionDef():
                 for decorator in node.decorator_list:
                     match decorator:
@@ -90,8 +113,8 @@ def _route(mark: ast.Call, function: ast.FunctionDef, path: Path, module: str) -
     )
 
 
-def _arguments(mark: ast.Call, path: Path) -> dict[str, Any]:
-    nodes = dict(zip(("op",), mark.args, strict=False)) | {str(key.arg): key.value for key in mark.keywords}
+def _arguments(mark: ast.Call, path: Path, leading: tuple[str, ...] = ("op",)) -> dict[str, Any]:
+    nodes = dict(zip(leading, mark.args, strict=False)) | {str(key.arg): key.value for key in mark.keywords}
     try:
         return {name: ast.literal_eval(node) for name, node in nodes.items()}
     except ValueError:

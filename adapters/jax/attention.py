@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import linen, nnx
 
 from ..binding import binding, require
+from ..windows import Size, pair
 from .precision import compute_dtype
 
 
@@ -17,7 +18,25 @@ def attend(function: Any, query: Any, key: Any, value: Any, attn_mask: Any, **op
     return function(q, k, v, bias=bias, mask=mask, **options).swapaxes(-3, -2)
 
 
-@binding("scaled_dot_product_attention", api="jax.nn.dot_product_attention", note="time comes before heads")
+def fits_cudnn(query: Any, key: Any, attn_mask: Any) -> bool:
+    """What jax's own checks let through on every GPU that it runs on."""
+    even = attn_mask is None or query.shape[-2] % 2 == key.shape[-2] % 2 == 0
+    return bool(query.dtype.itemsize == 2 and query.shape[-1] <= 128 and query.shape[-1] % 8 == 0 and even)
+
+
+# Without an implementation it takes "xla", which is the only other one.
+@binding(
+    "scaled_dot_product_attention",
+    api="jax.nn.dot_product_attention",
+    note="time comes before heads; local_window_size does not count the query's own position",
+    settings={"implementation": None},
+)
+@binding(
+    "scaled_dot_product_attention",
+    api="jax.nn.dot_product_attention(implementation=cudnn)",
+    devices=("cuda",),
+    settings={"implementation": "cudnn"},
+)
 def scaled_dot_product_attention(
     query: Any,
     key: Any,
@@ -28,11 +47,30 @@ def scaled_dot_product_attention(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    sliding_window: Size | None,
+    query_lengths: tuple[int, ...] | None,
+    key_lengths: tuple[int, ...] | None,
+    implementation: str | None,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
     require(query.ndim <= 4, "there is at most one batch axis")
     require(value.shape == key.shape, "key and value must have one shape")
-    return attend(jax.nn.dot_product_attention, query, key, value, attn_mask, scale=scale, is_causal=is_causal)
+    require(not implementation or fits_cudnn(query, key, attn_mask), "cuDNN takes only 16 bits, in some sizes")
+    require(not (implementation and sliding_window) or is_causal, "cuDNN's window only looks back")
+    return attend(
+        jax.nn.dot_product_attention,
+        query,
+        key,
+        value,
+        attn_mask,
+        scale=scale,
+        is_causal=is_causal,
+        query_seq_lengths=query_lengths and jnp.array(query_lengths, "int32"),
+        key_value_seq_lengths=key_lengths and jnp.array(key_lengths, "int32"),
+        local_window_size=sliding_window
+        and (pair(sliding_window)[0] - 1, 0 if is_causal else pair(sliding_window)[1] - 1),
+        implementation=implementation,
+    )
 
 
 @binding("scaled_dot_product_attention", api="flax.nnx.dot_product_attention", note="time comes before heads")
@@ -107,7 +145,36 @@ def grouped_query_attention(
     )
 
 
-@binding("multi_head_attention", api="flax.nnx.MultiHeadAttention", note="kernels are (in, heads, features)")
+def decode(layer: Any, query: Any, key: Any, value: Any, mask: Any, **options: Any) -> Any:
+    """One position at a time, with the keys and values so far in the layer's cache."""
+    layer.init_cache(key.shape, layer.dtype or jnp.result_type(key, layer.param_dtype))
+    graph, cache, rest = nnx.split(layer, nnx.Cache, ...)
+    rows = None if mask is None else jnp.broadcast_to(mask, (len(key), layer.num_heads, query.shape[1], key.shape[1]))
+
+    def step(cache: Any, i: Any) -> Any:
+        own = nnx.merge(graph, cache, rest, copy=True)
+        row = None if rows is None else rows[:, :, i, None]
+        y = own(query[:, i, None], key[:, i, None], value[:, i, None], mask=row, decode=True, **options)
+        return nnx.state(own, nnx.Cache), y[:, 0]
+
+    return jax.lax.scan(step, cache, jnp.arange(query.shape[1]))[1].swapaxes(0, 1)
+
+
+# The cache alone hides later keys. A model that is causal in training also goes on passing is_causal.
+@binding(
+    "multi_head_attention",
+    api="flax.nnx.MultiHeadAttention",
+    note="kernels are (in, heads, features)",
+    settings={"cached": False, "told": True},
+)
+@binding(
+    "multi_head_attention", api="flax.nnx.MultiHeadAttention(decode=True)", settings={"cached": True, "told": False}
+)
+@binding(
+    "multi_head_attention",
+    api="flax.nnx.MultiHeadAttention(decode=True,is_causal=True)",
+    settings={"cached": True, "told": True},
+)
 def multi_head_attention(
     query: Any,
     key: Any,
@@ -127,7 +194,10 @@ def multi_head_attention(
     num_kv_heads: int | None,
     add_zero_attn: bool,
     sliding_window: int | None,
+    cached: bool,
+    told: bool,
 ) -> Any:
+    require(not cached or (is_causal and query.shape[1] <= key.shape[1]), "each step sees the keys up to its own")
     require(bias_kv is None and not add_zero_attn, "no keys are appended")
     require(sliding_window is None, "there is no sliding window")
     require(key.shape == value.shape, "key and value must have one shape")
@@ -157,4 +227,8 @@ def multi_head_attention(
     mask = attn_mask
     if key_mask is not None:
         mask = key_mask[:, None, None] if attn_mask is None else key_mask[:, None, None] & attn_mask
-    return layer(query, key, value, mask=mask, is_causal=is_causal)
+    if cached:
+        y = decode(layer, query, key, value, mask, is_causal=told)
+    else:
+        y = layer(query, key, value, mask=mask, is_causal=is_causal)
+    return y

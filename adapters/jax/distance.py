@@ -13,9 +13,9 @@ from ..binding import binding, require
     defaults={"dim": -1, "eps": 0.0},
     note="its epsilon is a floor for the squared norm",
 )
-def cosine_similarity(x: Any, x2: Any, *, dim: int, eps: float, joint_eps: bool) -> Any:
+def cosine_similarity(x: Any, x2: Any, where: Any, *, dim: int, eps: float, joint_eps: bool) -> Any:
     require(not joint_eps, "eps is a floor for each norm")
-    return optax.losses.cosine_similarity(x, x2, epsilon=eps**2, axis=dim)
+    return optax.losses.cosine_similarity(x, x2, epsilon=eps**2, axis=dim, where=where)
 
 
 @binding(
@@ -24,5 +24,5 @@ def cosine_similarity(x: Any, x2: Any, *, dim: int, eps: float, joint_eps: bool)
     defaults={"dim": -1, "eps": 0.0},
     note="its epsilon is a floor for the squared norm",
 )
-def cosine_distance(x: Any, x2: Any, *, dim: int, eps: float) -> Any:
-    return optax.losses.cosine_distance(x, x2, epsilon=eps**2, axis=dim)
+def cosine_distance(x: Any, x2: Any, where: Any, *, dim: int, eps: float) -> Any:
+    return optax.losses.cosine_distance(x, x2, epsilon=eps**2, axis=dim, where=where)

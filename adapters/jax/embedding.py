@@ -67,5 +67,5 @@ def at(x: Any, index: Any, base: Any, *, size: int, reduce: str) -> Any:
 @binding("top_k", api="jax.lax.top_k")
 def top_k(x: Any, *, k: int, dim: int, largest: bool) -> Any:
     require(largest, "it takes only the largest")
-    y, indices = jax.lax.top_k(jnp.moveaxis(x, dim, -1), k)
-    return jnp.moveaxis(y, -1, dim), jnp.moveaxis(indices, -1, dim)
+    y, indices = jax.lax.top_k(x, k) if dim == -1 else jax.lax.top_k(x, k, axis=dim)  # older releases have no axis
+    return y, indices

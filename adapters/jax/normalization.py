@@ -6,6 +6,7 @@ from typing import Any
 from flax import nnx
 
 from ..binding import binding, require
+from ..windows import Size, norm_axes
 from .precision import compute_dtype
 
 
@@ -30,6 +31,7 @@ def batch_norm(
     running_var: Any,
     weight: Any,
     bias: Any,
+    mask: Any,
     *,
     training: bool,
     momentum: float,
@@ -53,7 +55,7 @@ def batch_norm(
         rngs=nnx.Rngs(0),
     )
     layer.mean, layer.var = nnx.BatchStat(running_mean), nnx.BatchStat(running_var)
-    y = layer(x)
+    y = layer(x, mask=mask)
     return y, layer.mean[...], layer.var[...]
 
 
@@ -71,15 +73,22 @@ def batch_norm(
     settings={"use_fast_variance": False},
 )
 def layer_norm(
-    x: Any, weight: Any, bias: Any, *, normalized_shape: tuple[int, ...] | None, eps: float, use_fast_variance: bool
+    x: Any,
+    weight: Any,
+    bias: Any,
+    mask: Any,
+    *,
+    normalized_shape: tuple[int, ...] | None,
+    axes: Size | None,
+    eps: float,
+    use_fast_variance: bool,
 ) -> Any:
-    shape = normalized_shape or x.shape[-1:]
-    axes = tuple(range(-len(shape), 0))
+    over = norm_axes(normalized_shape, axes)
     layer = nnx.LayerNorm(
-        math.prod(shape),
+        math.prod([x.shape[axis] for axis in over]),
         epsilon=eps,
-        reduction_axes=axes,
-        feature_axes=axes,
+        reduction_axes=over,
+        feature_axes=over,
         use_scale=weight is not None,
         use_bias=bias is not None,
         scale_init=lambda *_: weight,
@@ -88,26 +97,32 @@ def layer_norm(
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
-    return layer(x)
+    return layer(x, mask=mask)
 
 
 # With no mean to subtract, the fast way has no digits to trade.
 @binding("rms_norm", api="flax.nnx.RMSNorm", settings={"use_fast_variance": True})
 @binding("rms_norm", api="flax.nnx.RMSNorm(use_fast_variance=False)", settings={"use_fast_variance": False})
 def rms_norm(
-    x: Any, weight: Any, *, normalized_shape: tuple[int, ...] | None, eps: float, use_fast_variance: bool
+    x: Any,
+    weight: Any,
+    mask: Any,
+    *,
+    normalized_shape: tuple[int, ...] | None,
+    axes: Size | None,
+    eps: float,
+    use_fast_variance: bool,
 ) -> Any:
-    shape = normalized_shape or x.shape[-1:]
-    axes = tuple(range(-len(shape), 0))
+    over = norm_axes(normalized_shape, axes)
     layer = nnx.RMSNorm(
-        math.prod(shape),
+        math.prod([x.shape[axis] for axis in over]),
         epsilon=eps,
-        reduction_axes=axes,
-        feature_axes=axes,
+        reduction_axes=over,
+        feature_axes=over,
         use_scale=weight is not None,
         scale_init=lambda *_: weight,
         use_fast_variance=use_fast_variance,
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
-    return layer(x)
+    return layer(x, mask=mask)

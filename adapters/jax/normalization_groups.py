@@ -25,7 +25,15 @@ from .precision import compute_dtype
     settings={"use_fast_variance": False},
 )
 def group_norm(
-    x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float, interleaved: bool, use_fast_variance: bool
+    x: Any,
+    weight: Any,
+    bias: Any,
+    mask: Any,
+    *,
+    num_groups: int,
+    eps: float,
+    interleaved: bool,
+    use_fast_variance: bool,
 ) -> Any:
     require(not interleaved, "a group is a run of neighbouring channels")
     layer = nnx.GroupNorm(
@@ -40,7 +48,8 @@ def group_norm(
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
-    return jnp.moveaxis(layer(jnp.moveaxis(x, 1, -1)), -1, 1)
+    kept = None if mask is None else jnp.moveaxis(mask, 1, -1)
+    return jnp.moveaxis(layer(jnp.moveaxis(x, 1, -1), mask=kept), -1, 1)
 
 
 @binding(
@@ -64,6 +73,7 @@ def instance_norm(
     running_var: Any,
     weight: Any,
     bias: Any,
+    mask: Any,
     *,
     use_input_stats: bool,
     momentum: float,
@@ -83,4 +93,4 @@ def instance_norm(
         dtype=compute_dtype(),
         rngs=nnx.Rngs(0),
     )
-    return layer(x), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)
+    return layer(x, mask=mask), jnp.zeros(0, x.dtype), jnp.zeros(0, x.dtype)

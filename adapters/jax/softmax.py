@@ -8,13 +8,13 @@ from ..binding import binding
 
 
 @binding("softmax", api="jax.nn.softmax")
-def softmax(x: Any, *, dim: int) -> Any:
-    return jax.nn.softmax(x, axis=dim)
+def softmax(x: Any, where: Any, *, dim: int) -> Any:
+    return jax.nn.softmax(x, axis=dim, where=where)
 
 
 @binding("log_softmax", api="jax.nn.log_softmax")
-def log_softmax(x: Any, *, dim: int) -> Any:
-    return jax.nn.log_softmax(x, axis=dim)
+def log_softmax(x: Any, where: Any, *, dim: int) -> Any:
+    return jax.nn.log_softmax(x, axis=dim, where=where)
 
 
 @binding("logsumexp", api="jax.nn.logsumexp", defaults={"dim": None})

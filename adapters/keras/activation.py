@@ -172,3 +172,15 @@ def glu(x: Any, *, dim: int) -> Any:
 @binding("exponential", api="keras.activations.exponential")
 def exponential(x: Any) -> Any:
     return keras.activations.exponential(x)
+
+
+@binding("leaky_relu", api="keras.activations.relu", defaults={"negative_slope": 0.0})
+def sloped_relu(x: Any, *, negative_slope: float) -> Any:
+    require(negative_slope >= 0, "the slope is not negative")
+    return keras.activations.relu(x, negative_slope=negative_slope)
+
+
+@binding("hard_tanh", api="keras.activations.relu", defaults={"min_val": 0.0, "max_val": "none"})
+def capped_relu(x: Any, *, min_val: float, max_val: float) -> Any:
+    require(min_val == 0, "it begins at 0")
+    return keras.activations.relu(x, max_value=max_val)

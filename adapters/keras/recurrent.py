@@ -5,7 +5,6 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from ..windows import Size, conv_padding_name, window_spans
 from .layers import call_with, layer_dtype
 
 
@@ -38,9 +37,14 @@ def gru_kernels(weight_ih: Any, weight_hh: Any, *biases: Any) -> list[Any]:
     return kernels(update_first(weight_ih), update_first(weight_hh), bias)
 
 
-def run(layer: Any, weights: list[Any], x: Any, state: Any) -> Any:
+def run(layer: Any, weights: list[Any], x: Any, state: Any, mask: Any, lengths: tuple[int, ...] | None) -> Any:
+    """A layer that goes backwards gives its outputs in that order."""
+    if lengths is not None:
+        inside = keras.ops.convert_to_tensor([[t < length for t in range(x.shape[1])] for length in lengths], "bool")
+        mask = inside if mask is None else keras.ops.logical_and(mask, inside)
     layer.build(x.shape)
-    return call_with(layer, weights, x, initial_state=state)
+    y, *last = call_with(layer, weights, x, initial_state=state, mask=mask)
+    return keras.ops.flip(y, 1) if getattr(layer, "go_backwards", False) else y, *last
 
 
 def step(cell: Any, weights: list[Any], x: Any, state: list[Any]) -> Any:
@@ -49,7 +53,19 @@ def step(cell: Any, weights: list[Any], x: Any, state: list[Any]) -> Any:
 
 
 @binding("rnn", api="keras.layers.SimpleRNN", note="kernels are (in, out)")
-def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
+def rnn(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias: Any,
+    h0: Any,
+    mask: Any,
+    *,
+    nonlinearity: str,
+    reverse: bool,
+    lengths: tuple[int, ...] | None,
+    hold_output: bool,
+) -> Any:
     dtype = layer_dtype(x, weight_ih, weight_hh, bias, h0)
     layer = make(
         keras.layers.SimpleRNN,
@@ -57,31 +73,83 @@ def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinear
         bias is not None,
         dtype,
         activation=nonlinearity,
+        go_backwards=reverse,
+        zero_output_for_mask=not hold_output,
         return_sequences=True,
         return_state=True,
     )
-    y, h = run(layer, kernels(weight_ih, weight_hh, bias), x, None if h0 is None else [h0])
+    y, h = run(layer, kernels(weight_ih, weight_hh, bias), x, None if h0 is None else [h0], mask, lengths)
     return y, h
 
 
 @binding("lstm", api="keras.layers.LSTM", note="kernels are (in, out)")
-def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
+def lstm(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias: Any,
+    h0: Any,
+    c0: Any,
+    mask: Any,
+    *,
+    activation: str | None,
+    gate_activation: str | None,
+    reverse: bool,
+    lengths: tuple[int, ...] | None,
+    hold_output: bool,
+) -> Any:
     dtype = layer_dtype(x, weight_ih, weight_hh, bias, h0, c0)
-    layer = make(keras.layers.LSTM, weight_hh, bias is not None, dtype, return_sequences=True, return_state=True)
-    y, h, c = run(layer, kernels(weight_ih, weight_hh, bias), x, None if h0 is None else [h0, c0])
+    layer = make(
+        keras.layers.LSTM,
+        weight_hh,
+        bias is not None,
+        dtype,
+        activation=activation or "tanh",
+        recurrent_activation=gate_activation or "sigmoid",
+        go_backwards=reverse,
+        zero_output_for_mask=not hold_output,
+        return_sequences=True,
+        return_state=True,
+    )
+    y, h, c = run(layer, kernels(weight_ih, weight_hh, bias), x, None if h0 is None else [h0, c0], mask, lengths)
     return y, h, c
 
 
 @binding("gru", api="keras.layers.GRU", note="the gates are z, r, n; the two biases are the rows of one")
-def gru(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any, *, reset_after: bool) -> Any:
+def gru(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias_ih: Any,
+    bias_hh: Any,
+    h0: Any,
+    mask: Any,
+    *,
+    reset_after: bool,
+    activation: str | None,
+    gate_activation: str | None,
+    reverse: bool,
+    lengths: tuple[int, ...] | None,
+    hold_output: bool,
+) -> Any:
     require(reset_after or bias_hh is None, "there is one bias if the reset gate comes first")
     dtype = layer_dtype(x, weight_ih, weight_hh, bias_ih, bias_hh, h0)
     biases = (bias_ih, bias_hh) if reset_after else (bias_ih,)
     biased = bias_ih is not None or bias_hh is not None
     layer = make(
-        keras.layers.GRU, weight_hh, biased, dtype, reset_after=reset_after, return_sequences=True, return_state=True
+        keras.layers.GRU,
+        weight_hh,
+        biased,
+        dtype,
+        reset_after=reset_after,
+        activation=activation or "tanh",
+        recurrent_activation=gate_activation or "sigmoid",
+        go_backwards=reverse,
+        zero_output_for_mask=not hold_output,
+        return_sequences=True,
+        return_state=True,
     )
-    y, h = run(layer, gru_kernels(weight_ih, weight_hh, *biases), x, None if h0 is None else [h0])
+    y, h = run(layer, gru_kernels(weight_ih, weight_hh, *biases), x, None if h0 is None else [h0], mask, lengths)
     return y, h
 
 
@@ -95,9 +163,11 @@ def bidirectional_rnn(
     bias: Any,
     bias_reverse: Any,
     h0: Any,
+    mask: Any,
     *,
     nonlinearity: str,
     merge: str,
+    lengths: tuple[int, ...] | None,
 ) -> Any:
     dtype = layer_dtype(x, weight_ih, weight_hh, weight_ih_reverse, weight_hh_reverse, bias, bias_reverse, h0)
     options = {"activation": nonlinearity, "return_sequences": True, "return_state": True}
@@ -106,7 +176,7 @@ def bidirectional_rnn(
     mode = {"mean": "ave", "product": "mul"}.get(merge, merge)
     layer = keras.layers.Bidirectional(forwards, merge_mode=mode, backward_layer=backwards, dtype=dtype)
     weights = kernels(weight_ih, weight_hh, bias) + kernels(weight_ih_reverse, weight_hh_reverse, bias_reverse)
-    y, last, first = run(layer, weights, x, None if h0 is None else [h0[0], h0[1]])
+    y, last, first = run(layer, weights, x, None if h0 is None else [h0[0], h0[1]], mask, lengths)
     return y, keras.ops.stack([last, first])
 
 
@@ -118,16 +188,51 @@ def rnn_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonl
 
 
 @binding("lstm_cell", api="keras.layers.LSTMCell", note="kernels are (in, out)")
-def lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
-    cell = make(keras.layers.LSTMCell, weight_hh, bias is not None, layer_dtype(x, weight_ih, weight_hh, bias, h0, c0))
+def lstm_cell(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias: Any,
+    h0: Any,
+    c0: Any,
+    *,
+    activation: str | None,
+    gate_activation: str | None,
+) -> Any:
+    cell = make(
+        keras.layers.LSTMCell,
+        weight_hh,
+        bias is not None,
+        layer_dtype(x, weight_ih, weight_hh, bias, h0, c0),
+        activation=activation or "tanh",
+        recurrent_activation=gate_activation or "sigmoid",
+    )
     h, c = step(cell, kernels(weight_ih, weight_hh, bias), x, [h0, c0])
     return h, c
 
 
 @binding("gru_cell", api="keras.layers.GRUCell", note="the gates are z, r, n; the two biases are the rows of one")
-def gru_cell(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any) -> Any:
+def gru_cell(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias_ih: Any,
+    bias_hh: Any,
+    h0: Any,
+    *,
+    activation: str | None,
+    gate_activation: str | None,
+) -> Any:
     dtype = layer_dtype(x, weight_ih, weight_hh, bias_ih, bias_hh, h0)
-    cell = make(keras.layers.GRUCell, weight_hh, bias_ih is not None or bias_hh is not None, dtype, reset_after=True)
+    cell = make(
+        keras.layers.GRUCell,
+        weight_hh,
+        bias_ih is not None or bias_hh is not None,
+        dtype,
+        reset_after=True,
+        activation=activation or "tanh",
+        recurrent_activation=gate_activation or "sigmoid",
+    )
     return step(cell, gru_kernels(weight_ih, weight_hh, bias_ih, bias_hh), x, [h0])[0]
 
 
@@ -136,90 +241,3 @@ def gru_reset_before_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0:
     dtype = layer_dtype(x, weight_ih, weight_hh, bias, h0)
     cell = make(keras.layers.GRUCell, weight_hh, bias is not None, dtype, reset_after=False)
     return step(cell, gru_kernels(weight_ih, weight_hh, bias), x, [h0])[0]
-
-
-def geometry(x: Any, weight_ih: Any, stride: Size, padding: Size | str, dilation: Size) -> dict[str, Any]:
-    name = conv_padding_name(x.shape[3:], window_spans(weight_ih.shape[2:], dilation), stride, padding)
-    require(name is not None, "padding is valid or same")
-    return {"strides": stride, "padding": str(name).lower(), "dilation_rate": dilation}
-
-
-def convolve_in_time(
-    kind: Any, x: Any, weight_ih: Any, weight_hh: Any, bias: Any, state: list[Any], **options: Any
-) -> Any:
-    """With channels last, which every back end has on the CPU."""
-    kernel = tuple(weight_ih.shape[2:])
-    require(kernel == tuple(weight_hh.shape[2:]), "both kernels have one size")
-    dtype = layer_dtype(x, weight_ih, weight_hh, bias, *state)
-    layer = make(
-        kind,
-        weight_hh,
-        bias is not None,
-        dtype,
-        kernel_size=kernel,
-        data_format="channels_last",
-        return_sequences=True,
-        return_state=True,
-        **options,
-    )
-    weights = [keras.ops.transpose(weight, (*range(2, weight.ndim), 1, 0)) for weight in (weight_ih, weight_hh)]
-    start = None if state[0] is None else [keras.ops.moveaxis(half, 1, -1) for half in state]
-    y, h, c = run(layer, [*weights, bias], keras.ops.moveaxis(x, 2, -1), start)
-    return keras.ops.moveaxis(y, -1, 2), keras.ops.moveaxis(h, -1, 1), keras.ops.moveaxis(c, -1, 1)
-
-
-@binding("conv_lstm", api="keras.layers.ConvLSTM1D", note="channels come last; kernels are (*kernel, in, out)")
-def conv_lstm1d(
-    x: Any,
-    weight_ih: Any,
-    weight_hh: Any,
-    bias: Any,
-    h0: Any,
-    c0: Any,
-    *,
-    stride: Size,
-    padding: Size | str,
-    dilation: Size,
-) -> Any:
-    require(x.ndim == 4, "it has one spatial axis")
-    options = geometry(x, weight_ih, stride, padding, dilation)
-    y, h, c = convolve_in_time(keras.layers.ConvLSTM1D, x, weight_ih, weight_hh, bias, [h0, c0], **options)
-    return y, h, c
-
-
-@binding("conv_lstm", api="keras.layers.ConvLSTM2D", note="channels come last; kernels are (*kernel, in, out)")
-def conv_lstm2d(
-    x: Any,
-    weight_ih: Any,
-    weight_hh: Any,
-    bias: Any,
-    h0: Any,
-    c0: Any,
-    *,
-    stride: Size,
-    padding: Size | str,
-    dilation: Size,
-) -> Any:
-    require(x.ndim == 5, "it has two spatial axes")
-    options = geometry(x, weight_ih, stride, padding, dilation)
-    y, h, c = convolve_in_time(keras.layers.ConvLSTM2D, x, weight_ih, weight_hh, bias, [h0, c0], **options)
-    return y, h, c
-
-
-@binding("conv_lstm", api="keras.layers.ConvLSTM3D", note="channels come last; kernels are (*kernel, in, out)")
-def conv_lstm3d(
-    x: Any,
-    weight_ih: Any,
-    weight_hh: Any,
-    bias: Any,
-    h0: Any,
-    c0: Any,
-    *,
-    stride: Size,
-    padding: Size | str,
-    dilation: Size,
-) -> Any:
-    require(x.ndim == 6, "it has three spatial axes")
-    options = geometry(x, weight_ih, stride, padding, dilation)
-    y, h, c = convolve_in_time(keras.layers.ConvLSTM3D, x, weight_ih, weight_hh, bias, [h0, c0], **options)
-    return y, h, c

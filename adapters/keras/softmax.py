@@ -5,11 +5,17 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
+from .layers import layer_dtype
 
 
 @binding("softmax", api="keras.ops.nn.softmax")
 def softmax(x: Any, *, dim: int) -> Any:
     return keras.ops.nn.softmax(x, axis=dim)
+
+
+@binding("softmax", api="keras.layers.Softmax")
+def softmax_layer(x: Any, where: Any, *, dim: int) -> Any:
+    return keras.layers.Softmax(axis=dim, dtype=layer_dtype(x))(x, mask=where)
 
 
 @binding("log_softmax", api="keras.ops.nn.log_softmax")

@@ -6,6 +6,7 @@ import mlx.core as mx
 import mlx.nn as nn
 
 from ..binding import binding, require
+from ..windows import Size, decoding_steps
 
 
 def one_mask(query: Any, key: Any, attn_mask: Any, key_mask: Any, is_causal: bool) -> Any:
@@ -27,22 +28,72 @@ def scaled_dot_product_attention(
     key: Any,
     value: Any,
     attn_mask: Any,
+    sinks: Any,
     *,
     dropout_p: float,
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    sliding_window: Size | None,
 ) -> Any:
     require(dropout_p == 0, "dropout is random")
     require(query.ndim <= 4, "there is at most one batch axis")
     require(query.shape[:-3] == key.shape[:-3] and query.shape[-3] >= key.shape[-3], "batches do not broadcast")
     require(value.shape == key.shape, "key and value must have one shape")
+    require(not isinstance(sliding_window, tuple), "a window reaches as far back as ahead")
+    require(
+        sliding_window is None or query.shape[-2] == key.shape[-2], "a window aligns the last query with the last key"
+    )
     q, k, v = (query, key, value) if query.ndim == 4 else (query[None], key[None], value[None])
     mask = one_mask(query, key, attn_mask, None, is_causal)
     y = mx.fast.scaled_dot_product_attention(
-        q, k, v, scale=query.shape[-1] ** -0.5 if scale is None else scale, mask=mask
+        q,
+        k,
+        v,
+        scale=query.shape[-1] ** -0.5 if scale is None else scale,
+        mask=mask,
+        sinks=sinks,
+        window_size=sliding_window or -1,
     )
     return y if query.ndim == 4 else y[0]
+
+
+@binding(
+    "scaled_dot_product_attention",
+    api="mlx.core.fast.scaled_dot_product_attention(decoding)",
+    note="it decodes in steps, whose keys and values are the filled part of a cache",
+    precision="float32",
+)
+def decoding(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any,
+    sinks: Any,
+    *,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+    sliding_window: Size | None,
+) -> Any:
+    require(is_causal and 0 < query.shape[-2] <= key.shape[-2], "each step sees the keys up to its own")
+    require(query.ndim == 4 and attn_mask is None, "there is one batch axis, and one mask")
+    require(value.shape == key.shape, "key and value must have one shape")
+    back = sliding_window[0] if isinstance(sliding_window, tuple) else sliding_window or -1
+    steps = [
+        mx.fast.scaled_dot_product_attention(
+            query[:, :, start:end],
+            key[:, :, :end],
+            value[:, :, :end],
+            scale=query.shape[-1] ** -0.5 if scale is None else scale,
+            mask="causal",
+            sinks=sinks,
+            window_size=back,
+        )
+        for start, end in decoding_steps(query.shape[2])
+    ]
+    return mx.concatenate(steps, axis=2)
 
 
 @binding(

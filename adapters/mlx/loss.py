@@ -17,10 +17,17 @@ from ..binding import binding, require
 def sparse_softmax_cross_entropy(
     x: Any, target: Any, weight: Any, *, ignore_index: int, reduction: str, label_smoothing: float
 ) -> Any:
-    require(weight is None and ignore_index == -100, "there is no class weight or ignore_index")
+    require(weight is None, "there is no class weight")
+    require(
+        ignore_index == -100 or (0 <= ignore_index < x.shape[min(1, x.ndim - 1)] and reduction != "mean"),
+        "a sample is ignored by a weight of 0, so it needs a class, and it counts in the mean",
+    )
+    kept = None if ignore_index == -100 else target != ignore_index
     require(label_smoothing < 1, "label_smoothing must be below 1")
     axis = 1 if x.ndim > 2 else -1
-    return nn.losses.cross_entropy(x, target, axis=axis, label_smoothing=label_smoothing, reduction=reduction)
+    return nn.losses.cross_entropy(
+        x, target, weights=kept, axis=axis, label_smoothing=label_smoothing, reduction=reduction
+    )
 
 
 @binding(

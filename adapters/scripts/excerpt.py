@@ -36,7 +36,7 @@ def excerpt(adapter: str, call: Call, *, sized: bool = True) -> Excerpt:
     if JOIN in call.op:
         return _of_chain(adapter, call, sized)
     route = find_route(adapter, call.op, call.api)
-    module = _parse(route.path)
+    module = statements_of(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
     *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC, sized)
     assert isinstance(last, ast.Return)
@@ -72,12 +72,12 @@ def _of_chain(adapter: str, call: Call, sized: bool) -> Excerpt:
     return Excerpt(tuple(imports), (), (*lines, *steps), ("y",))
 
 
-def _parse(path: Path) -> list[ast.stmt]:
+def statements_of(path: Path) -> list[ast.stmt]:
     """The module's statements, and then those of the modules that it takes helpers from."""
     statements = ast.parse(path.read_text(encoding="utf-8")).body
     for node in list(statements):
         if isinstance(node, ast.ImportFrom) and node.level and node.module and node.module != "binding":
-            statements += _parse(path.parents[node.level - 1] / f"{node.module.replace('.', '/')}.py")
+            statements += statements_of(path.parents[node.level - 1] / f"{node.module.replace('.', '/')}.py")
     return statements
 
 

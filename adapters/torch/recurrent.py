@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from ..binding import binding, require
 
@@ -17,34 +18,60 @@ def named(suffix: str, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: An
     return {name + suffix: tensor for name, tensor in parameters.items()}
 
 
+def packed(x: Any, lengths: tuple[int, ...]) -> Any:
+    return pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=list(lengths) == sorted(lengths)[::-1])
+
+
+def padded(y: Any, time: int) -> Any:
+    return pad_packed_sequence(y, batch_first=True, total_length=time)[0]
+
+
 @binding("rnn", api="torch.nn.RNN", note="time comes first by default; there are two biases, which are added")
-def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
+def rnn(
+    x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str, lengths: tuple[int, ...] | None
+) -> Any:
     biased = bias is not None
     layer = torch.nn.RNN(
         x.shape[2], weight_hh.shape[1], nonlinearity=nonlinearity, bias=biased, batch_first=True, device="meta"
     )
     parameters = named("_l0", weight_ih, weight_hh, bias, None, biased)
-    y, h = torch.func.functional_call(layer, parameters, (x, None if h0 is None else h0[None]))
-    return y, h[0]
+    y, h = torch.func.functional_call(
+        layer, parameters, (packed(x, lengths) if lengths else x, None if h0 is None else h0[None])
+    )
+    return padded(y, x.shape[1]) if lengths else y, h[0]
 
 
 @binding("lstm", api="torch.nn.LSTM", note="time comes first by default; there are two biases, which are added")
-def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
+def lstm(
+    x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any, *, lengths: tuple[int, ...] | None
+) -> Any:
     layer = torch.nn.LSTM(x.shape[2], weight_hh.shape[1], bias=bias is not None, batch_first=True, device="meta")
     parameters = named("_l0", weight_ih, weight_hh, bias, None, bias is not None)
     state = None if h0 is None else (h0[None], c0[None])
-    y, (h, c) = torch.func.functional_call(layer, parameters, (x, state))
-    return y, h[0], c[0]
+    y, (h, c) = torch.func.functional_call(layer, parameters, (packed(x, lengths) if lengths else x, state))
+    return padded(y, x.shape[1]) if lengths else y, h[0], c[0]
 
 
 @binding("gru", api="torch.nn.GRU", note="time comes first by default")
-def gru(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any, *, reset_after: bool) -> Any:
+def gru(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias_ih: Any,
+    bias_hh: Any,
+    h0: Any,
+    *,
+    reset_after: bool,
+    lengths: tuple[int, ...] | None,
+) -> Any:
     require(reset_after, "the reset gate comes after the product")
     biased = bias_ih is not None or bias_hh is not None
     layer = torch.nn.GRU(x.shape[2], weight_hh.shape[1], bias=biased, batch_first=True, device="meta")
     parameters = named("_l0", weight_ih, weight_hh, bias_ih, bias_hh, biased)
-    y, h = torch.func.functional_call(layer, parameters, (x, None if h0 is None else h0[None]))
-    return y, h[0]
+    y, h = torch.func.functional_call(
+        layer, parameters, (packed(x, lengths) if lengths else x, None if h0 is None else h0[None])
+    )
+    return padded(y, x.shape[1]) if lengths else y, h[0]
 
 
 @binding("bidirectional_rnn", api="torch.nn.RNN", note="time comes first by default")
@@ -60,6 +87,7 @@ def bidirectional_rnn(
     *,
     nonlinearity: str,
     merge: str,
+    lengths: tuple[int, ...] | None,
 ) -> Any:
     require(merge == "concat", "the directions are always concatenated")
     biased = bias is not None or bias_reverse is not None
@@ -74,8 +102,8 @@ def bidirectional_rnn(
     )
     forwards = named("_l0", weight_ih, weight_hh, bias, None, biased)
     backwards = named("_l0_reverse", weight_ih_reverse, weight_hh_reverse, bias_reverse, None, biased)
-    y, h = torch.func.functional_call(layer, forwards | backwards, (x, h0))
-    return y, h
+    y, h = torch.func.functional_call(layer, forwards | backwards, (packed(x, lengths) if lengths else x, h0))
+    return padded(y, x.shape[1]) if lengths else y, h
 
 
 @binding("rnn_cell", api="torch.nn.RNNCell", note="there are two biases, which are added")

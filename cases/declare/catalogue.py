@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS, Precision, Values
-from layerdiff.reference.definition import DEFINITIONS, REQUIRED, STANDARD, Definition, Function
+from layerdiff.reference.definition import DEFINITIONS, REQUIRED, Definition, Function, standard_algorithms
 
 from .chance import Reading, Seen
 from .domains import Domain
@@ -155,7 +155,7 @@ def declare(**details: Any) -> Callable[[Callable[[Draw], None]], Callable[[Draw
 
     def register(declaration: Callable[[Draw], None]) -> Callable[[Draw], None]:
         name, family = declaration.__name__, family_of(declaration.__module__)
-        OPS[name] = Op(name, family, DEFINITIONS[name], declaration, tuple(STANDARD.get(name, ())), **details)
+        OPS[name] = Op(name, family, DEFINITIONS[name], declaration, standard_algorithms(name), **details)
         return declaration
 
     return register

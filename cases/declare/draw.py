@@ -165,6 +165,20 @@ class Draw:
             return True
         return self.narrowing.allows(name) and self.choice(f"{name} is given", (False, True, True))
 
+    def extras(self, *names: str) -> set[str]:
+        """Which to use of some tensors and options that few frameworks take. Most signatures get none, and few two."""
+        insisted = {*self.narrowing.present, *self.pins.shapes}.intersection(names)
+        if self.narrowing.names is not None:
+            allowed = filter(self.narrowing.allows, names)
+            return insisted | {name for name in allowed if self.choice(f"{name} is used", (False, True))}
+        if self.model or self.pins.shapes or not self.choice("extras are used", (False, False, True)):
+            return insisted
+        return insisted | {self.choice("extra", names), self.choice("second extra", ("",) * len(names) + names)} - {""}
+
+    def extra(self, name: str, values: Sequence[Any], used: Collection[str]) -> Any:
+        """Set an option to one of these values if it is among the `extras` that are used."""
+        return self.option(name, values if name in used else (), required=name in used and bool(values))
+
     def shape(
         self,
         name: str,

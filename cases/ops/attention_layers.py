@@ -129,6 +129,9 @@ def multi_head_attention(d: Draw) -> None:
     kv_heads = seldom(d, "num_kv_heads", [n for n in range(1, heads) if heads % n == 0]) or heads
     batch, queries, features = sequences(d, "query", heads, (300, 513, 33))
     keys = count_keys(d, "key", queries, 2100)
+    # Only a decoder's self-attention can use a cache, and independent draws would seldom make one.
+    if d.narrowing.names is None and not d.pins.shapes and d.choice("as in a decoder", SELDOM[1:]):
+        keys, d.options = queries, {"is_causal": True, "add_zero_attn": False, "sliding_window": None} | d.options
     d.afford(batch * heads * queries * keys * 3)
     key_width = width(d, "key", -1, features)
     value_width = width(d, "value", -1, key_width)

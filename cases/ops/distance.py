@@ -5,8 +5,10 @@ from __future__ import annotations
 from layerdiff.cases.declare.catalogue import declare
 from layerdiff.cases.declare.draw import Draw, Shape
 
+from .masks import keep_mask
 from .normalization_moments import squashed
 from .normalization_vectors import ORDERS, other_floors, vector_axis
+from .softmax import ranks_with_dim
 
 MOST_ROWS = 300  # where every pair of rows is compared
 
@@ -19,18 +21,19 @@ def two_vectors(d: Draw, shape: Shape, axis: int) -> None:
 
 
 def angle(d: Draw) -> None:
-    shape = d.shape("x", (2, 1, 2, 3, 4), any_rank=True)
+    shape = d.shape("x", ranks_with_dim(d) if "dim" in d.pins.options else (2, 1, 2, 3, 4), any_rank=True)
     two_vectors(d, shape, vector_axis(d, shape))
+    keep_mask(d, "where", shape)
 
 
-@declare(conventions=other_floors)
+@declare(constant=("where",), conventions=other_floors)
 def cosine_similarity(d: Draw) -> None:
     angle(d)
     d.option("eps", (1e-7, 0.0, 1e-7, 0.1, 1e-7))
     d.option("joint_eps", (False, True))
 
 
-@declare(conventions=other_floors)
+@declare(constant=("where",), conventions=other_floors)
 def cosine_distance(d: Draw) -> None:
     angle(d)
     d.option("eps", (0.0, 1e-3, 0.1))

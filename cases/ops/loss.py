@@ -9,6 +9,7 @@ from layerdiff.cases.declare.catalogue import Domains, Options, Shapes, declare,
 from layerdiff.cases.declare.domains import distributions
 from layerdiff.cases.declare.draw import Draw, Narrowing, Shape
 
+from .masks import keep_mask
 from .reduction import other_reductions, reduction
 from .softmax import shape_and_dim
 
@@ -71,6 +72,13 @@ def smoothing(d: Draw) -> None:
     d.option("label_smoothing", (0.1, 0.3, 1.0))
 
 
+def kept_classes(d: Draw) -> None:
+    """Of single classes, or of whole samples."""
+    shape = d.slots["x"].shape
+    axis = class_axis(shape)
+    keep_mask(d, "where", shape, shape, (*shape[:axis], 1, *shape[axis + 1 :]))
+
+
 def soft_targets(shapes: Shapes, options: Options) -> Domains:
     return {"target": distributions(class_axis(shapes["x"]))}
 
@@ -79,7 +87,7 @@ def soft_targets(shapes: Shapes, options: Options) -> Domains:
 def sparse_softmax_cross_entropy(d: Draw) -> None:
     shape, classes = scores(d)
     if bare(d):
-        class_targets(d, shape)
+        class_targets(d, shape, d.extra("ignore_index", (0, classes - 1), d.extras("ignore_index")))
         return
     reduction(d)
     smoothing(d)
@@ -114,11 +122,13 @@ def linear_cross_entropy(d: Draw) -> None:
     d.optional("weight", outputs[:1], "share")
 
 
-@declare(constant=("weight",), logits=("x",), domains=soft_targets, conventions=other_reductions)
+@declare(constant=("weight", "where"), logits=("x",), domains=soft_targets, conventions=other_reductions)
 def softmax_cross_entropy(d: Draw) -> None:
     shape, classes = scores(d)
     d.tensor("target", shape, "target")
-    if bare(d):
+    if (plain := bare(d)) or d.narrowing != Narrowing():
+        kept_classes(d)
+    if plain:
         d.option("safe", (False, True))
         return
     reduction(d)
@@ -128,8 +138,13 @@ def softmax_cross_entropy(d: Draw) -> None:
         d.option("safe", (False, False, True))
 
 
-@declare(domains=lambda shapes, options: {"x": distributions(options["dim"])}, conventions=lambda _: each("dim", 0, 1))
+@declare(
+    constant=("where",),
+    domains=lambda shapes, options: {"x": distributions(options["dim"])},
+    conventions=lambda _: each("dim", 0, 1),
+)
 def label_smoothing(d: Draw) -> None:
     shape, dim = shape_and_dim(d)
     d.option("alpha", (0.3, 0.01, 1.0, 0.0))
     d.tensor("x", shape, axis=dim)
+    keep_mask(d, "where", shape)

@@ -12,7 +12,18 @@ from layerdiff.cases.declare.draw import Draw, Shape
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.reference.ops.loss import chosen_classes, classes_last
 
-from .loss import KERAS_EPS, as_in_flux, bare, class_axis, class_targets, ignore_index, scores, smoothing, soft_targets
+from .loss import (
+    KERAS_EPS,
+    as_in_flux,
+    bare,
+    class_axis,
+    class_targets,
+    ignore_index,
+    kept_classes,
+    scores,
+    smoothing,
+    soft_targets,
+)
 from .reduction import other_reductions, reduction
 
 
@@ -83,9 +94,10 @@ def generalized_cross_entropy(d: Draw) -> None:
     d.option("q", (0.7, 0.1, 0.01, 0.99))
 
 
-@declare(logits=("x",), domains=soft_targets, conventions=other_reductions)
+@declare(constant=("where",), logits=("x",), domains=soft_targets, conventions=other_reductions)
 def poly_cross_entropy(d: Draw) -> None:
     d.tensor("target", scores(d)[0], "target")
     bare(d, 2)
     reduction(d)
     d.option("epsilon", (1.0, -1.0, 0.3, 0.0))
+    kept_classes(d)

@@ -12,6 +12,7 @@ from layerdiff.cases.model.dtypes import Precision, Values
 from layerdiff.cases.model.recipes import Recipe
 
 from .loss import KERAS_EPS, as_in_flux, bare
+from .masks import keep_mask
 from .reduction import other_reductions
 
 
@@ -31,6 +32,8 @@ def divergence(d: Draw) -> None:
     dim = d.option("dim", (-1, *range(len(shape))) if shape else ())
     d.tensor("x", shape, axis=-1 if dim is None else dim)
     d.tensor("target", shape, "target")
+    if d.options.get("log_input", True):
+        keep_mask(d, "where", shape, shape, shape[-1:])
 
 
 def other_sums(options: Options) -> list[Convention]:
@@ -46,23 +49,29 @@ def empty_targets(tensors: Tensors, options: Options) -> dict[Item, Values]:
     return {} if options.get("eps") else {"target": tensors["target"] == 0}
 
 
-@declare(logits=("x",), domains=probabilities, undefined=empty_targets, conventions=other_sums)
+@declare(logits=("x",), constant=("where",), domains=probabilities, undefined=empty_targets, conventions=other_sums)
 def kl_divergence(d: Draw) -> None:
     if d.narrowing != Narrowing():
-        d.option("log_input", (False,))
+        d.option("log_input", () if "where" in (*d.narrowing.present, *d.pins.shapes) else (False,))
         d.option("eps", (KERAS_EPS, 0.01))
     elif bare(d):
         d.options.update(d.choice("form", ({}, {"log_input": False, "eps": KERAS_EPS})))
-    divergence(d)
     as_in_flux(d, log_input=False, eps=0.0)
+    divergence(d)
 
 
-@declare(logits=("x",), domains={"target": LOG_PROBABILITY}, conventions=other_sums)
+@declare(logits=("x",), constant=("where",), domains={"target": LOG_PROBABILITY}, conventions=other_sums)
 def kl_divergence_log_target(d: Draw) -> None:
     divergence(d)
 
 
-@declare(logits=("x",), domains={"target": NON_NEGATIVE}, undefined=empty_targets, conventions=other_sums)
+@declare(
+    logits=("x",),
+    constant=("where",),
+    domains={"target": NON_NEGATIVE},
+    undefined=empty_targets,
+    conventions=other_sums,
+)
 def generalized_kl_divergence(d: Draw) -> None:
     bare(d)
     divergence(d)

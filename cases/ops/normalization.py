@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from layerdiff.cases.declare.catalogue import Convention, Options, declare, each
 from layerdiff.cases.declare.draw import Draw, Shape
 
+from .masks import keep_mask
+
 EPSILONS = (1e-3, 1e-5, 1e-6, 0.1, 1e-8)
 
 
@@ -22,29 +24,50 @@ def seldom(d: Draw, name: str) -> bool:
 
 def last_axis(shapes: Mapping[str, Shape], options: Options) -> Options:
     given = options["normalized_shape"]
+    if options["axes"] is not None:
+        return {}
     return {"normalized_shape": (given,) if isinstance(given, int) else given or shapes["x"][-1:]}
 
 
+def _several(value: int | Shape | None) -> Shape:
+    return () if value is None else (value,) if isinstance(value, int) else value
+
+
 def trailing_norm(d: Draw) -> Shape:
-    tail = d.options.get("normalized_shape")
-    if tail is not None and "x" not in d.pins.shapes:
-        shape = d.shape("x", range(3)) + ((tail,) if isinstance(tail, int) else tail)
+    """Gives the shape of the weight."""
+    tail = _several(d.options.get("normalized_shape"))
+    if tail and "x" not in d.pins.shapes:
+        shape = d.shape("x", range(3)) + tail
     else:
-        shape = d.shape("x", range(1, 5), any_rank=True)
-    tail = d.option("normalized_shape", (shape[-1:], shape[-2:], shape[-2:], shape[-3:])) or shape[-1:]
-    tail = (tail,) if isinstance(tail, int) else tail
+        least = max((max(axis + 1, -axis) for axis in _several(d.options.get("axes"))), default=1)
+        shape = d.shape("x", range(least, max(least, 4) + 1), any_rank=True)
+    rank, used = len(shape), d.extras("axes", "mask")
+    others = [*range(rank - 1), *range(-rank, -1), *([(0, rank - 1), (0, 1), (-3, -2), (-3, -1)] if rank > 2 else ())]
+    if axes := _several(d.extra("axes", () if tail else others, used)):
+        d.require(all(-rank <= axis < rank for axis in axes), f"x has no axes {axes}")
+        tail = tuple(shape[axis] for axis in sorted(axis % rank for axis in axes))
+    else:
+        tail = _several(d.option("normalized_shape", (shape[-1:], shape[-2:], shape[-2:], shape[-3:]))) or shape[-1:]
     d.option("eps", EPSILONS)
-    d.tensor("x", shape)
+    d.tensor("x", shape, axis=axes[-1] if axes else -1)
     d.optional("weight", tail, "weight")
+    if "mask" in used:
+        d.tensor("mask", d.pins.shapes.get("mask") or d.choice("mask's shape", (shape, shape[-1:])), "keep")
     return tail
 
 
-@declare(conventions=other_epsilons, spelled_out=last_axis)
+def channel_mask(d: Draw, shape: Shape) -> None:
+    """Of positions, as padding is, or of single elements."""
+    positions = (shape[0], 1, *shape[2:])
+    keep_mask(d, "mask", positions, positions, shape)
+
+
+@declare(constant=("mask",), conventions=other_epsilons, spelled_out=last_axis)
 def layer_norm(d: Draw) -> None:
     d.optional("bias", trailing_norm(d), "bias")
 
 
-@declare(conventions=other_epsilons, spelled_out=last_axis)
+@declare(constant=("mask",), conventions=other_epsilons, spelled_out=last_axis)
 def rms_norm(d: Draw) -> None:
     trailing_norm(d)
 
@@ -52,7 +75,7 @@ def rms_norm(d: Draw) -> None:
 @declare(
     outputs=("y", "running_mean", "running_var"),
     state=("running_mean", "running_var"),
-    constant=("running_mean", "running_var"),
+    constant=("running_mean", "running_var", "mask"),
     conventions=lambda options: [
         *other_epsilons(options),
         Convention({"unbiased": False}, name="a biased running variance"),
@@ -71,3 +94,4 @@ def batch_norm(d: Draw) -> None:
     d.tensor("running_var", shape[1:2], "variance")
     d.optional("weight", shape[1:2], "weight")
     d.optional("bias", shape[1:2], "bias")
+    channel_mask(d, shape)

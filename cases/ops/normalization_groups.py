@@ -5,16 +5,17 @@ from __future__ import annotations
 from layerdiff.cases.declare.catalogue import Convention, declare
 from layerdiff.cases.declare.draw import Draw, Role
 
-from .normalization import EPSILONS, other_epsilons, seldom
+from .normalization import EPSILONS, channel_mask, other_epsilons, seldom
 
 STATISTICS: dict[str, Role] = {"running_mean": "mean", "running_var": "variance"}
 
 
 @declare(
+    constant=("mask",),
     conventions=lambda options: [
         *other_epsilons(options),
         Convention({"interleaved": not options["interleaved"]}, name="the other way of grouping channels"),
-    ]
+    ],
 )
 def group_norm(d: Draw) -> None:
     shape = d.shape("x", (3, 4, 2, 4, 5), any_rank=True)
@@ -28,9 +29,10 @@ def group_norm(d: Draw) -> None:
     d.tensor("x", shape)
     d.optional("weight", shape[1:2], "weight")
     d.optional("bias", shape[1:2], "bias")
+    channel_mask(d, shape)
 
 
-@declare(outputs=("y", *STATISTICS), state=(*STATISTICS,), constant=(*STATISTICS,), conventions=other_epsilons)
+@declare(outputs=("y", *STATISTICS), state=(*STATISTICS,), constant=(*STATISTICS, "mask"), conventions=other_epsilons)
 def instance_norm(d: Draw) -> None:
     shape = d.shape("x", range(3, 6))
     d.require(len(shape) >= 3, "x must have a batch axis, a channel axis and positions")
@@ -46,6 +48,7 @@ def instance_norm(d: Draw) -> None:
             d.tensor(name, shape[1:2], STATISTICS[name])
     d.optional("weight", shape[1:2], "weight")
     d.optional("bias", shape[1:2], "bias")
+    channel_mask(d, shape)
 
 
 @declare(

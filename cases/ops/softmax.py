@@ -5,10 +5,12 @@ from __future__ import annotations
 from layerdiff.cases.declare.catalogue import declare, each
 from layerdiff.cases.declare.draw import LONG, Draw, Shape
 
+from .masks import keep_mask
+
 
 def shape_and_dim(d: Draw, longest: int = LONG[-1]) -> tuple[Shape, int]:
     """A shape for x, and one of its axes as the option dim: most often the last or the longest."""
-    shape = d.shape("x", _ranks(d), longest, any_rank=True)
+    shape = d.shape("x", ranks_with_dim(d), longest, any_rank=True)
     rank, long = len(shape), _longest(shape)
     return shape, d.option("dim", (long, *range(rank), long - rank, *range(-rank, -1)))
 
@@ -18,7 +20,13 @@ def along_an_axis(d: Draw) -> None:
     d.tensor("x", shape, axis=dim)
 
 
-def _ranks(d: Draw) -> range:
+def among_some(d: Draw) -> None:
+    along_an_axis(d)
+    shape = d.slots["x"].shape
+    keep_mask(d, "where", shape, shape, shape[-1:], (*shape[:-1], 1))
+
+
+def ranks_with_dim(d: Draw) -> range:
     """Those that have the axes that a user has pinned."""
     dim = d.pins.options.get("dim") or 0
     least = max(axis + 1 if axis >= 0 else -axis for axis in ((dim,) if isinstance(dim, int) else dim))
@@ -29,14 +37,14 @@ def _longest(shape: Shape) -> int:
     return max(range(len(shape)), key=shape.__getitem__, default=0)
 
 
-@declare(logits=("x",), conventions=lambda _: each("dim", 0, 1))
+@declare(logits=("x",), constant=("where",), conventions=lambda _: each("dim", 0, 1))
 def softmax(d: Draw) -> None:
-    along_an_axis(d)
+    among_some(d)
 
 
-@declare(logits=("x",), conventions=lambda _: each("dim", 0, 1))
+@declare(logits=("x",), constant=("where",), conventions=lambda _: each("dim", 0, 1))
 def log_softmax(d: Draw) -> None:
-    along_an_axis(d)
+    among_some(d)
 
 
 @declare(conventions=lambda _: each("dim", 0, 1))
@@ -51,7 +59,7 @@ def sparsemax(d: Draw) -> None:
 
 def _reduced(d: Draw, *extras: str) -> None:
     """Few frameworks take the extra tensors, so half of the signatures have none."""
-    shape = d.shape("x", _ranks(d), any_rank=True)
+    shape = d.shape("x", ranks_with_dim(d), any_rank=True)
     rank, longest = len(shape), _longest(shape)
     several = ((0, -1), tuple(range(1, rank))) if rank > 2 else (tuple(range(rank)),)
     dim = d.option("dim", (longest, None, *range(rank), longest - rank, *several))

@@ -91,7 +91,8 @@ class OwnReference:
         tensors = self.op.definition.tensors
         taken = [name for name in tensors if name in (*self.fit.required, *self.fit.named)]
         pulled = pulled if isinstance(pulled, tuple | list) else (pulled,)
-        names = list(tensors) if len(pulled) == len(tensors) else taken
+        whole = len(tensors) - len(self.op.definition.added) <= len(pulled) != len(taken)
+        names = list(tensors)[: len(pulled)] if whole else taken
         if len(pulled) != len(names):
             raise TypeError(f"the pullback returned {len(pulled)} gradients, for {', '.join(taken)}: {_CONVENTION}")
         gradients = {

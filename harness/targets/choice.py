@@ -20,12 +20,13 @@ from .config import Config
 from .names import parse_target
 
 
-def apis(adapter: str, op: str) -> tuple[str, ...]:
-    """The routes to an op. A chain takes the first of each link, and the first that rules out no case.
+def apis(adapter: str, op: str, device: str = "") -> tuple[str, ...]:
+    """The routes to an op, on this kind of device or on any.
 
-    A graph takes only the latter, since its links must take the shapes of its pattern.
+    A chain takes the first of each link, and the first that rules out no case. A graph takes only the latter,
+    since its links must take the shapes of its pattern.
     """
-    names, known = op.split(JOIN), routes(adapter)
+    names, known = op.split(JOIN), routes(adapter, device)
     if len(names) == 1 or not all(name in known for name in names):
         return known.get(op, ())
     first = JOIN.join(known[name][0] for name in names)

@@ -14,7 +14,7 @@ from layerdiff.adapters.capabilities import Capabilities
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.client.worker import TIMEOUT, Closed, Limits, StartError, Worker
 from layerdiff.adapters.discovery.adapter import Adapter
-from layerdiff.adapters.discovery.registry import ADAPTERS, load_named
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, load_named
 from layerdiff.deadline import Stopped
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.run import TargetRecord
@@ -51,10 +51,20 @@ class Target:
             ahead, together = _stopping(self.worker.observe_ahead), _stopping(self.worker.observe_all)
             subject = replace(subject, run_ahead=ahead, run_all=together)
         return [
-            replace(subject, api=api)
-            for api in apis(adapter.name, op)
+            replace(subject, api=api, declared=self._through(op, api))
+            for api in apis(adapter.name, op, self.record.device)
             if self.broken.isdisjoint(link.partition(".")[0] for link in api.split(JOIN))
         ]
+
+    def _through(self, op: str, api: str) -> Capabilities:
+        """A route may do less than its target, or cost more."""
+        own = self.capabilities
+        if JOIN in op:
+            return own
+        route = find_route(self.record.adapter, op, api)
+        if self.record.device in route.forward_only:
+            own = replace(own, gradients=False, forward_mode=False, second_order=False)
+        return replace(own, compiles="shapes") if route.compiles and own.compiles == "never" else own
 
     def notes(self) -> Iterator[str]:
         """What a run should say of it, beside its findings."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
-from layerdiff.reference.arrays import Array, broadcast, namespace, scatter_add, unbroadcast
+from layerdiff.reference.arrays import Added, Array, broadcast, namespace, scatter_add, unbroadcast
 from layerdiff.reference.axes import Dims, axes_of
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
+from layerdiff.reference.hiding import hiding
 
 from .normalization import mean_over
 from .normalization_vectors import at_least, p_norm, to_unit
@@ -49,14 +50,21 @@ def similarity_by(normalize: Function, x: Array, x2: Array, dim: int, eps: float
 
 
 @op
-def cosine_similarity(x: Array, x2: Array, dim: int = 1, eps: float = 1e-8, joint_eps: bool = False) -> Result:
-    """x·x₂ / (max(‖x‖, eps) max(‖x₂‖, eps)) along dim, or with `joint_eps` x·x₂ / max(‖x‖‖x₂‖, eps)."""
+@hiding(x=0.0, x2=0.0)
+def cosine_similarity(
+    x: Array, x2: Array, dim: int = 1, eps: float = 1e-8, joint_eps: bool = False, where: Added | None = None
+) -> Result:
+    """x·x₂ / (max(‖x‖, eps) max(‖x₂‖, eps)) along dim, or with `joint_eps` x·x₂ / max(‖x‖‖x₂‖, eps).
+
+    The elements that `where` does not keep count as 0.
+    """
     return similarity_by(to_unit, x, x2, dim, eps, joint_eps)
 
 
 @op
-def cosine_distance(x: Array, x2: Array, dim: int = 1, eps: float = 1e-8) -> Result:
-    """1 - x·x₂ / (max(‖x‖, eps) max(‖x₂‖, eps)) along dim."""
+@hiding(x=0.0, x2=0.0)
+def cosine_distance(x: Array, x2: Array, dim: int = 1, eps: float = 1e-8, where: Added | None = None) -> Result:
+    """1 - x·x₂ / (max(‖x‖, eps) max(‖x₂‖, eps)) along dim, over the elements that `where` keeps."""
     similarity, pullback = cosine_similarity(x, x2, dim, eps)
     return 1 - similarity, lambda dy: pullback(-dy)
 

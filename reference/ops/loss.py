@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from layerdiff.reference.arrays import Array, Indices, namespace
+from layerdiff.reference.arrays import Added, Array, Indices, namespace
 from layerdiff.reference.axes import require_dim
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
+from layerdiff.reference.hiding import stretched_mask
 from layerdiff.reference.reduction import reduce
 
 from .linear import linear
@@ -33,7 +34,7 @@ def chosen_classes(scores: Array, target: Indices, ignore_index: int | None = No
     return chosen
 
 
-def smoothed(labels: Array, share: float, classes: int) -> Array:
+def smoothed(labels: Array, share: float, classes: int | Array) -> Array:
     """Labels of which this share is spread evenly over the classes."""
     require(0 <= share <= 1, f"label_smoothing must be from 0 to 1, not {share}")
     return labels * (1 - share) + share / classes if share else labels
@@ -145,6 +146,16 @@ def linear_cross_entropy(
     )
 
 
+def among_classes(log_normalize: Function, x: Array, where: Array | None) -> Result:
+    """log p with the classes last, among those that `where` keeps. It is 0 for the others, which then cost nothing."""
+    xp, logits = namespace(x), classes_last(x)[0]
+    if where is None:
+        return log_normalize(logits, dim=-1)
+    kept = classes_last(stretched_mask("where", where, x.shape))[0]
+    log_p, back = log_normalize(xp.where(kept, logits, -xp.inf), dim=-1)
+    return xp.where(kept, log_p, 0), lambda dy: (xp.where(kept, back(xp.where(kept, dy, 0))[0], 0),)
+
+
 def soft_cross_entropy(
     log_normalize: Function,
     x: Array,
@@ -154,6 +165,7 @@ def soft_cross_entropy(
     label_smoothing: float,
     safe: bool,
     top_up: bool,
+    where: Array | None,
 ) -> Result:
     """`softmax_cross_entropy` with `log_normalize` as its log_softmax."""
     require_shape("target", target, x.shape)
@@ -165,7 +177,7 @@ def soft_cross_entropy(
     if top_up:
         likeliest = logits.argmax(axis=-1)[..., None] == xp.arange(classes)
         labels = xp.where(likeliest, labels + (1 - labels.sum(axis=-1, keepdims=True)), labels)
-    log_p, log_p_back = log_normalize(logits, dim=-1)
+    log_p, log_p_back = among_classes(log_normalize, x, where)
     surprise = xp.where(labels == 0, 0, -log_p) if safe else -log_p
     shares = labels if weight is None else labels * weight
     y, reduce_back = reduce((shares * surprise).sum(axis=-1), reduction, x.size // classes)
@@ -191,19 +203,23 @@ def softmax_cross_entropy(
     label_smoothing: float = 0.0,
     safe: bool = False,
     top_up: bool = False,
+    where: Added | None = None,
 ) -> Result:
     """-Σ weight · target · log softmax(x) over the classes of (C,) or (N, C, ...). The mean is over the samples.
 
     A logit of -inf with a target of 0 makes 0 · ∞, which is 0 if `safe`, and otherwise has no answer.
     `top_up` gives the likeliest class whatever the target lacks of a total of 1, as logsumexp(z) - Σ target · z does
     for z = x - max x. On a distribution, that only shifts the target's gradient by a constant.
+    The classes that `where` does not keep are in neither the softmax nor the sum.
     """
-    return soft_cross_entropy(log_softmax, x, target, weight, reduction, label_smoothing, safe, top_up)
+    return soft_cross_entropy(log_softmax, x, target, weight, reduction, label_smoothing, safe, top_up, where)
 
 
 @op
-def label_smoothing(x: Array, alpha: float = 0.1, dim: int = -1) -> Result:
-    """(1 - α)x + α / C, for labels with C classes along dim."""
+def label_smoothing(x: Array, alpha: float = 0.1, dim: int = -1, where: Added | None = None) -> Result:
+    """(1 - α)x + α / C, for labels with C classes along dim. With `where`, C counts only those that it keeps."""
     require_dim(x, dim)
     require(x.shape[dim] >= 1, "x must have at least one class")
-    return smoothed(x, alpha, x.shape[dim]), lambda dy: (dy * (1 - alpha),)
+    kept = None if where is None else stretched_mask("where", where, x.shape).astype(x.dtype)
+    classes = x.shape[dim] if kept is None else kept.sum(axis=dim, keepdims=True)
+    return smoothed(x, alpha, classes), lambda dy: (dy * (1 - alpha),)

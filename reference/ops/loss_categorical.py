@@ -6,11 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from layerdiff.reference.arrays import Array, Indices, namespace
+from layerdiff.reference.arrays import Added, Array, Indices, namespace
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
 from layerdiff.reference.reduction import reduce
 
-from .loss import chosen_classes, classes_last, smoothed
+from .loss import among_classes, chosen_classes, classes_last, smoothed
 from .loss_clipping import clipped, times
 from .softmax import log_softmax
 
@@ -162,12 +162,14 @@ def generalized_cross_entropy(x: Array, target: Indices, q: float = 0.5, reducti
     return box_cox_loss(x, target, q, reduction)
 
 
-def poly_loss(log_normalize: Function, x: Array, target: Array, epsilon: float, reduction: str) -> Result:
+def poly_loss(
+    log_normalize: Function, x: Array, target: Array, epsilon: float, reduction: str, where: Array | None
+) -> Result:
     """`poly_cross_entropy` with `log_normalize` as its log_softmax."""
     require_shape("target", target, x.shape)
     xp = namespace(x)
     (logits, move_back), (labels, _) = classes_last(x), classes_last(target)
-    log_p, log_p_back = log_normalize(logits, dim=-1)
+    log_p, log_p_back = among_classes(log_normalize, x, where)
     costs = -log_p - epsilon * xp.expm1(log_p)
     y, reduce_back = reduce((labels * costs).sum(axis=-1), reduction, x.size // logits.shape[-1])
 
@@ -180,6 +182,8 @@ def poly_loss(log_normalize: Function, x: Array, target: Array, epsilon: float, 
 
 
 @op
-def poly_cross_entropy(x: Array, target: Array, epsilon: float = 2.0, reduction: str = "mean") -> Result:
-    """Σ target · (-log p + ε(1 - p)), for p = softmax(x) over the classes of (C,) or (N, C, ...)."""
-    return poly_loss(log_softmax, x, target, epsilon, reduction)
+def poly_cross_entropy(
+    x: Array, target: Array, epsilon: float = 2.0, reduction: str = "mean", where: Added | None = None
+) -> Result:
+    """Σ target · (-log p + ε(1 - p)), for p = softmax(x) over the classes of (C,) or (N, C, ...) that `where` keeps."""
+    return poly_loss(log_softmax, x, target, epsilon, reduction, where)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from layerdiff.reference.arrays import Array, namespace
+from layerdiff.reference.arrays import Added, Array, namespace
 from layerdiff.reference.definition import Function, Result, op, require, require_shape
+from layerdiff.reference.hiding import stretched_mask
 
 from .normalization import affine, batch_norm, mean_over, normalize_over
 
@@ -25,12 +26,14 @@ def group_norm(
     bias: Array | None = None,
     eps: float = 1e-5,
     interleaved: bool = False,
+    mask: Added | None = None,
 ) -> Result:
     """(x - mean) / √(variance + eps) · weight + bias, over each group of channels and all positions.
 
-    A group is a run of neighbouring channels or, if `interleaved`, takes every `num_groups`-th channel.
+    A group is a run of neighbouring channels or, if `interleaved`, takes every `num_groups`-th channel. Its
+    statistics are those of the elements that the mask keeps.
     """
-    return grouped_norm(normalize_over, x, num_groups, weight, bias, eps, interleaved)
+    return grouped_norm(normalize_over, x, num_groups, weight, bias, eps, interleaved, mask)
 
 
 def in_groups(x: Array, num_groups: int, interleaved: bool) -> tuple[Array, tuple[int, int]]:
@@ -41,6 +44,10 @@ def in_groups(x: Array, num_groups: int, interleaved: bool) -> tuple[Array, tupl
     return x.reshape(len(x), *split, math.prod(x.shape[2:])), (1, 3) if interleaved else (2, 3)
 
 
+def mask_in_groups(mask: Array | None, x: Array, groups: Array) -> Array | None:
+    return None if mask is None else stretched_mask("mask", mask, x.shape).reshape(groups.shape)
+
+
 def grouped_norm(
     normalize: Function,
     x: Array,
@@ -49,11 +56,12 @@ def grouped_norm(
     bias: Array | None,
     eps: float,
     interleaved: bool,
+    mask: Array | None = None,
 ) -> Result:
     """Group norm, with `normalize` for each group's statistics."""
     require_channels(x, weight=weight, bias=bias)
     groups, axes = in_groups(x, num_groups, interleaved)
-    (unit, _, _), normalize_back = normalize(groups, axes, eps, center=True)
+    (unit, _, _), normalize_back = normalize(groups, axes, eps, True, mask_in_groups(mask, x, groups))
     y, affine_back = affine(unit, weight, bias, (*groups.shape[1:3], 1))
 
     def pullback(dy: Array) -> tuple[Array, ...]:
@@ -73,13 +81,14 @@ def instance_norm(
     use_input_stats: bool = True,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    mask: Added | None = None,
 ) -> Result:
     """Normalise each channel of each example over its positions, and give (y, new running mean, new running variance).
 
     The running statistics move by `momentum` towards the examples' average mean and n - 1 variance. They normalise x
-    unless `use_input_stats`. One that is not given comes back empty.
+    unless `use_input_stats`. One that is not given comes back empty. The mask is as in `batch_norm`.
     """
-    return each_example(batch_norm, x, running_mean, running_var, weight, bias, use_input_stats, momentum, eps)
+    return each_example(batch_norm, x, running_mean, running_var, weight, bias, use_input_stats, momentum, eps, mask)
 
 
 def each_example(
@@ -92,6 +101,7 @@ def each_example(
     use_input_stats: bool,
     momentum: float,
     eps: float,
+    mask: Array | None = None,
 ) -> Result:
     """Instance norm is the batch norm, `norm`, of a single example that has the channels of all."""
     per_channel = {"running_mean": running_mean, "running_var": running_var, "weight": weight, "bias": bias}
@@ -104,7 +114,8 @@ def each_example(
     blank = xp.zeros_like(x, shape=channels)
     per_channel |= {name: blank for name in ("running_mean", "running_var") if per_channel[name] is None}
     tiled = {name: None if tensor is None else xp.tile(tensor, batch) for name, tensor in per_channel.items()}
-    (y, *statistics), norm_back = norm(x=x.reshape(1, batch * channels, *x.shape[2:]), **tiled, **options)
+    single = x.reshape(1, batch * channels, *x.shape[2:])
+    (y, *statistics), norm_back = norm(x=single, mask=mask_in_groups(mask, x, single), **tiled, **options)
     state = [
         new[:0] if old is None else mean_over(new.reshape(batch, channels), (0,))[0]
         for old, new in zip((running_mean, running_var), statistics, strict=True)

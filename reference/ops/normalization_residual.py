@@ -19,7 +19,7 @@ def add_and_norm(
 ) -> Result:
     require_shape("residual", residual, x.shape)
     total = x + residual
-    y, norm_back = trailing_norm(normalize, total, None, weight, bias, eps, center)
+    y, norm_back = trailing_norm(normalize, total, None, weight, bias, eps, center=center)
 
     def pullback(cotangents: tuple[Array, Array]) -> tuple[Array, ...]:
         through_norm, dweight, dbias = norm_back(cotangents[0])

@@ -7,11 +7,12 @@ with h first, and a pullback to each of its arguments.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layerdiff.reference.arrays import Array, namespace
-from layerdiff.reference.branches import above
+from layerdiff.reference.branches import above, below
 from layerdiff.reference.definition import Function, Result, require
+from layerdiff.reference.hiding import stretched_mask
 
 from .activation import sigmoid, tanh
 from .linear import linear
@@ -30,6 +31,18 @@ def _blend(z: Array, old: Array, new: Array) -> Result:
     return kept * old + rest * new, lambda dy: (*kept_back(dy * (old - new)), dy * kept, dy * rest)
 
 
+def _clip(z: Array) -> Result:
+    """hard_sigmoid inside a layer."""
+    xp = namespace(z)
+    slope = xp.where(xp.isnan(z), z, above(z, -3) * below(z, 3) / 6)
+    return xp.clip(z / 6 + 0.5, 0, 1), lambda dy: (dy * slope,)
+
+
+def _clipped_blend(z: Array, old: Array, new: Array) -> Result:
+    kept, kept_back = _clip(z)
+    return kept * old + (1 - kept) * new, lambda dy: (*kept_back(dy * old - dy * new), dy * kept, dy * (1 - kept))
+
+
 @dataclass(frozen=True)
 class Gates:
     """The formulas that a standard algorithm may replace."""
@@ -37,6 +50,14 @@ class Gates:
     sigmoid: Function = sigmoid
     tanh: Function = tanh
     blend: Function = _blend
+
+    def of(self, activation: str | None, gate_activation: str | None) -> Gates:
+        """With these in place of tanh and σ."""
+        require(activation in (None, "relu"), f"activation must be None or 'relu', not {activation!r}")
+        known = gate_activation in (None, "hard_sigmoid")
+        require(known, f"gate_activation must be None or 'hard_sigmoid', not {gate_activation!r}")
+        gates = replace(self, tanh=rectify) if activation else self
+        return replace(gates, sigmoid=_clip, blend=_clipped_blend) if gate_activation else gates
 
 
 def elman_step(gates: Gates, nonlinearity: str, driven: Array, h: Array, weight_hh: Array) -> Result:
@@ -103,27 +124,68 @@ def gru_step(
     return (new_h,), pullback
 
 
-def unroll(step: Function, driven: Array, state: Sequence[Array], weights: Sequence[Array | None]) -> Result:
-    """Run a step along axis 1 of `driven`, giving (every h, *the last state).
+def _taken(driven: Array, mask: Array | None, lengths: Sequence[int] | None) -> Array | None:
+    """The steps that each sequence takes, as (batch, time) and an axis of 1 for each of the state's others."""
+    xp, shape = namespace(driven), driven.shape[:2]
+    taken = None if mask is None else stretched_mask("mask", mask, shape)
+    if lengths is not None:
+        require(len(lengths) == len(driven), f"there are {len(lengths)} lengths for {len(driven)} sequences")
+        inside = xp.arange(shape[1]) < xp.asarray(lengths).reshape(-1, 1)
+        taken = inside if taken is None else taken & inside
+    return None if taken is None else taken.reshape(*shape, *[1] * (driven.ndim - 2))
+
+
+def _skipping(step: Function, taken: Array, driven: Array, state: Sequence[Array], *weights: Array | None) -> Result:
+    """A step that leaves the state of the other sequences as it is."""
+    xp = namespace(driven)
+    new, step_back = step(driven, *state, *weights)
+
+    def pullback(cotangents: Sequence[Array]) -> tuple[Array, ...]:
+        dz, *rest = step_back([xp.where(taken, dy, 0) for dy in cotangents])
+        dstate = (xp.where(taken, through, dy) for through, dy in zip(rest, cotangents, strict=False))
+        return dz, *dstate, *rest[len(state) :]
+
+    return tuple(xp.where(taken, *pair) for pair in zip(new, state, strict=True)), pullback
+
+
+def unroll(
+    step: Function,
+    driven: Array,
+    state: Sequence[Array],
+    weights: Sequence[Array | None],
+    reverse: bool = False,
+    lengths: Sequence[int] | None = None,
+    hold_output: bool = False,
+    mask: Array | None = None,
+) -> Result:
+    """Run a step along axis 1 of `driven`, giving (every h, *the last state). `rnn` says what the options mean.
 
     The pullback runs the steps' pullbacks in reverse, and gives (ddriven, *dstate, *dweights).
     """
-    xp = namespace(driven)
+    xp, order = namespace(driven), slice(None, None, -1 if reverse else 1)
+    times, taken = range(driven.shape[1])[order], _taken(driven, mask, lengths)
+    shown = xp.cumsum(taken[:, order], axis=1)[:, order] > 0 if hold_output and taken is not None else taken
     outputs, steps_back = [], []
-    for t in range(driven.shape[1]):
-        state, step_back = step(driven[:, t], *state, *weights)
+    for t in times:
+        if taken is None:
+            state, step_back = step(driven[:, t], *state, *weights)
+        else:
+            state, step_back = _skipping(step, taken[:, t], driven[:, t], state, *weights)
         outputs.append(state[0])
         steps_back.append(step_back)
 
+    def only_shown(y: Array) -> Array:
+        return y if shown is None else xp.where(shown, y, 0)
+
     def pullback(cotangents: Sequence[Array]) -> tuple[Array, ...]:
-        dy, *dstate = cotangents
+        dy, *dstate = only_shown(cotangents[0]), *cotangents[1:]
         ddriven, shares = [], []
-        for t in reversed(range(driven.shape[1])):
-            dz, *rest = steps_back[t]((dstate[0] + dy[:, t], *dstate[1:]))
+        for t, step_back in zip(times[::-1], steps_back[::-1], strict=True):
+            dz, *rest = step_back((dstate[0] + dy[:, t], *dstate[1:]))
             dstate = rest[: len(state)]
             ddriven.append(dz)
             shares.append(rest[len(state) :])
         dweights = (None if terms[0] is None else sum(terms[1:], terms[0]) for terms in zip(*shares, strict=True))
-        return xp.stack(ddriven[::-1], axis=1), *dstate, *dweights
+        return xp.stack(ddriven[::-1][order], axis=1), *dstate, *dweights
 
-    return (xp.stack(outputs, axis=1), *state), pullback
+    return (only_shown(xp.stack(outputs[order], axis=1)), *state), pullback

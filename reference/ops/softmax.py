@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
-from layerdiff.reference.arrays import Array, broadcast, namespace, unbroadcast
+from layerdiff.reference.arrays import Added, Array, broadcast, namespace, unbroadcast
 from layerdiff.reference.axes import Dims, axes_of, require_dim
 from layerdiff.reference.branches import above
 from layerdiff.reference.definition import Result, op, require
+from layerdiff.reference.hiding import hiding
 
 
 def _split(x: Array, dim: int) -> tuple[Array, Array, Array]:
@@ -21,8 +22,9 @@ def _split(x: Array, dim: int) -> tuple[Array, Array, Array]:
 
 
 @op
-def softmax(x: Array, dim: int = -1) -> Result:
-    """p = exp(x) / Σexp(x) along dim. The pullback is p(g - Σpg)."""
+@hiding(x=-math.inf, in_output=True)
+def softmax(x: Array, dim: int = -1, where: Added | None = None) -> Result:
+    """p = exp(x) / Σexp(x) along dim, among the elements that `where` keeps. The pullback is p(g - Σpg)."""
     xp = namespace(x)
     shifted, top, others = _split(x, dim)
     p = xp.exp(shifted) / (1 + others)
@@ -36,8 +38,9 @@ def softmax(x: Array, dim: int = -1) -> Result:
 
 
 @op
-def log_softmax(x: Array, dim: int = -1) -> Result:
-    """x - log Σexp(x) along dim. The pullback is g - pΣg."""
+@hiding(x=-math.inf, in_output=True)
+def log_softmax(x: Array, dim: int = -1, where: Added | None = None) -> Result:
+    """x - log Σexp(x) along dim, or -inf for what `where` does not keep. The pullback is g - pΣg."""
     xp = namespace(x)
     shifted, top, others = _split(x, dim)
 

@@ -40,11 +40,11 @@ def flash_attention(dropout_p: float = 0.0, **arguments: Any) -> Result:
         # The exponent is at most 0 but for rounding. The cap keeps a wild error finite, and so counted.
         return xp.exp(xp.minimum(again - log_sum_exp(logits, -1), 30))
 
-    return attend(softmax_by_shift, **arguments, rebuild=rebuild)
+    return attend(softmax_by_shift, **arguments, rebuild=rebuild, squash=tanh_from_output)
 
 
 def _attention(normalize: Function, dropout_p: float = 0.0, **arguments: Any) -> Result:
-    return attend(normalize, **arguments)
+    return attend(normalize, **arguments, squash=tanh_by_sigmoid)
 
 
 _PLAIN: list[Function] = [partial(_attention, softmax) for softmax in (softmax_through_shift, softmax_from_log_sum_exp)]

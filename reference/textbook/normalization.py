@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from layerdiff.reference.arrays import Array, namespace
 from layerdiff.reference.definition import Result, standard
-from layerdiff.reference.ops.normalization import batch_norm, channel_norm, layer_norm, mean_over, trailing_norm
+from layerdiff.reference.ops.normalization import averages, batch_norm, channel_norm, layer_norm, trailing_norm
 
 
-def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool) -> Result:
+def normalize_folded(x: Array, axes: tuple[int, ...], eps: float, center: bool, mask: Array | None = None) -> Result:
     """Two-pass statistics, folded into one multiply and add for each element: a·x + c, and a·dy + b·x + c."""
-    mean = mean_over(x, axes)
-    variance = mean_over((x - mean) * (x - mean), axes)
+    average, back = averages(x, axes, mask)
+    mean = average(x)
+    variance = average((x - mean) * (x - mean))
     a = 1 / namespace(x).sqrt(variance + eps)
 
     def pullback(dy: Array) -> tuple[Array]:
-        b = (mean_over(dy, axes) * mean - mean_over(dy * x, axes)) * a * a * a
-        return (a * dy + b * x - (b * mean + mean_over(dy, axes) * a),)
+        b = (back(dy) * mean - back(dy * x)) * a * a * a
+        return (a * dy + b * x - (b * mean + back(dy) * a),)
 
     return (a * x - a * mean, mean, variance), pullback
 
 
-@standard(layer_norm)
-def layer_norm_folded(x: Array, normalized_shape: Any, weight: Array, bias: Array, eps: float) -> Result:
-    return trailing_norm(normalize_folded, x, normalized_shape, weight, bias, eps, center=True)
+layer_norm_folded = standard(layer_norm)(partial(trailing_norm, normalize_folded))
 
 
 @standard(batch_norm)
@@ -34,8 +34,9 @@ def batch_norm_folded(x: Array, weight: Array | None, bias: Array | None, **othe
     axes, shape = (0, *range(2, x.ndim)), (x.shape[1],) + (1,) * (x.ndim - 2)
     mean, variance = others["running_mean"], others["running_var"]
     if others["training"]:
-        mean = mean_over(x, axes).reshape(x.shape[1])
-        variance = mean_over((x - mean.reshape(shape)) ** 2, axes).reshape(x.shape[1])
+        average, _ = averages(x, axes, others.get("mask"))
+        mean = average(x).reshape(x.shape[1])
+        variance = average((x - mean.reshape(shape)) ** 2).reshape(x.shape[1])
     inverse = 1 / namespace(x).sqrt(variance + others["eps"])
     a = inverse if weight is None else inverse * weight
     shift = -a * mean if bias is None else bias - a * mean

@@ -7,7 +7,8 @@ from functools import cache
 import pytest
 
 from layerdiff.adapters.client.worker import StartError
-from layerdiff.adapters.discovery.registry import ADAPTERS, installed, load_bindings, load_driver, routes
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, installed, load_bindings, load_driver, routes
+from layerdiff.adapters.drivers.driver import forward_only
 from layerdiff.adapters.flux.client import JuliaWorker
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.declare.draw import Narrowing
@@ -47,6 +48,8 @@ class Target:
         self.driver, self.bindings = load_driver(name, self.mode), load_bindings(name)
 
     def observe(self, call):
+        if "cpu" in find_route(self.name, call.op, call.api).forward_only:
+            call = forward_only(call)
         return self.driver.observe(self.bindings[call.op, call.api], call, refusals=True)
 
     def call(self, op, dtype, **narrowing):

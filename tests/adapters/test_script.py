@@ -11,6 +11,7 @@ import pytest
 
 from layerdiff.adapters.call import Tensor
 from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, routes
+from layerdiff.adapters.drivers.driver import forward_only
 from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.specialize import stored_names
 from layerdiff.adapters.scripts.wanted import Wanted
@@ -56,7 +57,7 @@ def test_every_route_has_a_script(target, plain, adapter, op, api):
         for filled in plain(op, dtype)
     )
     filled, observation = next((filled, seen) for filled, seen in observed if seen.outputs)
-    call = filled.call(api)
+    call = forward_only(filled.call(api)) if find_route(adapter, op, api).forward_only else filled.call(api)
     # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.
     mismatches = verdict_of(filled, observation, care="quick").mismatches
     excused = is_excused(target(adapter).driver.versions(), adapter, op, api, "float32")

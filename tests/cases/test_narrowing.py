@@ -70,7 +70,7 @@ def test_an_option_is_drawn_from_a_list_or_a_strategy_though_it_is_not_named(nar
 
 
 def test_pinned_shapes_are_kept(op, narrowed, corpus):
-    model = max(corpus(op.name, "small"), key=lambda case: (len(case.tensors), case.size))
+    model = max(corpus(op.name, "small"), key=lambda case: (len(case.tensors.keys() - op.definition.added), case.size))
     options = {option: [value] for option, value in op.complete(model.options).items()}
     for case in narrowed(op.name, count=4, shapes=[shapes_of(model)], options=options):
         assert shapes_of(case) == shapes_of(model)

@@ -29,7 +29,7 @@ def test_shapes_that_do_not_broadcast_are_named():
 def test_standard_algorithms_broadcast_as_the_reference_does(op):
     shapes = {"x": (4, 3), "input2": (1, 3), "target": (1,), "var": (4,), "weight": None}
     random = np.random.default_rng(0)
-    tensors = {name: shapes[name] and random.uniform(0.1, 1, shapes[name]) for name in OPS[op].definition.tensors}
+    tensors = {name: shapes.get(name) and random.uniform(0.1, 1, shapes[name]) for name in OPS[op].definition.tensors}
     options = OPS[op].complete({})
     want, want_back = OPS[op].definition.function(**tensors, **options)
     assert OPS[op].standard

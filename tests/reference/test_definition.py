@@ -34,7 +34,9 @@ def copies(sample):
 
 def test_every_op_is_defined_declared_and_exported():
     assert set(reference.__all__) == set(DEFINITIONS) == set(OPS)
-    assert all(getattr(reference, name) is op.definition.function for name, op in OPS.items())
+    assert all(
+        getattr(reference, name) is op.definition.function for name, op in OPS.items() if not op.definition.added
+    )
 
 
 def test_an_op_is_documented_and_names_its_first_tensor_as_the_others_do(op):
@@ -123,3 +125,14 @@ def test_lists_and_numbers_are_taken_as_arrays():
     y, pullback = reference.linear([1, 2], [[0.5, 0.25]])
     assert (y.tolist(), pullback([2])[1].tolist()) == ([1], [[2, 4]])
     assert reference.relu(2.0)[1](3) == (3,)
+
+
+@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.definition.added])
+def test_a_tensor_that_was_added_changes_nothing_for_programs_that_do_not_give_it(samples, name):
+    definition, counts = OPS[name].definition, set()
+    assert tuple(definition.tensors)[-len(definition.added) :] == definition.added
+    for sample in samples(name)[::3]:
+        y, pullback = getattr(reference, name)(**sample.tensors, **sample.options)
+        given = any(sample.tensors[added] is not None for added in definition.added)
+        counts.add((given, len(definition.tensors) - len(pullback(y))))
+    assert counts == {(True, 0), (False, len(definition.added))}

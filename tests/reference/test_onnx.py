@@ -203,13 +203,18 @@ def MeanVarianceNormalization(x, axes=(0, 2, 3), epsilon=1e-9):
 
 @operator
 def Attention(q, k, v, mask=None, *cache, is_causal=0, scale=None, q_num_heads=None, kv_num_heads=None, **more):
-    need(all(tensor is None for tensor in cache) and not more.keys() - {"qk_matmul_output_mode"})
+    need(all(tensor is None for tensor in cache) and not more.keys() - {"qk_matmul_output_mode", "softcap"})
     if joined := q.ndim == 3:
         heads = (q_num_heads, kv_num_heads, kv_num_heads)
         q, k, v = (t.reshape(*t.shape[:2], n, -1).swapaxes(1, 2) for t, n in zip((q, k, v), heads, strict=True))
     need(mask is None or mask.shape[-1] == k.shape[-2])
-    y = ours("scaled_dot_product_attention", q, k, v, mask, 0, bool(is_causal), scale, enable_gqa=True)
-    np.testing.assert_allclose(ours("grouped_query_attention", q, k, v, mask, bool(is_causal), scale), y, atol=1e-12)
+    y = ours(
+        "scaled_dot_product_attention", q, k, v, mask, 0, bool(is_causal), scale, True, more.get("softcap") or None
+    )
+    if "softcap" not in more:
+        np.testing.assert_allclose(
+            ours("grouped_query_attention", q, k, v, mask, bool(is_causal), scale), y, atol=1e-12
+        )
     return y.swapaxes(1, 2).reshape(len(y), y.shape[2], -1) if joined else y
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from layerdiff import reference
 from layerdiff.cases.declare.catalogue import OPS
 
 EPS = np.finfo(np.longdouble).eps
@@ -131,7 +130,7 @@ def slightly_large(y, pullback, dy):
     ("name", "fault", "wrong"),
     [
         ("conv2d", slightly_large, {"weight"}),
-        ("softmax", lambda p, pullback, dy: (p * (1 - p) * dy,), {"x"}),
+        ("softmax", lambda p, pullback, dy: (p * (1 - p) * dy, None), {"x"}),
         ("hard_sigmoid", lambda y, pullback, dy: (dy / 6,), {"x"}),
         ("relu", lambda y, pullback, dy: (dy * np.nan,), {"x"}),
         ("mse_loss", lambda y, pullback, dy: (*pullback(dy)[:2], 0), {"weight"}),
@@ -139,7 +138,7 @@ def slightly_large(y, pullback, dy):
     ],
 )
 def test_a_wrong_pullback_is_caught(samples, name, fault, wrong):
-    comparisons = compare(with_fault(getattr(reference, name), fault), samples(name)[:16])
+    comparisons = compare(with_fault(OPS[name].definition.function, fault), samples(name)[:16])
     assert {c.tensor for c in comparisons if not c.agrees} == wrong
 
 

@@ -35,14 +35,16 @@ def test_a_standard_algorithm_equals_its_op(samples, name, index):
     for sample in samples(name):
         sample = sample.cast(np.longdouble)
         wanted = results(sample, OPS[name].definition.function)
-        if not all(np.isfinite(want).all() for want in wanted.values()) or on_an_inner_kink(OPS[name], sample):
+        finite = (np.isfinite(want) | ((want == -np.inf) & (item == 0)) for item, want in wanted.items())  # or masked
+        if not all(map(np.all, finite)) or on_an_inner_kink(OPS[name], sample):
             continue
         for item, got in results(sample, OPS[name].standard[index]).items():
-            allowed = TOLERANCE * np.abs(wanted[item]).max(initial=1)
+            allowed = TOLERANCE * np.abs(wanted[item]).max(initial=1, where=np.isfinite(wanted[item]))
             np.testing.assert_allclose(got, wanted[item], rtol=0, atol=allowed, strict=True, err_msg=f"{item} {sample}")
         compared += 1
     assert compared >= 24
 
 
 def test_every_registered_algorithm_reaches_its_op():
-    assert {name: list(op.standard) for name, op in OPS.items() if op.standard} == STANDARD
+    declared = {name: len(algorithms) for name, algorithms in STANDARD.items()}
+    assert {name: len(op.standard) for name, op in OPS.items() if op.standard} == declared

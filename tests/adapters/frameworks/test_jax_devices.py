@@ -21,7 +21,7 @@ from .derivatives import along, program
 jax = pytest.importorskip("jax")
 
 X = Tensor(np.linspace(-1, 2, 8, dtype="float32").reshape(2, 4), "float32")
-SOFTMAX = Call("softmax", "jax.nn.softmax", {"x": X}, {"dim": -1}, ("x",), (X,))
+SOFTMAX = Call("softmax", "jax.nn.softmax", {"x": X, "where": None}, {"dim": -1}, ("x",), (X,))
 PLANTED = """
 import json, jax, numpy as np
 from layerdiff.adapters.call import Call, Tensor

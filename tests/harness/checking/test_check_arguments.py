@@ -25,10 +25,10 @@ def test_only_what_the_function_names_is_drawn():
 
     result = check(needs_weight, "rms_norm")
     assert result
-    assert (result.drawn, result.defaults) == (("weight", "eps"), {"normalized_shape": None})
+    assert (result.drawn, result.defaults) == (("weight", "eps"), dict.fromkeys(("mask", "normalized_shape", "axes")))
     assert not any(absent for absent, _ in calls)
     assert len({eps for _, eps in calls}) > 2
-    assert "Left at the default: normalized_shape=None" in str(result)
+    assert "Left at the default: mask=None, normalized_shape=None" in str(result)
 
 
 def test_a_tensor_is_absent_only_if_its_default_is_none():

@@ -1,0 +1,77 @@
+"""flex_attention, whose variants of attention are functions of the positions."""
+
+from typing import Any
+
+import torch
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+
+from ..binding import binding, require
+from ..windows import Size, pair
+
+
+def allow_recompiles() -> None:
+    """Even in eager mode it is traced for each signature, and dynamo would raise at the ninth."""
+    if not torch.compiler.is_compiling():
+        torch._dynamo.config.cache_size_limit = torch._dynamo.config.accumulated_cache_size_limit = 1 << 16
+
+
+def score_mod(bias: Any, softcap: float | None) -> Any:
+    def modified(score: Any, b: Any, h: Any, i: Any, j: Any) -> Any:
+        capped = score if softcap is None else softcap * torch.tanh(score / softcap)
+        return capped if bias is None else capped + bias[b, h, i, j]
+
+    return modified
+
+
+def mask_mod(kept: Any, back: int, ahead: int, starts: Any, query_lengths: Any, key_lengths: Any) -> Any:
+    def visible(b: Any, h: Any, i: Any, j: Any) -> Any:
+        seen = (i - j < back) & (j - i < ahead)
+        for start in starts:
+            seen = seen & ((i < start) == (j < start))
+        for position, lengths in ((i, query_lengths), (j, key_lengths)):
+            seen = seen if lengths is None else seen & (position < lengths[b])
+        return seen if kept is None else seen & kept[b, h, i, j]
+
+    return visible
+
+
+@binding(
+    "scaled_dot_product_attention",
+    api="torch.nn.attention.flex_attention.flex_attention",
+    note="masks and caps are functions of the positions; sinks scale the result by way of its logsumexp",
+    forward_only=("cpu", "mps"),
+    compiles=True,
+)
+def flex(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any,
+    sinks: Any,
+    *,
+    dropout_p: float,
+    is_causal: bool,
+    scale: float | None,
+    enable_gqa: bool,
+    softcap: float | None,
+    sliding_window: Size | None,
+    sequence_starts: tuple[int, ...] | None,
+    query_lengths: tuple[int, ...] | None,
+    key_lengths: tuple[int, ...] | None,
+) -> Any:
+    require(dropout_p == 0, "there is no dropout")
+    require(query.ndim == 4, "there is one batch axis")
+    require(not (query.is_cuda and min(query.shape[3], value.shape[3]) < 16), "a GPU needs at least 16 features")
+    allow_recompiles()
+    shape = (*query.shape[:3], key.shape[2])
+    back, ahead = shape[2:] if sliding_window is None else pair(sliding_window)
+    full = None if attn_mask is None else attn_mask.expand(shape)
+    kept, bias = (full, None) if attn_mask is not None and attn_mask.dtype == torch.bool else (None, full)
+    blocks = None
+    if is_causal or kept is not None or sliding_window or sequence_starts or query_lengths or key_lengths:
+        ends = [lengths and torch.tensor(lengths, device=query.device) for lengths in (query_lengths, key_lengths)]
+        visible = mask_mod(kept, back, 1 if is_causal else ahead, sequence_starts or (), *ends)
+        blocks = create_block_mask(visible, *shape, device=query.device)
+    scores = None if bias is None and softcap is None else score_mod(bias, softcap)
+    y = flex_attention(query, key, value, scores, blocks, scale, enable_gqa, return_lse=sinks is not None)
+    return y if sinks is None else y[0] * torch.sigmoid(y[1] - sinks[:, None]).to(y[0].dtype)[..., None]
