@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any, TypeAlias
 
 from layerdiff.adapters.discovery.adapter import Adapter
 from layerdiff.adapters.discovery.builtin import KERNEL_SETS
-from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes, unbound_apis
+from layerdiff.adapters.discovery.registry import ADAPTERS, installed, left_out_of, routes, unbound_apis
+from layerdiff.adapters.discovery.routes import LeftOut
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.errors import UsageError
 from layerdiff.reports.model.run import TargetRecord
@@ -35,10 +38,11 @@ def chosen_adapters(names: Sequence[str], config: Config | None = None) -> tuple
 
 
 def ops(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
-    bound = {adapter.name: routes(adapter.name) for adapter in adapters}
+    bound = {adapter.name: routes(adapter.name, "") for adapter in adapters}
     gaps = [(name, gap) for name in bound for gap in unbound_apis(name)]
     rows: Rows = []
-    table, reasons = [["op", "family", *bound]], {}
+    table, reasons, omitted = [["op", "family", *bound]], {}, dict[LeftOut, None]()
+    omissions = {name: left_out_of(name) for name in bound}
     for op in chosen:
         rows.append(
             {"op": op.name, "family": op.family, "adapters": [name for name in bound if op.name in bound[name]]}
@@ -47,11 +51,28 @@ def ops(chosen: Sequence[Op], adapters: Sequence[Adapter]) -> Listing:
         if unbound:
             rows[-1]["unbound"] = unbound
         reasons.update(dict.fromkeys(f"  {op.name}  {reason}" for reason in unbound.values()))
+        if own := [mark for name in bound for mark in omissions[name] if _bears_on(mark, bound[name].get(op.name, ()))]:
+            rows[-1]["left_out"] = [asdict(mark) for mark in dict.fromkeys(own)]
+            omitted |= dict.fromkeys(own)
         marks = (len(apis.get(op.name, ())) or ("*" if name in unbound else "-") for name, apis in bound.items())
         table.append([op.name, op.family, *map(str, marks)])
     table.append([f"{len(rows)} ops", "", *(str(sum(name in row["adapters"] for row in rows)) for name in bound)])
     key = "An op's cell counts the apis that are bound. -: the framework does not have the op."
-    return rows, [*_columns(table), "", key, *(["*: it has, but there is no binding:", *reasons] if reasons else [])]
+    lines = [*_columns(table), "", key, *(["*: it has, but there is no binding:", *reasons] if reasons else [])]
+    return rows, [*lines, *_left_out(omitted)]
+
+
+def _bears_on(mark: LeftOut, apis: Iterable[str]) -> bool:
+    return any(mark.covers(api.partition("(")[0]) for api in apis)
+
+
+def _left_out(marks: Iterable[LeftOut]) -> Iterator[str]:
+    by_apis = itertools.groupby(sorted(marks, key=lambda mark: mark.apis), lambda mark: mark.apis)
+    for number, (apis, own) in enumerate(by_apis):
+        if not number:
+            yield from ("", "Parameters that no case draws, where an api has them:")
+        yield f"  {', '.join(apis)}"
+        yield from (f"    {', '.join(mark.parameters)}: {mark.reason}" for mark in own)
 
 
 def targets(chosen: Sequence[Op], adapters: Sequence[Adapter], config: Config | None = None) -> Listing:
