@@ -17,7 +17,7 @@ CATALOGUES = (
     "cases/ops",
     "reference/ops",
     "reference/textbook",
-    *(f"adapters/{name}" for name in ("torch", "jax", "tensorflow", "keras", "mlx", "flux")),
+    *(f"adapters/{name}" for name in ("torch", "jax", "tensorflow", "keras", "mlx", "onnxruntime", "flux")),
 )
 
 

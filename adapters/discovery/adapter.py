@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..capabilities import Capabilities
+from ..capabilities import Capabilities, Compiles
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,16 @@ class Override:
     default: str
     apis: str  # how the names begin of those that it bears on
     words: str
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """How another adapter's bindings reach this one. Each gives a route, named like `api(the binding's api)`."""
+
+    adapter: str
+    api: str
+    needs: tuple[str, ...]  # the packages without which there are no such routes
+    compiles: Compiles  # what an export costs, in place of what the mode declares
 
 
 @dataclass(frozen=True)
@@ -63,11 +73,16 @@ class Adapter:
     script_writer: str = ""  # and the function that writes a whole bug-report script in it
     float8: bool = False  # whether its framework has float8_e4m3fn and float8_e5m2
     override: Override | None = None
+    exporter: Exporter | None = None
     kernels: KernelRules = KernelRules()
 
     @property
     def modes(self) -> tuple[str, ...]:
         return tuple(self.capabilities)
+
+    def exports(self, api: str) -> bool:
+        """Whether the api is another adapter's, through the exporter."""
+        return self.exporter is not None and api.startswith(f"{self.exporter.api}(")
 
     def environment_on(self, device: str) -> dict[str, str]:
         return {**self.environment, **({self.device_variable: device} if self.device_variable else {})}

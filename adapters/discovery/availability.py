@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from ..binding import Function, Unsupported
 from ..failure import describe
-from .routes import Route
+from .routes import OPERATOR_DOMAINS, Route
 
 _SHORT_NAMES = {"tf": "tensorflow"}
 _LEAST_MAJOR = {"keras": 3}  # Keras 2 is another library under the same name
@@ -98,7 +98,8 @@ def _standing_in(absent: Mapping[str, Any]) -> Iterator[None]:
 def _binding(route: Route) -> Function:
     package, _, rest = route.name.partition(".")
     try:
-        pkgutil.resolve_name(f"{_SHORT_NAMES.get(package, package)}.{rest}")
+        if not route.api.startswith(OPERATOR_DOMAINS):
+            pkgutil.resolve_name(f"{_SHORT_NAMES.get(package, package)}.{rest}")
     except AttributeError:
         return Absent(f"this release has no {route.name}")
     try:

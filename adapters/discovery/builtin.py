@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..capabilities import Capabilities
-from .adapter import Adapter, KernelRules, Override
+from .adapter import Adapter, Exporter, KernelRules, Override
 
 _KERAS_DRIVER = "keras.driver:KerasDriver"
 _X64 = Override("KERAS_X64_MODE", "off", "keras.layers.", "Keras keeps float64 only if KERAS_X64_MODE says so")
@@ -94,6 +94,20 @@ _MLX = Adapter(
     driver="mlx.driver:MlxDriver",
     kernels=KernelRules(packages=("mlx",)),
 )
+_ONNXRUNTIME = Adapter(
+    "onnxruntime",
+    modules=("onnxruntime", "onnx"),
+    libraries=("torch",),
+    requirements=("onnxruntime", "onnx", "onnxscript", "torch"),
+    companions=("onnxscript", "onnx_ir"),
+    # With and without graph optimisations. Either makes a session in about a millisecond.
+    capabilities=dict.fromkeys(
+        ("compiled", "eager"),
+        Capabilities(gradients=False, forward_mode=False, second_order=False, mixed_precision=False),
+    ),
+    driver="onnxruntime.driver:OnnxRuntimeDriver",
+    exporter=Exporter("torch", "torch.onnx.export", ("torch", "onnxscript"), "shapes"),
+)
 _FLUX = Adapter(
     "flux",
     modules=(),
@@ -136,7 +150,7 @@ def _keras_on(backend: Adapter, override: Override | None = None, device_variabl
 USUAL = (_TORCH, _JAX, _TENSORFLOW)  # what a run takes when no target is named
 # On torch, Keras moves every tensor to the best device of the machine, unless it is told another.
 _KERAS_TORCH = _keras_on(_TORCH, _X64, "KERAS_TORCH_DEVICE")
-BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _KERAS_TORCH, _MLX, _FLUX)
+BUILT_IN = (*USUAL, _keras_on(_TENSORFLOW), _keras_on(_JAX, _X64), _KERAS_TORCH, _MLX, _ONNXRUNTIME, _FLUX)
 LAYER_LIBRARIES = {"keras": "keras.user_objects"}  # that run on several frameworks, and what opens their layers
 ALIASES = {"pytorch": "torch", "tf": "tensorflow"}
 # Ready-made targets: an adapter with another set of CPU kernels, which the environment chooses.

@@ -7,6 +7,7 @@ import importlib.metadata
 import importlib.util
 import pkgutil
 import shutil
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -153,4 +154,10 @@ def _routes(adapter: str) -> dict[tuple[str, str], Route]:
         for mark in marks:
             if isinstance(mark, Route) and mark.op not in served and engine in (mark.backends or (engine,)):
                 found[mark.op, mark.api] = mark
+    if exporter := ADAPTERS[adapter].exporter:
+        # A route that has settings in its name, or compiles, chooses among kernels, none of which is exported.
+        for route in _routes(exporter.adapter).values():
+            if route.api == route.name and not route.compiles:
+                api = f"{exporter.api}({route.api})"
+                found[route.op, api] = replace(route, api=api)
     return found

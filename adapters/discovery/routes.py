@@ -12,6 +12,8 @@ from typing import Any
 
 from ..binding import Function, taking_all
 
+OPERATOR_DOMAINS = ("ai.onnx.", "com.microsoft.")  # an api that starts so is a kind of node, and no name in Python
+
 
 @dataclass(frozen=True)
 class Route:

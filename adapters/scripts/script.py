@@ -30,8 +30,8 @@ def call_source(adapter: str, call: Call, wanted: Wanted) -> tuple[list[str], st
     call = forward_only(call) if call.kind_of_way in FORWARD_ONLY else call
     if ADAPTERS[adapter].plugin:
         return through_plugin(adapter, call, stage, item)
-    binding = excerpt(adapter, call, sized=not wanted.compiled_at)
     dialect = importlib.import_module(f".{ADAPTERS[adapter].engine}.script", PACKAGE)
+    binding = getattr(dialect, "excerpt", excerpt)(adapter, call, sized=not wanted.compiled_at)
     write = dialect.lines
     if "keras" in ADAPTERS[adapter].folders:
         keras = importlib.import_module(".keras.script", PACKAGE)

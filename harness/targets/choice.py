@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.discovery.adapter import Adapter
@@ -24,11 +24,16 @@ def apis(adapter: str, op: str, device: str = "") -> tuple[str, ...]:
     """The routes to an op, on this kind of device or on any.
 
     A chain takes the first of each link, and the first that rules out no case. A graph takes only the latter,
-    since its links must take the shapes of its pattern.
+    since its links must take the shapes of its pattern. Links that are exported form chains of their own.
     """
-    names, known = op.split(JOIN), routes(adapter, device)
-    if len(names) == 1 or not all(name in known for name in names):
+    names, known, exports = op.split(JOIN), routes(adapter, device), ADAPTERS[adapter].exports
+    if len(names) == 1:
         return known.get(op, ())
+    kinds = ({n: [api for api in known.get(n, ()) if exports(api) is kind] for n in names} for kind in (False, True))
+    return tuple(api for own in kinds if all(own.values()) for api in _joined(adapter, names, own))
+
+
+def _joined(adapter: str, names: Sequence[str], known: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
     first = JOIN.join(known[name][0] for name in names)
     widest = JOIN.join(_widest(adapter, name, known[name]) for name in names)
     return (widest,) if first == widest or is_graph(OPS[name] for name in names) else (first, widest)

@@ -105,6 +105,14 @@ class Subject:
             return None
         return self.run(replace(forward_only(filled.call(self.api)), stock=True))
 
+    def at(self, api: str) -> Subject:
+        """Through this route. One that exports pays for each signature, and so would its twins."""
+        if not (self.adapter.exporter and self.adapter.exports(api)):
+            return replace(self, api=api)
+        dear = replace(self.capabilities, compiles=self.adapter.exporter.compiles)
+        twins = tuple(replace(twin, compared="refused") for twin in self.baselines)
+        return replace(self, api=api, declared=dear, baselines=twins)
+
     def through(self, twin: Twin) -> Subject:
         return Subject(twin.target, self.api, twin.run, announce=self.announce)
 

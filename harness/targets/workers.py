@@ -51,9 +51,10 @@ class Target:
             ahead, together = _stopping(self.worker.observe_ahead), _stopping(self.worker.observe_all)
             subject = replace(subject, run_ahead=ahead, run_all=together)
         return [
-            replace(subject, api=api, declared=self._through(op, api))
+            replace(subject, declared=self._through(op, api)).at(api)
             for api in apis(adapter.name, op, self.record.device)
             if self.broken.isdisjoint(link.partition(".")[0] for link in api.split(JOIN))
+            and not (adapter.exports(api) and self._missing_to_export())
         ]
 
     def _through(self, op: str, api: str) -> Capabilities:
@@ -66,11 +67,17 @@ class Target:
             own = replace(own, gradients=False, forward_mode=False, second_order=False)
         return replace(own, compiles="shapes") if route.compiles and own.compiles == "never" else own
 
+    def _missing_to_export(self) -> list[str]:
+        exporter = ADAPTERS[self.record.adapter].exporter
+        return [name for name in exporter.needs if name not in self.record.versions] if exporter else []
+
     def notes(self) -> Iterator[str]:
         """What a run should say of it, beside its findings."""
         name = self.record.name
         if lacking := self.capabilities.lacking:
             yield f"Not tried on {name}, whose adapter does not offer them: {', '.join(lacking)}."
+        if missing := " and ".join(name for name in self._missing_to_export() if name not in self.broken):
+            yield f"Not tried on {name}: exported models. To try them, install {missing}."
         for worker in (self.worker, *(own for _, _, own in self.baselines)):
             for fluke in tuple(worker.flukes):
                 yield f"On {name}, {fluke}. A new worker answered the same call, so this is no finding."

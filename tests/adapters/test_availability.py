@@ -7,7 +7,7 @@ from layerdiff.adapters.discovery.availability import Absent, lacking, load
 from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, installed, load_bindings
 
 
-@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx"])
+@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx", "onnxruntime"])
 def test_the_pinned_release_lacks_nothing(adapter):
     """Or a misspelt api would pass for one that is missing."""
     if not installed(ADAPTERS[adapter]):

@@ -11,7 +11,8 @@ from layerdiff.explain.messages import inputs_text
 from layerdiff.judge.judging import verdict_of
 from upstream.catalogue import is_excused, load
 
-CASES = {"eager": 4, "compiled": 1}
+# An export is slow, and its binding is tested under its own adapter. So a few kinds of call stand for the rest.
+EXPORTED = ("conv2d", "top_k", "nll_loss", "dropout")
 # Those that need the same variables come together, since each change costs a new worker.
 EXCUSES = sorted(((d, excuse) for d in load() for excuse in d.excuse), key=lambda pair: str(pair[1].env))
 
@@ -52,10 +53,12 @@ def faults(worker, filled_cases, api, count):
         for adapter in ADAPTERS
         for op, apis in routes(adapter).items()
         for api in apis
+        if op in EXPORTED or not ADAPTERS[adapter].exports(api)
     ],
 )
 def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
-    count = CASES[ADAPTERS[adapter].modes[0]]
+    own = ADAPTERS[adapter]
+    count = 1 if own.exports(api) or own.capabilities[own.modes[0]].compiles in ("shapes", "slowly") else 4
     for dtype in ("float64", "float32", *(["float8_e4m3fn"] if OPS[op].unquantized else [])):
         found = faults(worker(adapter), plain(op, dtype), api, count)
         if found and not any(found):

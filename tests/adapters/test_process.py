@@ -55,7 +55,9 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
     with Worker(adapter.name, adapter.modes[0], env={"KERAS_BACKEND": "none"}) as worker:
         assert {module.partition(".")[0] for module in adapter.modules} <= set(worker.start().versions)
         seen = worker.observe(replace(RELU, api=routes(adapter.name)["relu"][0]))
-        assert seen.gradients["x"].values.tolist() == [0, 2]
+        if adapter.capabilities[adapter.modes[0]].gradients:
+            assert seen.gradients["x"].values.tolist() == [0, 2]
+        assert seen.outputs[0].values.tolist() == np.maximum(RELU.tensors["x"].values, 0).tolist()
         assert worker.observe(replace(RELU, api="unknown")).status == "unsupported"
         pid = worker.pid
         assert os.getsid(pid) == pid

@@ -21,7 +21,7 @@ for name, adapter in registry.ADAPTERS.items():
         continue
     relu = call.Call("relu", registry.routes(name)["relu"][0], {"x": call.Tensor(np.ones(1), "float64")}, {})
     script.call_source(name, relu, wanted.Wanted("forward", 0, adapter.modes[0]))
-print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "ml_dtypes"} & set(sys.modules))
+print({"torch", "jax", "flax", "optax", "tensorflow", "keras", "mlx.core", "onnx", "ml_dtypes"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
 

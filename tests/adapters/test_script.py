@@ -23,10 +23,11 @@ from upstream.catalogue import is_excused
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
 ROUTES = [
     (adapter, op, api)
-    for adapter in (*ENGINES, "keras-tensorflow")
+    for adapter in (*ENGINES, "keras-tensorflow", "onnxruntime")
     for op, apis in routes(adapter).items()
     for api in apis
     if not (adapter == "tensorflow" and api.startswith("keras."))
+    if op in ("batch_norm", "dropout") or not ADAPTERS[adapter].exports(api)  # each is two slow exports
 ]
 
 

@@ -109,7 +109,7 @@ def test_a_fused_kernel_is_checked_as_a_chain():
     assert {finding.op for finding in majors(layerdiff.check(faulty, **given))} == {"linear>relu"}
 
 
-@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx"])
+@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx", "onnxruntime"])
 def test_a_chain_has_a_script(adapter):
     name = "conv2d>relu>avg_pool2d>layer_norm"
     driver, bindings = load_driver(adapter, ADAPTERS[adapter].modes[0]), load_bindings(adapter)

@@ -124,7 +124,8 @@ def test_a_target_that_does_not_start_exits_with_3(cli, tmp_path):
 def test_lists(cli):
     ops = json.loads(cli("list", "ops", "--json").stdout)
     assert [row["op"] for row in ops] == list(OPS)
-    adapters = ["torch", "jax", "tensorflow", "keras-tensorflow", "keras-jax", "keras-torch", "mlx", "flux"]
+    keras = ["keras-tensorflow", "keras-jax", "keras-torch"]
+    adapters = ["torch", "jax", "tensorflow", *keras, "mlx", "onnxruntime", "flux"]
     assert ops[0] == {"op": "relu", "family": "activation", "adapters": adapters}
     assert "jax:eager" in cli("list", "targets").stdout
     table = cli("list", "ops", "--op", "*relu", "--target", "torch", "--target", "tf").stdout.splitlines()
