@@ -28,7 +28,8 @@ KNOWN = os.environ.get("NIGHTLY_KNOWN") or "known-findings.toml"
 REPORT = "report"
 BAD_INPUT, INCOMPLETE = 2, 3
 # The seconds of a budget that each op gets, with room to reach all of its dtypes on two cores. See docs/nightly.md.
-SECONDS = {"torch:eager": 6, "torch:compiled": 240, "jax:eager": 90, "flux:eager": 120}
+SECONDS = {"torch:eager": 6, "torch:compiled": 240, "torch:dynamic": 300, "jax:eager": 90, "flux:eager": 120}
+SECONDS |= {"onnxruntime:eager": 45, "onnxruntime:compiled": 45}
 OTHER_SECONDS = 30
 
 

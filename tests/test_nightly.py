@@ -14,15 +14,23 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from layerdiff.adapters.discovery.registry import ADAPTERS
 from layerdiff.cases.declare.catalogue import OPS
 
 ROOT = Path(__file__).parents[1]
 TOX = configparser.ConfigParser(interpolation=None)
 TOX.read(ROOT / "tox.ini")
 (MATRIX,) = (name for name in TOX.sections() if "oldest" in name)
-AXES = [axis.split(",") for axis in re.findall(r"\{(.*?)\}", MATRIX)]
+AXES = [axis.split(",") for axis in re.findall(r"\{(.*?)\}", MATRIX)[:3]]
 (FLUX,) = (name for name in TOX.sections() if "flux" in name)
 DEPS = TOX[MATRIX]["deps"].strip().splitlines()
+
+
+def environments(text):
+    """The names that tox makes of these."""
+    patterns = re.findall(r"(?:\{.*?\}|[\w-])+", text.removeprefix("testenv:"))
+    parts = ([part.strip("{}").split(",") for part in pattern.split("-")] for pattern in patterns)
+    return {name for axes in parts for name in itertools.product(*axes)}
 
 
 def releases(lines, operator):
@@ -38,6 +46,8 @@ def test_the_oldest_releases_are_the_least_that_the_extras_allow():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for framework in AXES[0]:
         oldest = [line.partition(": ")[2] for line in DEPS if line.startswith(f"{framework}-oldest:")]
+        if framework == "onnxruntime":  # its exporter is no part of its extra
+            assert oldest.pop() in (ROOT / "constraints.txt").read_text().splitlines()
         assert releases(oldest, "==") == releases(extras.get(f"{framework}-cpu", extras[framework]), ">=")
 
 
@@ -50,9 +60,11 @@ def test_every_release_gets_the_pinned_hypothesis():
 def test_the_workflow_runs_the_whole_matrix_and_a_bare_tox_none_of_it():
     workflow = (ROOT / ".github/workflows/nightly.yml").read_text()
     assert [axis.split(", ") for axis in re.findall(r"(?:framework|release|mode): \[(.*)\]", workflow)] == AXES
-    included = re.findall(r"framework: flux, release: (\w+), mode: eager", workflow)
-    assert f"testenv:flux-{{{','.join(included)}}}-eager" == FLUX
-    assert [f"testenv:{names}" for names in TOX["testenv:report"]["depends"].split(", ")] == [MATRIX, FLUX]
+    included = re.findall(r"framework: (\w+), release: (\w+), mode: (\w+)", workflow)
+    matrix = environments(MATRIX) | environments(FLUX)
+    assert {*itertools.product(*AXES), *included} == matrix == environments(TOX["testenv:report"]["depends"])
+    for framework in AXES[0]:
+        assert {mode for name, _, mode in matrix if name == framework} == set(ADAPTERS[framework].modes)
     assert TOX["tox"]["env_list"] == "lint, frameworks"
 
 

@@ -39,10 +39,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        framework: [torch, jax, tensorflow]
+        framework: [torch, jax, tensorflow, onnxruntime]
         release: [oldest, pinned, latest]
         mode: [eager, compiled]
         include:
+          - { framework: torch, release: pinned, mode: dynamic }
+          - { framework: torch, release: latest, mode: dynamic }
+          - { framework: tensorflow, release: pinned, mode: graph }
+          - { framework: tensorflow, release: latest, mode: graph }
           - { framework: flux, release: pinned, mode: eager, julia: "1.10" }
           - { framework: flux, release: latest, mode: eager, julia: "1" }
     env:
