@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..binding import binding, require
+from ..windows import Size, pair
 from .graph import constant, node, reshaped
 from .linear import plus, projected
 
@@ -38,6 +39,13 @@ def parted(y: Any, query: Any, value: Any) -> Any:
     return apart if query.ndim == 4 else reshaped(apart, (*batch, heads, positions, width))
 
 
+def reach(is_causal: bool, sliding_window: Size | None) -> dict[str, Any]:
+    if sliding_window is None:
+        return {"is_causal": is_causal, "opset": 23}
+    back, ahead = pair(sliding_window)
+    return {"is_causal": is_causal, "left_window_size": back - 1, "right_window_size": ahead - 1, "opset": 25}
+
+
 def widened(x: Any, width: int) -> Any:
     """With further features of 0, which change no logit."""
     if width == x.shape[-1]:
@@ -56,10 +64,18 @@ def attention(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    softcap: float | None,
+    sliding_window: Size | None,
 ) -> Any:
     require(dropout_p == 0, "there is no dropout")
     inputs = (*map(four_axes, (query, key, value)), spread(attn_mask, query, key))
-    y = node("Attention", *inputs, is_causal=is_causal, scale=scale and float(scale), opset=23)
+    y = node(
+        "Attention",
+        *inputs,
+        **reach(is_causal, sliding_window),
+        scale=scale and float(scale),
+        softcap=softcap and float(softcap),
+    )
     return y if query.ndim == 4 else reshaped(y, (*query.shape[:-1], value.shape[-1]))
 
 
@@ -98,10 +114,8 @@ def grouped_attention(
     sliding_window: int | None,
 ) -> Any:
     require(not any(projections), "there are no projections")
-    attributes = {"is_causal": is_causal, "scale": scale and float(scale), "opset": 23}
-    if sliding_window is not None:
-        attributes |= {"left_window_size": sliding_window - 1, "right_window_size": sliding_window - 1, "opset": 25}
-    return node("Attention", query, key, value, spread(attn_mask, query, key), **attributes)
+    mask = spread(attn_mask, query, key)
+    return node("Attention", query, key, value, mask, **reach(is_causal, sliding_window), scale=scale and float(scale))
 
 
 @binding(

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..binding import binding, require
-from .graph import filled, node, reshaped
+from .graph import constant, filled, node, reshaped
 
+Lengths = Sequence[int] | None
 GATES = {"RNN": [0], "GRU": [1, 0, 2], "LSTM": [0, 3, 1, 2]}  # ours, in ONNX's order
 
 
@@ -25,19 +26,41 @@ def packed(kind: str, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any
     return [ordered(weight_ih), ordered(weight_hh), node("Concat", *biases, axis=1)]
 
 
-def layer(kind: str, x: Any, parameters: Sequence[Any], state: Sequence[Any], **attributes: Any) -> list[Any]:
+def layer(
+    kind: str,
+    x: Any,
+    parameters: Sequence[Any],
+    state: Sequence[Any],
+    reverse: bool,
+    lengths: Lengths,
+    **attributes: Any,
+) -> list[Any]:
     """Every h, and then the last state. An x of two axes is one step."""
     steps = node("Transpose", x, perm=(1, 0, 2)) if x.ndim == 3 else node("Unsqueeze", x, [0])
     first = [part and node("Unsqueeze", part, [0]) for part in state]
-    inputs = (steps, *packed(kind, *parameters), None, *first)
+    require(lengths is None or 0 not in lengths, "a sequence without steps has no last state")
+    inputs = (steps, *packed(kind, *parameters), None if lengths is None else constant(x, lengths, "int32"), *first)
+    attributes["direction"] = "reverse" if reverse else None
     y, *last = node(kind, *inputs, outputs=1 + len(state), hidden_size=parameters[1].shape[1], **attributes)
     every = node("Transpose", node("Squeeze", y, [1]), perm=(1, 0, 2))
     return [every, *(node("Squeeze", part, [0]) for part in last)]
 
 
 @binding("rnn", api="ai.onnx.RNN", note="time comes first; there are two biases, which are added")
-def rnn(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonlinearity: str) -> Any:
-    y, h = layer("RNN", x, (weight_ih, weight_hh, bias, None), [h0], activations=[nonlinearity.title()])
+def rnn(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias: Any,
+    h0: Any,
+    *,
+    nonlinearity: str,
+    reverse: bool = False,
+    lengths: Lengths = None,
+) -> Any:
+    y, h = layer(
+        "RNN", x, (weight_ih, weight_hh, bias, None), [h0], reverse, lengths, activations=[nonlinearity.title()]
+    )
     return y, h
 
 
@@ -47,8 +70,18 @@ def rnn_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, *, nonl
 
 
 @binding("lstm", api="ai.onnx.LSTM", note="time comes first; the gates are input, output, forget, cell")
-def lstm(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: Any) -> Any:
-    y, h, c = layer("LSTM", x, (weight_ih, weight_hh, bias, None), [h0, c0])
+def lstm(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias: Any,
+    h0: Any,
+    c0: Any,
+    *,
+    reverse: bool = False,
+    lengths: Lengths = None,
+) -> Any:
+    y, h, c = layer("LSTM", x, (weight_ih, weight_hh, bias, None), [h0, c0], reverse, lengths)
     return y, h, c
 
 
@@ -61,8 +94,21 @@ def lstm_cell(x: Any, weight_ih: Any, weight_hh: Any, bias: Any, h0: Any, c0: An
 @binding(
     "gru", api="ai.onnx.GRU", defaults={"reset_after": False}, note="time comes first; the gates are update, reset, new"
 )
-def gru(x: Any, weight_ih: Any, weight_hh: Any, bias_ih: Any, bias_hh: Any, h0: Any, *, reset_after: bool) -> Any:
-    y, h = layer("GRU", x, (weight_ih, weight_hh, bias_ih, bias_hh), [h0], linear_before_reset=reset_after)
+def gru(
+    x: Any,
+    weight_ih: Any,
+    weight_hh: Any,
+    bias_ih: Any,
+    bias_hh: Any,
+    h0: Any,
+    *,
+    reset_after: bool,
+    reverse: bool = False,
+    lengths: Lengths = None,
+) -> Any:
+    y, h = layer(
+        "GRU", x, (weight_ih, weight_hh, bias_ih, bias_hh), [h0], reverse, lengths, linear_before_reset=reset_after
+    )
     return y, h
 
 
