@@ -90,7 +90,7 @@ SHORT = 50  # with fewer it cannot afford every regime
 ALL_SIZES = 100  # that get an op's whole list of sizes, where a new one needs no compilation
 CASES_PER_SIZE = 10  # where it does
 CASES_PER_WAY = 36  # and for each other way of calling, which is a compilation too
-CASES_PER_LONG_MAP = 5  # under a budget with ample leisure
+CASES_PER_LONG_MAP = 5  # under a budget with ample leisure, on a target that compiles
 MAPPED_ELEMENTS = 2**21  # in all slices of a long map
 OWN_SLICES = 257  # for a user's function, which a map may have to call once for each
 

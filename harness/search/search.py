@@ -132,6 +132,7 @@ class _Search:
         if not (count := ways.long_maps(self.job, record.subject)):
             return
         seed = stable_seed(self.job.seed, LONG_MAP)
+        random = Random(seed)
         drawn = itertools.islice(stream(replace(small, placed=False), seed), SAMPLES * (count + 2))
         signatures = (signature for signature in drawn if isinstance(signature, Signature))
         while count and (few := list(itertools.islice(signatures, SAMPLES))) and self.active(record, small):
@@ -139,7 +140,7 @@ class _Search:
             # Stacking undoes a layout, and the equal rows of a broadcast one would hide slices that are mixed up.
             case = dress(signature, 0, seed + count).map(lambda spec: replace(spec, layout=CONTIGUOUS))
             filled = FilledCase(self.job.op, case)
-            way = ways.drawn_long(filled.case, self.job, record.subject, self.random[record])
+            way = ways.drawn_long(filled.case, self.job, record.subject, random)
             if way and other_calls.suits(filled) and self.called_in(way, record, filled, signature):
                 record.counts.tried(LONG_MAP)
                 count -= 1

@@ -57,12 +57,12 @@ def drawn(kind: str, case: Case, job: Job, random: Random) -> Way:
 
 
 def long_maps(job: Job, subject: Subject) -> int:
-    """How many. A fault of length seldom needs a dtype, so the spare time of a budget goes to the main one."""
+    """How many. A fault of length seldom needs a dtype, so spare time goes to a compiler's fusions in the main one."""
     if job.quick or job.glance or job.narrowing.shapes is not None or not _takes_ways(job, subject):
         return 0
     usual = job.cases // ALL_SIZES + (job.dtype == MAIN and job.cases >= FEWEST and not subject.slow)
     spare = job.cases * min(job.leisure / AMPLE, 1) / CASES_PER_LONG_MAP
-    return usual + int(spare * (job.dtype == MAIN and not subject.slow))
+    return usual + int(spare * (job.dtype == MAIN and subject.compiles and not subject.slow))
 
 
 def drawn_long(case: Case, job: Job, subject: Subject, random: Random) -> Way | None:

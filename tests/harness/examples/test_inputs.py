@@ -24,7 +24,8 @@ def calls_of(reference, inputs, **more):
 
     layerdiff.check(kernel, against=reference, inputs=inputs, cases=40, skip="inference", **more)
     # Under vmap a function gets tensors that cannot be read.
-    return [call for call in calls if not torch._C._functorch.is_batchedtensor(call[0])]
+    wrapped = torch._C._functorch.is_functorch_wrapped_tensor
+    return [call for call in calls if not any(torch.is_tensor(x) and wrapped(x) for x in call)]
 
 
 def test_the_inputs_come_first_as_they_are():
