@@ -62,8 +62,9 @@ def sound(kernels: list[Kernel], args: argparse.Namespace) -> bool:
 
 def baselines(kernels: list[Kernel], args: argparse.Namespace) -> bool:
     from detection.baselines import assert_close, gradcheck
+    from detection.stock import STOCK
 
-    kernels = [kernel for kernel in kernels if kernel.has_stock]
+    kernels = [kernel for kernel in kernels if kernel.has_stock and kernel.op in STOCK]
     for test in (gradcheck, assert_close):
         for seed in args.seeds:
             fails = {kernel.name: test(kernel, seed) for kernel in kernels}

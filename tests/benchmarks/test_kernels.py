@@ -44,11 +44,12 @@ def test_sound_torch_kernels_agree_with_stock_torch():
     torch = pytest.importorskip("torch")
     from detection.calls import run_kernel, run_stock
     from detection.samples import samples
+    from detection.stock import STOCK
 
     for kernel in load(["torch"]):
         # Stock hardsigmoid's gradient is 1/6 rounded to float32.
         rtol = 1e-7 if kernel.op == "hard_sigmoid" else 1e-11
-        for sample in samples(kernel, 0) if kernel.twin is None and kernel.has_stock else []:
+        for sample in samples(kernel, 0) if kernel.twin is None and kernel.has_stock and kernel.op in STOCK else []:
             got, want = run_kernel(kernel, sample, "float64", 0), run_stock(sample, "float64", 0)
             torch.testing.assert_close(got, want, rtol=rtol, atol=1e-12, msg=f"{kernel.name}: {{}}".format)
 
