@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import functools
 
+from layerdiff.reference.arrays import Array, bare
 from layerdiff.reference.definition import standard
 from layerdiff.reference.ops import optimizer
+from layerdiff.reference.tables import table
 
-INTERPOLATED = optimizer.Spelling(lambda old, new, share: old + (1 - share) * (new - old), lambda r, a, b: r * a / b)
+
+def interpolated(old: Array, new: Array, share: float) -> Array:
+    """A fused kernel gets the share as a float32, whose rounding is large beside 1 - share."""
+    return old + bare(1 - table(old, share) * 1) * (new - old)
+
+
+INTERPOLATED = optimizer.Spelling(interpolated, lambda rate, a, b: rate * a / b)
 
 standard(optimizer.adam_step)(functools.partial(optimizer.adam, INTERPOLATED))
 standard(optimizer.adamw_step)(functools.partial(optimizer.adam, INTERPOLATED))
