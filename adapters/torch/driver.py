@@ -24,6 +24,7 @@ from .passes import run
 from .ways import WAYS
 
 REFUSALS = (
+    r"No available kernel",  # of the attention back ends that are allowed
     r"not implemented for '\w+'",
     r"FFT doesn't support tensors of type",
     r"not currently (implemented|supported) (for|on) the MPS",

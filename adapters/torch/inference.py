@@ -26,7 +26,9 @@ UNKNOWABLE = (
     r"cannot be called on meta tensors|Cannot copy out of meta tensor",
     # There is no rule.
     r"^Unsupported(Operator|FakeTensor)Exception|no fake impl|with Meta tensors|from the 'Meta' backend",
-    r"supported devices: .* and meta",
+    r"supported devices: .* and meta|Found input tensors on meta device",
+    # Ragged lengths and tensor subclasses cannot be made under the probe.
+    r"shape_env must not be None|already associated to a python object of type FakeTensor",
     # The function reads memory.
     r"(?i)data.?p(oin)?te?r|not supported for tensor subclasses|dlpack|to numpy|data is not allocated",
 )
