@@ -34,7 +34,7 @@ def joined(x: Any) -> Any:
 
 def parted(y: Any, query: Any, value: Any) -> Any:
     """The inverse of `joined`, for the result."""
-    *batch, heads, positions, width = (*query.shape[:-1], value.shape[-1])
+    (*batch, heads, positions, _), width = query.shape, value.shape[-1]
     apart = node("Transpose", reshaped(y, (math.prod(batch), positions, heads, width)), perm=(0, 2, 1, 3))
     return apart if query.ndim == 4 else reshaped(apart, (*batch, heads, positions, width))
 

@@ -82,7 +82,7 @@ def model_text(function: Function, call: Call) -> str:
     return graph.text(as_outputs(function(*values, **call.options), lambda y: isinstance(y, Value)))
 
 
-def node(kind: str, /, *inputs: Any, outputs: int | Sequence[int] = 1, opset: int = OPSET, **attributes: Any) -> Any:
+def node(kind: str, /, *inputs: Any, outputs: Any = 1, opset: Any = OPSET, **attributes: Any) -> Any:
     """The result, or results, of a new node. An input or an attribute that is None is left out.
 
     Whole numbers among the inputs become int64 constants. `outputs` is their number, or the places of those wanted.

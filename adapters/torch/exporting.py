@@ -37,7 +37,7 @@ class _Layer(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, function: Function, call: Call) -> None:
         super().__init__()
         self.function, self.options = function, dict(call.options)
-        self.types = [x and (x.values.shape, getattr(torch, x.dtype)) for x in call.tensors.values()]
+        self.types = [(x.values.shape, getattr(torch, x.dtype)) if x else None for x in call.tensors.values()]
 
     def example(self) -> tuple[Any, ...]:
         return tuple(torch.zeros(shape, dtype=dtype) for shape, dtype in filter(None, self.types))
