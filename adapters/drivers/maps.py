@@ -128,7 +128,8 @@ class Map:
         """The call's own part of what the whole call gave."""
 
         def own(y: Tensor, axis: int = 0) -> Tensor:
-            return Tensor(oddest(np.moveaxis(y.values, axis, 0)[self.own :: 3]), y.dtype)
+            equals = (np.moveaxis(y.values, axis, 0) if axis else y.values)[self.own :: 3]
+            return Tensor(oddest(equals) if len(equals) > 1 else equals[0, ...], y.dtype)
 
         if self.kind == SUMS and seen.outputs:
             sums, *rest = seen.outputs

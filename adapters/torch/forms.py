@@ -7,7 +7,7 @@ import inspect
 import sys
 from functools import cache
 
-from ..binding import Function, Unsupported, require
+from ..binding import Function, Unsupported, require, taking_all
 from ..call import Call
 from ..drivers.ways import INPLACE, OUT
 
@@ -23,6 +23,7 @@ def in_form(value: ast.expr | None, call: Call, result: str) -> list[str]:
 
 def rewritten(binding: Function, call: Call) -> Function:
     """It takes `out` after its other tensors. Raises Unsupported unless it ends by calling its api."""
+    binding = inspect.unwrap(binding)
     own = inspect.isfunction(binding) and binding.__module__.rpartition(".")[0] == __package__
     require(own and binding.__qualname__ == binding.__name__, _NO_FORM)
     if (function := _rewritten(binding, call.kind_of_way, call.api)) is None:
@@ -57,8 +58,9 @@ def _rewritten(binding: Function, kind: str, api: str) -> Function | None:
         return None
     definition.body += ast.parse("\n".join([*lines, "return result"])).body
     definition.decorator_list = []
-    definition.args.args.append(ast.arg(OUT))
+    definition.args.kwonlyargs.append(ast.arg(OUT))
+    definition.args.kw_defaults.append(None)
     names = {**binding.__globals__, "torch": sys.modules["torch"]}
     exec(ast.unparse(definition), names)  # our own source, never a user's
-    function: Function = names[definition.name]
-    return function
+    function = taking_all(names[definition.name])
+    return lambda *tensors, **options: function(*tensors[:-1], **options, out=tensors[-1])
