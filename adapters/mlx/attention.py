@@ -53,7 +53,7 @@ def scaled_dot_product_attention(
         scale=query.shape[-1] ** -0.5 if scale is None else scale,
         mask=mask,
         sinks=sinks,
-        window_size=sliding_window or -1,
+        window_size=sliding_window if isinstance(sliding_window, int) else -1,
     )
     return y if query.ndim == 4 else y[0]
 
