@@ -25,7 +25,7 @@ def runs(shapes: Shapes, options: Options) -> Domains:
         return between(random.choices(places, k=groups - 1))
 
     even = between([rows * group // groups for group in range(1, groups)])
-    return {"group_sizes": Domain(even, draw, lambda sizes, precision: (sizes >= 0).all() and sizes.sum() == rows)}
+    return {"group_sizes": Domain(even, draw, lambda sizes, _: bool((sizes >= 0).all() and sizes.sum() == rows))}
 
 
 @declare(domains=runs)

@@ -61,9 +61,9 @@ def _edges_given(seen: Seen) -> Reading:
     """The edges that the layer says it drew, if they are ones that it can draw."""
     lengths, edges = seen.x.shape[2:], []
     counts = cell_counts(lengths, seen.options["pooling_ratio"])
-    for length, count, said in zip(lengths, counts, (*seen.others, None, None), strict=False):
+    for length, count, said in zip(lengths, counts, (*seen.others, *[np.empty(0)] * 2), strict=False):
         even = np.arange(count + 1) * length // count
-        fits = said is not None and said.shape == even.shape and said[0] == 0
+        fits = said.shape == even.shape and said[0] == 0
         edges.append(said if fits and np.array_equal(np.sort(np.diff(said)), np.sort(np.diff(even))) else even)
     return Reading(np.concatenate(edges).astype(int))
 

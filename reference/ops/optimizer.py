@@ -155,8 +155,8 @@ def adam_step(
     m̂ and v̂ are m and v over 1 - β^step. The correction "rate" puts those factors into lr, so that eps meets the
     uncorrected v, and "none" leaves them out. With `max_exp_avg_sq`, the largest v so far stands for v (AMSGrad).
     """
-    state, rates = (exp_avg, exp_avg_sq, max_exp_avg_sq), (step, lr, beta1, beta2, eps, weight_decay)
-    return adam(PLAIN, x, grad, *state, *rates, maximize, correction, eps_root, decoupled_weight_decay)
+    rates = step, lr, beta1, beta2, eps, weight_decay, maximize, correction, eps_root
+    return adam(PLAIN, x, grad, exp_avg, exp_avg_sq, max_exp_avg_sq, *rates, decoupled_weight_decay)
 
 
 @op
@@ -177,8 +177,8 @@ def adamw_step(
     eps_root: float = 0.0,
 ) -> Result:
     """`adam_step` with decoupled weight decay."""
-    state, rates = (exp_avg, exp_avg_sq, max_exp_avg_sq), (step, lr, beta1, beta2, eps, weight_decay)
-    return adam(PLAIN, x, grad, *state, *rates, maximize, correction, eps_root)
+    rates = step, lr, beta1, beta2, eps, weight_decay, maximize, correction, eps_root
+    return adam(PLAIN, x, grad, exp_avg, exp_avg_sq, max_exp_avg_sq, *rates)
 
 
 def rmsprop(
@@ -207,7 +207,7 @@ def rmsprop(
     denominator, root_back = _root(v if mean is None else v - mean * mean, eps, eps_inside)
     before, after = (1, lr) if momentum and not lr_in_buffer else (lr, 1)
     change = spelling.quotient(before, g, denominator)
-    buffer = momentum * momentum_buffer + change if momentum else momentum_buffer  # type: ignore[operator]
+    buffer: Array = momentum * momentum_buffer + change if momentum_buffer is not None and momentum else momentum_buffer
 
     def pullback(cotangents: tuple[Array, ...]) -> tuple[Array | None, ...]:
         dx, dv, dbuffer, dmean = cotangents
@@ -246,8 +246,8 @@ def rmsprop_step(
     If `grad_avg` is given, it is the same average of g, and its square is taken from v under the root. Momentum acts
     on the quotient as it does on the gradient in `sgd_step`.
     """
-    state, rates = (square_avg, momentum_buffer, grad_avg), (lr, alpha, eps, weight_decay, momentum)
-    return rmsprop(PLAIN, x, grad, *state, *rates, maximize, eps_inside, decoupled_weight_decay, lr_in_buffer)
+    rates = lr, alpha, eps, weight_decay, momentum, maximize, eps_inside, decoupled_weight_decay, lr_in_buffer
+    return rmsprop(PLAIN, x, grad, square_avg, momentum_buffer, grad_avg, *rates)
 
 
 def adagrad(
