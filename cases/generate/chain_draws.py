@@ -20,7 +20,8 @@ STRAYS = "the link that leaves its pattern"
 
 def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None:
     bound = [number for number, place in enumerate(places, 1) if place.fit or "other" in place.reads]
-    strays = d.choice(STRAYS, bound) if bound and d.choice("a link strays", (False, False, True)) else 0
+    loose = d.choice("a link strays", (False, False, True)) if bound else False
+    strays = d.choice(STRAYS, bound) if loose else 0
     shapes: list[Any] = [d.pins.shapes.get("x")]  # of the values. The first link may have to draw its own.
     unread: list[int] = []  # those that a branch has passed over
     for number, (op, place) in enumerate(zip(links, places, strict=True), 1):
@@ -72,8 +73,8 @@ def _join(part: Draw, place: Place, shapes: Sequence[Shape], unread: list[int]) 
         return False
     if OTHER_FROM not in part.options:
         fitting = [n for n, shape in enumerate(shapes) if broadcast(shape, part.pins.shapes["x"]) is not None]
-        usual = unread or ([place.reads["other"]] if "other" in place.reads else [None, *fitting])
-        allowed = [n for n in usual if n == 0 or narrowing.allows("other" if n is None else OTHER_FROM)]
+        free: Sequence[int | None] = [place.reads["other"]] if "other" in place.reads else [None, *fitting]
+        allowed = [n for n in (unread or free) if n == 0 or narrowing.allows("other" if n is None else OTHER_FROM)]
         if (value := part.choice(OTHER_FROM, allowed or [0])) is None:
             return False
         part.options[OTHER_FROM] = value

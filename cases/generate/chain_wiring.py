@@ -56,7 +56,7 @@ def reads_of(links: Sequence[Op], named: Mapping[str, Any]) -> list[Reads]:
     reads = []
     for number in range(1, len(links) + 1):
         own = wiring_options(links, number) | of_link(named, number)
-        read = {"x": number - 1 if own.get(X_FROM) is None else own[X_FROM]}
+        read: dict[str, Any] = {"x": number - 1 if own.get(X_FROM) is None else own[X_FROM]}
         if OTHER_FROM in own and own.get("other") is None:
             read["other"] = own[OTHER_FROM]
         for name, value in read.items():

@@ -70,7 +70,8 @@ class Record:
             rare = self.counts.total > 3
             verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
         # If the run ends while a chain's failure is being traced to its links, it stands as the whole chain's.
-        if verdict.mismatches and deadline.attempt(seen.by_own_links, filled):
+        retraced = deadline.attempt(seen.by_own_links, filled) if verdict.mismatches else False
+        if retraced:
             verdict = seen.verdict(filled, "firm" if confirm else "quick")
         self.state.learn(case.derivative, seen, verdict)
         if is_underived(case.derivative, seen, verdict):
