@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .. import resampling, windows
 from ..call import Call
-from ..chain import JOIN, link_calls
+from ..chain import JOIN, link_calls, reads
 from ..discovery.registry import find_route
 from .specialize import specialize, stored_names
 
@@ -31,14 +31,14 @@ class Excerpt:
     outputs: tuple[str, ...]
 
 
-def excerpt(adapter: str, call: Call) -> Excerpt:
-    """The binding that runs `call`, read from its file. No framework is imported."""
+def excerpt(adapter: str, call: Call, *, sized: bool = True) -> Excerpt:
+    """The binding that runs `call`, read from its file. Unless it is `sized`, it serves other lengths too."""
     if JOIN in call.op:
-        return _of_chain(adapter, call)
+        return _of_chain(adapter, call, sized)
     route = find_route(adapter, call.op, call.api)
-    module = _parse(route.path)
+    module = statements_of(route.path)
     function = next(node for node in module if isinstance(node, ast.FunctionDef) and node.name == route.function)
-    *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC)
+    *body, last = specialize(function, replace(call, options={**call.options, **route.settings}), ARITHMETIC, sized)
     assert isinstance(last, ast.Return)
     assert last.value is not None
     results = last.value.elts if isinstance(last.value, ast.Tuple) else [last.value]
@@ -54,27 +54,30 @@ def excerpt(adapter: str, call: Call) -> Excerpt:
     return Excerpt(tuple(imports), tuple(map(_format_helper, helpers)), tuple(lines), tuple(outputs))
 
 
-def _of_chain(adapter: str, call: Call) -> Excerpt:
+def _of_chain(adapter: str, call: Call, sized: bool) -> Excerpt:
     """A function for each link, with its own helpers inside, since two modules may use one name."""
     imports, lines, steps = dict[str, None](), list[str](), list[str]()
-    for number, link in enumerate(link_calls(call), 1):
-        own = {name: tensor for name, tensor in link.tensors.items() if name != "x"}
-        part = excerpt(adapter, link if number == 1 else replace(link, tensors=own))  # a later x's shape is not known
-        names = [name for name, tensor in own.items() if tensor]
+    links = link_calls(call)
+    values = ["x", *(f"h{number}" for number in range(1, len(links))), "y"]
+    for number, link in enumerate(links, 1):
+        read = reads(call.tensors, call.options, number)
+        known = {name: tensor for name, tensor in link.tensors.items() if not read.get(name)}  # unlike a later shape
+        part = excerpt(adapter, replace(link, tensors=known), sized=sized)
+        names = [name for name, tensor in link.tensors.items() if tensor]
         body = [*"\n".join(part.helpers).splitlines(), *part.lines, f"return {part.outputs[0]}"]
-        lines += [f"def {link.op}_{number}({', '.join(['x', *names])}):", *(f"    {line}" for line in body)]
-        given = ["y" if steps else "x", *(f"{name}_{number}" for name in names)]
-        steps.append(f"y = {link.op}_{number}({', '.join(given)})")
+        lines += [f"def {link.op}_{number}({', '.join(names)}):", *(f"    {line}" for line in body)]
+        given = [values[read[name]] if name in read else f"{name}_{number}" for name in names]
+        steps.append(f"{values[number]} = {link.op}_{number}({', '.join(given)})")
         imports |= dict.fromkeys(part.imports)
     return Excerpt(tuple(imports), (), (*lines, *steps), ("y",))
 
 
-def _parse(path: Path) -> list[ast.stmt]:
+def statements_of(path: Path) -> list[ast.stmt]:
     """The module's statements, and then those of the modules that it takes helpers from."""
     statements = ast.parse(path.read_text(encoding="utf-8")).body
     for node in list(statements):
         if isinstance(node, ast.ImportFrom) and node.level and node.module and node.module != "binding":
-            statements += _parse(path.parents[node.level - 1] / f"{node.module.replace('.', '/')}.py")
+            statements += statements_of(path.parents[node.level - 1] / f"{node.module.replace('.', '/')}.py")
     return statements
 
 

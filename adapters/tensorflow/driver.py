@@ -1,4 +1,4 @@
-"""Runs a call in TensorFlow: `eager`, or `compiled`, with all of its passes in one tf.function under XLA."""
+"""Runs a call in TensorFlow: `eager`, or with all of its passes in one tf.function: `graph`, or `compiled` by XLA."""
 
 from __future__ import annotations
 
@@ -18,10 +18,11 @@ from ..call import Call, Inference, Observation, Tensor
 from ..drivers.driver import attempt, infer, loaded_versions
 from ..drivers.ways import in_its_way
 from .custom_gradients import caveat
-from .passes import WAYS, TapeResults, arguments, passes
+from .passes import TapeResults, arguments, passes
 from .script import PROBE
 from .tensors import find_devices, from_tensorflow, misplaced, on_device, to_tensorflow, type_of
 from .traces import Traces, exact_jvps, traced_by
+from .ways import WAYS
 
 NO_XLA_KERNEL = "XLA has no kernel for"
 REFUSALS = (
@@ -43,14 +44,14 @@ class TensorFlowDriver:
     """A `Driver`. TensorFlow shards only through DTensor, so "sharded" is "other"."""
 
     def __init__(self, mode: str, device: str = "cpu") -> None:
-        self._compiled = mode == "compiled"
+        self._traced = mode != "eager"
         self._devices = find_devices(device)
-        self._traces = Traces(jit_compile=self._compiled)
+        self._traces = Traces(jit_compile=mode == "compiled")
 
     def observe(self, function: Function, call: Call, *, refusals: bool = False) -> Observation:
-        return in_its_way(partial(self._observe, function, refusals), call, WAYS, binding=refusals)
+        return in_its_way(partial(self._observe, refusals), function, call, WAYS, binding=refusals)
 
-    def _observe(self, function: Function, refusals: bool, call: Call) -> Observation:
+    def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="only a Keras layer takes a mixed policy")
         device = self._devices[0 if call.placement == "first" else -1]
@@ -95,7 +96,7 @@ class TensorFlowDriver:
         trace = partial(self._traces.of, function)
         doubt = caveat(function, call, trace) if call.derivative and not binding else ""
         tensors = arguments(call, to_tensorflow)
-        results = _launch(trace(call), tensors) if self._compiled else passes(function, call)(*tensors)
+        results = _launch(trace(call), tensors) if self._traced else passes(function, call)(*tensors)
         placed: dict[int | str, Any] = dict(enumerate(results.outputs))
         placed.update((results.gradients or {}).items())
         return Observation(
@@ -114,14 +115,15 @@ class TensorFlowDriver:
 
 
 def _launch(concrete: Any, tensors: list[list[Any]]) -> TapeResults:
-    """XLA's errors come with a stack and with names that count the traces so far, which are taken out."""
+    """A graph's errors come with a stack and with names that count the traces so far, which are taken out."""
     try:
         results: TapeResults = concrete(*tensors)
     except tf.errors.OpError as error:
         if missing := re.search(r"Detected unsupported operations.*? on XLA_\w+: (\w+)", error.message, re.DOTALL):
             message = f"{NO_XLA_KERNEL} this call of {missing[1]}"
         else:
-            message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", error.message)[0]
+            message = re.sub(r"Graph execution error:\s*|Detected at node .*|\n +File \".*", "", error.message)
+            message = re.split(r"\s*(?:Stack trace for op definition|\[\[|\[Op:)", message.strip())[0]
             message = re.sub(r"(__(?:inference|forward)_\w+?)_\d+\b", r"\1", message)
         raise type(error)(None, None, message) from error
     return results

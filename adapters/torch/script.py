@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import textwrap
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..call import Call, Tensor
 from ..drivers.memory import memory, plain_strides
-from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
+from ..drivers.other_sizes import at_sizes
+from ..drivers.ways import BACKWARD_TWICE, FORMS, INPLACE_OUTPUT, NO_GRAD, OUT, with_out
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
+from .forms import in_form
 from .terms import FAKE, META, ONEDNN, aliases, fit_for_duals
 
 IMPORTS = {
@@ -18,15 +21,18 @@ IMPORTS = {
     "forward_ad": "from torch.autograd import forward_ad",
     "FakeTensorMode": "from torch._subclasses.fake_tensor import FakeTensorMode",
 }
-MAPPED = (
-    "batch = torch.stack([{x}.detach().flip({before}), {x}, {x}.detach().flip({after})], {axis})",
-    "mapped = torch.func.vmap(one, {axis}, randomness='same')(batch)",
-)
+VMAP = 'torch.func.vmap(one, {axes}, {stacking}, randomness="same")({tensors})'
+VJP, CAST = "torch.func.vjp", "to"
 GRAPHS = 'torch._dynamo.utils.counters["stats"]["unique_graphs"]'
 
 
 def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
     """See `layerdiff.adapters.scripts.script.call_source`."""
+    if call.kind_of_way in FORMS:
+        call, binding = with_out(call), _in_form(call, binding)
+        out = call.tensors[OUT]
+        assert out is not None
+        yield f"{OUT} = np.full({out.values.shape}, np.nan)"
     script = _Script(fit_for_duals(call), wanted, binding)
     yield from script.settings()
     if wanted.probe == RETRACE:
@@ -43,6 +49,13 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
             yield f"got_place = str({result}.device)"
 
 
+def _in_form(call: Call, binding: Excerpt) -> Excerpt:
+    *before, last = ast.parse("\n".join(binding.lines)).body
+    assert isinstance(last, ast.Assign)
+    lines = "\n".join([*map(ast.unparse, before), *in_form(last.value, call, binding.outputs[0])])
+    return replace(binding, lines=tuple(lines.splitlines()))
+
+
 @dataclass(frozen=True)
 class _Script:
     call: Call
@@ -55,7 +68,11 @@ class _Script:
 
     @property
     def compiled(self) -> bool:
-        return self.wanted.mode == "compiled" and not self.hollow
+        return self.wanted.mode != "eager" and not self.hollow
+
+    @property
+    def dynamic(self) -> bool:
+        return self.wanted.mode == "dynamic"
 
     @property
     def device(self) -> str:
@@ -94,12 +111,15 @@ class _Script:
             dtypes = {self.call.compute, *(x.dtype for x in self.call.tensors.values() if x)}
             for short in (short for dtype, short in (("float16", "fp16"), ("bfloat16", "bf16")) if dtype in dtypes):
                 yield f"torch.backends.cuda.matmul.allow_{short}_reduced_precision_reduction = False"
+        if self.compiled and self.dynamic:
+            yield "torch._dynamo.config.specialize_int = torch._dynamo.config.specialize_float = True"
         if self.compiled and self.call.compute and self.leaves:
             yield "from torch._functorch import config"
             yield 'if hasattr(config, "backward_pass_autocast"):\n    config.backward_pass_autocast = "off"'
 
     def passes(self) -> Iterator[str]:
         stage = self.wanted.stage
+        yield from self._earlier_inputs()
         yield from self._inputs()
         if stage == "jvp":
             yield from self._jvp()
@@ -107,7 +127,7 @@ class _Script:
             yield from self._second_order()
         else:
             yield from self._function() if self.compiled else ()
-            forward = self._autocast([self._call()] if self.compiled else self.binding.lines)
+            forward = self._autocast([*self._earlier_call("f"), self._call()] if self.compiled else self.binding.lines)
             yield from _within("torch.no_grad()" if self.call.way == NO_GRAD else "", forward)
         if stage == "gradient":
             outputs, cotangents = yield from self._cotangents()
@@ -132,8 +152,9 @@ class _Script:
         unpack = f"return tuple(forward_ad.unpack_dual({self.binding.outputs[int(self.wanted.item)]}))"
         body = _within("forward_ad.dual_level()", [*self._duals(), *self.binding.lines, unpack])
         yield from (f"\ndef jvp({arguments}):", *_indented(body), "")
-        function = "torch.compile(jvp, dynamic=False, fullgraph=True)" if self.compiled else "jvp"
-        yield from self._autocast([f"primal, tangent = {function}({arguments})"])
+        if self.compiled:
+            yield f"jvp = torch.compile(jvp, dynamic={self.dynamic}, fullgraph=True)"
+        yield from self._autocast([*self._earlier_call("jvp"), f"primal, tangent = jvp({arguments})"])
         yield "tangent = torch.zeros_like(primal) if tangent is None else tangent"
 
     def _second_order(self) -> Iterator[str]:
@@ -170,6 +191,20 @@ class _Script:
         for name in self.moved:
             yield from self._conversion(f"t_{name}", self.call.tangents[name], f"{name}.dtype")
 
+    def _earlier_inputs(self) -> Iterator[str]:
+        """Those at the sizes that the program is compiled for, in `earlier`."""
+        if not (self.compiled and (shapes := self.wanted.compiled_at)):
+            return
+        names = [*self.present, *(f"t_{name}" for name in self.moved)]
+        inputs = replace(self, call=at_sizes(self.call, shapes))._inputs()
+        yield from (f"\ndef tensors({', '.join(names)}):", *_indented([*inputs, f"return [{', '.join(names)}]"]), "")
+        pairs = zip(names, [*self.present, *self.moved], strict=True)
+        arrays = (f"np.resize({name}, {shapes[like]})" if like in shapes else name for name, like in pairs)
+        yield f"earlier = tensors({', '.join(arrays)})"
+
+    def _earlier_call(self, function: str) -> list[str]:
+        return [f"{function}(*earlier)  # it is compiled at other sizes"] if self.wanted.compiled_at else []
+
     def _cotangents(self, suffix: str = "") -> Generator[str, None, tuple[str, str]]:
         """Returns the names of the outputs that have one, and their own."""
         pulled = {f"dy{i}": (self.binding.outputs[i], dy) for i, dy in enumerate(self.call.cotangents) if dy}
@@ -181,9 +216,8 @@ class _Script:
         return [f"{name} = forward_ad.make_dual({name}, t_{name})" for name in self.moved]
 
     def _function(self) -> Iterator[str]:
-        yield (
-            "\n" + ("@torch.compile(dynamic=False)\n" if self.compiled else "") + f"def f({', '.join(self.present)}):"
-        )
+        decorator = f"@torch.compile(dynamic={self.dynamic})\n" if self.compiled else ""
+        yield f"\n{decorator}def f({', '.join(self.present)}):"
         yield from (*_indented([*self.binding.lines, f"return {', '.join(self.binding.outputs)}"]), "")
 
     def _call(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS, Precision, Values
-from layerdiff.reference.definition import DEFINITIONS, REQUIRED, STANDARD, Definition, Function
+from layerdiff.reference.definition import DEFINITIONS, REQUIRED, Definition, Function, standard_algorithms
 
 from .chance import Reading, Seen
 from .domains import Domain
@@ -24,7 +24,7 @@ ORDINARY = 1e4  # the largest size of an ordinary input
 
 FAMILIES = (
     "activation", "softmax", "linear", "convolution", "pooling", "normalization", "attention", "recurrent",
-    "embedding", "padding", "resampling", "dropout", "distance", "loss",
+    "embedding", "padding", "resampling", "dropout", "distance", "loss", "wiring", "signal", "optimizer",
 )  # fmt: skip
 
 
@@ -65,6 +65,7 @@ class Op:
     positions: tuple[str, ...] = ()  # outputs that are integer indices, and so get none either
     rewrites: Callable[[Options], Iterable[str]] = _nothing  # other tensors that it is documented to write to
     constant: tuple[str, ...] = ()  # float tensors of which frameworks give no gradient
+    unquantized: tuple[str, ...] = ()  # tensors that are float32 beside float8 data, as its scales are
     logits: tuple[str, ...] = ()  # tensors in which -inf and -1e9 are masks, and so ordinary
     domains: Domains | Callable[[Shapes, Options], Domains] = field(default_factory=dict)
     # The values of x at which any slope between the two sides is right. For other kinks, see reference.branches.
@@ -154,7 +155,7 @@ def declare(**details: Any) -> Callable[[Callable[[Draw], None]], Callable[[Draw
 
     def register(declaration: Callable[[Draw], None]) -> Callable[[Draw], None]:
         name, family = declaration.__name__, family_of(declaration.__module__)
-        OPS[name] = Op(name, family, DEFINITIONS[name], declaration, tuple(STANDARD.get(name, ())), **details)
+        OPS[name] = Op(name, family, DEFINITIONS[name], declaration, standard_algorithms(name), **details)
         return declaration
 
     return register

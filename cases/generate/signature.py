@@ -24,9 +24,10 @@ from layerdiff.cases.declare.draw import (
     Size,
     Slot,
 )
-from layerdiff.cases.model.case import FIRST, JVP, NO_GRAD, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
-from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Precision
+from layerdiff.cases.model.case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
+from layerdiff.cases.model.dtypes import DOUBLE, FLOAT8, INTEGER, PRECISIONS, SINGLE, Precision
 from layerdiff.cases.model.recipes import fill
+from layerdiff.cases.model.ways import FORWARD_ONLY, kind_of
 
 PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the roles whose dtype is drawn apart
 # Most signatures keep to the first device: that a fault is not the placement's takes a compilation to find out.
@@ -85,7 +86,7 @@ class Signature:
         return Case(self.request.op.name, tensors, self.options, self.differentiate, cotangents, *how)
 
     def called(self, way: str) -> Signature:
-        return replace(self, way=way, differentiate=() if way == NO_GRAD else self.differentiate)
+        return replace(self, way=way, differentiate=() if kind_of(way) in FORWARD_ONLY else self.differentiate)
 
 
 def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay: Choices) -> Signature:
@@ -111,6 +112,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     if higher:  # as for a gradient penalty
         subsets += [tuple(names[:1])] * 3 * len(names)
     differentiate = d.choice("gradients", subsets) if len(names) > 1 else tuple(names)
+    # float8 mostly serves inference, and many functions that take it have no backward pass in it.
+    if names and request.dtype in FLOAT8 and not higher and not d.choice("a backward pass", (False, True)):
+        differentiate = ()
     defaults = op.definition.options
     options = {name: value for name, value in d.options.items() if not _same(value, defaults[name])}
     derivative = compute = ""
@@ -174,6 +178,8 @@ def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str
     for slot in slots:  # in float64 nothing stays narrower, or the case would be held to that precision
         if slot.dtype:
             dtypes[slot.name] = data if data == DOUBLE.name and slot.dtype in PRECISIONS else slot.dtype
+    if data in FLOAT8:
+        dtypes |= {name: SINGLE.name for name in request.op.unquantized if name in dtypes}
     if request.regime == "integer":
         dtypes[slots[0].name] = INTEGER
     return dtypes

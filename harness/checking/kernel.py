@@ -19,6 +19,7 @@ from layerdiff.adapters.drivers.driver import Driver, NotTensors
 from layerdiff.adapters.drivers.mishaps import guarded
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model import ids
+from layerdiff.cases.model.ways import FORMS
 from layerdiff.examples.frameworks import objects_of
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Cause
@@ -59,6 +60,7 @@ class Kernel:
         self._objects = objects_of(ADAPTERS[target.adapter])
         self.inferred = False  # whether a probe has ever followed it
         self.omits_state = False  # whether it has returned no state, which is then read from its arguments
+        self._omits_absent = False
         self._replay = self._line = ""
         self._filled: FilledCase
         self._sentinel: crash_watch.Sentinel
@@ -126,6 +128,8 @@ class Kernel:
             self._outputs = sum(isinstance(item, int) for item in filled.expectation.want)
 
     def _observe(self, driver: Driver, call: Call) -> Observation:
+        if call.kind_of_way in FORMS and call.kind_of_way not in self.fit.forms:
+            return Observation("unsupported", message=f"it has no parameter {call.kind_of_way}")
         # A function that loops is slow to infer. On empty input or under autocast a fault could only be minor.
         sizes = [x.values.size for x in call.tensors.values() if x]
         corner = bool(call.compute) or not all(sizes) or (self.inferred and sum(sizes) > INFERRED)
@@ -165,7 +169,7 @@ class Kernel:
             if (theirs.status, theirs.stage) == (seen.status, seen.stage):
                 return Observation("unsupported", message=f"the reference refuses it too: {theirs.message}")
         seen = replace(seen, trade=self.fit.trade)
-        return self._without_absent_state(call, seen) if self.omits_state else seen
+        return self._without_absent_state(call, seen) if self.omits_state or self._omits_absent else seen
 
     def _without_absent_state(self, call: Call, seen: Observation) -> Observation:
         """Where `_call` only held its place. It comes out empty, as it does from the reference."""
@@ -192,6 +196,12 @@ class Kernel:
             self.omits_state = True
             # The arguments are all that the caller has of the new state, whether or not they were written to.
             return (*outputs, *(outputs[0] if values.get(name) is None else values[name] for name in self.op.state))
+        absent = [self.op.outputs.index(name) for name in self.op.state if values.get(name) is None]
+        if absent and len(outputs) == self._outputs - len(absent):  # it returns only the state that it was given
+            self._omits_absent = True
+            for index in absent:
+                outputs.insert(index, outputs[0])
+            return outputs
         if self._outputs and len(outputs) != self._outputs and all(hasattr(y, "shape") for y in outputs):
             raise NotTensors(counted(len(outputs), "tensor"))
         return outputs if isinstance(result, tuple | list) else result

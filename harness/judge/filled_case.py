@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 
 from layerdiff.adapters.call import Call, Observation, Stage, Tensor
 from layerdiff.cases.declare.catalogue import Item, Op
 from layerdiff.cases.model.case import Case
-from layerdiff.cases.model.dtypes import INTEGER, SINGLE, Precision, Values
+from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SINGLE, Precision, Values
+from layerdiff.cases.model.ways import SHAPED
 
 from .bounds import Bounds
 from .expectation import Expectation
@@ -26,7 +28,9 @@ class FilledCase:
         self.precision = self.inputs.precision
         self.integer = op.dtype(case) == INTEGER and not op.discrete
         # If not, a framework may refuse it. An example's dtypes are the very ones that its kernel is meant for.
-        self.uniform = (len(case.given_floats) <= 1 or op.outline is not None) and not self.integer
+        apart = op.unquantized if op.dtype(case) in FLOAT8 else ()
+        floats = case.given_floats & {spec.dtype for name, spec in case.tensors.items() if name not in apart}
+        self.uniform = (len(floats) <= 1 or op.outline is not None) and not self.integer
         self.random = op.draws(case.options)
         self._noise = noise
         # Not `cached_property`, whose lock in Python 3.11 would let only one thread evaluate a reference at a time.
@@ -82,7 +86,10 @@ class FilledCase:
         return self
 
     def call(self, api: str, infer: bool = False) -> Call:
-        return self.inputs.call(api, infer)
+        call = self.inputs.call(api, infer)
+        if call.kind_of_way not in SHAPED:
+            return call
+        return replace(call, outputs=tuple(y.shape for i, y in self.expectation.want.items() if isinstance(i, int)))
 
     def stage(self, item: Item) -> Stage:
         return self.inputs.stage(item)

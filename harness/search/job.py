@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
 from layerdiff.cases.generate.model_sizes import HEAVY, sizes_of
 from layerdiff.cases.generate.signature import Request
-from layerdiff.cases.model.case import NO_GRAD, WAYS, Case
-from layerdiff.cases.model.dtypes import INTEGER, PRECISIONS
+from layerdiff.cases.model.case import Case
+from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
 from layerdiff.targets.subject import Subject
 
 from .policy import (
@@ -20,11 +19,12 @@ from .policy import (
     AMPLE,
     CASE_SECONDS,
     CASES_PER_SIZE,
-    CASES_PER_WAY,
     CHEAP,
     COSTS,
     FEWEST,
+    FLOAT8_PATIENCE,
     HIGHER,
+    IN_FLOAT8,
     LENGTH_PER_CASE,
     LONGER,
     REGIMES,
@@ -102,19 +102,6 @@ class Job:
         light = self.cases < FEWEST or resting or not self.heavy
         return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
 
-    def ways(self, subject: Subject) -> Iterator[Sequence[str]]:
-        """For one signature after another, the other ways in which to call it."""
-        if (self.op.links and not subject.fused) or not subject.capabilities.gradients:
-            return
-        start = self.turn + self.seed
-        if not subject.compiles:  # each gets inference, and one of the rest
-            others = itertools.islice(itertools.cycle(WAYS[1:]), start % len(WAYS[1:]), None)
-            yield from ((NO_GRAD, way) for way in others)
-        elif self.cases >= FEWEST and not self.glance:
-            ways = [way for way in WAYS if way != "inplace_output" or subject.slow]
-            for number in range(math.ceil(self.cases / CASES_PER_WAY)):
-                yield (ways[(start + number) % len(ways)],)
-
     def draws(self, quota: int, regime: Regime, subject: Subject) -> list[int]:
         """How many cases each signature gets."""
         # A long job soon has met all ranks and dtypes, after which a target that compiles for those compiles little.
@@ -124,6 +111,11 @@ class Job:
         each = CHEAP.draws if regime in HIGHER else cost.long_draws if regime == "long" else cost.draws
         signatures = math.ceil(quota / each)
         return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
+
+    def patience(self, regime: Regime, subject: Subject) -> int:
+        """How many signatures in a row the subject may decline."""
+        usual = REGIMES[regime].patience // cost_of(subject).impatience
+        return min(usual, FLOAT8_PATIENCE) if self.dtype in FLOAT8 else usual
 
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:
@@ -152,6 +144,8 @@ class Job:
             "empty": self.empties,
             "high_rank": self.cases >= FEWEST and not (short and self.turn),
         }
+        if precision.stores_only:  # it has some of the regimes of the other dtype of a short range
+            precision, possible[regime] = HALF, possible.get(regime, True) and regime in IN_FLOAT8
         if not possible.get(regime, True) or not share.offered(target) or regime in self.skipped:
             return False
         if (self.op.links and not share.in_chains) or (self.quick and share.variant and not target.cheap_variants):

@@ -14,7 +14,7 @@ from layerdiff.adapters.capabilities import Capabilities
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.client.worker import TIMEOUT, Closed, Limits, StartError, Worker
 from layerdiff.adapters.discovery.adapter import Adapter
-from layerdiff.adapters.discovery.registry import ADAPTERS, load_named
+from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, load_named
 from layerdiff.deadline import Stopped
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.run import TargetRecord
@@ -51,16 +51,33 @@ class Target:
             ahead, together = _stopping(self.worker.observe_ahead), _stopping(self.worker.observe_all)
             subject = replace(subject, run_ahead=ahead, run_all=together)
         return [
-            replace(subject, api=api)
-            for api in apis(adapter.name, op)
+            replace(subject, declared=self._through(op, api)).at(api)
+            for api in apis(adapter.name, op, self.record.device)
             if self.broken.isdisjoint(link.partition(".")[0] for link in api.split(JOIN))
+            and not (adapter.exports(api) and self._missing_to_export())
         ]
+
+    def _through(self, op: str, api: str) -> Capabilities:
+        """A route may do less than its target, or cost more."""
+        own = self.capabilities
+        if JOIN in op:
+            return own
+        route = find_route(self.record.adapter, op, api)
+        if self.record.device in route.forward_only:
+            own = replace(own, gradients=False, forward_mode=False, second_order=False)
+        return replace(own, compiles="shapes") if route.compiles and own.compiles == "never" else own
+
+    def _missing_to_export(self) -> list[str]:
+        exporter = ADAPTERS[self.record.adapter].exporter
+        return [name for name in exporter.needs if name not in self.record.versions] if exporter else []
 
     def notes(self) -> Iterator[str]:
         """What a run should say of it, beside its findings."""
         name = self.record.name
         if lacking := self.capabilities.lacking:
             yield f"Not tried on {name}, whose adapter does not offer them: {', '.join(lacking)}."
+        if missing := " and ".join(name for name in self._missing_to_export() if name not in self.broken):
+            yield f"Not tried on {name}: exported models. To try them, install {missing}."
         for worker in (self.worker, *(own for _, _, own in self.baselines)):
             for fluke in tuple(worker.flukes):
                 yield f"On {name}, {fluke}. A new worker answered the same call, so this is no finding."

@@ -11,20 +11,23 @@ import pytest
 
 from layerdiff.adapters.call import Tensor
 from layerdiff.adapters.discovery.registry import ADAPTERS, find_route, routes
+from layerdiff.adapters.drivers.driver import forward_only
 from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.specialize import stored_names
 from layerdiff.adapters.scripts.wanted import Wanted
-from layerdiff.cases.model.case import LAYOUTS, WAYS
+from layerdiff.cases.model.case import LAYOUTS
+from layerdiff.cases.model.ways import FORWARD_ONLY, WAYS, kind_of
 from layerdiff.judge.judging import verdict_of
 from upstream.catalogue import is_excused
 
 ENGINES = ("torch", "jax", "tensorflow", "mlx")
 ROUTES = [
     (adapter, op, api)
-    for adapter in (*ENGINES, "keras-tensorflow")
+    for adapter in (*ENGINES, "keras-tensorflow", "onnxruntime")
     for op, apis in routes(adapter).items()
     for api in apis
     if not (adapter == "tensorflow" and api.startswith("keras."))
+    if op in ("batch_norm", "dropout") or not ADAPTERS[adapter].exports(api)  # each is two slow exports
 ]
 
 
@@ -49,9 +52,13 @@ def assert_reproduces(target, call, observation, item, mode=None):
 
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
 def test_every_route_has_a_script(target, plain, adapter, op, api):
-    observed = ((filled, target(adapter).observe(filled.call(api))) for filled in plain(op, "float32"))
+    observed = (
+        (filled, target(adapter).observe(filled.call(api)))
+        for dtype in ("float32", "float8_e4m3fn")
+        for filled in plain(op, dtype)
+    )
     filled, observation = next((filled, seen) for filled, seen in observed if seen.outputs)
-    call = filled.call(api)
+    call = forward_only(filled.call(api)) if find_route(adapter, op, api).forward_only else filled.call(api)
     # A faulty backward pass may not even repeat, as when it gives uninitialised memory, which can look right.
     mismatches = verdict_of(filled, observation, care="quick").mismatches
     excused = is_excused(target(adapter).driver.versions(), adapter, op, api, "float32")
@@ -103,20 +110,35 @@ SPELT = {
     "no_grad": "",
     "backward_twice": "retain_graph|pullback.*\n.*pullback.*\n.*pullback|persistent",
     "inplace_output": "add_",
+    "out": "out=out",
+    "inplace": "inplace=True",
 }
 
 
-@pytest.mark.parametrize("way", WAYS)
+DETAILED = [
+    "vmap axis=1 slices=17",
+    "vmap_all axis=-1 slices=1",
+    "vmap_gradients axis=1 slices=9",
+    "vmap_sums axis=-1 slices=65",
+    "out layout=gapped",
+    "inplace layout=sliced",
+]
+
+
+@pytest.mark.parametrize("way", [*WAYS, *DETAILED])
 @pytest.mark.parametrize("adapter", [*ENGINES, "keras-tensorflow"])
 def test_a_script_makes_the_call_in_its_way(target, adapter, way):
-    call = replace(target(adapter).call("linear", "float32", shapes=[{"x": (2, 3)}]), way=way)
+    kind = kind_of(way)
+    call = target(adapter).call("silu" if kind == "inplace" else "linear", "float32", shapes=[{"x": (2, 3)}])
+    call = replace(call, way=way, outputs=(call.cotangents[0].values.shape,))
     if (seen := target(adapter).observe(call)).status == "unsupported":
         pytest.skip(f"{adapter} makes no such call")
-    stage, item = ("forward", 0) if way == "no_grad" else ("gradient", "weight")
-    variables = assert_reproduces(target(adapter), call, seen, item)
-    assert re.search(SPELT.get(way, "vmap|vectorized_map"), script(adapter, "eager", call, stage, item))
-    if adapter == "torch":
-        assert variables["y"].requires_grad == (way != "no_grad")
+    for item in (0, *seen.gradients):
+        variables = assert_reproduces(target(adapter), call, seen, item)
+    stage = "gradient" if seen.gradients else "forward"
+    assert re.search(SPELT.get(kind, "vmap|vectorized_map"), script(adapter, "eager", call, stage, item))
+    if adapter == "torch" and kind != "vmap_gradients":
+        assert variables["y"].requires_grad == (kind not in FORWARD_ONLY)
 
 
 def test_a_float64_jax_script_stands_alone(target):

@@ -10,7 +10,7 @@ from layerdiff import reference
 from layerdiff.adapters.chain import bound
 from layerdiff.adapters.discovery.registry import ADAPTERS, load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
-from layerdiff.cases.generate.chain import drawn_chains
+from layerdiff.cases.generate.chain_choice import drawn_chains
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.generate.themes import dress
@@ -46,8 +46,8 @@ def test_the_reference_of_a_chain_is_its_links_in_a_row():
     y, pullback = find_op("linear>rms_norm").definition.function(x=x, weight_1=weight, weight_2=gain, eps_2=0.1)
     middle, first = reference.linear(x, weight)
     want, second = reference.rms_norm(middle, weight=gain, eps=0.1)
-    dmiddle, dgain = second(dy)
-    np.testing.assert_equal((y, pullback(dy)), (want, (*first(dmiddle), dgain)))
+    dmiddle, *own = second(dy)
+    np.testing.assert_equal((y, pullback(dy)[:4]), (want, (*first(dmiddle), own[0])))
 
 
 def test_drawn_chains_have_two_to_four_ops_and_valid_cases_with_ids_that_a_shell_leaves_alone():
@@ -61,7 +61,7 @@ def test_drawn_chains_have_two_to_four_ops_and_valid_cases_with_ids_that_a_shell
 
 def test_chains_are_drawn_only_when_asked_for_or_when_no_op_is_named():
     assert not any(op.links for op in scope(["relu", "linear"], None, None).ops)
-    drawn = [op for op in scope(["relu", "linear", "Chain"], None, None).ops if op.links]
+    drawn = [op for op in scope(["relu", "linear", "Chain"], None, None).ops if op.family == "chain"]
     assert {link.name for op in drawn for link in op.links} == {"relu", "linear"}
     assert [op.name for op in scope(["Selu > max_pool2d"], None, None).ops] == ["selu>max_pool2d"]
 
@@ -109,7 +109,7 @@ def test_a_fused_kernel_is_checked_as_a_chain():
     assert {finding.op for finding in majors(layerdiff.check(faulty, **given))} == {"linear>relu"}
 
 
-@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx"])
+@pytest.mark.parametrize("adapter", ["torch", "jax", "tensorflow", "mlx", "onnxruntime"])
 def test_a_chain_has_a_script(adapter):
     name = "conv2d>relu>avg_pool2d>layer_norm"
     driver, bindings = load_driver(adapter, ADAPTERS[adapter].modes[0]), load_bindings(adapter)
