@@ -1,4 +1,4 @@
-"""The same call with plain values or short axes, on which a probe sees whether a fault depends on those."""
+"""The same call with plain values, on which a probe sees whether a fault depends on those."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from layerdiff.cases.model.recipes import Recipe
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.targets.subject import Subject
 
-LONG_AXIS, SHORT_AXIS = 16, 6
 FEW_ELEMENTS = 200
 
 
@@ -53,25 +52,3 @@ def redrawn(filled: FilledCase, scale: float, seed: int) -> Case:
     return replace(
         case, tensors=tensors, cotangents=cotangents, tangents={k: plain(t) for k, t in case.tangents.items()}
     )
-
-
-def shortened(filled: FilledCase) -> Case | None:
-    """With each long axis cut short. None if it has none, or if its options or indices do not fit the short ones."""
-    case = filled.case
-    if case.derivative or any(spec.recipe.explicit and spec.size >= LONG_AXIS for spec in case.specs):
-        return None
-
-    def cut(spec: TensorSpec) -> TensorSpec:
-        recipe = spec.recipe
-        if recipe.kind == "integers" and spec.dtype not in PRECISIONS:
-            recipe = replace(recipe, arguments=(recipe.arguments[0], min(recipe.arguments[1], SHORT_AXIS - 1)))
-        return replace(spec, shape=tuple(n if n < LONG_AXIS else SHORT_AXIS for n in spec.shape), recipe=recipe)
-
-    forward = replace(case, differentiate=(), cotangents=()).map(cut)
-    if all(spec.shape == case.tensors[name].shape for name, spec in forward.tensors.items()):
-        return None
-    if (short := if_valid(filled.op, forward)) is None:
-        return None
-    outputs = short.expectation.want
-    cotangents = tuple(spec and replace(cut(spec), shape=outputs[i].shape) for i, spec in enumerate(case.cotangents))
-    return replace(forward, differentiate=case.differentiate, cotangents=cotangents)

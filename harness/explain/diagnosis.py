@@ -12,7 +12,7 @@ from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.case import CONTIGUOUS, NO_GRAD, Case
 from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Values
 from layerdiff.examine.other_dtypes import widened
-from layerdiff.examine.unit_values import shortened, unit_probes
+from layerdiff.examine.unit_values import unit_probes
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import explained_by, verdict_of
 from layerdiff.judge.symptoms import Sign, Symptom
@@ -20,7 +20,7 @@ from layerdiff.judge.verdict import Mismatch
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import ProbeResult, Varied
 from layerdiff.targets.subject import Subject
-from layerdiff.triggers.edits import relaid
+from layerdiff.triggers.edits import capped, relaid
 
 from .conventions import convention_of
 from .reduced_precision import TF32_WORDS, follows_tf32
@@ -33,6 +33,7 @@ _WAYS = {
     "vmap": Cause.VMAP,
     "vmap_last": Cause.VMAP,
 }
+_LONG_AXIS, _SHORT_AXIS = 16, 6
 _AS_SINGLE = "float64 that is only as accurate as float32"
 _ON_UNIT_VALUES = "right on values of unit size"
 
@@ -197,9 +198,9 @@ class _Probes:
         return f"far nearer in {DOUBLE.name}" if nearer else ""
 
     def right_when_small(self) -> bool:
-        if (case := shortened(self.filled)) is None:
+        long = any(length >= _LONG_AXIS for spec in self.case.tensors.values() for length in spec.shape)
+        if not long or (small := capped(self.filled.op, self.case, _SHORT_AXIS, _LONG_AXIS)) is None:
             return False
-        small = FilledCase(self.filled.op, case)
         return self.noted(
             Varied.SIZE, "short axes", explained_by(small, "textbook", self.subject.observe(small), self.item)
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from layerdiff.cases.model.case import Case
+from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.trigger import Clause, Condition
 
 from . import edits
@@ -49,7 +50,7 @@ def _lacked(needs: Needs, case: Case) -> Iterator[Condition]:
                 yield Condition(fact, (SET if name in witness.options else DEFAULT,))
 
 
-def _with_option(needs: Needs, case: Case, other: Case, name: str) -> Case | None:
+def _with_option(needs: Needs, case: Case, other: Case, name: str) -> FilledCase | None:
     """As the other case has it."""
     theirs = {name: other.options[name]} if name in other.options else {}
     return edits.fitted(needs.op, replace(case, options={**edits.without(case, name).options, **theirs}))

@@ -16,7 +16,7 @@ from layerdiff.cases.generate.smaller import READABLE, tidied
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.cases.model.recipes import Recipe, literal, stored_data
-from layerdiff.judge.filled_case import if_valid
+from layerdiff.judge.filled_case import FilledCase, if_valid
 
 
 def named(case: Case) -> dict[str, TensorSpec]:
@@ -52,24 +52,41 @@ def reshaped(spec: TensorSpec, shape: Shape) -> TensorSpec:
     return holding(other, np.resize(spec.values().astype(float), shape)) if spec.recipe.explicit else other
 
 
-def fitted(op: Op, case: Case) -> Case | None:
-    """With tangents and cotangents that fit its tensors. None if it is not valid."""
-    forward = replace(case, differentiate=(), cotangents=(), derivative="", tangents={})
-    wanted = tuple(name for name in case.differentiate if name in case.tensors)
-    try:
-        filled = if_valid(op, forward) if op.admits(forward) else None
-    except (TypeError, LookupError, ArithmeticError):  # such as for the want of a required option
+def fitted(op: Op, case: Case) -> FilledCase | None:
+    """With tangents and cotangents that fit its tensors. None if it is not valid.
+
+    A probe uses these answers of the reference, which runs again only if the outputs have changed shape.
+    """
+    if (whole := with_tangents(case)) is None:
         return None
-    if filled is None or (case.differentiate and not wanted):
+    tried = _valid(op, whole)
+    if not any(whole.cotangents):
+        return tried
+    if (
+        known := tried or _valid(op, replace(whole, differentiate=(), cotangents=(), derivative="", tangents={}))
+    ) is None:
         return None
-    outputs = filled.expectation.want
+    outputs = known.expectation.first_order
     cotangents = tuple(
         reshaped(spec, outputs[position].shape) if spec and position in outputs else None
-        for position, spec in enumerate(case.cotangents)
+        for position, spec in enumerate(whole.cotangents)
     )
+    return tried if cotangents == whole.cotangents else _valid(op, replace(whole, cotangents=cotangents))
+
+
+def with_tangents(case: Case) -> Case | None:
+    """It wants only gradients of tensors that it has. None if that leaves none of those that it wanted."""
+    wanted = tuple(name for name in case.differentiate if name in case.tensors)
     ones = {name: TensorSpec(x.shape, x.dtype, Recipe("pick", (1.0,))) for name, x in case.tensors.items()}
     tangents = {n: reshaped(case.tangents.get(n, ones[n]), ones[n].shape) for n in wanted if case.derivative}
-    return replace(case, differentiate=wanted, cotangents=cotangents, tangents=tangents)
+    return replace(case, differentiate=wanted, tangents=tangents) if wanted or not case.differentiate else None
+
+
+def _valid(op: Op, case: Case) -> FilledCase | None:
+    try:
+        return if_valid(op, case) if op.admits(case) else None
+    except (TypeError, LookupError, ArithmeticError):  # such as for the want of a required option
+        return None
 
 
 def without(case: Case, name: str) -> Case:
@@ -78,20 +95,20 @@ def without(case: Case, name: str) -> Case:
     return replace(case, tensors=tensors, options={key: value for key, value in case.options.items() if key != name})
 
 
-def shortened(op: Op, case: Case, old: int, new: int) -> Case | None:
+def shortened(op: Op, case: Case, old: int, new: int) -> FilledCase | None:
     """Axes of one length stay equal, and so do options of that length. A window that no longer fits is cut too."""
     return fitted(op, _resized(case, range(old, old + 1), range(old, old + 1), new)) or fitted(
         op, _resized(case, range(old, old + 1), range(new, sys.maxsize), new)
     )
 
 
-def capped(op: Op, case: Case, most: int) -> Case | None:
-    """With no axis and no option longer."""
-    longer = range(most + 1, sys.maxsize)
+def capped(op: Op, case: Case, most: int, long: int = 0) -> FilledCase | None:
+    """With each axis and option cut to `most`, or only those that are at least `long`."""
+    longer = range(max(long, most + 1), sys.maxsize)
     return fitted(op, _resized(case, longer, longer, most))
 
 
-def grown(op: Op, case: Case) -> Iterator[Case]:
+def grown(op: Op, case: Case) -> Iterator[FilledCase]:
     """With the first tensor a little longer in its last axis, its last two, or its last three."""
     name, spec = next(iter(case.tensors.items()))
     for more, count in itertools.product((1, 4), range(1, min(len(spec.shape), 3) + 1)):
@@ -102,8 +119,11 @@ def grown(op: Op, case: Case) -> Iterator[Case]:
 
 def _resized(case: Case, axes: range, options: range, new: int) -> Case:
 
+    def cut(spec: TensorSpec) -> TensorSpec:
+        return reshaped(spec, tuple(new if length in axes else length for length in spec.shape))
+
     def tensor(spec: TensorSpec) -> TensorSpec:
-        spec = reshaped(spec, tuple(new if length in axes else length for length in spec.shape))
+        spec = cut(spec)
         # Indices may point into the axis.
         if spec.dtype not in PRECISIONS and spec.size and new <= (values := spec.values()).max() < axes.stop - 1:
             return holding(spec, np.minimum(values, new - 1).astype(float))
@@ -115,4 +135,7 @@ def _resized(case: Case, axes: range, options: range, new: int) -> Case:
         return new if type(value) is int and value in options else value
 
     tensors = {name: tensor(spec) for name, spec in case.tensors.items()}
-    return replace(case, tensors=tensors, options={name: option(value) for name, value in case.options.items()})
+    options_now = {name: option(value) for name, value in case.options.items()}
+    return replace(
+        case, tensors=tensors, options=options_now, cotangents=tuple(dy and cut(dy) for dy in case.cotangents)
+    )

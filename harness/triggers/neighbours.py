@@ -43,9 +43,9 @@ class Neighbours:
         needs = self.needs
         for fact in [fact for fact in needs.conditions if fact.startswith(("option ", "tensor "))]:
             lacking = edits.fitted(self.op, edits.without(needs.case, fact.partition(" ")[2]))
-            if lacking is None or lacking.size > LARGE:
+            if lacking is None or lacking.case.size > LARGE:
                 continue
-            drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking, same_arguments=True)))
+            drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking.case, same_arguments=True)))
             tries = zip(range(1 if needs.prober.subject.compiles else WITHOUT), drawn, strict=False)
             shown = [bool(needs.prober.shows(case, aside=True)) for _, case in tries]
             if 2 * sum(shown) > len(shown):  # one alone may have met another defect of the op
@@ -90,7 +90,7 @@ class Neighbours:
         if sum(math.prod(slot.shape) for slot in signature.slots) > LARGEST:
             return None
         fresh = redrawn(FilledCase(op, dress(signature, 0, seed := random.randrange(1000))), 1, seed)
-        return edits.fitted(op, self._like(like, fresh))
+        return edits.with_tangents(self._like(like, fresh))
 
     def _shape(self, shape: Shape) -> Shape:
         if math.prod(shape) > LARGE:

@@ -30,6 +30,10 @@ class Trial:
     easy: bool = False  # whether it agreed, with room to spare
 
 
+def case_of(probe: Case | FilledCase) -> Case:
+    return probe.case if isinstance(probe, FilledCase) else probe
+
+
 class Prober:
     """With `erratic` values, a wrong number and a NaN are one fault."""
 
@@ -53,16 +57,16 @@ class Prober:
     def affords(self, case: Case) -> bool:
         return not self.spent and (len(self._compiled) <= self._most or self._signature(case) in self._compiled)
 
-    def shows(self, case: Case | None, *, aside: bool = False) -> bool | None:
+    def shows(self, probe: Case | FilledCase | None, *, aside: bool = False) -> bool | None:
         """None if it cannot be told: the case is not valid, is not taken, fails otherwise, or is past the budget.
 
         A trial that is made `aside` is not kept as evidence.
         """
-        if case is None or case in self._untold:
+        if probe is None or (case := case_of(probe)) in self._untold:
             return None
         if done := next((trial for trial in self.trials if trial.case == case), None):
             return done.shown is not None
-        if not self.affords(case) or not self.op.admits(case) or (filled := if_valid(self.op, case)) is None:
+        if not self.affords(case) or (filled := self._filled(probe)) is None:
             return None
         deadline.check()
         self._compiled.add(self._signature(case))
@@ -81,6 +85,11 @@ class Prober:
                 Trial(self.facts(case), case, shown, verdict.outcome == "agreed" and not verdict.closeness)
             )
         return shown is not None
+
+    def _filled(self, probe: Case | FilledCase) -> FilledCase | None:
+        if isinstance(probe, FilledCase):
+            return probe
+        return if_valid(self.op, probe) if self.op.admits(probe) else None
 
     def _is_it(self, found: Mismatch) -> bool:
         lossy = found.symptom is Symptom.LOST_DIGITS

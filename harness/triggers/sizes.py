@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from layerdiff.cases.generate.smaller import READABLE
-from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.case import TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
+from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Condition
 
@@ -43,8 +45,9 @@ def is_long_sum(needs: Needs) -> bool | None:
     """Whether a short case is right even with large values, so that it is the number of terms that does the harm."""
     if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
         return False
-    if (short := edits.capped(needs.op, needs.case, SHORT)) is None:
+    if (capped := edits.capped(needs.op, needs.case, SHORT)) is None:
         return None
+    short = capped.case
     free = (name for name, spec in short.tensors.items() if spec.dtype in PRECISIONS)
     bound = {*needs.op.domains_in(short), *needs.op.constant}
     # Each tensor gets another sign, or a difference of two would stay small.
@@ -64,7 +67,8 @@ def _enlarged(spec: TensorSpec, sign: int) -> TensorSpec:
 def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
     prober, case = needs.prober, needs.case
 
-    def at(other: int) -> Case | None:
+    @functools.cache
+    def at(other: int) -> FilledCase | None:
         return edits.shortened(needs.op, case, length, other)
 
     low, high, passed = SHORT, length, prober.shows(at(SHORT)) is False
@@ -79,7 +83,7 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
         return
     name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
     axis, required = spec.shape.index(length), (k for k, v in needs.op.definition.options.items() if v is REQUIRED)
-    if window := next((key for key in required if (at(SHORT) or edge).options[key] != case.options[key]), None):
+    if window := next((key for key in required if (at(SHORT) or edge).case.options[key] != case.options[key]), None):
         fact = f"elements of {window}"
     elif name in needs.op.definition.indices and _needs_repeats(needs, name):
         fact = f"repeats of {name}"
@@ -87,7 +91,7 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
         fact = f"elements of {name}"
     else:  # a batch and channels are counted from the front, and all other axes from the back
         fact = f"axis {axis if axis < min(2, len(spec.shape) - 1) else axis - len(spec.shape)} of {name}"
-    if (numbers := prober.facts(edge)[fact].numbers).size:
+    if (numbers := prober.facts(edge.case)[fact].numbers).size:
         needs.add(Condition(fact, least=float(numbers.max())))
 
 

@@ -15,7 +15,7 @@ from layerdiff.reports.model.trigger import DTYPE, PRECISION, Condition
 
 from . import edits
 from .facts import GIVEN, MIXED_DTYPES, MIXED_PRECISION, SET, UNEQUAL, UNWANTED, WANTED, beside, numbers_in
-from .prober import Prober
+from .prober import Prober, case_of
 
 
 class Needs:
@@ -35,16 +35,18 @@ class Needs:
         del self.conditions[fact]
         self.proven.discard(fact)
 
-    def adopts(self, other: Case | None) -> bool:
-        if other and self.prober.shows(other):
-            self.case = other
-        return self.case is other
+    def adopts(self, other: Case | FilledCase | None) -> bool:
+        """Whether the other case shows the fault, and so has taken the place of this one."""
+        if other is None or not self.prober.shows(other):
+            return False
+        self.case = case_of(other)
+        return True
 
-    def take_away(self, other: Case | None, fact: str, *words: str) -> bool:
+    def take_away(self, other: Case | FilledCase | None, fact: str, *words: str) -> bool:
         """Whether the fault needs what the other case lacks. What makes no valid case is no condition."""
         if other is None or self.adopts(other):
             return False
-        if (shown := self.prober.shows(other)) is False or not self.prober.affords(other):
+        if (shown := self.prober.shows(other)) is False or not self.prober.affords(case_of(other)):
             self.add(Condition(fact, words), proven=shown is False)
         return fact in self.conditions
 
@@ -94,10 +96,12 @@ def of_arguments(needs: Needs) -> None:
     for name, value in needs.case.options.items():
         if op.definition.options.get(name, REQUIRED) is not REQUIRED:
             word = repr(value) if isinstance(value, str | bool) else SET
-            if not _stands_without(needs, needs.case, name):  # as when only padding lets a window fit
-                roomy = (case for case in edits.grown(op, needs.case) if _stands_without(needs, case, name))
-                needs.adopts(next(roomy, None))
-            needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"option {name}", word)
+            lacking = edits.fitted(op, edits.without(needs.case, name))
+            if not _stands(lacking):  # as when only padding lets a window fit
+                pairs = ((one, edits.fitted(op, edits.without(one.case, name))) for one in edits.grown(op, needs.case))
+                roomy, other = next((pair for pair in pairs if _stands(pair[1])), (None, None))
+                lacking = other if needs.adopts(roomy) else lacking
+            needs.take_away(lacking, f"option {name}", word)
         if name in needs.case.options:
             _of_numbers(needs, name, value)
     for name in list(needs.case.tensors):
@@ -105,10 +109,9 @@ def of_arguments(needs: Needs) -> None:
             needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"tensor {name}", GIVEN)
 
 
-def _stands_without(needs: Needs, case: Case, name: str) -> bool:
-    """Whether it is still valid, and has an output to judge."""
-    other = edits.fitted(needs.op, edits.without(case, name))
-    return other is not None and all(want.size for want in FilledCase(needs.op, other).expectation.want.values())
+def _stands(filled: FilledCase | None) -> bool:
+    """Whether it is valid, and has an output to judge."""
+    return filled is not None and all(want.size for want in filled.expectation.want.values())
 
 
 def _of_numbers(needs: Needs, name: str, value: Any) -> None:
@@ -133,7 +136,7 @@ def of_gradients(needs: Needs) -> None:
     op, case, item = needs.op, needs.case, needs.prober.mismatch.item
     possible = [name for name, spec in case.tensors.items() if spec.dtype in PRECISIONS and name not in op.constant]
 
-    def wanting(*names: str) -> Case | None:
+    def wanting(*names: str) -> FilledCase | None:
         return edits.fitted(op, replace(case, differentiate=tuple(name for name in possible if name in names)))
 
     if not case.differentiate or len(possible) < 2 or needs.prober.mismatch.stage == "forward":
