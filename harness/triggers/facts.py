@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from layerdiff.cases.declare.catalogue import OPS, ORDINARY
+from layerdiff.cases.declare.catalogue import OPS, ORDINARY, Item
 from layerdiff.cases.model.case import JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
+from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.inputs import MASK
 from layerdiff.reports.model import trigger
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.measure import Measure, same_symptom
 from layerdiff.reports.model.trigger import Clause, Condition
 
+from . import flaws
 from .edits import named
 
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
@@ -26,10 +28,12 @@ SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
 UNEQUAL = "unequal between axes"
 OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats")
+HARM, OUTPUT, GRADIENTS = "harm", "output", "gradients"
+LARGEST = 1_000_000  # elements of a case whose harm is worked out
 # The first word of each fact's name.
 KINDS_OF_FACT = (
     *(trigger.DTYPE, trigger.STAGE, trigger.PRECISION, trigger.INPUT, "call", "placement", "derivative"),
-    *("tensor", "option", "gradient", "layout", "rank", "elements", "axis", "shapes", *OF_VALUES),
+    *("tensor", "option", "gradient", "layout", "rank", "elements", "axis", "shapes", HARM, *OF_VALUES),
     *(trigger.SYMPTOM, trigger.SEVERITY, trigger.CAUSE, trigger.ERROR),
 )
 
@@ -44,6 +48,10 @@ class Said(NamedTuple):
 def said(*parts: str | float) -> Said:
     numbers = np.array([part for part in parts if not isinstance(part, str)], float)
     return Said(frozenset(part for part in parts if isinstance(part, str)), numbers)
+
+
+def harm_to(result: str, flaw: str) -> str:
+    return f"{HARM} to the {result} from {flaw}"
 
 
 class Facts:
@@ -72,20 +80,21 @@ class Facts:
             return self._failure[fact]
         if fact == trigger.INPUT:
             return said(self.input)
-        if fact.partition(" ")[0] not in OF_VALUES:
+        if (kind := fact.partition(" ")[0]) not in (HARM, *OF_VALUES):
             return self.structure.get(fact, Said())
         if fact not in self._of_values:
-            self._of_values[fact] = self._values(fact)
+            self._of_values[fact] = self._harm(fact) if kind == HARM else self._values(fact)
         return self._of_values[fact]
 
     def meet(self, clause: Clause) -> bool:
-        return all(map(self.fit, clause.conditions))
+        """Harm comes last, since it takes a run of the reference."""
+        return all(map(self.fit, sorted(clause.conditions, key=lambda one: one.fact.startswith(HARM))))
 
     def meet_any(self, clauses: Iterable[Clause]) -> bool:
         return any(map(self.meet, clauses))
 
     def fit(self, condition: Condition) -> bool:
-        """What was not measured of a failure speaks for no condition and against none."""
+        """What was not measured of a failure, or of a flaw's harm, speaks for no condition and against none."""
         if condition.fact in trigger.OF_THE_FAILURE and condition.fact not in self._failure:
             return True
         words, numbers = self[condition.fact]
@@ -94,6 +103,8 @@ class Facts:
         if condition.among:
             return not words.isdisjoint(condition.among)
         least, most = condition.span
+        if condition.fact.startswith(HARM) and np.isnan(numbers).any():
+            return True
         return bool(((numbers >= least) & (numbers <= most)).any())
 
     @cached_property
@@ -114,6 +125,23 @@ class Facts:
         huge = any((self[f"largest of {name}"].numbers > ORDINARY).any() for name in names)
         return "huge" if huge else trigger.ORDINARY
 
+    @cached_property
+    def _filled(self) -> FilledCase | None:
+        op = OPS.get(self.case.op) if self.case else None
+        if op is None or self.case is None or self.case.derivative or op.draws(self.case.options):
+            return None
+        return if_valid(op, self.case) if max(self.case.size, op.peak(self.case)) <= LARGEST else None
+
+    def _harm(self, fact: str) -> Said:
+        """NaN for a case on which the flaw cannot be tried."""
+        result, _, flaw = fact.removeprefix(f"{HARM} to the ").partition(" from ")
+        if self.case is None or flaw not in flaws.FLAWS:
+            return Said()
+        if (filled := self._filled) is None:
+            return said(math.nan)
+        items = [item for item in filled.expectation.want if result in _names_of(item)]
+        return said(flaws.harm(filled, flaw, items))
+
     def _values(self, fact: str) -> Said:
         kind, _, name = fact.partition(" of ")
         if self.case is None or (spec := named(self.case).get(name)) is None or not spec.size:
@@ -124,6 +152,10 @@ class Facts:
         if kind == "values":
             return Said(frozenset(word for word, where in special.items() if where.any()), x)
         return Said(numbers=np.atleast_1d(_measured(kind, x))) if x.size else Said()
+
+
+def _names_of(item: Item) -> tuple[str, ...]:
+    return (GRADIENTS, f"gradient of {item}") if isinstance(item, str) else (OUTPUT,)
 
 
 def specials(case: Case, name: str, x: Values) -> dict[str, Values]:

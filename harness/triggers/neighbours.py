@@ -24,6 +24,7 @@ from .facts import Facts
 from .structure import Needs
 
 FIRST_LOOK, MOST, DRAWS = 12, 80, 300  # neighbours that are run, and that are drawn to find those
+FRESH = 60  # that are drawn for another step to choose from
 DEAR_LOOK = 3  # where each is a compilation
 LARGE_LOOK = 5  # where the witness is large
 WITHOUT = 4  # that lack one argument which the witness needed
@@ -68,6 +69,10 @@ class Neighbours:
             if case and (facts := prober.facts(case)).meet(clause) and (shown := prober.shows(case)) is not None:
                 found.append((facts, shown))
         return found
+
+    def fresh(self) -> Iterator[Case]:
+        draws = FRESH if self.needs.case.size <= LARGE else 0
+        return (case for _ in range(draws) if (case := self._drawn(self.needs.case, same_arguments=False)))
 
     def _drawn(self, like: Case, *, same_arguments: bool) -> Case | None:
         op, random, needed = self.op, self.random, self.needs.conditions

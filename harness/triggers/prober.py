@@ -11,7 +11,7 @@ from layerdiff.cases.model.case import Case
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import Mismatch, stored_symptom
+from layerdiff.judge.verdict import Mismatch, Verdict, stored_symptom
 from layerdiff.reports.model.measure import NON_FINITE, NUMBER
 from layerdiff.targets.subject import Subject
 
@@ -54,6 +54,12 @@ class Prober:
     def spent(self) -> bool:
         return self._work <= 0 or self._restarts <= 0
 
+    def reserve(self, work: float, compilations: int = 0) -> None:
+        """For a step that must not find the budget used up."""
+        self._work = max(self._work, work)
+        if not self.subject.slow:
+            self._most = max(self._most, len(self._compiled) + compilations - 1)
+
     def affords(self, case: Case) -> bool:
         return not self.spent and (len(self._compiled) <= self._most or self._signature(case) in self._compiled)
 
@@ -68,12 +74,7 @@ class Prober:
             return done.shown is not None
         if not self.affords(case) or (filled := self._filled(probe)) is None:
             return None
-        deadline.check()
-        self._compiled.add(self._signature(case))
-        seen = Examination.seeking(self.subject, filled, self.mismatch)
-        verdict = seen.verdict(filled, "quick")
-        self._work -= (1 + seen.further_calls) * (CALL + case.size / 100) + filled.bounds.work
-        self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
+        seen, verdict = self._examined(filled)
         shown = next(filter(self._is_it, verdict.mismatches), None)
         # Another exception says that this one has gone. But it leaves a value unseen.
         unseen = seen.first.status != "ok" and not self.mismatch.symptom.has(Sign.STOPS)
@@ -85,6 +86,22 @@ class Prober:
                 Trial(self.facts(case), case, shown, verdict.outcome == "agreed" and not verdict.closeness)
             )
         return shown is not None
+
+    def spoils(self, case: Case) -> bool:
+        """Whether its values are wrong in any way, in the witness's stage or in the output behind it."""
+        if not self.affords(case) or (filled := self._filled(case)) is None:
+            return False
+        wrong = (one for one in self._examined(filled)[1].mismatches if one.major and one.symptom.has(Sign.NUMERIC))
+        return any(one.stage in ("forward", self.mismatch.stage) for one in wrong)
+
+    def _examined(self, filled: FilledCase) -> tuple[Examination, Verdict]:
+        deadline.check()
+        self._compiled.add(self._signature(filled.case))
+        seen = Examination.seeking(self.subject, filled, self.mismatch)
+        verdict = seen.verdict(filled, "quick")
+        self._work -= (1 + seen.further_calls) * (CALL + filled.case.size / 100) + filled.bounds.work
+        self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
+        return seen, verdict
 
     def _filled(self, probe: Case | FilledCase) -> FilledCase | None:
         if isinstance(probe, FilledCase):

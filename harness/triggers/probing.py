@@ -16,7 +16,7 @@ from layerdiff.judge.verdict import CLEARLY, Mismatch, reach_of
 from layerdiff.reports.model.trigger import ALWAYS, DTYPE, SOMETIMES, Clause, Condition, placed
 from layerdiff.targets.subject import Subject
 
-from . import sizes, structure, values
+from . import arithmetic, sizes, structure, values
 from .counterexamples import narrowed
 from .edits import named
 from .facts import OF_VALUES, Facts
@@ -31,7 +31,7 @@ GUARDS, DEAR_GUARDS = 4, 2
 class Probed:
     clause: Clause
     proven: frozenset[str]  # the facts without which the witness was seen to pass
-    long_sum: bool | None  # whether it needs a long axis, even with large values. None if that could not be tried.
+    long_sum: bool | None  # of a 16-bit fault that needs a long axis: whether it does so even with large values
     plain: bool  # whether it shows on values of unit size
     simplest: Case  # that shows the fault as clearly as the witness
     guards: tuple[Case, ...]
@@ -59,9 +59,9 @@ def probed(
     of_values = mismatch.symptom.has(Sign.BOUNDED) or mismatch.symptom in (Symptom.BIAS, Symptom.VANISHED)
     if of_values:
         sizes.with_equal_values(needs)
+    long_sum = sizes.is_long_sum(needs) if of_values else None
     sizes.of_sizes(needs)
     simplest = _simplest(prober, needs)
-    long_sum = of_values and sizes.is_long_sum(needs)
     if not of_values and not any(fact.startswith("option") for fact in needs.conditions):
         structure.of_shapes(needs)
     structure.of_gradients(needs)
@@ -74,11 +74,16 @@ def probed(
     neighbours.without_arguments()
     clause = _consistent(prober, needs)
     sample = neighbours.sample(clause)
+    agreed = [(prober.facts(case), False) for case in reversed(passed)]
+    seen = [*((trial.facts, trial.shown is not None) for trial in reversed(prober.trials)), *agreed]
+    flaw, varied = arithmetic.of_flaw(needs, clause, seen, neighbours.fresh()) if of_values else (None, [])
+    clause = Clause((*clause.conditions, flaw)) if flaw else clause
     clause = narrowed(needs, clause, [*(facts.case for facts, shown in sample if facts.case and not shown), *passed])
     sample = [(facts, shown) for facts, shown in sample if facts.meet(clause)]
     failing = [trial.facts for trial in prober.trials if trial.shown and trial.facts.meet(clause)]
     clause = Clause(tuple({one.fact: one for one in (*clause.conditions, *refined(sample, failing))}.values()))
-    passing = [*(trial.facts for trial in prober.trials if not trial.shown), *map(prober.facts, passed)]
+    tried = [*((trial.facts, trial.shown is not None) for trial in prober.trials), *varied, *agreed]
+    passing = [facts for facts, shown in tried if not shown]
     # A search keeps away from what always crashes, so that must have been seen on fresh cases.
     doubtful = any(facts.meet(clause) for facts in passing) or (fatal and len(sample) < 2)
     clause = replace(clause, fails=SOMETIMES if doubtful else ALWAYS)

@@ -3,7 +3,11 @@ so it takes from the diagnosis only the class of the cause, and from the probes 
 
 from __future__ import annotations
 
+import re
+
 from layerdiff.cases.declare.catalogue import Op
+from layerdiff.cases.generate.themes import CHANNELS_LAST
+from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch, stored_symptom
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
@@ -19,6 +23,9 @@ _OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge
 _BY_PASS = (Cause.WRONG_FORMULA, Cause.NARROW_ACCUMULATOR, Cause.MEMORY_LAYOUT, Cause.TIE_OR_KINK)
 # Their trigger is a dtype and no more, and they come from how a framework writes a whole family of ops.
 _OF_DTYPE_ALONE = (Cause.INTEGER_TRUNCATION, Cause.FLOAT32_PRECISION)
+_REORDERED = frozenset(("transposed", *CHANNELS_LAST))
+# A layer passes on an exception from below with these words before it.
+_WRAPPER = re.compile(r"Exception encountered when calling (?:layer .*?\)|\S+)\.\s*")
 _PASSES = {"forward": "output", "gradient": "gradient"}
 
 
@@ -29,16 +36,19 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
     if mixed and not of_values and not mismatch.symptom.has(Sign.FATAL) and mismatch.major:
         return _root(Cause.MIXED_DTYPES, op)  # one rule of promotion is missing, wherever that shows
     if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
-        return _root(mismatch.symptom.about.cause or cause, op, stored_symptom(mismatch))
+        # An api words one limit differently in each rank and layer, so what it needs tells it better.
+        needed = _arguments(probed, "option") if mismatch.symptom is Symptom.LIMITED else ""
+        return _root(mismatch.symptom.about.cause or cause, op, needed or _gist(mismatch))
     if DTYPE in probed.proven:
         return _root(Cause.INTEGER_TRUNCATION, op)
     if not of_values:
         return _root(cause, op)
     cause = _of_values(op, mismatch, cause, probed)
-    arguments = sorted(fact.partition(" ")[2] for fact in probed.proven if fact.startswith(("option ", "tensor ")))
-    if cause == Cause.WRONG_FORMULA and arguments:  # so one trigger joins its stages
-        return _root(cause, op, ", ".join(arguments))
+    if cause == Cause.WRONG_FORMULA and (arguments := _arguments(probed, "option", "tensor")):
+        return _root(cause, op, arguments)  # so one trigger joins its stages
     stage = _PASSES.get("forward" if follows else mismatch.stage, "higher derivative")
+    if cause == Cause.MEMORY_LAYOUT and _needs_gaps(op, probed):
+        return _root(cause, op, f"{stage}, gaps in a parameter")
     return _root(cause, op, stage if cause in _BY_PASS else "")
 
 
@@ -48,11 +58,26 @@ def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     if unusual == "empty" or (unusual == "infinite" and numeric):
         return _root(_OF_INPUT[unusual], op)
     if mismatch.symptom is Symptom.RAISED:
-        return _root(Cause.EXCEPTION, op, exception_symptom(str(mismatch.got), in_detail=True))
+        return _root(Cause.EXCEPTION, op, _gist(mismatch))
     if numeric and shared_traits(cause) & (Trait.ROUNDING | Trait.VAGUE) and cause != Cause.FLOAT32_PRECISION:
         lost = unusual == ORDINARY and stored_symptom(mismatch) != NON_FINITE
         return _root(Cause.CANCELLATION if lost else Cause.OVERFLOW, op)
     return _root(cause, op)
+
+
+def _gist(mismatch: Mismatch) -> str:
+    return exception_symptom(_WRAPPER.sub("", str(mismatch.got)), in_detail=True)
+
+
+def _arguments(probed: Probed, *kinds: str) -> str:
+    named = (fact.partition(" ") for fact in probed.proven)
+    return ", ".join(sorted(name for kind, _, name in named if kind in kinds))
+
+
+def _needs_gaps(op: Op, probed: Probed) -> bool:
+    """To take a parameter for dense is one fault, and to mistake the order of a tensor's axes is another."""
+    facts = (f"layout of {name}" for name in list(op.definition.tensors)[1:])
+    return any(fact in probed.proven and _REORDERED.isdisjoint(probed.clause.words_of(fact)) for fact in facts)
 
 
 def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
@@ -63,13 +88,19 @@ def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
     by_size = rounding or cause == Cause.ALL_ZEROS or "call" in kinds
     if by_size and (cause == Cause.NARROW_ACCUMULATOR if probed.long_sum is None else probed.long_sum):
         return Cause.NARROW_ACCUMULATOR
+    if by_size and probed.long_sum is False and cause != Cause.CANCELLATION:
+        return Cause.OVERFLOW  # a few large values do what many did
     if not (rounding or Trait.FORMULA in traits):
         return cause
     if op.ties and mismatch.stage != "forward" and ("gap" in kinds or not (probed.plain or "option" in kinds)):
         return Cause.TIE_OR_KINK
-    if probed.plain and (cause == Cause.WRONG_IN_THIS_DTYPE or not rounding or kinds & {"option", "tensor"}):
+    non_finite = stored_symptom(mismatch) == NON_FINITE
+    narrow = all(name in PRECISIONS and PRECISIONS[name].narrow for name in probed.clause.words_of(DTYPE))
+    # A NaN that wider dtypes do not have is no other formula, whichever options bring it about.
+    plain = probed.plain and not (non_finite and narrow)
+    if plain and (cause == Cause.WRONG_IN_THIS_DTYPE or not rounding or kinds & {"option", "tensor"}):
         return Cause.WRONG_FORMULA
-    if stored_symptom(mismatch) == NON_FINITE:  # either at a special point such as 0, or at the end of the range
+    if non_finite:  # either at a special point such as 0, or at the end of the range
         special = any(one.among and one.fact.startswith("values") for one in probed.clause.conditions)
         return Cause.NAN_OR_INF if special and cause != Cause.OVERFLOW else Cause.OVERFLOW
     if cause == Cause.OVERFLOW and "spread" not in kinds:

@@ -12,6 +12,7 @@ from layerdiff.cases.generate.smaller import READABLE
 from layerdiff.cases.model.case import TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
+from layerdiff.examine.unit_values import redrawn
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Condition
@@ -42,26 +43,31 @@ def of_sizes(needs: Needs) -> None:
 
 
 def is_long_sum(needs: Needs) -> bool | None:
-    """Whether a short case is right even with large values, so that it is the number of terms that does the harm."""
+    """Whether the number of terms does the harm, or their size. None if it needs no length, or nothing can be told.
+
+    The short cases do not have the witness's values, so that each witness of an op gets the same answer.
+    """
+    op, prober = needs.op, needs.prober
     if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
-        return False
-    if (capped := edits.capped(needs.op, needs.case, SHORT)) is None:
         return None
-    short = capped.case
-    free = (name for name, spec in short.tensors.items() if spec.dtype in PRECISIONS)
-    bound = {*needs.op.domains_in(short), *needs.op.constant}
+    plainer = (functools.reduce(edits.without, names, needs.case) for names in ((), _optional(needs)))
+    short = next(filter(None, (edits.capped(op, case, SHORT) for case in plainer)), None)
+    if short is None or not prober.affords(short.case) or prober.shows(short):
+        return None
+    plain = redrawn(short, 1, 0)
+    bound = {*op.domains_in(plain), *op.constant}
+    free = [name for name, spec in plain.tensors.items() if spec.dtype in PRECISIONS and name not in bound]
     # Each tensor gets another sign, or a difference of two would stay small.
-    scaled = enumerate(name for name in free if name not in bound)
-    large = edits.with_specs(short, {name: _enlarged(short.tensors[name], (-1) ** n) for n, name in scaled})
-    first = edits.with_specs(short, dict(list(large.tensors.items())[:1]))
-    # A large one is another way to the fault, and must not widen this one's trigger.
-    return not needs.prober.shows(short) and not any(needs.prober.shows(one, aside=True) for one in (first, large))
+    large = {name: _enlarged(plain.tensors[name], (-1) ** n) for n, name in enumerate(free)}
+    return not any(prober.spoils(edits.with_specs(plain, dict(list(large.items())[:n]))) for n in {1, len(large)})
+
+
+def _optional(needs: Needs) -> list[str]:
+    return [name for name in needs.case.options if needs.op.definition.options.get(name, REQUIRED) is not REQUIRED]
 
 
 def _enlarged(spec: TensorSpec, sign: int) -> TensorSpec:
-    values = spec.values().astype(float)
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-    return edits.holding(spec, values * sign * max(LARGE_VALUE / largest, 1))
+    return edits.holding(spec, sign * LARGE_VALUE * np.linspace(1, 0.5, spec.size).reshape(spec.shape))
 
 
 def _bisect(needs: Needs, length: int, *, alone: bool) -> None:

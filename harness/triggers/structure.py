@@ -106,7 +106,10 @@ def of_arguments(needs: Needs) -> None:
             _of_numbers(needs, name, value)
     for name in list(needs.case.tensors):
         if not op.definition.tensors[name]:
-            needs.take_away(edits.fitted(op, edits.without(needs.case, name)), f"tensor {name}", GIVEN)
+            rest = edits.without(needs.case, name)
+            if rest.differentiate == (name,):  # then the first tensor's gradient must show whether the fault stays
+                rest = replace(rest, differentiate=tuple(rest.tensors)[:1])
+            needs.take_away(edits.fitted(op, rest), f"tensor {name}", GIVEN)
 
 
 def _stands(filled: FilledCase | None) -> bool:

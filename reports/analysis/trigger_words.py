@@ -69,6 +69,9 @@ def _clause(clause: Clause) -> str:
 def _condition(condition: Condition) -> str:
     kind, _, rest = condition.fact.partition(" ")
     of = rest.removeprefix("of ")
+    if kind == "harm" and not condition.among:
+        result, _, flaw = rest.removeprefix("to ").partition(" from ")
+        return f"{flaw} would put {result} {_range('off by', condition)} bounds"
     if not condition.among:
         return _range(_NUMBERS[kind].format(of=of) if kind in _NUMBERS else condition.fact, condition)
     words = [_SPELT.get(word, word) for word in condition.among]
