@@ -28,9 +28,10 @@ from layerdiff.search.policy import MAIN, PARTNERS
 from layerdiff.targets.config import load
 from layerdiff.targets.stand_in import named_subjects, stand_in
 from layerdiff.targets.subject import Subject
-from layerdiff.triggers.facts import MIXED_PRECISION, Facts
+from layerdiff.triggers.facts import HARM, MIXED_PRECISION, Facts
 
 SIGNATURES, VALUES, EACH = 48, 12, 3  # that are drawn for a side, for each signature, and that are run of each
+SIDES = ("inside", "outside", "near")
 
 
 def fresh(op: str, clause: Clause, dtypes: Sequence[str], seed: int) -> Iterator[list[Case]]:
@@ -63,10 +64,14 @@ def tried(subject: Subject, defect: Defect, beside: Sequence[Clause], count: int
     clauses = [one for one in defect.trigger.clauses if finding.stage in one.words_of(STAGE)]
     clauses = [one for one in clauses if not one.words_of(SEVERITY)]  # as the trigger's words leave out minor faults
     symptoms = {word for one in clauses for word in one.words_of(SYMPTOM)}
-    for side, dtypes in (("inside", clause.words_of(DTYPE)), ("outside", FLOATS)):
+    # Few cases outside are close to the trigger, so those that only a flaw's harm keeps out are counted apart.
+    wider = [Clause(tuple(c for c in one.conditions if not c.fact.startswith(HARM))) for one in clauses]
+    near = clause.words_of(DTYPE) if any(fact.startswith(HARM) for one in clauses for fact in one.by_fact) else ()
+    for side, dtypes in zip(SIDES, (clause.words_of(DTYPE), FLOATS, near), strict=True):
         for cases in fresh(op.name, clause, dtypes, seed):
             facts = (Facts(case, op.dtype(case)) for case in cases)
             own = (one for one in facts if one.input == "ordinary" and one.meet_any(clauses) == (side == "inside"))
+            own = (one for one in own if side != "near" or one.meet_any(wider))
             for one in itertools.islice(own, EACH if counts[side] < count else 0):
                 assert one.case
                 filled = FilledCase(op, one.case)
@@ -74,7 +79,7 @@ def tried(subject: Subject, defect: Defect, beside: Sequence[Clause], count: int
                 verdict = seen.verdict(filled, "firm")
                 shown = any(_is_of(m, finding.stage, symptoms) for m in verdict.mismatches)
                 told = verdict.outcome == "agreed" or (verdict.outcome == "failed" and seen.first.status == "ok")
-                if (shown or told) and not (shown and side == "outside" and one.meet_any(beside)):
+                if (shown or told) and not (shown and side != "inside" and one.meet_any(beside)):
                     counts[side] += 1
                     counts[f"{side} held"] += shown == (side == "inside")
     return counts
@@ -109,7 +114,7 @@ def main() -> None:
 
 
 def _line(counts: Counter[str]) -> str:
-    return "  ".join(f"{side} {counts[f'{side} held']:3}/{counts[side]:<3}" for side in ("inside", "outside"))
+    return "  ".join(f"{side} {counts[f'{side} held']:3}/{counts[side]:<3}" for side in SIDES)
 
 
 if __name__ == "__main__":

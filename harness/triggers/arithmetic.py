@@ -13,7 +13,7 @@ from layerdiff.cases.generate import themes
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.judge.inputs import LARGE
-from layerdiff.reports.model.trigger import Clause, Condition
+from layerdiff.reports.model.trigger import NEAR, Clause, Condition
 
 from . import edits, flaws
 from .facts import GRADIENTS, OUTPUT, Facts, harm_to
@@ -42,7 +42,8 @@ def of_flaw(needs: Needs, clause: Clause, seen: Seen, fresh: Iterable[Case]) -> 
         failing, passing = ([one for one, shown in inside if shown is side][:most] for side in (True, False))
         fitting = filter(None, (_separating(fact, [*witnesses, *failing], passing) for fact in facts if passing))
         errors = {one: sum(f.fit(one) for f in passing) + sum(not f.fit(one) for f in failing) for one in fitting}
-        return [one for one, count in errors.items() if count == min(errors.values()) < len(passing)]
+        fewest = (one for one, count in errors.items() if count == min(errors.values()) < len(passing))
+        return sorted(fewest, key=lambda one: one.span[0] > NEAR)  # a flaw that overstates the harm is less likely
 
     if len(rivals := best()) > 1:
         varied[:0] = _deciding(needs, clause, rivals, fresh)

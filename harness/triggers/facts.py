@@ -26,8 +26,8 @@ from .edits import named
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
 SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "absent", "wanted", "not wanted"
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
-UNEQUAL = "unequal between axes"
-OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats")
+UNEQUAL, WHOLLY_MASKED = "unequal between axes", "wholly masked"
+OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats", "masks", "lines")
 HARM, OUTPUT, GRADIENTS = "harm", "output", "gradients"
 LARGEST = 1_000_000  # elements of a case whose harm is worked out
 # The first word of each fact's name.
@@ -148,6 +148,12 @@ class Facts:
             return Said()
         x = spec.values().astype(float).ravel()
         special = specials(self.case, name, x)
+        if kind == "masks":
+            held = x[special[A_MASK]]
+            return said(*(word for word, fill in fills(spec.dtype).items() if np.isclose(held, fill, 0.01).any()))
+        if kind == "lines":
+            whole = special[A_MASK].reshape(spec.shape or 1).all(line_axis(self.case, name))
+            return said(WHOLLY_MASKED) if whole.any() else Said()
         x = x[np.isfinite(x) & ~special[A_MASK]]
         if kind == "values":
             return Said(frozenset(word for word, where in special.items() if where.any()), x)
@@ -165,6 +171,20 @@ def specials(case: Case, name: str, x: Values) -> dict[str, Values]:
     if name in logits and spec.dtype in PRECISIONS:
         mask = (x <= -PRECISIONS[spec.dtype].largest) | ((x >= MASK[0]) & (x <= MASK[1]))
     return {NAN: np.isnan(x), INF: x == np.inf, MINUS_INF: (x == -np.inf) & ~mask, A_MASK: mask, ZERO: (x == 0) & ~mask}
+
+
+def fills(dtype: str) -> dict[str, float]:
+    """The numbers that mask a logit."""
+    if dtype not in PRECISIONS:
+        return {}
+    lowest = -PRECISIONS[dtype].largest
+    return {MINUS_INF: -math.inf, "the lowest number": lowest} | ({"-1e9": -1e9} if lowest < -1e9 else {})
+
+
+def line_axis(case: Case, name: str) -> int:
+    """The axis along which these logits compete."""
+    dim, rank = OPS[case.op].complete(case.options).get("dim") if case.op in OPS else None, len(named(case)[name].shape)
+    return dim if type(dim) is int and -rank <= dim < rank else -1
 
 
 @np.errstate(all="ignore")

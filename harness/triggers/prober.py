@@ -19,6 +19,7 @@ from .facts import Facts
 
 WORK, CALL = 60_000, 150  # in the unit of `Bounds.work`: in all, and for one small case
 COMPILATIONS, SLOW_COMPILATIONS = 12, 4
+FAINT = 1e-4  # a relative error
 RESTARTS = 5  # of a worker, for a case that kills it
 
 
@@ -28,6 +29,10 @@ class Trial:
     case: Case
     shown: Mismatch | None  # if it showed the fault
     easy: bool = False  # whether it agreed, with room to spare
+
+
+def _is_faint(found: Mismatch) -> bool:
+    return found.reach < FAINT and abs(float(found.got) - float(found.want)) < FAINT * abs(float(found.want))
 
 
 def case_of(probe: Case | FilledCase) -> Case:
@@ -109,9 +114,12 @@ class Prober:
         return if_valid(self.op, probe) if self.op.admits(probe) else None
 
     def _is_it(self, found: Mismatch) -> bool:
-        lossy = found.symptom is Symptom.LOST_DIGITS
         symptom = stored_symptom(found)
-        return found.stage == self.mismatch.stage and symptom in self.symptoms and not (lossy and symptom == NUMBER)
+        if found.stage != self.mismatch.stage or symptom not in self.symptoms:
+            return False
+        # What makes a NaN of one case does not just cost another its last digits.
+        faint = stored_symptom(self.mismatch) == NON_FINITE and found.symptom.has(Sign.NUMERIC) and _is_faint(found)
+        return symptom != NUMBER or not (faint or found.symptom is Symptom.LOST_DIGITS)
 
     def _signature(self, case: Case) -> Hashable:
         subject = self.subject

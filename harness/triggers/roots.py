@@ -15,7 +15,7 @@ from layerdiff.reports.model.defect import stem
 from layerdiff.reports.model.measure import NON_FINITE, exception_symptom
 from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
 
-from .facts import MIXED_DTYPES
+from .facts import A_MASK, MIXED_DTYPES
 from .probing import Probed
 
 _OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge": Cause.OVERFLOW}
@@ -84,6 +84,8 @@ def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
     kinds, traits = {fact.partition(" ")[0] for fact in probed.proven}, shared_traits(cause)
     if "layout" in kinds and "call" not in kinds:
         return Cause.MEMORY_LAYOUT
+    if any(A_MASK in one.among and one.fact in probed.proven for one in probed.clause.conditions):
+        return Cause.MASKING
     rounding = Trait.ROUNDING in traits and cause != Cause.FLOAT32_PRECISION
     by_size = rounding or cause == Cause.ALL_ZEROS or "call" in kinds
     if by_size and (cause == Cause.NARROW_ACCUMULATOR if probed.long_sum is None else probed.long_sum):

@@ -16,6 +16,7 @@ from layerdiff.reports.model.trigger import Condition
 
 from . import edits
 from .facts import A_MASK, OF_VALUES, specials
+from .masks import of_masks
 from .structure import Needs
 
 LADDER = (2, 8, 64, 4096, 2**24, 2**60)  # factors, by which a search for the end of a fault goes out
@@ -26,6 +27,8 @@ MOST = 2  # tensors that are looked into
 def of_values(needs: Needs) -> tuple[list[str], bool]:
     """Returns the tensors whose values matter, and whether plain values show the fault at least half of the time."""
     prober, filled = needs.prober, FilledCase(needs.op, needs.case)
+    if masked := of_masks(needs):
+        return masked, False
     seeds = range(2 if needs.case.size > FEW_ELEMENTS else 4)
     plain = [edits.named(redrawn(filled, (-1) ** seed, seed)) for seed in seeds]
     shown = [bool(prober.shows(edits.with_specs(needs.case, specs))) for specs in plain]

@@ -27,6 +27,8 @@ _WORDS = {
     "tensor": "{of} is {words}",
     "option": "{of} is {words}",
     "values": "{of} holds {words}",
+    "masks": "{of} masks with {words}",
+    "lines": "a line of {of} is {words}",
     "call": "called {words}",
     "placement": "placed {words}",
     "dtype": "{of} is {words}",
