@@ -107,7 +107,7 @@ def _exactly(ufunc: np.ufunc, method: str, operands: Iterable[Any], keywords: di
 
 def _through(values: Any, dtype: str) -> Any:
     """Rounded to the dtype, and as wide as before."""
-    if isinstance(values, float):
+    if type(values) is float:
         return float(np.asarray(values).astype(dtype))
     return _plain(values).astype(np.float32).astype(dtype).astype(values.dtype) if _is_float(values) else values
 

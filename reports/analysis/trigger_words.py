@@ -73,7 +73,7 @@ def _condition(condition: Condition) -> str:
     of = rest.removeprefix("of ")
     if kind == "harm" and not condition.among:
         result, _, flaw = rest.removeprefix("to ").partition(" from ")
-        return f"{flaw} would put {result} {_range('off by', condition)} bounds"
+        return f"{flaw} would give {result} {_range('an error', condition)} times its bound"
     if not condition.among:
         return _range(_NUMBERS[kind].format(of=of) if kind in _NUMBERS else condition.fact, condition)
     words = [_SPELT.get(word, word) for word in condition.among]

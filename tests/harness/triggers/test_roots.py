@@ -1,0 +1,141 @@
+"""Chosen witnesses of faults that are planted in torch: which get one root, and what their triggers cover."""
+
+import pytest
+
+from layerdiff.adapters.discovery.registry import load_driver
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.recipes import Recipe
+from layerdiff.examine.examination import Examination
+from layerdiff.explain.diagnosis import diagnose
+from layerdiff.explain.triggering import probe
+from layerdiff.judge.expectation import Expectation
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.targets.names import parse_target
+from layerdiff.targets.subject import Subject
+from layerdiff.triggers import edits, roots
+from layerdiff.triggers.facts import Facts
+from layerdiff.triggers.prober import Prober
+
+torch = pytest.importorskip("torch")
+F = torch.nn.functional
+
+
+def tensor(shape, value=None, dtype="float32", layout="contiguous", seed=1):
+    recipe = Recipe("normal", (0, 1), seed) if value is None else Recipe("pick", (value,))
+    return TensorSpec(shape, dtype, recipe, layout)
+
+
+def faults(function, case):
+    driver = load_driver("torch", "eager")
+    subject = Subject(parse_target("torch"), "planted", lambda call: driver.observe(function, call))
+    filled = FilledCase(OPS[case.op], case)
+    return subject, filled, [one for one in Examination(subject, filled).verdict(filled).mismatches if one.weighty]
+
+
+def probed(function, case):
+    """Its root and its clause."""
+    subject, filled, (mismatch, *_) = faults(function, case)
+    diagnosis = diagnose(subject, filled, mismatch)
+    found = probe(subject, filled, mismatch, diagnosis)
+    return roots.of_probed(filled.op, mismatch, diagnosis.cause, found, follows=False), found.clause
+
+
+def meets(case, clause):
+    return Facts(case, OPS[case.op].dtype(case)).meet(clause)
+
+
+def narrow_pool(x, kernel_size, **options):
+    total = F.avg_pool1d(x.double(), kernel_size, **options) * kernel_size
+    return (total.to(x.dtype).double() / kernel_size).to(x.dtype)
+
+
+def pool(length, value, **options):
+    return Case("avg_pool1d", {"x": tensor((1, 1, length), value, "float16")}, {"kernel_size": length, **options}, (), ())
+
+
+def test_a_sum_that_overflows_has_one_root_with_or_without_options_that_fit_no_short_case():
+    cases = pool(512, 300), pool(32, 6000, padding=16, stride=1)
+    assert {probed(narrow_pool, case)[0] for case in cases} == {"narrow accumulator; avg_pool; output"}
+
+
+def test_the_trigger_of_a_long_sum_tells_which_values_fail():
+    _, clause = probed(narrow_pool, pool(512, 300))
+    cases = [pool(length, value) for length in (512, 4000) for value in (0.5, 20, -200, 3000)]
+    failing = [bool(faults(narrow_pool, case)[2]) for case in cases]
+    assert [meets(case, clause) for case in cases] == failing
+    assert set(failing) == {True, False}
+
+
+def test_squares_that_overflow_have_one_root_whether_they_are_few_and_large_or_many():
+    def rms_norm(x, weight=None, normalized_shape=None, eps=None, **_):
+        total = (x.double() ** 2).sum(-1, keepdim=True).to(x.dtype).double()
+        return (x / torch.sqrt(total / x.shape[-1] + eps)).to(x.dtype)
+
+    cases = (Case("rms_norm", {"x": tensor((n,), v, "float16")}, {"eps": 1e-5}, (), ()) for n, v in ((1, 5000), (200, 30)))
+    assert {probed(rms_norm, case)[0] for case in cases} == {"overflow; rms_norm"}
+
+
+def test_gaps_in_a_parameter_and_the_order_of_axes_are_two_roots():
+    def linear(x, weight, bias=None):
+        wrong = x.stride(0) < x.stride(-1) or (bias is not None and bias.stride(0) != 1)
+        return F.linear(x, weight, bias) + wrong
+
+    def case(x, bias):
+        tensors = {"x": tensor((3, 4), layout=x), "weight": tensor((2, 4)), "bias": tensor((2,), layout=bias)}
+        return Case("linear", tensors, {}, (), ())
+
+    assert [probed(linear, one)[0] for one in (case("transposed", "contiguous"), case("contiguous", "sliced"))] == [
+        "memory layout; linear; output",
+        "memory layout; linear; output, gaps in a parameter",
+    ]
+
+
+def raising(message):
+    def softmax(x, dim=-1):
+        if dim != -1:
+            raise RuntimeError(message)
+        return torch.softmax(x, dim)
+
+    return softmax
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ("The axis is out of place.", "Exception encountered when calling Softmax.call(). The axis is out of place."),
+        ("Only supports the last axis", "Other axes are not supported in two dimensions"),
+    ],
+)
+def test_a_wrapped_exception_or_a_reworded_limit_keeps_its_root(messages):
+    case = Case("softmax", {"x": tensor((2, 3))}, {"dim": 0}, (), ())
+    one, other = (probed(raising(message), case)[0] for message in messages)
+    assert one == other
+    assert one != probed(raising("Something else went wrong."), case)[0]
+
+
+def test_a_mask_that_takes_no_gradient_is_probed_for_its_number_and_for_whole_lines():
+    def attention(query, key, value, attn_mask=None, **options):
+        y = F.scaled_dot_product_attention(query, key, value, attn_mask, **options)
+        lowest = attn_mask is not None and (attn_mask == torch.finfo(query.dtype).min).all(-1).any()
+        return y * torch.nan if lowest else y
+
+    def case(*mask):
+        tensors = {name: tensor((1, len(mask), 2), seed=seed) for seed, name in enumerate(("query", "key", "value"))}
+        spec = TensorSpec((1, len(mask)), "float32", Recipe("literal", mask))
+        return Case("scaled_dot_product_attention", {**tensors, "attn_mask": spec}, {}, (), ())
+
+    lowest = torch.finfo(torch.float32).min
+    root, clause = probed(attention, case(lowest))
+    assert root == "masking; scaled_dot_product_attention"
+    assert [meets(case(*mask), clause) for mask in ((lowest, lowest), (lowest, 0), (0, 0))] == [True, False, False]
+    assert not meets(case(-1e9, -1e9), clause)
+
+
+def test_a_probe_that_keeps_the_shapes_of_its_outputs_runs_the_reference_once(monkeypatch):
+    case = Case("softmax", {"x": tensor((40,))}, {}, ("x",), (tensor((40,)),))
+    subject, filled, (mismatch, *_) = faults(lambda x, dim: 2 * torch.softmax(x, dim), case)
+    prober, made, make = Prober(subject, filled, mismatch, erratic=False), [], Expectation.__init__
+    monkeypatch.setattr(Expectation, "__init__", lambda *arguments: made.append(make(*arguments)))
+    assert prober.shows(edits.shortened(filled.op, case, 40, 3))
+    assert len(made) == 1
