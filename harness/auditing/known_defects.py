@@ -18,7 +18,7 @@ from layerdiff.reports.analysis.trigger_words import in_words
 from layerdiff.reports.model import trigger
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.reports.model.trigger import Clause, Condition
-from layerdiff.triggers.facts import OF_VALUES, Facts, Said, said
+from layerdiff.triggers.facts import HARM, OF_VALUES, Facts, Said, said
 
 from .op_axes import labels_of
 from .posing import Posed
@@ -76,13 +76,16 @@ def nearest(entries: Sequence[KnownEntry], op: str, posed: Posed, stage: str) ->
 
 
 def _clauses(entries: Sequence[KnownEntry], stage: str) -> Iterator[tuple[KnownEntry, Clause]]:
+    """Without their conditions of harm, which take a run of the reference and give no distance."""
     for entry in entries:
         for clause in entry.trigger:
             major = not clause.words_of(trigger.SEVERITY) and clause.fails != trigger.UNPROBED
             # This call has not raised, so it is not among those that sometimes do.
             spared = clause.fails == trigger.SOMETIMES and any("raises" in s for s in clause.words_of(trigger.SYMPTOM))
-            if major and not spared and stage in clause.words_of(trigger.STAGE):
-                yield entry, clause
+            rest = tuple(one for one in clause.conditions if _kind(one) != HARM)
+            telling = rest == clause.conditions or any(_kind(one) in _GROWING for one in rest)
+            if major and telling and not spared and stage in clause.words_of(trigger.STAGE):
+                yield entry, clause if rest == clause.conditions else Clause(rest, trigger.SOMETIMES)
 
 
 def _factor(facts: Facts, condition: Condition) -> float | None:

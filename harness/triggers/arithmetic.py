@@ -16,10 +16,12 @@ from layerdiff.judge.inputs import LARGE
 from layerdiff.reports.model.trigger import NEAR, Clause, Condition
 
 from . import edits, flaws
-from .facts import GRADIENTS, OUTPUT, Facts, harm_to
+from .facts import GRADIENTS, OMITTING, OUTPUT, Facts, harm_to
 from .structure import Needs
 
 FAINT = 0.2  # of the bound. A flaw that would do less to a case is not why it fails.
+CLEAR = 2  # a framework rounds in another order than the flawed formula, so it is off by about as much and no more
+GROSS = 100  # a case that passes with more harm than this lacks something else
 STRAYS = 0.1  # the share of failing cases that may have another cause
 WEIGHED, LARGE_WEIGHED = 24, 8  # cases that fail, and as many that pass
 VARIED, LARGE_VARIED = 12, 6  # probes with other values
@@ -56,7 +58,9 @@ def _facts(needs: Needs, clause: Clause) -> list[str]:
     mismatch = needs.prober.mismatch
     own = [name for name in [f"gradient of {mismatch.item}"] if name in clause.by_fact]
     results = {"forward": [OUTPUT], "gradient": [*own, GRADIENTS]}.get(mismatch.stage, [])
-    return [harm_to(result, flaw) for result in results for flaw in flaws.possible(needs.case.precision)]
+    needed = (fact.partition(" ") for fact in sorted(needs.proven))
+    omissions = [OMITTING + name for kind, _, name in needed if kind in ("option", "tensor")]
+    return [harm_to(result, flaw) for result in results for flaw in (*flaws.possible(needs.case.precision), *omissions)]
 
 
 def _deciding(
@@ -78,13 +82,13 @@ def _harm(facts: Facts, fact: str) -> float:
 
 
 def _separating(fact: str, failing: Sequence[Facts], passing: Sequence[Facts]) -> Condition | None:
-    """The limit is the bound itself, unless cases fail below it, or pass above it and below all that fail."""
+    """The limit is just past the bound, unless cases fail below it, or pass above it and below all that fail."""
     harms = [_harm(one, fact) for one in failing]
     if sum(one < FAINT for one in harms) > STRAYS * len(harms):
         return None
     lowest = min(one for one in harms if one >= FAINT)
-    above = [harm for one in passing if 1 <= (harm := _harm(one, fact)) < lowest]
-    least = min(math.sqrt(max(above) * lowest), 2 * max(above)) if above else min(1, 0.9 * lowest)
+    above = [harm for one in passing if CLEAR <= (harm := _harm(one, fact)) < min(lowest, GROSS)]
+    least = min(math.sqrt(max(above) * lowest), 2 * max(above)) if above else min(CLEAR, 0.9 * lowest)
     return Condition(fact, least=min(float(f"{least:.2g}"), lowest))
 
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from layerdiff.cases.model.case import Case
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Clause, Condition
 
 from . import edits
-from .facts import ABSENT, DEFAULT, SET
+from .facts import ABSENT, DEFAULT, NO_DIVISOR, SET, TOO_LARGE, Facts
 from .structure import Needs
 
 MOST, DEAR_MOST = 5, 2  # counterexamples that are looked into, and where each step is a compilation
+SHAPES = 5
 
 
 def narrowed(needs: Needs, clause: Clause, passing: Iterable[Case]) -> Clause:
@@ -23,8 +26,8 @@ def narrowed(needs: Needs, clause: Clause, passing: Iterable[Case]) -> Clause:
         if left and prober.facts(case).meet(clause):
             left -= 1
             failing = [trial.facts for trial in prober.trials if trial.shown and trial.facts.meet(clause)]
-            for lacked in _lacked(needs, case):
-                if all(facts.fit(lacked) for facts in failing):
+            for lacked in itertools.chain(_lacked(needs, case), _of_windows(needs, failing)):
+                if all(facts.fit(lacked) for facts in failing) and not prober.facts(case).fit(lacked):
                     clause = Clause(tuple({one.fact: one for one in (*clause.conditions, lacked)}.values()))
                     break
     return clause
@@ -48,6 +51,14 @@ def _lacked(needs: Needs, case: Case) -> Iterator[Condition]:
                 yield Condition(fact, tuple(sorted({word for words in failing for word in words})))
             else:
                 yield Condition(fact, (SET if name in witness.options else DEFAULT,))
+
+
+def _of_windows(needs: Needs, failing: Sequence[Facts]) -> Iterator[Condition]:
+    """How a window lies on the input, which no one argument says. Failing cases of several shapes must bear it out."""
+    shapes = {tuple(spec.shape for spec in facts.case.tensors.values()) for facts in failing if facts.case}
+    for name, default in needs.op.definition.options.items():
+        if default is REQUIRED and len(shapes) >= SHAPES:
+            yield from (Condition(f"option {name}", (word,)) for word in (TOO_LARGE, NO_DIVISOR))
 
 
 def _with_option(needs: Needs, case: Case, other: Case, name: str) -> FilledCase | None:

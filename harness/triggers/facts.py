@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from layerdiff.adapters.drivers.memory import memory, plain_strides
 from layerdiff.cases.declare.catalogue import OPS, ORDINARY, Item
-from layerdiff.cases.model.case import JVP, Case, TensorSpec
+from layerdiff.cases.generate.themes import CHANNELS_LAST
+from layerdiff.cases.model.case import CONTIGUOUS, JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.inputs import MASK
@@ -26,9 +28,10 @@ from .edits import named
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
 SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "absent", "wanted", "not wanted"
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
-UNEQUAL, WHOLLY_MASKED = "unequal between axes", "wholly masked"
+UNEQUAL, TOO_LARGE, NO_DIVISOR = "unequal between axes", "larger than the input", "no divisor of the input"
+WHOLLY_MASKED = "wholly masked"
 OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats", "masks", "lines")
-HARM, OUTPUT, GRADIENTS = "harm", "output", "gradients"
+HARM, OUTPUT, GRADIENTS, OMITTING = "harm", "output", "gradients", "leaving out "
 LARGEST = 1_000_000  # elements of a case whose harm is worked out
 # The first word of each fact's name.
 KINDS_OF_FACT = (
@@ -135,12 +138,13 @@ class Facts:
     def _harm(self, fact: str) -> Said:
         """NaN for a case on which the flaw cannot be tried."""
         result, _, flaw = fact.removeprefix(f"{HARM} to the ").partition(" from ")
-        if self.case is None or flaw not in flaws.FLAWS:
+        omitted = flaw.removeprefix(OMITTING) if flaw.startswith(OMITTING) else ""
+        if self.case is None or not (omitted or flaw in flaws.FLAWS):
             return Said()
         if (filled := self._filled) is None:
             return said(math.nan)
         items = [item for item in filled.expectation.want if result in _names_of(item)]
-        return said(flaws.harm(filled, flaw, items))
+        return said(flaws.harm_without(filled, omitted, items) if omitted else flaws.harm(filled, flaw, items))
 
     def _values(self, fact: str) -> Said:
         kind, _, name = fact.partition(" of ")
@@ -231,13 +235,23 @@ def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:
 
 
 def _of_tensor(name: str, spec: TensorSpec, leader: TensorSpec) -> Iterator[tuple[str, Iterable[str | float]]]:
-    yield f"layout of {name}", [spec.layout]
+    yield f"layout of {name}", layouts(spec)
     yield f"dtype of {name}", [spec.dtype, beside(spec.dtype, leader.dtype)]
     yield f"rank of {name}", [len(spec.shape)]
     yield f"elements of {name}", [spec.size]
     for axis, length in enumerate(spec.shape):
         yield f"axis {axis} of {name}", [length]
         yield f"axis {axis - len(spec.shape)} of {name}", [length]
+
+
+def layouts(spec: TensorSpec) -> tuple[str, ...]:
+    """The names of its memory, the plainest first. A layout that moves no element of this shape is none."""
+    stored = memory(spec.shape, spec.layout)
+    if not spec.size:
+        return (spec.layout,)
+    if stored is None or (stored.shape, stored.strides, stored.offset) == (spec.shape, plain_strides(spec.shape), 0):
+        return (CONTIGUOUS,)
+    return CHANNELS_LAST if stored == memory(spec.shape, CHANNELS_LAST[0]) and spec.layout in CHANNELS_LAST else (spec.layout,)
 
 
 def numbers_in(option: Any) -> list[float]:
@@ -264,6 +278,6 @@ def _of_option(value: Any, leader: TensorSpec | None) -> Iterator[str | float]:
         lengths = leader.shape[-len(parts) :] if isinstance(value, tuple | list) else leader.shape[2:]
         pairs = list(zip(itertools.cycle(parts), lengths))
         if any(part > length for part, length in pairs):
-            yield "larger than the input"
+            yield TOO_LARGE
         if any(length % part for part, length in pairs):
-            yield "no divisor of the input"
+            yield NO_DIVISOR

@@ -15,7 +15,9 @@ from layerdiff.cases.model.dtypes import Precision, Values
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reference.definition import Function
 
-RUNNING_SUMS, LARGE_SUMS, LARGE_STEPS = "running sums", "overflowing sums", "overflowing steps"
+from . import edits
+
+RUNNING_SUMS, LARGE_SUMS, LARGE_STEPS = "16-bit sums", "overflowing sums", "overflowing steps"
 CONSTANTS, FUNCTIONS = "float32 constants", "float32 functions"
 MOST = 1e6  # times the bound, which is also the harm of a NaN
 TRIALS = 4  # of that bound
@@ -32,16 +34,28 @@ def possible(precision: Precision) -> tuple[str, ...]:
     return (RUNNING_SUMS, LARGE_STEPS, LARGE_SUMS) if precision.narrow else (LARGE_STEPS,)
 
 
-@np.errstate(all="ignore")
 def harm(filled: FilledCase, flaw: str, items: Iterable[Item]) -> float:
     """The largest error that the flaw gives any of these results, as a multiple of its bound."""
-    e, op, worst = filled.expectation, filled.op, 0.0
-    items = [item for item in items if item in e.answers]
-    if not items or e.overflows:
-        return worst
     # The reference avoids the large steps that a framework's formula has.
-    formulas = (op.definition.function, *(op.standard if flaw in (LARGE_SUMS, LARGE_STEPS) else ()))
-    for results in (_flawed_results(filled, _STEPS[flaw], formula) for formula in formulas):
+    formulas = (filled.op.definition.function, *(filled.op.standard if flaw in (LARGE_SUMS, LARGE_STEPS) else ()))
+    return _largest(filled, (_flawed_results(filled, _STEPS[flaw], formula) for formula in formulas), items)
+
+
+def harm_without(filled: FilledCase, name: str, items: Iterable[Item]) -> float:
+    """The same for the want of an option or a tensor. Where that changes nothing, a fault in it has no way to show."""
+    if (other := edits.fitted(filled.op, edits.without(filled.case, name))) is None:
+        return MOST
+    want, theirs = filled.expectation.want, other.expectation.want
+    if any(item not in theirs or theirs[item].shape != want[item].shape for item in want if item != name):
+        return MOST
+    return MOST if name in (items := list(items)) else _largest(filled, [theirs], items)
+
+
+@np.errstate(all="ignore")
+def _largest(filled: FilledCase, wrong: Iterable[dict[Item, Values]], items: Iterable[Item]) -> float:
+    e, worst = filled.expectation, 0.0
+    items = [item for item in items if item in e.answers]
+    for results in wrong if items and not e.overflows else ():
         for item in (item for item in items if item in results):
             error = e.answers[item].distance(results[item], filled.precision)
             # No trial is needed to tell that an error is far within the bound.

@@ -133,7 +133,7 @@ def _widened(condition: Condition, facts: Facts) -> Condition | None:
     words, numbers = facts[condition.fact]
     if condition.among:
         listed = condition.fact.startswith(("layout", "call")) or condition.fact == DTYPE
-        return condition.widened(Condition(condition.fact, tuple(words))) if listed and words else None
+        return condition.widened(Condition(condition.fact, (min(words),))) if listed and words else None
     if not numbers.size:
         return None
     nearest = float(numbers[np.argmin(np.abs(numbers - np.clip(numbers, *condition.span)))])

@@ -7,15 +7,16 @@ import re
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.generate.themes import CHANNELS_LAST
-from layerdiff.cases.model.dtypes import PRECISIONS
+from layerdiff.cases.model.dtypes import BFLOAT, PRECISIONS, SINGLE
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch, stored_symptom
+from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
 from layerdiff.reports.model.defect import stem
 from layerdiff.reports.model.measure import NON_FINITE, exception_symptom
 from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
 
-from .facts import A_MASK, MIXED_DTYPES
+from .facts import A_MASK, DEFAULT, MIXED_DTYPES
 from .probing import Probed
 
 _OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge": Cause.OVERFLOW}
@@ -37,13 +38,15 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
         return _root(Cause.MIXED_DTYPES, op)  # one rule of promotion is missing, wherever that shows
     if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
         # An api words one limit differently in each rank and layer, so what it needs tells it better.
-        needed = _arguments(probed, "option") if mismatch.symptom is Symptom.LIMITED else ""
+        needed = _options_set(op, probed) if mismatch.symptom is Symptom.LIMITED else ""
         return _root(mismatch.symptom.about.cause or cause, op, needed or _gist(mismatch))
     if DTYPE in probed.proven:
         return _root(Cause.INTEGER_TRUNCATION, op)
     if not of_values:
         return _root(cause, op)
-    cause = _of_values(op, mismatch, cause, probed)
+    cause, dtypes = _of_values(op, mismatch, cause, probed), probed.clause.words_of(DTYPE)
+    if cause == Cause.OVERFLOW and BFLOAT.name in dtypes and SINGLE.name not in dtypes:
+        cause = Cause.CANCELLATION  # the two have one range, so it is digits that run out
     if cause == Cause.WRONG_FORMULA and (arguments := _arguments(probed, "option", "tensor")):
         return _root(cause, op, arguments)  # so one trigger joins its stages
     stage = _PASSES.get("forward" if follows else mismatch.stage, "higher derivative")
@@ -72,6 +75,13 @@ def _gist(mismatch: Mismatch) -> str:
 def _arguments(probed: Probed, *kinds: str) -> str:
     named = (fact.partition(" ") for fact in probed.proven)
     return ", ".join(sorted(name for kind, _, name in named if kind in kinds))
+
+
+def _options_set(op: Op, probed: Probed) -> str:
+    """Those that the trigger wants off their default. One that fixes a shape, as groups do, cannot just be left out."""
+    defaults = ((name, default) for name, default in op.definition.options.items() if default is not REQUIRED)
+    words = {name: set(probed.clause.words_of(f"option {name}")) - {DEFAULT, repr(value)} for name, value in defaults}
+    return _arguments(probed, "option") or ", ".join(sorted(name for name in words if words[name]))
 
 
 def _needs_gaps(op: Op, probed: Probed) -> bool:

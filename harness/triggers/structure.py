@@ -14,7 +14,7 @@ from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import DTYPE, PRECISION, Condition
 
 from . import edits
-from .facts import GIVEN, MIXED_DTYPES, MIXED_PRECISION, SET, UNEQUAL, UNWANTED, WANTED, beside, numbers_in
+from .facts import GIVEN, MIXED_DTYPES, MIXED_PRECISION, SET, UNEQUAL, UNWANTED, WANTED, beside, layouts, numbers_in
 from .prober import Prober, case_of
 
 
@@ -88,7 +88,8 @@ def of_layouts(needs: Needs) -> None:
         return
     for name, spec in edits.named(needs.case).items():
         if spec.layout != CONTIGUOUS:
-            needs.take_away(edits.with_specs(needs.case, {name: edits.relaid(spec)}), f"layout of {name}", spec.layout)
+            plain = edits.with_specs(needs.case, {name: edits.relaid(spec)})
+            needs.take_away(plain, f"layout of {name}", layouts(spec)[0])
 
 
 def of_arguments(needs: Needs) -> None:

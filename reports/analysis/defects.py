@@ -28,6 +28,7 @@ def defects(findings: Iterable[Finding]) -> list[Defect]:
     for finding in findings:
         for witness in finding.causes:
             groups[(member := Member(finding, witness)).defect].append(member)
+    _join_sums(groups)
     _join_adapters(groups)
     ranked = sorted(groups.items(), key=lambda pair: (min(map(_badness, pair[1])), pair[0]))
     return [_defect(identity, members) for identity, members in ranked]
@@ -37,6 +38,27 @@ def pressure(member: Member) -> tuple[int, int]:
     """What is not known is least, and of that a regression."""
     origin = member.witness.origin or (member.finding.origin if member.status != "known" else "")
     return member.status == "known", ORIGINS.index(origin) if origin in ORIGINS else 0
+
+
+def _join_sums(groups: dict[str, list[Member]]) -> None:
+    """A sum that is kept in float16 overflows on huge input too. That is minor, so no probe has named its cause."""
+
+    def place(member: Member) -> tuple[str, ...]:
+        return member.finding.target, member.finding.api, member.finding.op, member.finding.stage
+
+    sums = {
+        place(member): identity
+        for identity, members in sorted(groups.items())
+        for member in members
+        if member.major and cause_of(member) == Cause.NARROW_ACCUMULATOR
+    }
+    for identity, members in sorted(groups.items()):
+        for member in [] if any(one.major for one in members) else list(members):
+            if (cause_of(member), member.finding.dtype) == (Cause.OVERFLOW, "float16") and place(member) in sums:
+                members.remove(member)
+                groups[sums[place(member)]].append(member)
+        if not members:
+            del groups[identity]
 
 
 def _join_adapters(groups: dict[str, list[Member]]) -> None:

@@ -8,6 +8,7 @@ from layerdiff.reports.model.trigger import (
     ALWAYS,
     DTYPE,
     INPUT,
+    NEAR,
     OF_THE_FAILURE,
     SEVERITY,
     SOMETIMES,
@@ -73,6 +74,8 @@ def _condition(condition: Condition) -> str:
     of = rest.removeprefix("of ")
     if kind == "harm" and not condition.among:
         result, _, flaw = rest.removeprefix("to ").partition(" from ")
+        if condition.span[0] <= NEAR and condition.most is None:
+            return f"{flaw} would spoil {result}"
         return f"{flaw} would give {result} {_range('an error', condition)} times its bound"
     if not condition.among:
         return _range(_NUMBERS[kind].format(of=of) if kind in _NUMBERS else condition.fact, condition)

@@ -64,8 +64,11 @@ def test_a_case_that_is_too_large_to_try_meets_the_condition_and_an_unknown_flaw
 
 
 def test_harm_in_words():
-    clause = Clause((Condition(harm_to("gradient of bias", flaws.RUNNING_SUMS), least=1.5),), ALWAYS)
-    assert in_words([clause]) == "running sums would give the gradient of bias an error ≥ 1.5 times its bound"
+    fact = harm_to("gradient of bias", flaws.RUNNING_SUMS)
+    assert [in_words([Clause((Condition(fact, least=least),), ALWAYS)]) for least in (1.5, 30)] == [
+        "16-bit sums would spoil the gradient of bias",
+        "16-bit sums would give the gradient of bias an error ≥ 30 times its bound",
+    ]
 
 
 @pytest.mark.parametrize("name", [name for name, op in OPS.items() if not op.chance])

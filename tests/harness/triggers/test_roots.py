@@ -11,6 +11,8 @@ from layerdiff.explain.diagnosis import diagnose
 from layerdiff.explain.triggering import probe
 from layerdiff.judge.expectation import Expectation
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.reports.analysis.defects import defects
+from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
 from layerdiff.triggers import edits, roots
@@ -139,3 +141,56 @@ def test_a_probe_that_keeps_the_shapes_of_its_outputs_runs_the_reference_once(mo
     monkeypatch.setattr(Expectation, "__init__", lambda *arguments: made.append(make(*arguments)))
     assert prober.shows(edits.shortened(filled.op, case, 40, 3))
     assert len(made) == 1
+
+
+def test_a_nan_that_bfloat16_has_and_float32_has_not_is_no_overflow():
+    def softplus(x, **options):
+        return F.softplus(x, **options) / ((x + 1) - x)
+
+    cases = (Case("softplus", {"x": tensor((1,), 8192, dtype)}, {}, (), ()) for dtype in ("float16", "bfloat16"))
+    assert {probed(softplus, case)[0] for case in cases} == {"cancellation; softplus"}
+
+
+def test_a_fault_in_an_option_needs_a_case_in_which_the_option_counts():
+    def max_pool1d(x, kernel_size, **options):
+        y = F.max_pool1d(x, kernel_size, **options)
+        return y + (y.shape[-1] != F.max_pool1d(x, kernel_size, **{**options, "ceil_mode": False}).shape[-1])
+
+    def case(length, stride):
+        options = {"kernel_size": 3, "stride": stride, "ceil_mode": True}
+        return Case("max_pool1d", {"x": tensor((1, 1, length))}, options, (), ())
+
+    root, clause = probed(max_pool1d, case(4, 3))
+    cases = [case(length, stride) for length in (5, 6, 8) for stride in (2, 3)]
+    failing = [bool(faults(max_pool1d, one)[2]) for one in cases]
+    assert root == "wrong formula; max_pool; ceil_mode"
+    assert [meets(one, clause) for one in cases] == failing
+    assert set(failing) == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "words"),
+    [
+        ((2, 3, 4), "channels_last_strict", {"channels_last", "channels_last_strict"}),
+        ((2, 1, 4), "channels_last_strict", {"channels_last_strict"}),
+        ((2, 1, 4), "channels_last", {"contiguous"}),
+        ((1, 4), "transposed", {"contiguous"}),
+        ((1, 4), "broadcast", {"contiguous"}),
+        ((2, 4), "broadcast", {"broadcast"}),
+    ],
+)
+def test_a_layout_is_named_by_what_it_does_to_the_shape(shape, layout, words):
+    case = Case("relu", {"x": tensor(shape, layout=layout)}, {}, (), ())
+    assert Facts(case, "float32")["layout of x"].words == words
+
+
+def test_huge_values_that_overflow_a_float16_sum_belong_to_its_defect():
+    def finding(dtype, severity, root):
+        witness = Witness(root.partition(";")[0], f"case-{dtype}-{severity}", 1.0, 2.0, "", root=root)
+        where = "torch", "torch", "cpu", "eager", "pool", "avg_pool1d", dtype, "forward", "stability", severity
+        return Finding(witness.case, *where, witness.cause, witness.case, 1.0, 2.0, "", 1, (witness,))
+
+    huge = [finding(dtype, "minor", "overflow; avg_pool") for dtype in ("float16", "float32")]
+    found = defects([finding("float16", "major", "narrow accumulator; avg_pool; output"), *huge])
+    assert [defect.findings for defect in found] == [("case-float16-major", "case-float16-minor"), (huge[1].id,)]
+    assert len(defects(huge)) == 1
