@@ -251,7 +251,11 @@ def layouts(spec: TensorSpec) -> tuple[str, ...]:
         return (spec.layout,)
     if stored is None or (stored.shape, stored.strides, stored.offset) == (spec.shape, plain_strides(spec.shape), 0):
         return (CONTIGUOUS,)
-    return CHANNELS_LAST if stored == memory(spec.shape, CHANNELS_LAST[0]) and spec.layout in CHANNELS_LAST else (spec.layout,)
+    return (
+        CHANNELS_LAST
+        if stored == memory(spec.shape, CHANNELS_LAST[0]) and spec.layout in CHANNELS_LAST
+        else (spec.layout,)
+    )
 
 
 def numbers_in(option: Any) -> list[float]:

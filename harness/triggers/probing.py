@@ -11,6 +11,7 @@ from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOATS
 from layerdiff.examine.other_dtypes import in_dtype
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import CLEARLY, Mismatch, reach_of
 from layerdiff.reports.model.trigger import ALWAYS, DTYPE, SOMETIMES, Clause, Condition, placed
@@ -52,6 +53,8 @@ def probed(
     needs, fatal = Needs(prober, filled.case), mismatch.symptom.has(Sign.FATAL)
     if needs_way:
         needs.add(Condition("call", (filled.case.way,)))
+    if filled.case.size > LARGE and not fatal:  # or a few probes would use up the budget
+        sizes.trimmed(needs)
     # The order is that of importance for the defect's identity, since the budget may end anywhere.
     structure.of_dtypes(needs)
     structure.of_layouts(needs)

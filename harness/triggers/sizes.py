@@ -14,6 +14,7 @@ from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
 from layerdiff.examine.unit_values import redrawn
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Condition
 
@@ -22,6 +23,7 @@ from .structure import Needs
 
 LONG, SHORT = 6, 2  # an axis that shrinking has left so long may matter, and is first tried at that length
 LARGE_VALUE = 4000.0  # its square overflows in float16, and a sum of a few does not
+RESERVE = 30_000  # of the prober's work. Without its length, the trigger of a long case would cover all short ones.
 STEPS, DEAR_STEPS = 10, 3  # of a bisection, and of one whose every step is a compilation
 
 
@@ -33,12 +35,17 @@ def with_equal_values(needs: Needs) -> None:
             needs.adopts(edits.with_specs(needs.case, {name: replace(spec, recipe=Recipe("pick", (value,)))}))
 
 
-def of_sizes(needs: Needs) -> None:
+def trimmed(needs: Needs) -> list[int]:
+    """Shortens each long axis that it can. Returns the lengths of the others, the longest first."""
     lengths = {length for spec in needs.case.tensors.values() for length in spec.shape if length >= LONG}
-    needed = [
+    return [
         n for n in sorted(lengths, reverse=True) if not needs.adopts(edits.shortened(needs.op, needs.case, n, SHORT))
     ]
-    if needed:
+
+
+def of_sizes(needs: Needs) -> None:
+    needs.prober.reserve(RESERVE)
+    if needed := trimmed(needs):
         _bisect(needs, needed[0], alone=len(needed) == 1)
 
 
@@ -85,9 +92,11 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
         shown = prober.shows(at(middle))
         low, high, passed = (low, middle, passed) if shown else (middle, high, passed or shown is False)
     least = high if high < 1.2 * low else round(math.sqrt(low * high))
+    name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
+    if not passed and spec.size > LARGE and high == length:  # nothing says that a smaller one fails
+        needs.add(Condition(f"elements of {name}", least=spec.size), proven=False)
     if not passed or (edge := at(least) or at(high)) is None:
         return
-    name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
     axis, required = spec.shape.index(length), (k for k, v in needs.op.definition.options.items() if v is REQUIRED)
     if window := next((key for key in required if (at(SHORT) or edge).case.options[key] != case.options[key]), None):
         fact = f"elements of {window}"

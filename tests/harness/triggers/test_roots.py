@@ -53,7 +53,9 @@ def narrow_pool(x, kernel_size, **options):
 
 
 def pool(length, value, **options):
-    return Case("avg_pool1d", {"x": tensor((1, 1, length), value, "float16")}, {"kernel_size": length, **options}, (), ())
+    return Case(
+        "avg_pool1d", {"x": tensor((1, 1, length), value, "float16")}, {"kernel_size": length, **options}, (), ()
+    )
 
 
 def test_a_sum_that_overflows_has_one_root_with_or_without_options_that_fit_no_short_case():
@@ -74,7 +76,9 @@ def test_squares_that_overflow_have_one_root_whether_they_are_few_and_large_or_m
         total = (x.double() ** 2).sum(-1, keepdim=True).to(x.dtype).double()
         return (x / torch.sqrt(total / x.shape[-1] + eps)).to(x.dtype)
 
-    cases = (Case("rms_norm", {"x": tensor((n,), v, "float16")}, {"eps": 1e-5}, (), ()) for n, v in ((1, 5000), (200, 30)))
+    cases = (
+        Case("rms_norm", {"x": tensor((n,), v, "float16")}, {"eps": 1e-5}, (), ()) for n, v in ((1, 5000), (200, 30))
+    )
     assert {probed(rms_norm, case)[0] for case in cases} == {"overflow; rms_norm"}
 
 
@@ -194,3 +198,13 @@ def test_huge_values_that_overflow_a_float16_sum_belong_to_its_defect():
     found = defects([finding("float16", "major", "narrow accumulator; avg_pool; output"), *huge])
     assert [defect.findings for defect in found] == [("case-float16-major", "case-float16-minor"), (huge[1].id,)]
     assert len(defects(huge)) == 1
+
+
+def test_a_witness_of_a_models_size_still_gets_its_length():
+    def linear(x, weight, bias=None):
+        return F.linear(x, weight, bias) + (len(x) > 300)
+
+    tensors = {"x": tensor((700, 1024), layout="offset"), "weight": tensor((16, 1024)), "bias": tensor((16,))}
+    _, clause = probed(linear, Case("linear", tensors, {}, (), ()))
+    assert 300 < clause.by_fact["axis 0 of x"].least < 310
+    assert "tensor bias" not in clause.by_fact
