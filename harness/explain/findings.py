@@ -17,7 +17,7 @@ from layerdiff.judge.trials import Care
 from layerdiff.judge.verdict import CLEARLY, Mismatch, stored_symptom
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
 from layerdiff.reports.model.finding import Finding, Witness
-from layerdiff.reports.model.measure import Measure, scaled_error
+from layerdiff.reports.model.measure import NUMBER, Measure, scaled_error
 from layerdiff.targets.subject import Subject
 from layerdiff.triggers.facts import Facts
 
@@ -156,6 +156,9 @@ class Reporter:
         """A fault that shows on ordinary input shows on other input too, which is no second finding."""
         major, mismatch = minor.place._replace(major=True), minor.failure.mismatch
         if any(raises_as(mismatch, one.witness) for one in self.seen.at.get(major, ())):
+            return True
+        special = Trait.SPECIAL_VALUES in shared_traits(minor.diagnosis.cause) and not minor.known
+        if special and stored_symptom(mismatch) == NUMBER and self.seen.has_formula(minor.failure.case, mismatch):
             return True
         same = mismatch.symptom is not Symptom.LOST_DIGITS and (major, minor.diagnosis.cause) in self._causes
         return same and not mismatch.weighty

@@ -10,6 +10,7 @@ from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.case import Case
 from layerdiff.judge.symptoms import Sign, stored_as
 from layerdiff.judge.verdict import Mismatch, reach_of, stored_symptom
+from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.finding import Witness, distinct
 from layerdiff.reports.model.measure import Measure
 from layerdiff.reports.model.trigger import ALWAYS, SYMPTOM, Clause
@@ -57,6 +58,11 @@ class Sightings:
 
     def has(self, case: Case, mismatch: Mismatch) -> bool:
         return self._cover(case, mismatch) is not None
+
+    def has_formula(self, case: Case, mismatch: Mismatch) -> bool:
+        """Whether a wrong formula is enough to explain it, whatever special values the case also holds."""
+        cover = self._cover(case, mismatch)
+        return cover is not None and cover.root.startswith(Cause.WRONG_FORMULA)
 
     def apart(self, case: Case, mismatch: Mismatch) -> Hashable:
         """Failures that meet no trigger are a new sort whenever there is a new trigger."""

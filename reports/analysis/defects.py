@@ -28,7 +28,7 @@ def defects(findings: Iterable[Finding]) -> list[Defect]:
     for finding in findings:
         for witness in finding.causes:
             groups[(member := Member(finding, witness)).defect].append(member)
-    _join_sums(groups)
+    _join_strays(groups)
     _join_adapters(groups)
     ranked = sorted(groups.items(), key=lambda pair: (min(map(_badness, pair[1])), pair[0]))
     return [_defect(identity, members) for identity, members in ranked]
@@ -40,25 +40,38 @@ def pressure(member: Member) -> tuple[int, int]:
     return member.status == "known", ORIGINS.index(origin) if origin in ORIGINS else 0
 
 
-def _join_sums(groups: dict[str, list[Member]]) -> None:
-    """A sum that is kept in float16 overflows on huge input too. That is minor, so no probe has named its cause."""
+def _join_strays(groups: dict[str, list[Member]]) -> None:
+    """Some roots only say how a fault was met. If the same function shows what it is, the witness goes there."""
 
     def place(member: Member) -> tuple[str, ...]:
         return member.finding.target, member.finding.api, member.finding.op, member.finding.stage
 
-    sums = {
-        place(member): identity
-        for identity, members in sorted(groups.items())
-        for member in members
-        if member.major and cause_of(member) == Cause.NARROW_ACCUMULATOR
-    }
+    beside = defaultdict(list)
     for identity, members in sorted(groups.items()):
-        for member in [] if any(one.major for one in members) else list(members):
-            if (cause_of(member), member.finding.dtype) == (Cause.OVERFLOW, "float16") and place(member) in sums:
-                members.remove(member)
-                groups[sums[place(member)]].append(member)
-        if not members:
-            del groups[identity]
+        for member in members:
+            beside[place(member)].append((identity, member))
+    major = {identity for identity, members in groups.items() if any(member.major for member in members)}
+    for own in beside.values():
+        for identity, stray in own:
+            homes = (home for home, member in own if _explains(member, stray, alone=identity not in major))
+            if (home := next(homes, identity)) != identity:
+                groups[identity].remove(stray)
+                groups[home].append(stray)
+    for identity in [identity for identity, members in groups.items() if not members]:
+        del groups[identity]
+
+
+def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
+    """`alone` says that the stray's own defect has no major witness, and so no probe has named its cause."""
+    cause, own, theirs = cause_of(member), stray.witness, member.witness
+    match cause_of(stray):
+        case Cause.OVERFLOW:  # a sum that is kept in float16 overflows on huge input too
+            return alone and stray.finding.dtype == "float16" and member.major and cause == Cause.NARROW_ACCUMULATOR
+        case Cause.EMPTY_INPUT:
+            return cause == own.cause != Cause.EMPTY_INPUT and own.measure.symptom not in NUMERIC
+        case Cause.MODE:
+            return cause == Cause.EXCEPTION and own.got == theirs.got
+    return False
 
 
 def _join_adapters(groups: dict[str, list[Member]]) -> None:

@@ -165,3 +165,10 @@ def test_a_near_tie_and_a_padded_gradient_are_two_defects_on_any_seed(majors):
     )
     assert one == other
     assert sorted(cause for _, cause in one) == ["tie or kink", "wrong formula"]
+
+
+def test_a_wrong_formula_is_no_second_defect_on_input_that_holds_nan(planted):
+    run = planted("torch", "eager", tanh=lambda x: 2 * torch.tanh(x))
+    found = defects(run("tanh", "float32", 60, integers=False, **QUICK).findings)
+    assert "wrong formula" in {defect.cause for defect in found}
+    assert not {defect.cause for defect in found} & {"NaN spreads", "infinite input"}

@@ -13,6 +13,7 @@ from layerdiff.judge.expectation import Expectation
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.analysis.defects import defects
 from layerdiff.reports.model.finding import Finding, Witness
+from layerdiff.reports.model.measure import Measure
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
 from layerdiff.triggers import edits, roots
@@ -188,16 +189,28 @@ def test_a_layout_is_named_by_what_it_does_to_the_shape(shape, layout, words):
     assert Facts(case, "float32")["layout of x"].words == words
 
 
-def test_huge_values_that_overflow_a_float16_sum_belong_to_its_defect():
-    def finding(dtype, severity, root):
-        witness = Witness(root.partition(";")[0], f"case-{dtype}-{severity}", 1.0, 2.0, "", root=root)
-        where = "torch", "torch", "cpu", "eager", "pool", "avg_pool1d", dtype, "forward", "stability", severity
-        return Finding(witness.case, *where, witness.cause, witness.case, 1.0, 2.0, "", 1, (witness,))
+def finding(dtype, severity, root, cause="", got=1.0, symptom="wrong number"):
+    cause, case = cause or root.partition(";")[0], f"{root}, {dtype}"
+    witness = Witness(cause, case, got, 2.0, "", root=root, measure=Measure(symptom))
+    where = "torch", "torch", "cpu", "eager", "pool", "avg_pool1d", dtype, "forward", "stability", severity
+    return Finding(case, *where, cause, case, got, 2.0, "", 1, (witness,))
 
-    huge = [finding(dtype, "minor", "overflow; avg_pool") for dtype in ("float16", "float32")]
-    found = defects([finding("float16", "major", "narrow accumulator; avg_pool; output"), *huge])
-    assert [defect.findings for defect in found] == [("case-float16-major", "case-float16-minor"), (huge[1].id,)]
-    assert len(defects(huge)) == 1
+
+def test_huge_values_that_overflow_a_float16_sum_belong_to_its_defect():
+    major = finding("float16", "major", "narrow accumulator; avg_pool; output")
+    half, single = (finding(dtype, "minor", "overflow; avg_pool") for dtype in ("float16", "float32"))
+    assert [one.findings for one in defects([major, half, single])] == [(major.id, half.id), (single.id,)]
+    assert len(defects([half, single])) == 1
+
+
+def test_a_fault_that_was_also_met_on_empty_input_or_beside_eager_mode_is_one_defect():
+    cause = "shape not inferred"
+    plain = finding("float32", "minor", f"{cause}; avg_pool", symptom=cause)
+    empty = finding("float64", "minor", "empty input; avg_pool", cause, symptom=cause)
+    raising = finding("float32", "major", "exception; avg_pool; raises KeyError", got="KeyError: x")
+    same, other = (finding("float64", "major", "mode; avg_pool", got=got) for got in ("KeyError: x", "TypeError: y"))
+    pairs = (plain, empty), (raising, empty), (raising, same), (raising, other)
+    assert [len(defects(pair)) for pair in pairs] == [1, 2, 1, 2]
 
 
 def test_a_witness_of_a_models_size_still_gets_its_length():
