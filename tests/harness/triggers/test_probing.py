@@ -168,7 +168,9 @@ def test_a_near_tie_and_a_padded_gradient_are_two_defects_on_any_seed(majors):
 
 
 def test_a_wrong_formula_is_no_second_defect_on_input_that_holds_nan(planted):
-    run = planted("torch", "eager", tanh=lambda x: 2 * torch.tanh(x))
-    found = defects(run("tanh", "float32", 60, integers=False, **QUICK).findings)
-    assert "wrong formula" in {defect.cause for defect in found}
-    assert not {defect.cause for defect in found} & {"NaN spreads", "infinite input"}
+    def linear(x, weight, bias=None):
+        return F.linear(x, weight, None if bias is None else 2 * bias - bias.detach())
+
+    run = planted("torch", "eager", linear=linear)
+    found = defects(run("linear", "float32", 150, integers=False, partners=(), **QUICK).findings)
+    assert {defect.cause for defect in found} & {"wrong formula", "NaN spreads", "infinite input"} == {"wrong formula"}
