@@ -10,28 +10,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from layerdiff.cases.declare.catalogue import OPS, ORDINARY
-from layerdiff.cases.model.case import JVP, Case, TensorSpec
+from layerdiff.adapters.drivers.memory import memory, plain_strides
+from layerdiff.cases.declare.catalogue import OPS, ORDINARY, Item
+from layerdiff.cases.generate.themes import CHANNELS_LAST
+from layerdiff.cases.model.case import CONTIGUOUS, JVP, Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
 from layerdiff.cases.model.ways import FORMS, MAPS, Way
+from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.inputs import MASK
 from layerdiff.reports.model import trigger
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.measure import Measure, same_symptom
 from layerdiff.reports.model.trigger import Clause, Condition
 
+from . import flaws
 from .edits import named
 
 MIXED_DTYPES, MIXED_PRECISION = "mixed dtypes", "mixed precision"
 SET, DEFAULT, GIVEN, ABSENT, WANTED, UNWANTED = "set", "its default", "given", "absent", "wanted", "not wanted"
 NAN, INF, MINUS_INF, A_MASK, ZERO = SPECIALS = "NaN", "inf", "-inf", "a mask", "0"
 MAPPED_AXIS, MAPPED_LENGTH, LAYOUT_OF_OUT = "mapped axis", "mapped length", "layout of out"
-UNEQUAL = "unequal between axes"
-OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats")
+UNEQUAL, TOO_LARGE, NO_DIVISOR = "unequal between axes", "larger than the input", "no divisor of the input"
+WHOLLY_MASKED = "wholly masked"
+OF_VALUES = ("values", "sizes", "largest", "spread", "gap", "repeats", "masks", "lines")
+HARM, OUTPUT, GRADIENTS, OMITTING = "harm", "output", "gradients", "leaving out "
+LARGEST = 1_000_000  # elements of a case whose harm is worked out
 # The first word of each fact's name.
 KINDS_OF_FACT = (
     *(trigger.DTYPE, trigger.STAGE, trigger.PRECISION, trigger.INPUT, "call", "mapped", "placement", "derivative"),
-    *("tensor", "option", "gradient", "layout", "rank", "elements", "axis", "shapes", *OF_VALUES),
+    *("tensor", "option", "gradient", "layout", "rank", "elements", "axis", "shapes", HARM, *OF_VALUES),
     *(trigger.SYMPTOM, trigger.SEVERITY, trigger.CAUSE, trigger.ERROR),
 )
 
@@ -46,6 +53,10 @@ class Said(NamedTuple):
 def said(*parts: str | float) -> Said:
     numbers = np.array([part for part in parts if not isinstance(part, str)], float)
     return Said(frozenset(part for part in parts if isinstance(part, str)), numbers)
+
+
+def harm_to(result: str, flaw: str) -> str:
+    return f"{HARM} to the {result} from {flaw}"
 
 
 class Facts:
@@ -74,20 +85,21 @@ class Facts:
             return self._failure[fact]
         if fact == trigger.INPUT:
             return said(self.input)
-        if fact.partition(" ")[0] not in OF_VALUES:
+        if (kind := fact.partition(" ")[0]) not in (HARM, *OF_VALUES):
             return self.structure.get(fact, Said())
         if fact not in self._of_values:
-            self._of_values[fact] = self._values(fact)
+            self._of_values[fact] = self._harm(fact) if kind == HARM else self._values(fact)
         return self._of_values[fact]
 
     def meet(self, clause: Clause) -> bool:
-        return all(map(self.fit, clause.conditions))
+        """Harm comes last, since it takes a run of the reference."""
+        return all(map(self.fit, sorted(clause.conditions, key=lambda one: one.fact.startswith(HARM))))
 
     def meet_any(self, clauses: Iterable[Clause]) -> bool:
         return any(map(self.meet, clauses))
 
     def fit(self, condition: Condition) -> bool:
-        """What was not measured of a failure speaks for no condition and against none."""
+        """What was not measured of a failure, or of a flaw's harm, speaks for no condition and against none."""
         if condition.fact in trigger.OF_THE_FAILURE and condition.fact not in self._failure:
             return True
         words, numbers = self[condition.fact]
@@ -96,6 +108,8 @@ class Facts:
         if condition.among:
             return not words.isdisjoint(condition.among)
         least, most = condition.span
+        if condition.fact.startswith(HARM) and np.isnan(numbers).any():
+            return True
         return bool(((numbers >= least) & (numbers <= most)).any())
 
     @cached_property
@@ -116,16 +130,44 @@ class Facts:
         huge = any((self[f"largest of {name}"].numbers > ORDINARY).any() for name in names)
         return "huge" if huge else trigger.ORDINARY
 
+    @cached_property
+    def _filled(self) -> FilledCase | None:
+        op = OPS.get(self.case.op) if self.case else None
+        if op is None or self.case is None or self.case.derivative or op.draws(self.case.options):
+            return None
+        return if_valid(op, self.case) if max(self.case.size, op.peak(self.case)) <= LARGEST else None
+
+    def _harm(self, fact: str) -> Said:
+        """NaN for a case on which the flaw cannot be tried."""
+        result, _, flaw = fact.removeprefix(f"{HARM} to the ").partition(" from ")
+        omitted = flaw.removeprefix(OMITTING) if flaw.startswith(OMITTING) else ""
+        if self.case is None or not (omitted or flaw in flaws.FLAWS):
+            return Said()
+        if (filled := self._filled) is None:
+            return said(math.nan)
+        items = [item for item in filled.expectation.want if result in _names_of(item)]
+        return said(flaws.harm_without(filled, omitted, items) if omitted else flaws.harm(filled, flaw, items))
+
     def _values(self, fact: str) -> Said:
         kind, _, name = fact.partition(" of ")
         if self.case is None or (spec := named(self.case).get(name)) is None or not spec.size:
             return Said()
         x = spec.values().astype(float).ravel()
         special = specials(self.case, name, x)
+        if kind == "masks":
+            held = x[special[A_MASK]]
+            return said(*(word for word, fill in fills(spec.dtype).items() if np.isclose(held, fill, 0.01).any()))
+        if kind == "lines":
+            whole = special[A_MASK].reshape(spec.shape or 1).all(line_axis(self.case, name))
+            return said(WHOLLY_MASKED) if whole.any() else Said()
         x = x[np.isfinite(x) & ~special[A_MASK]]
         if kind == "values":
             return Said(frozenset(word for word, where in special.items() if where.any()), x)
         return Said(numbers=np.atleast_1d(_measured(kind, x))) if x.size else Said()
+
+
+def _names_of(item: Item) -> tuple[str, ...]:
+    return (GRADIENTS, f"gradient of {item}") if isinstance(item, str) else (OUTPUT,)
 
 
 def specials(case: Case, name: str, x: Values) -> dict[str, Values]:
@@ -135,6 +177,20 @@ def specials(case: Case, name: str, x: Values) -> dict[str, Values]:
     if name in logits and spec.dtype in PRECISIONS:
         mask = (x <= -PRECISIONS[spec.dtype].largest) | ((x >= MASK[0]) & (x <= MASK[1]))
     return {NAN: np.isnan(x), INF: x == np.inf, MINUS_INF: (x == -np.inf) & ~mask, A_MASK: mask, ZERO: (x == 0) & ~mask}
+
+
+def fills(dtype: str) -> dict[str, float]:
+    """The numbers that mask a logit."""
+    if dtype not in PRECISIONS:
+        return {}
+    lowest = -PRECISIONS[dtype].largest
+    return {MINUS_INF: -math.inf, "the lowest number": lowest} | ({"-1e9": -1e9} if lowest < -1e9 else {})
+
+
+def line_axis(case: Case, name: str) -> int:
+    """The axis along which these logits compete."""
+    dim, rank = OPS[case.op].complete(case.options).get("dim") if case.op in OPS else None, len(named(case)[name].shape)
+    return dim if type(dim) is int and -rank <= dim < rank else -1
 
 
 @np.errstate(all="ignore")
@@ -185,13 +241,27 @@ def _structure(case: Case) -> Iterator[tuple[str, Iterable[str | float]]]:
 
 
 def _of_tensor(name: str, spec: TensorSpec, leader: TensorSpec) -> Iterator[tuple[str, Iterable[str | float]]]:
-    yield f"layout of {name}", [spec.layout]
+    yield f"layout of {name}", layouts(spec)
     yield f"dtype of {name}", [spec.dtype, beside(spec.dtype, leader.dtype)]
     yield f"rank of {name}", [len(spec.shape)]
     yield f"elements of {name}", [spec.size]
     for axis, length in enumerate(spec.shape):
         yield f"axis {axis} of {name}", [length]
         yield f"axis {axis - len(spec.shape)} of {name}", [length]
+
+
+def layouts(spec: TensorSpec) -> tuple[str, ...]:
+    """The names of its memory, the plainest first. A layout that moves no element of this shape is none."""
+    stored = memory(spec.shape, spec.layout)
+    if not spec.size:
+        return (spec.layout,)
+    if stored is None or (stored.shape, stored.strides, stored.offset) == (spec.shape, plain_strides(spec.shape), 0):
+        return (CONTIGUOUS,)
+    return (
+        CHANNELS_LAST
+        if stored == memory(spec.shape, CHANNELS_LAST[0]) and spec.layout in CHANNELS_LAST
+        else (spec.layout,)
+    )
 
 
 def numbers_in(option: Any) -> list[float]:
@@ -218,6 +288,6 @@ def _of_option(value: Any, leader: TensorSpec | None) -> Iterator[str | float]:
         lengths = leader.shape[-len(parts) :] if isinstance(value, tuple | list) else leader.shape[2:]
         pairs = list(zip(itertools.cycle(parts), lengths))
         if any(part > length for part, length in pairs):
-            yield "larger than the input"
+            yield TOO_LARGE
         if any(length % part for part, length in pairs):
-            yield "no divisor of the input"
+            yield NO_DIVISOR

@@ -24,6 +24,7 @@ from .facts import Facts
 from .structure import Needs
 
 FIRST_LOOK, MOST, DRAWS = 12, 80, 300  # neighbours that are run, and that are drawn to find those
+FRESH = 60  # that are drawn for another step to choose from
 DEAR_LOOK = 3  # where each is a compilation
 LARGE_LOOK = 5  # where the witness is large
 WITHOUT = 4  # that lack one argument which the witness needed
@@ -43,9 +44,9 @@ class Neighbours:
         needs = self.needs
         for fact in [fact for fact in needs.conditions if fact.startswith(("option ", "tensor "))]:
             lacking = edits.fitted(self.op, edits.without(needs.case, fact.partition(" ")[2]))
-            if lacking is None or lacking.size > LARGE:
+            if lacking is None or lacking.case.size > LARGE:
                 continue
-            drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking, same_arguments=True)))
+            drawn = (case for _ in range(4 * WITHOUT) if (case := self._drawn(lacking.case, same_arguments=True)))
             tries = zip(range(1 if needs.prober.subject.compiles else WITHOUT), drawn, strict=False)
             shown = [bool(needs.prober.shows(case, aside=True)) for _, case in tries]
             if 2 * sum(shown) > len(shown):  # one alone may have met another defect of the op
@@ -69,6 +70,10 @@ class Neighbours:
                 found.append((facts, shown))
         return found
 
+    def fresh(self) -> Iterator[Case]:
+        draws = FRESH if self.needs.case.size <= LARGE else 0
+        return (case for _ in range(draws) if (case := self._drawn(self.needs.case, same_arguments=False)))
+
     def _drawn(self, like: Case, *, same_arguments: bool) -> Case | None:
         op, random, needed = self.op, self.random, self.needs.conditions
         dtype = op.dtype(like)
@@ -90,7 +95,7 @@ class Neighbours:
         if sum(math.prod(slot.shape) for slot in signature.slots) > LARGEST:
             return None
         fresh = redrawn(FilledCase(op, dress(signature, 0, seed := random.randrange(1000))), 1, seed)
-        return edits.fitted(op, self._like(like, fresh))
+        return edits.with_tangents(self._like(like, fresh))
 
     def _shape(self, shape: Shape) -> Shape:
         if math.prod(shape) > LARGE:

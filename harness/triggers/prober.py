@@ -12,7 +12,7 @@ from layerdiff.cases.model.ways import Way
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase, if_valid
 from layerdiff.judge.symptoms import Sign, Symptom
-from layerdiff.judge.verdict import Mismatch, stored_symptom
+from layerdiff.judge.verdict import Mismatch, Verdict, stored_symptom
 from layerdiff.reports.model.measure import NON_FINITE, NUMBER
 from layerdiff.targets.subject import Subject
 
@@ -20,6 +20,7 @@ from .facts import Facts
 
 WORK, CALL = 60_000, 150  # in the unit of `Bounds.work`: in all, and for one small case
 COMPILATIONS, SLOW_COMPILATIONS = 12, 4
+FAINT = 1e-4  # a relative error
 RESTARTS = 5  # of a worker, for a case that kills it
 
 
@@ -29,6 +30,14 @@ class Trial:
     case: Case
     shown: Mismatch | None  # if it showed the fault
     easy: bool = False  # whether it agreed, with room to spare
+
+
+def _is_faint(found: Mismatch) -> bool:
+    return found.reach < FAINT and abs(float(found.got) - float(found.want)) < FAINT * abs(float(found.want))
+
+
+def case_of(probe: Case | FilledCase) -> Case:
+    return probe.case if isinstance(probe, FilledCase) else probe
 
 
 class Prober:
@@ -51,28 +60,27 @@ class Prober:
     def spent(self) -> bool:
         return self._work <= 0 or self._restarts <= 0
 
+    def reserve(self, work: float, compilations: int = 0) -> None:
+        """For a step that must not find the budget used up."""
+        self._work = max(self._work, work)
+        if not self.subject.slow:
+            self._most = max(self._most, len(self._compiled) + compilations - 1)
+
     def affords(self, case: Case) -> bool:
         return not self.spent and (len(self._compiled) <= self._most or self._signature(case) in self._compiled)
 
-    def shows(self, case: Case | None, *, aside: bool = False) -> bool | None:
+    def shows(self, probe: Case | FilledCase | None, *, aside: bool = False) -> bool | None:
         """None if it cannot be told: the case is not valid, is not taken, fails otherwise, or is past the budget.
 
         A trial that is made `aside` is not kept as evidence.
         """
-        if case is None or case in self._untold:
+        if probe is None or (case := case_of(probe)) in self._untold:
             return None
         if done := next((trial for trial in self.trials if trial.case == case), None):
             return done.shown is not None
-        if not self.affords(case) or not self.op.admits(case) or (filled := if_valid(self.op, case)) is None:
+        if not self.affords(case) or (filled := self._filled(probe)) is None:
             return None
-        deadline.check()
-        self._compiled.add(self._signature(case))
-        seen = Examination.seeking(self.subject, filled, self.mismatch)
-        verdict = seen.verdict(filled, "quick")
-        self._work -= (1 + seen.further_calls) * (
-            CALL + case.size / 100 + Way.of(case.way).slices // 100
-        ) + filled.bounds.work
-        self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
+        seen, verdict = self._examined(filled)
         shown = next(filter(self._is_it, verdict.mismatches), None)
         # Another exception says that this one has gone. But it leaves a value unseen.
         unseen = seen.first.status != "ok" and not self.mismatch.symptom.has(Sign.STOPS)
@@ -85,10 +93,35 @@ class Prober:
             )
         return shown is not None
 
+    def spoils(self, case: Case) -> bool:
+        """Whether its values are wrong in any way, in the witness's stage or in the output behind it."""
+        if not self.affords(case) or (filled := self._filled(case)) is None:
+            return False
+        wrong = (one for one in self._examined(filled)[1].mismatches if one.major and one.symptom.has(Sign.NUMERIC))
+        return any(one.stage in ("forward", self.mismatch.stage) for one in wrong)
+
+    def _examined(self, filled: FilledCase) -> tuple[Examination, Verdict]:
+        deadline.check()
+        self._compiled.add(self._signature(filled.case))
+        seen = Examination.seeking(self.subject, filled, self.mismatch)
+        verdict = seen.verdict(filled, "quick")
+        call = CALL + (filled.case.size + Way.of(filled.case.way).slices) / 100
+        self._work -= (1 + seen.further_calls) * call + filled.bounds.work
+        self._restarts -= any(found.symptom.has(Sign.FATAL) for found in verdict.mismatches)
+        return seen, verdict
+
+    def _filled(self, probe: Case | FilledCase) -> FilledCase | None:
+        if isinstance(probe, FilledCase):
+            return probe
+        return if_valid(self.op, probe) if self.op.admits(probe) else None
+
     def _is_it(self, found: Mismatch) -> bool:
-        lossy = found.symptom is Symptom.LOST_DIGITS
         symptom = stored_symptom(found)
-        return found.stage == self.mismatch.stage and symptom in self.symptoms and not (lossy and symptom == NUMBER)
+        if found.stage != self.mismatch.stage or symptom not in self.symptoms:
+            return False
+        # What makes a NaN of one case does not just cost another its last digits.
+        faint = stored_symptom(self.mismatch) == NON_FINITE and found.symptom.has(Sign.NUMERIC) and _is_faint(found)
+        return symptom != NUMBER or not (faint or found.symptom is Symptom.LOST_DIGITS)
 
     def _signature(self, case: Case) -> Hashable:
         subject = self.subject

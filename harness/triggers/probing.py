@@ -11,12 +11,13 @@ from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOATS
 from layerdiff.examine.other_dtypes import in_dtype
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import CLEARLY, Mismatch, reach_of
 from layerdiff.reports.model.trigger import ALWAYS, DTYPE, SOMETIMES, Clause, Condition, placed
 from layerdiff.targets.subject import Subject
 
-from . import calls, sizes, structure, values
+from . import arithmetic, calls, sizes, structure, values
 from .counterexamples import narrowed
 from .edits import named
 from .facts import OF_VALUES, Facts
@@ -31,7 +32,7 @@ GUARDS, DEAR_GUARDS = 4, 2
 class Probed:
     clause: Clause
     proven: frozenset[str]  # the facts without which the witness was seen to pass
-    long_sum: bool | None  # whether it needs a long axis, even with large values. None if that could not be tried.
+    long_sum: bool | None  # of a 16-bit fault that needs a long axis: whether it does so even with large values
     plain: bool  # whether it shows on values of unit size
     simplest: Case  # that shows the fault as clearly as the witness
     guards: tuple[Case, ...]
@@ -52,6 +53,8 @@ def probed(
     needs, fatal = Needs(prober, filled.case), mismatch.symptom.has(Sign.FATAL)
     if needs_way:
         calls.of_way(needs)
+    if filled.case.size > LARGE and not fatal:  # or a few probes would use up the budget
+        sizes.trimmed(needs)
     # The order is that of importance for the defect's identity, since the budget may end anywhere.
     structure.of_dtypes(needs)
     structure.of_layouts(needs)
@@ -59,9 +62,9 @@ def probed(
     of_values = mismatch.symptom.has(Sign.BOUNDED) or mismatch.symptom in (Symptom.BIAS, Symptom.VANISHED)
     if of_values:
         sizes.with_equal_values(needs)
+    long_sum = sizes.is_long_sum(needs) if of_values else None
     sizes.of_sizes(needs)
     simplest = _simplest(prober, needs)
-    long_sum = of_values and sizes.is_long_sum(needs)
     if not of_values and not any(fact.startswith("option") for fact in needs.conditions):
         structure.of_shapes(needs)
     structure.of_gradients(needs)
@@ -75,11 +78,16 @@ def probed(
     neighbours.without_arguments()
     clause = _consistent(prober, needs)
     sample = neighbours.sample(clause)
+    agreed = [(prober.facts(case), False) for case in reversed(passed)]
+    seen = [*((trial.facts, trial.shown is not None) for trial in reversed(prober.trials)), *agreed]
+    flaw, varied = arithmetic.of_flaw(needs, clause, seen, neighbours.fresh()) if of_values else (None, [])
+    clause = Clause((*clause.conditions, flaw)) if flaw else clause
     clause = narrowed(needs, clause, [*(facts.case for facts, shown in sample if facts.case and not shown), *passed])
     sample = [(facts, shown) for facts, shown in sample if facts.meet(clause)]
     failing = [trial.facts for trial in prober.trials if trial.shown and trial.facts.meet(clause)]
     clause = Clause(tuple({one.fact: one for one in (*clause.conditions, *refined(sample, failing))}.values()))
-    passing = [*(trial.facts for trial in prober.trials if not trial.shown), *map(prober.facts, passed)]
+    tried = [*((trial.facts, trial.shown is not None) for trial in prober.trials), *varied, *agreed]
+    passing = [facts for facts, shown in tried if not shown]
     # A search keeps away from what always crashes, so that must have been seen on fresh cases.
     doubtful = any(facts.meet(clause) for facts in passing) or (fatal and len(sample) < 2)
     clause = replace(clause, fails=SOMETIMES if doubtful else ALWAYS)
@@ -129,7 +137,7 @@ def _widened(condition: Condition, facts: Facts) -> Condition | None:
     words, numbers = facts[condition.fact]
     if condition.among:
         listed = condition.fact.startswith(("layout", "call", "mapped")) or condition.fact == DTYPE
-        return condition.widened(Condition(condition.fact, tuple(words))) if listed and words else None
+        return condition.widened(Condition(condition.fact, (min(words),))) if listed and words else None
     if not numbers.size:
         return None
     nearest = float(numbers[np.argmin(np.abs(numbers - np.clip(numbers, *condition.span)))])

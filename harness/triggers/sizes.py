@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from layerdiff.cases.generate.smaller import READABLE
-from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.case import TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
 from layerdiff.cases.model.recipes import Recipe
+from layerdiff.examine.unit_values import redrawn
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.inputs import LARGE
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.trigger import Condition
 
@@ -19,6 +23,7 @@ from .structure import Needs
 
 LONG, SHORT = 6, 2  # an axis that shrinking has left so long may matter, and is first tried at that length
 LARGE_VALUE = 4000.0  # its square overflows in float16, and a sum of a few does not
+RESERVE = 30_000  # of the prober's work. Without its length, the trigger of a long case would cover all short ones.
 STEPS, DEAR_STEPS = 10, 3  # of a bisection, and of one whose every step is a compilation
 
 
@@ -30,41 +35,53 @@ def with_equal_values(needs: Needs) -> None:
             needs.adopts(edits.with_specs(needs.case, {name: replace(spec, recipe=Recipe("pick", (value,)))}))
 
 
-def of_sizes(needs: Needs) -> None:
+def trimmed(needs: Needs) -> list[int]:
+    """Shortens each long axis that it can. Returns the lengths of the others, the longest first."""
     lengths = {length for spec in needs.case.tensors.values() for length in spec.shape if length >= LONG}
-    needed = [
+    return [
         n for n in sorted(lengths, reverse=True) if not needs.adopts(edits.shortened(needs.op, needs.case, n, SHORT))
     ]
-    if needed:
+
+
+def of_sizes(needs: Needs) -> None:
+    needs.prober.reserve(RESERVE)
+    if needed := trimmed(needs):
         _bisect(needs, needed[0], alone=len(needed) == 1)
 
 
 def is_long_sum(needs: Needs) -> bool | None:
-    """Whether a short case is right even with large values, so that it is the number of terms that does the harm."""
+    """Whether the number of terms does the harm, or their size. None if it needs no length, or nothing can be told.
+
+    The short cases do not have the witness's values, so that each witness of an op gets the same answer.
+    """
+    op, prober = needs.op, needs.prober
     if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
-        return False
-    if (short := edits.capped(needs.op, needs.case, SHORT)) is None:
         return None
-    free = (name for name, spec in short.tensors.items() if spec.dtype in PRECISIONS)
-    bound = {*needs.op.domains_in(short), *needs.op.constant}
+    plainer = (functools.reduce(edits.without, names, needs.case) for names in ((), _optional(needs)))
+    short = next(filter(None, (edits.capped(op, case, SHORT) for case in plainer)), None)
+    if short is None or not prober.affords(short.case) or prober.shows(short):
+        return None
+    plain = redrawn(short, 1, 0)
+    bound = {*op.domains_in(plain), *op.constant}
+    free = [name for name, spec in plain.tensors.items() if spec.dtype in PRECISIONS and name not in bound]
     # Each tensor gets another sign, or a difference of two would stay small.
-    scaled = enumerate(name for name in free if name not in bound)
-    large = edits.with_specs(short, {name: _enlarged(short.tensors[name], (-1) ** n) for n, name in scaled})
-    first = edits.with_specs(short, dict(list(large.tensors.items())[:1]))
-    # A large one is another way to the fault, and must not widen this one's trigger.
-    return not needs.prober.shows(short) and not any(needs.prober.shows(one, aside=True) for one in (first, large))
+    large = {name: _enlarged(plain.tensors[name], (-1) ** n) for n, name in enumerate(free)}
+    return not any(prober.spoils(edits.with_specs(plain, dict(list(large.items())[:n]))) for n in {1, len(large)})
+
+
+def _optional(needs: Needs) -> list[str]:
+    return [name for name in needs.case.options if needs.op.definition.options.get(name, REQUIRED) is not REQUIRED]
 
 
 def _enlarged(spec: TensorSpec, sign: int) -> TensorSpec:
-    values = spec.values().astype(float)
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-    return edits.holding(spec, values * sign * max(LARGE_VALUE / largest, 1))
+    return edits.holding(spec, sign * LARGE_VALUE * np.linspace(1, 0.5, spec.size).reshape(spec.shape))
 
 
 def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
     prober, case = needs.prober, needs.case
 
-    def at(other: int) -> Case | None:
+    @functools.cache
+    def at(other: int) -> FilledCase | None:
         return edits.shortened(needs.op, case, length, other)
 
     low, high, passed = SHORT, length, prober.shows(at(SHORT)) is False
@@ -75,11 +92,13 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
         shown = prober.shows(at(middle))
         low, high, passed = (low, middle, passed) if shown else (middle, high, passed or shown is False)
     least = high if high < 1.2 * low else round(math.sqrt(low * high))
+    name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
+    if not passed and spec.size > LARGE and high == length:  # nothing says that a smaller one fails
+        needs.add(Condition(f"elements of {name}", least=spec.size), proven=False)
     if not passed or (edge := at(least) or at(high)) is None:
         return
-    name, spec = next((name, spec) for name, spec in case.tensors.items() if length in spec.shape)
     axis, required = spec.shape.index(length), (k for k, v in needs.op.definition.options.items() if v is REQUIRED)
-    if window := next((key for key in required if (at(SHORT) or edge).options[key] != case.options[key]), None):
+    if window := next((key for key in required if (at(SHORT) or edge).case.options[key] != case.options[key]), None):
         fact = f"elements of {window}"
     elif name in needs.op.definition.indices and _needs_repeats(needs, name):
         fact = f"repeats of {name}"
@@ -87,7 +106,7 @@ def _bisect(needs: Needs, length: int, *, alone: bool) -> None:
         fact = f"elements of {name}"
     else:  # a batch and channels are counted from the front, and all other axes from the back
         fact = f"axis {axis if axis < min(2, len(spec.shape) - 1) else axis - len(spec.shape)} of {name}"
-    if (numbers := prober.facts(edge)[fact].numbers).size:
+    if (numbers := prober.facts(edge.case)[fact].numbers).size:
         needs.add(Condition(fact, least=float(numbers.max())))
 
 

@@ -8,6 +8,7 @@ from layerdiff.reports.model.trigger import (
     ALWAYS,
     DTYPE,
     INPUT,
+    NEAR,
     OF_THE_FAILURE,
     SEVERITY,
     SOMETIMES,
@@ -27,6 +28,8 @@ _WORDS = {
     "tensor": "{of} is {words}",
     "option": "{of} is {words}",
     "values": "{of} holds {words}",
+    "masks": "{of} masks with {words}",
+    "lines": "a line of {of} is {words}",
     "call": "called {words}",
     "mapped": "mapped along axis {words}",
     "placement": "placed {words}",
@@ -76,6 +79,11 @@ def _clause(clause: Clause) -> str:
 def _condition(condition: Condition) -> str:
     kind, _, rest = condition.fact.partition(" ")
     of = rest.removeprefix("of ")
+    if kind == "harm" and not condition.among:
+        result, _, flaw = rest.removeprefix("to ").partition(" from ")
+        if condition.span[0] <= NEAR and condition.most is None:
+            return f"{flaw} would spoil {result}"
+        return f"{flaw} would give {result} {_range('an error', condition)} times its bound"
     if not condition.among:
         return _range(_NUMBERS[kind].format(of=of) if kind in _NUMBERS else condition.fact, condition)
     words = [_SPELT.get(word, word) for word in condition.among]
