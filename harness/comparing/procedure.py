@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from layerdiff.adapters.models.trace import Trace
+from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, TF32, Precision, Values
 from layerdiff.errors import NothingChecked
 from layerdiff.models.cotangents import starting_cotangents
@@ -91,7 +92,7 @@ def compared(
     if all(model.model.dtype != precision.name for model in models):
         result.notes += _narrowing(traces, precision.name)
     _refuse_strangers(result, models)
-    result.mishaps = _unshared(result, odd) + _lost_in_the_original(result)
+    result.mishaps = _unshared(result, odd) + _lost_in_the_original(result) + _stray_cast(result, models[1])
     if start:
         _walk_back(result, models[0], start)
     return result
@@ -104,12 +105,29 @@ def _precision(traces: tuple[Trace, Trace]) -> Precision:
 
 
 def _narrowing(traces: tuple[Trace, Trace], dtype: str) -> list[str]:
-    """Where mixed precision begins, since a cast that is there by mistake makes the whole comparison lenient."""
+    """Where mixed precision begins, since it makes the whole comparison lenient."""
     return [
         f"The {role} computes in {dtype}, first in {shown(step.scope[-1].name if step.scope else '')}."
         for role, trace in zip(("original", "port"), traces, strict=True)
         if (step := next((s for s in trace.operations if any(trace.values[n].dtype == dtype for n in s.results)), None))
     ]
+
+
+def _stray_cast(result: Compared, model: OpenModel) -> list[Mishap]:
+    """16 bits in a part of the port alone. In mixed precision most layers with weights would have them."""
+    graph, port = result.walk.graph, result.walk.partners.port
+    dtype, values = graph.precision.name, port.trace.values
+    if not graph.precision.narrow or dtype in (model.model.dtype, *(value.dtype for value in graph.trace.values)):
+        return []
+    calls = (call for call in port.trace.calls.values() if OPS[call.op].family in ("linear", "convolution"))
+    products = [values[one.value].dtype for call in calls for one in call.outputs if one]
+    first = next((number for number in sorted(port.makers) if values[number].dtype == dtype), None)
+    if first is None or 2 * products.count(dtype) >= len(products):
+        return []
+    paired = (node for node in result.forward if node.computes)
+    later = (n for n in paired if any(key in graph.anchors and graph.anchors[key].number >= first for key in n.outputs))
+    words = f"the port goes down to {dtype} in {shown(port.name(first))}, which also hides any smaller difference"
+    return [Mishap(next(later, result.forward[-1]), "lower precision", words)]
 
 
 def _cotangents(trace: Trace, outputs: Mapping[str, object]) -> dict[int, Values]:

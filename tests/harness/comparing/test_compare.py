@@ -259,10 +259,19 @@ def test_outputs_are_paired_by_value_or_name_and_must_have_one_size():
     assert "returns (2, 32) as total where the original returns (2, 8) as total" in str(result)
 
 
-def test_a_cast_that_makes_the_comparison_lenient_is_named():
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_a_stray_cast_is_a_difference(dtype):
     model = mlp()
-    result = compare(model, changed(model, act=lambda x: F.gelu(x.bfloat16()).float()), rows())
-    assert "The port computes in bfloat16, first in act." in str(result)
+    port = changed(model, act=lambda x: F.gelu(x.to(getattr(torch, dtype))).float())
+    assert found(compare(model, port, rows())) == [("act", "forward", "lower precision")]
+    assert compare(port, copy.deepcopy(port), rows())
+
+
+def test_a_port_in_mixed_precision_agrees():
+    model = mlp()
+    result = compare(model, torch.autocast("cpu", torch.bfloat16)(lambda x: model(x)), rows())
+    assert result
+    assert "The port computes in bfloat16, first in " in str(result)
 
 
 def test_only_the_port_overflows():
