@@ -21,7 +21,7 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class GraphValue:
     """A tensor of a graph. A node's result is taken to have the dtype of its first input."""
 
     graph: Graph
@@ -51,7 +51,7 @@ class Graph:
         self.counts[stem] += 1
         return f"{stem}{self.counts[stem]}"
 
-    def text(self, outputs: Sequence[Value]) -> str:
+    def text(self, outputs: Sequence[GraphValue]) -> str:
         opsets = ", ".join(f'"{domain}": {version}' for domain, version in self.opsets.items())
         return "\n".join(
             [
@@ -64,7 +64,7 @@ class Graph:
             ]
         )
 
-    def inferred(self, value: Value) -> Shape:
+    def inferred(self, value: GraphValue) -> Shape:
         import onnx
 
         model = onnx.shape_inference.infer_shapes(onnx.parser.parse_model(self.text([value])), data_prop=True)
@@ -77,9 +77,9 @@ class Graph:
 def model_text(function: Function, call: Call) -> str:
     """Each of the call's tensors is an input, in their order."""
     graph = Graph()
-    values = [x and Value(graph, name, x.dtype, x.values.shape) for name, x in call.tensors.items()]
+    values = [x and GraphValue(graph, name, x.dtype, x.values.shape) for name, x in call.tensors.items()]
     graph.inputs = [f"{_type(x.dtype, x.shape)} {x.name}" for x in values if x]
-    return graph.text(as_outputs(function(*values, **call.options), lambda y: isinstance(y, Value)))
+    return graph.text(as_outputs(function(*values, **call.options), lambda y: isinstance(y, GraphValue)))
 
 
 def node(kind: str, /, *inputs: Any, outputs: Any = 1, opset: Any = OPSET, **attributes: Any) -> Any:
@@ -87,20 +87,20 @@ def node(kind: str, /, *inputs: Any, outputs: Any = 1, opset: Any = OPSET, **att
 
     Whole numbers among the inputs become int64 constants. `outputs` is their number, or the places of those wanted.
     """
-    first = next(x for x in inputs if isinstance(x, Value))
+    first = next(x for x in inputs if isinstance(x, GraphValue))
     graph, (domain, _, name) = first.graph, kind.rpartition(".")
     graph.opsets |= {"": max(graph.opsets[""], opset)} | ({domain: 1} if domain else {})
-    given = [x if x is None or isinstance(x, Value) else constant(first, x, "int64") for x in inputs]
+    given = [x if x is None or isinstance(x, GraphValue) else constant(first, x, "int64") for x in inputs]
     while given[-1] is None:
         given.pop()
     places = range(outputs) if isinstance(outputs, int) else outputs
-    results = {place: Value(graph, graph.fresh(name.lower() + "_"), first.dtype) for place in places}
+    results = {place: GraphValue(graph, graph.fresh(name.lower() + "_"), first.dtype) for place in places}
     written = _names([results.get(place) for place in range(max(places) + 1)])
     graph.nodes.append(f"{written} = {kind}{_attributes(attributes)}({_names(given)})")
     return results[0] if outputs == 1 else list(results.values())
 
 
-def constant(like: Value, numbers: float | Sequence[float], dtype: str = "") -> Any:
+def constant(like: GraphValue, numbers: float | Sequence[float], dtype: str = "") -> Any:
     """A scalar or a vector in the graph of `like`, and by default in its dtype."""
     dtype, graph = dtype or like.dtype, like.graph
     if "float" in dtype and dtype not in _TYPES:  # the syntax has only the bits of a narrow float
@@ -108,27 +108,27 @@ def constant(like: Value, numbers: float | Sequence[float], dtype: str = "") -> 
     shape, flat = ((len(numbers),), numbers) if isinstance(numbers, Sequence) else ((), [numbers])
     whole = all(math.isfinite(number) and number == int(number) for number in flat)
     require("float" in dtype or whole, "a constant has the dtype of the input")
-    value = Value(graph, graph.fresh("c"), dtype, shape)
+    value = GraphValue(graph, graph.fresh("c"), dtype, shape)
     written = ", ".join(repr(float(number) if "float" in dtype else int(number)) for number in flat)
     graph.constants.append(f"{_type(dtype, shape)} {value.name} = {{{written}}}")
     return value
 
 
-def filled(like: Value, shape: Sequence[int], number: float) -> Any:
+def filled(like: GraphValue, shape: Sequence[int], number: float) -> Any:
     """What stands for an absent tensor that a node insists on."""
     return node("Expand", constant(like, number), shape)
 
 
-def reshaped(x: Value, shape: Sequence[int]) -> Any:
+def reshaped(x: GraphValue, shape: Sequence[int]) -> Any:
     return x if x.declared == tuple(shape) else node("Reshape", x, shape, allowzero=1 if 0 in shape else None)
 
 
-def batched(x: Value, rank: int) -> Any:
+def batched(x: GraphValue, rank: int) -> Any:
     """With a batch axis, given the number of spatial ones."""
     return x if x.ndim == rank + 2 else node("Unsqueeze", x, [0])
 
 
-def unbatched(y: Value, x: Value, rank: int) -> Any:
+def unbatched(y: GraphValue, x: GraphValue, rank: int) -> Any:
     """Without the axis that `batched` gave to x."""
     return y if x.ndim == rank + 2 else node("Squeeze", y, [0])
 
@@ -138,7 +138,7 @@ def begins_then_ends(pairs: Sequence[tuple[int, int]]) -> list[int]:
     return [pair[end] for end in (0, 1) for pair in pairs]
 
 
-def _names(values: Sequence[Value | None]) -> str:
+def _names(values: Sequence[GraphValue | None]) -> str:
     return ", ".join(x.name if x else '""' for x in values)
 
 

@@ -21,7 +21,7 @@ from layerdiff.reference.arrays import namespace
 from layerdiff.reference.definition import Definition, Function, Result
 
 from .chain_draws import declare_links
-from .chain_patterns import Place, places_of
+from .chain_patterns import PatternLink, places_of
 from .chain_wiring import OTHER_FROM, is_graph, numbered, of_link, only, reads_of, unwired, wiring_options
 from .signature import Signature
 
@@ -70,7 +70,7 @@ def chain(names: tuple[str, ...]) -> Op:
         JOIN.join(names),
         GRAPH if graph else CHAIN,
         definition,
-        partial(declare_links, links, places_of(names) if graph else [Place()] * len(links)),
+        partial(declare_links, links, places_of(names) if graph else [PatternLink()] * len(links)),
         standard=tuple(partial(_composed, links, mix) for mix in mixes),
         rewrites=rewrites,
         constant=tuple(numbered(dict.fromkeys(op.constant) for op in links)),

@@ -11,7 +11,7 @@ from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.dtypes import SINGLE
 
 from .chain import CHAIN, GRAPH, LENGTHS, chain, why_unchainable
-from .chain_patterns import PATTERNS, Place, wired
+from .chain_patterns import PATTERNS, PatternLink, wired
 from .chain_wiring import JOINS, WIRING
 from .signature import Request, Signature
 from .strategies import stable_seed, stream
@@ -73,7 +73,7 @@ def _row(random: Random, families: dict[str, list[str]], length: int) -> Names:
     return tuple(map(random.choice, picked))
 
 
-def _missed(random: Random, names: Names, pattern: Sequence[Place], families: dict[str, list[str]]) -> Names:
+def _missed(random: Random, names: Names, pattern: Sequence[PatternLink], families: dict[str, list[str]]) -> Names:
     """With another op of its family in one place, or with one link more, which may read a value from inside."""
     index = random.randrange(len(names))
     if kin := [name for name in families.get(pattern[index].family, ()) if name not in pattern[index].ops]:

@@ -11,14 +11,14 @@ from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import Draw, Pins, Shape
 from layerdiff.reference.arrays import broadcast
 
-from .chain_patterns import Place
+from .chain_patterns import PatternLink
 from .chain_wiring import JOINS, OTHER_FROM, X_FROM, of_link, unwired, wiring_options
 from .signature import output_shapes
 
 STRAYS = "the link that leaves its pattern"
 
 
-def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None:
+def declare_links(links: Sequence[Op], places: Sequence[PatternLink], d: Draw) -> None:
     bound = [number for number, place in enumerate(places, 1) if place.fit or "other" in place.reads]
     loose = d.choice("a link strays", (False, False, True)) if bound else False
     strays = d.choice(STRAYS, bound) if loose else 0
@@ -28,7 +28,7 @@ def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None
         part, wiring = _draw_of_link(d, links, number), wiring_options(links, number)
         source = _source(part, place, number, may_branch=not unread and op.name not in JOINS) if wiring else number - 1
         unread += [number - 1] if source != number - 1 else []
-        place = Place() if number == strays else place
+        place = PatternLink() if number == strays else place
         if shapes[source] is not None:
             _pin(part, {}, {"x": shapes[source]})
         elif place.ranks and not _of_another_rank(part, place):
@@ -52,13 +52,13 @@ def declare_links(links: Sequence[Op], places: Sequence[Place], d: Draw) -> None
         shapes = [d.slots["x"].shape, *shapes[1:], output]
 
 
-def _of_another_rank(part: Draw, place: Place) -> bool:
+def _of_another_rank(part: Draw, place: PatternLink) -> bool:
     """As an input may be that the links before this one gave, which shrinking has dropped."""
     earlier = part.replay.get("x")
     return isinstance(earlier, tuple) and len(earlier) not in place.ranks
 
 
-def _source(part: Draw, place: Place, number: int, *, may_branch: bool) -> int:
+def _source(part: Draw, place: PatternLink, number: int, *, may_branch: bool) -> int:
     """The value that a link takes as its x."""
     if X_FROM not in part.options and part.narrowing.allows(X_FROM):
         free = (*[None] * 3 * number, *range(number - 1)) if may_branch and not place.ops else (None,)
@@ -66,7 +66,7 @@ def _source(part: Draw, place: Place, number: int, *, may_branch: bool) -> int:
     return _earlier(part, X_FROM, number, number - 1)
 
 
-def _join(part: Draw, place: Place, shapes: Sequence[Shape], unread: list[int]) -> bool:
+def _join(part: Draw, place: PatternLink, shapes: Sequence[Shape], unread: list[int]) -> bool:
     """Whether the second operand is an earlier value, and not a tensor of its own."""
     narrowing = part.narrowing
     if "other" in (*narrowing.present, *part.pins.shapes):

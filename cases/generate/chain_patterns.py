@@ -19,7 +19,7 @@ Fit: TypeAlias = Callable[[Draw, Shape, dict[str, Shape]], tuple[dict[str, Any],
 
 
 @dataclass(frozen=True)
-class Place:
+class PatternLink:
     """One link of a pattern. Unless it is fitted or is wiring, any op of the same family may stand there too."""
 
     ops: tuple[str, ...] = ()  # the usual ones
@@ -61,22 +61,22 @@ def _same_size(d: Draw, shape: Shape, earlier: dict[str, Shape]) -> tuple[dict[s
     return options, {"weight": (*shape[-3:-2] * 2, side, side)}
 
 
-def _join(op: str, other: int | None = None) -> Place:
-    return Place((op,), reads={"other": other})
+def _join(op: str, other: int | None = None) -> PatternLink:
+    return PatternLink((op,), reads={"other": other})
 
 
-_SCORES = Place(("batched_matmul",), _keys, ranks=(4,))
-_MIX = Place(("batched_matmul",), _values)
-_SCALAR, _TRANSPOSE = Place(("rescale",), ranks=(4, 4, 3, 2)), Place(("transpose",))
-_SOFTMAX, _TANH, _SIGMOID = Place(("softmax",)), Place(("tanh",)), Place(("sigmoid",))
-_ACTIVATION = Place(("relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "leaky_relu", "elu", "relu6"))
-_LINEAR, _PRODUCT = Place(("linear",)), Place(("batched_matmul",), ranks=(2, 2, 3))
-_BRANCH = Place(("linear",), _like_the_gate, reads={"x": 0})
-_SQUARE = Place(("linear",), _square, ranks=(2, 3))
-_CONV, _SAME_CONV = Place(("conv2d",)), Place(("conv2d",), _same_size, ranks=(4,))
-_BATCH_NORM, _NORM = Place(("batch_norm",)), Place(("layer_norm", "rms_norm"))
+_SCORES = PatternLink(("batched_matmul",), _keys, ranks=(4,))
+_MIX = PatternLink(("batched_matmul",), _values)
+_SCALAR, _TRANSPOSE = PatternLink(("rescale",), ranks=(4, 4, 3, 2)), PatternLink(("transpose",))
+_SOFTMAX, _TANH, _SIGMOID = PatternLink(("softmax",)), PatternLink(("tanh",)), PatternLink(("sigmoid",))
+_ACTIVATION = PatternLink(("relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "leaky_relu", "elu", "relu6"))
+_LINEAR, _PRODUCT = PatternLink(("linear",)), PatternLink(("batched_matmul",), ranks=(2, 2, 3))
+_BRANCH = PatternLink(("linear",), _like_the_gate, reads={"x": 0})
+_SQUARE = PatternLink(("linear",), _square, ranks=(2, 3))
+_CONV, _SAME_CONV = PatternLink(("conv2d",)), PatternLink(("conv2d",), _same_size, ranks=(4,))
+_BATCH_NORM, _NORM = PatternLink(("batch_norm",)), PatternLink(("layer_norm", "rms_norm"))
 
-PATTERNS: dict[str, tuple[Place, ...]] = {
+PATTERNS: dict[str, tuple[PatternLink, ...]] = {
     "attention": (_SCORES, _SCALAR, _SOFTMAX, _MIX),
     "masked attention": (_SCORES, _SCALAR, _join("add"), _SOFTMAX, _MIX),
     "attention with a soft cap": (_SCORES, _SCALAR, _TANH, _SCALAR, _SOFTMAX, _MIX),
@@ -92,11 +92,11 @@ PATTERNS: dict[str, tuple[Place, ...]] = {
     "residual and norm": (_SQUARE, _join("add", 0), _NORM),
     "norm between transposes": (_TRANSPOSE, _NORM, _TRANSPOSE),
     "swish, written out": (_SCALAR, _SIGMOID, _join("multiply", 0)),
-    "mish, written out": (Place(("softplus",)), _TANH, _join("multiply", 0)),
+    "mish, written out": (PatternLink(("softplus",)), _TANH, _join("multiply", 0)),
 }  # fmt: skip
 
 
-def places_of(names: Sequence[str]) -> list[Place]:
+def places_of(names: Sequence[str]) -> list[PatternLink]:
     """For each link, its place in the pattern that these follow, perhaps with one link of wiring more."""
     spare = [number for number, name in enumerate(names, 1) if OPS[name].family == WIRING]
     for extra in (0, *spare):
@@ -108,8 +108,8 @@ def places_of(names: Sequence[str]) -> list[Place]:
                     number: replace(place, reads={name: n and values[n] for name, n in place.reads.items()})
                     for number, place in places.items()
                 }
-                return [moved.get(number, Place()) for number in range(1, len(names) + 1)]
-    return [Place()] * len(names)
+                return [moved.get(number, PatternLink()) for number in range(1, len(names) + 1)]
+    return [PatternLink()] * len(names)
 
 
 def wired(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
@@ -121,5 +121,5 @@ def wired(names: Sequence[str]) -> Iterator[tuple[str, ...]]:
             yield tuple(next(own) if place in layers else place.ops[0] for place in pattern)
 
 
-def _follow(names: Sequence[str], places: Sequence[Place]) -> bool:
-    return len(names) == len(places) and all(map(Place.takes, places, names))
+def _follow(names: Sequence[str], places: Sequence[PatternLink]) -> bool:
+    return len(names) == len(places) and all(map(PatternLink.takes, places, names))

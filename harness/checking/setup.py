@@ -89,7 +89,7 @@ def for_op(asked: Asked, op: Op, own: OwnReference | None, replayed: Iterable[st
         options = catalogue_op.options_of(function, op) | options
         module = opened(objects, function, *split(() if asked.inputs is None else asked.inputs))
         if module and (module.parameters or module.state):
-            layer = catalogue_op.Layer(function, module, op, objects)
+            layer = catalogue_op.ModuleFunction(function, module, op, objects)
             layer.add_to(example)
     if layer:
         if not tensors:

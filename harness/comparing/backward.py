@@ -17,7 +17,7 @@ from layerdiff.cases.model.dtypes import Values
 from layerdiff.models.opening import OpenModel
 
 from .closeness import MANY, apart
-from .formulas import Formula, Opaque, one_step, recorded, wide
+from .formulas import AsSeen, Formula, one_step, recorded, wide
 from .forward import Dropout
 from .graph import Node
 from .layouts import Layout, sample
@@ -77,7 +77,7 @@ class Backward:
         known = {index: key for index, key in dys.items() if key is not None}
         if len(known) < len(dys):
             return "the gradient that reaches it could not be paired"
-        if isinstance(node.formula, Opaque):
+        if isinstance(node.formula, AsSeen):
             return node.formula.why
         if isinstance(node.formula, Dropout):
             wanted, factors = [node.inputs[node.formula.position]], node.formula.factors

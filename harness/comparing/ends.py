@@ -9,12 +9,12 @@ from layerdiff.errors import UsageError, unknown
 
 from .closeness import RELATED, Estimate
 from .formulas import wide
-from .graph import Graph
+from .graph import LayerGraph
 from .partners import Partners
 from .port import Match, Port
 
 
-def pair_inputs(graph: Graph, port: Port) -> list[str]:
+def pair_inputs(graph: LayerGraph, port: Port) -> list[str]:
     """Returns the names of the float inputs that the port did not get."""
     theirs, absent = [n for n, value in enumerate(port.trace.values) if value.role == "input" and value.is_float], []
     for number, value in enumerate(graph.trace.values):

@@ -16,7 +16,7 @@ from .probes.modes import TRAINING
 from .probes.windows import cropped, is_window
 from .procedure import Compared
 from .result import Difference, shown
-from .verdicts import Element, Verdict
+from .verdicts import Element, Ruling
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def found_in(result: Compared) -> list[Found]:
     return sorted(once.values(), key=lambda one: walk.graph.place[one.node])
 
 
-def _of_verdict(result: Compared, verdict: Verdict) -> Found:
+def _of_verdict(result: Compared, verdict: Ruling) -> Found:
     graph, port, key = result.walk.graph, result.walk.partners.port, verdict.stretch.key
     stage, worst = "gradient" if key < 0 else "forward", verdict.worst
     own = [graph.anchors[one].number for one in verdict.node.layer.outputs if one in graph.anchors]

@@ -33,7 +33,7 @@ STEP_COST = 10_000  # of a step beside its elements
 
 
 @dataclass(frozen=True)
-class Way:
+class Reckoning:
     """How one copy of the values is computed. With no arithmetic and no nudge it is exact."""
 
     arithmetic: Arithmetic | None = None
@@ -49,7 +49,7 @@ class Way:
         return np.asarray(x * (1 + self.arithmetic.noise(x, self.arithmetic.precision.eps / 2)))
 
 
-EXACT = Way()
+EXACT = Reckoning()
 
 
 def whole(x: Values) -> bool:
@@ -86,7 +86,9 @@ class Formula(Interpreter):
     def cost(self) -> int:
         return self.program.work + STEP_COST * len(self.program.steps)
 
-    def run(self, operands: list[Values], way: Way, exact: list[Values], edit: Edit | None, memo: Any) -> list[Values]:
+    def run(
+        self, operands: list[Values], way: Reckoning, exact: list[Values], edit: Edit | None, memo: Any
+    ) -> list[Values]:
         """`memo` is a dict that the copies of one call share."""
         given = self._numbered(operands)
 
@@ -152,7 +154,7 @@ class _Typical:
         return self.plain(step, [np.asarray(change(x)) if x.dtype.kind == "f" else x for x in operands]) or ()
 
 
-class Opaque(Formula):
+class AsSeen(Formula):
     """It gives what it gave in the original's own run, and is taken to pass on the error of its input as it is."""
 
     def __init__(self, trace: Trace, layer: Layer, why: str) -> None:
@@ -162,7 +164,9 @@ class Opaque(Formula):
         self.trace, self.layer, self.why = trace, layer, why
         self.only_moves = False
 
-    def run(self, operands: list[Values], way: Way, exact: list[Values], edit: Edit | None, memo: Any) -> list[Values]:
+    def run(
+        self, operands: list[Values], way: Reckoning, exact: list[Values], edit: Edit | None, memo: Any
+    ) -> list[Values]:
         results = [wide(self.trace.values[number].read()) for number in self.layer.outputs]
         if way.arithmetic is None:
             return results

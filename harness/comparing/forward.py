@@ -14,8 +14,8 @@ from layerdiff.models.layers import Layer
 from layerdiff.models.opening import OpenModel
 
 from .closeness import ALIKE
-from .formulas import Edit, Formula, Opaque, Way, one_step, recorded, wide
-from .graph import Graph, Node
+from .formulas import AsSeen, Edit, Formula, Reckoning, one_step, recorded, wide
+from .graph import LayerGraph, Node
 from .port import Port
 from .probes.modes import draw_in, drawn
 
@@ -25,13 +25,15 @@ VAST = 2**20  # elements. A view of a larger weight is taken for the weight itse
 class Dropout(Formula):
     """It takes the port's draw if the port has one at the same rate, and else the original's own."""
 
-    def __init__(self, graph: Graph, port: Port, position: int, own: Values) -> None:
+    def __init__(self, graph: LayerGraph, port: Port, position: int, own: Values) -> None:
         product = one_step("mul", Kind.ROUNDED, np.multiply, own.shape, 2)
         super().__init__(product.program, product.given, product.items)
         self.graph, self.port, self.position = graph, port, position
         self._own = self.factors = graph.trace.shelf.keep(own)
 
-    def run(self, operands: list[Values], way: Way, exact: list[Values], edit: Edit | None, memo: Any) -> list[Values]:
+    def run(
+        self, operands: list[Values], way: Reckoning, exact: list[Values], edit: Edit | None, memo: Any
+    ) -> list[Values]:
         if "factors" not in memo:
             x, own = exact[self.position], self._own()
             theirs = draw_in(self.port, x, self.port.by_size[x.size])
@@ -42,7 +44,9 @@ class Dropout(Formula):
         return super().run(noisy, way, true, edit, memo)
 
 
-def add_forward(graph: Graph, port: Port, original: OpenModel, layers: Sequence[Layer], ends: Collection[int]) -> None:
+def add_forward(
+    graph: LayerGraph, port: Port, original: OpenModel, layers: Sequence[Layer], ends: Collection[int]
+) -> None:
     """The layers that lead to these outputs. What no float reaches or leaves is taken as the original had it."""
     trace, needed, kept = graph.trace, set(ends), []
     for layer in reversed(layers):
@@ -59,7 +63,7 @@ def add_forward(graph: Graph, port: Port, original: OpenModel, layers: Sequence[
             graph.add(Node(layer, layer.inputs, layer.outputs, partial(_formula, graph, port, original, layer, random)))
 
 
-def _views_weight(graph: Graph, layer: Layer) -> bool:
+def _views_weight(graph: LayerGraph, layer: Layer) -> bool:
     if len(layer.inputs) != 1 or not graph.is_weight(layer.inputs[0]):
         return False
     trace = graph.trace
@@ -69,16 +73,16 @@ def _views_weight(graph: Graph, layer: Layer) -> bool:
     )
 
 
-def _formula(graph: Graph, port: Port, original: OpenModel, layer: Layer, random: bool) -> Formula:
+def _formula(graph: LayerGraph, port: Port, original: OpenModel, layer: Layer, random: bool) -> Formula:
     trace = graph.trace
     if random and len(layer.outputs) == 1 and (y := trace.values[layer.outputs[0]]).is_float:
         for position, x in enumerate(trace.values[number] for number in layer.inputs):
             if x.is_float and x.shape == y.shape and (own := drawn(wide(x.read()), wide(y.read()))) is not None:
                 return Dropout(graph, port, position, own)
     if layer.function is None or layer.random:
-        return Opaque(trace, layer, layer.opaque or "it draws random numbers")
+        return AsSeen(trace, layer, layer.opaque or "it draws random numbers")
     try:
         program = recorded(original, trace, layer)
     except NotModelled as step:
-        return Opaque(trace, layer, f"the rounding of {step} is not known")
+        return AsSeen(trace, layer, f"the rounding of {step} is not known")
     return Formula(program, [program.inputs[str(number)] for number in layer.inputs], range(len(layer.outputs)))

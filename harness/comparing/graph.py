@@ -20,7 +20,7 @@ from layerdiff.numerics.masks import finite
 from layerdiff.numerics.noise import Arithmetic
 
 from .closeness import Estimate
-from .formulas import EXACT, Edit, Formula, Way, attempt, wide
+from .formulas import EXACT, Edit, Formula, Reckoning, attempt, wide
 from .layouts import Shape
 from .port import Match
 
@@ -64,7 +64,7 @@ class Change:
 NO_CHANGE = Change()
 
 
-class Graph:
+class LayerGraph:
     def __init__(self, trace: Trace, precision: Precision) -> None:
         self.trace, self.precision = trace, precision
         self.nodes: list[Node] = []
@@ -110,10 +110,10 @@ class Graph:
     def anchors_of(self, nodes: Iterable[Node]) -> list[int]:
         return list(dict.fromkeys(key for node in nodes for key in node.inputs if key in self.anchors))
 
-    def typical(self, node: Node) -> list[Way]:
+    def typical(self, node: Node) -> list[Reckoning]:
         """Exact, and then noisy. Each node has noise of its own."""
         trials = range(self.place[node] * NOISY_COPIES, (self.place[node] + 1) * NOISY_COPIES)
-        return [EXACT, *(Way(Arithmetic(self.precision, trial)) for trial in trials)]
+        return [EXACT, *(Reckoning(Arithmetic(self.precision, trial)) for trial in trials)]
 
     def estimate(self, key: int, copies: Copies) -> Estimate:
         lost = ~np.isfinite(self.real[key]()) & np.isfinite(copies[0]) if key in self.real else np.zeros((), bool)
@@ -131,7 +131,7 @@ class Graph:
         return self._read(key, [EXACT], NO_CHANGE)[0]
 
     def run(
-        self, nodes: Sequence[Node], ways: Sequence[Way], change: Change = NO_CHANGE, past: Collection[int] = ()
+        self, nodes: Sequence[Node], ways: Sequence[Reckoning], change: Change = NO_CHANGE, past: Collection[int] = ()
     ) -> Iterator[tuple[Node, dict[int, Copies]]]:
         """Each node with its outputs. What they read and do not make is paired, stored or a weight."""
         last = {key: node for node in nodes for key in node.inputs}
@@ -149,13 +149,13 @@ class Graph:
         self,
         key: int,
         nodes: Sequence[Node],
-        ways: Sequence[Way],
+        ways: Sequence[Reckoning],
         change: Change = NO_CHANGE,
         past: Collection[int] = (),
     ) -> Copies:
         return next(made[key] for _, made in self.run(nodes, ways, change, past) if key in made)
 
-    def _compute(self, node: Node, operands: list[Copies], ways: Sequence[Way], change: Change) -> list[Copies]:
+    def _compute(self, node: Node, operands: list[Copies], ways: Sequence[Reckoning], change: Change) -> list[Copies]:
         results: list[list[Values]] = []
         exact, memo = [copies[0] for copies in operands], dict[object, object]()
         for index, way in enumerate(ways):
@@ -174,7 +174,7 @@ class Graph:
         # A selection by values may pick another number of elements than in the original's own run.
         return wide(y if y.shape == self.shapes[key] else self.real[key]())
 
-    def _read(self, key: int, ways: Sequence[Way], change: Change) -> Copies:
+    def _read(self, key: int, ways: Sequence[Reckoning], change: Change) -> Copies:
         if key in change.values:
             x = wide(change.values[key])
         elif key in self.anchors:
@@ -186,11 +186,11 @@ class Graph:
         still = self.is_weight(key) and x.size > LARGE
         return [x if still and not way.worst else way.moved(x) for way in ways]
 
-    def _from_store(self, key: int, ways: Sequence[Way]) -> Copies:
+    def _from_store(self, key: int, ways: Sequence[Reckoning]) -> Copies:
         exact, *others = self._stored[key]
         x = exact()
 
-        def copy(index: int, way: Way) -> Values:
+        def copy(index: int, way: Reckoning) -> Values:
             if way.arithmetic is None:
                 return x
             other = others[(way.arithmetic.trial if way.worst else index - 1) % len(others)]()

@@ -10,7 +10,7 @@ import numpy as np
 from layerdiff.cases.model.dtypes import Values
 
 from .closeness import ALIKE, MASKED, RELATED, Estimate
-from .graph import Graph
+from .graph import LayerGraph
 from .port import Match, Port
 
 NEXT, EARLIER, LOOKED_AT = 6, 2, 32  # how many of the port's values are guessed at, and how many are measured
@@ -21,7 +21,7 @@ FEWEST = 8  # elements that are evidence
 class Partners:
     """Forward, any value of the port may be one. An output, a gradient and a given pair have theirs named."""
 
-    def __init__(self, graph: Graph, port: Port) -> None:
+    def __init__(self, graph: LayerGraph, port: Port) -> None:
         self.graph, self.port = graph, port
         self.named: dict[int, Callable[[], list[Match]]] = {}
         self.required: set[int] = set()  # what must match, however later values come out

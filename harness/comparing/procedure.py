@@ -19,14 +19,14 @@ from layerdiff.models.opening import OpenModel
 from .backward import Backward
 from .closeness import RELATED
 from .ends import given_pairs, misshapen, pair_inputs, pair_outputs, require
-from .formulas import Opaque, coarsest
+from .formulas import AsSeen, coarsest
 from .forward import add_forward
-from .graph import Graph, Node
+from .graph import LayerGraph, Node
 from .partners import Partners
 from .port import Match, Port
 from .probes.windows import cropped
 from .result import shown
-from .verdicts import Element, Verdict
+from .verdicts import Element, Ruling
 from .walk import Walk
 
 Update = Callable[[int, int, str, str], None]
@@ -66,7 +66,7 @@ def compared(
     trace, port = traces[0], Port(traces[1])
     if not any(trace.values[number].size for number in trace.outputs.values()):
         raise NothingChecked(f"{models[0].model.label} returns no elements, so there is nothing to compare")
-    graph = Graph(trace, precision := _precision(traces))
+    graph = LayerGraph(trace, precision := _precision(traces))
     partners, layers = Partners(graph, port), layers_of(trace)
     named, outputs, absent = given_pairs(trace, port.trace, pairs), pair_outputs(trace, port), pair_inputs(graph, port)
     named |= {trace.outputs[path]: [match.number] for path, (_, match) in outputs.items()}
@@ -173,7 +173,7 @@ def _refuse_strangers(result: Compared, models: tuple[OpenModel, OpenModel]) -> 
         )
 
 
-def _unrelated(verdict: Verdict) -> bool:
+def _unrelated(verdict: Ruling) -> bool:
     return (
         verdict.explanation is None
         and verdict.stretch.apart > RELATED
@@ -181,7 +181,7 @@ def _unrelated(verdict: Verdict) -> bool:
     )
 
 
-def _computed(graph: Graph, key: int) -> bool:
+def _computed(graph: LayerGraph, key: int) -> bool:
     return any(node.computes or any(map(graph.is_weight, node.inputs)) for node in graph.cone(key))
 
 
@@ -195,7 +195,7 @@ def _unshared(result: Compared, paths: list[str]) -> list[Mishap]:
     open_keys = (key for end in ends for key in walk.unexplained(end))
     nodes = sorted({graph.maker[key] for key in open_keys if key not in graph.anchors}, key=graph.place.__getitem__)
     node = next((node for node in nodes if node.computes), nodes[0] if nodes else graph.nodes[-1])
-    if nodes and not isinstance(node.formula, Opaque) and (words := cropped(graph, port, node)):
+    if nodes and not isinstance(node.formula, AsSeen) and (words := cropped(graph, port, node)):
         return [Mishap(node, "padding", words)]
     ours, theirs = (_returned(trace, paths if result.outputs else ()) for trace in (graph.trace, port.trace))
     where = "the port has no such value, nor any later one, and" if nodes else "every layer matches, but the port"

@@ -12,7 +12,7 @@ from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.whole_model import AGREED, FUSED, NOT_JUDGED, LayerRow
 
 from .closeness import relative_error
-from .formulas import Opaque, wide
+from .formulas import AsSeen, wide
 from .graph import Node
 from .procedure import Compared
 
@@ -79,7 +79,7 @@ def _row(result: Compared, blank: LayerRow, nodes: list[Node]) -> LayerRow:
         held_to="the original",
         sampled=min(kept, default=1.0),
     )
-    if opaque := next((node.formula for node in nodes if isinstance(node.formula, Opaque)), None):
+    if opaque := next((node.formula for node in nodes if isinstance(node.formula, AsSeen)), None):
         return replace(row, note=opaque.why)
     verdicts = [verdict for verdict in walk.verdicts if any(node in verdict.stretch.nodes for node in nodes)]
     if any(node in walk.blamed for node in nodes):

@@ -18,7 +18,7 @@ from layerdiff.numerics.masks import finite
 from layerdiff.numerics.noise import Arithmetic
 
 from .closeness import ALIKE, MANY, MASKED, OUTLIER, RELATED, Estimate, apart, gaps, typical
-from .formulas import EXACT, Edit, Way
+from .formulas import EXACT, Edit, Reckoning
 from .graph import NO_CHANGE, Change, Node
 from .layouts import sample
 from .partners import FEWEST, Partners
@@ -162,7 +162,7 @@ class Stretch:
         multiple = NARROW_MULTIPLE if precision.narrow else WIDE_MULTIPLE * (2 if precision.double else 1)
         bound = OUTLIER * self.estimate.spread
 
-        def widen(way: Way) -> None:
+        def widen(way: Reckoning) -> None:
             nonlocal bound
             copy = self.graph.result(self.key, self.nodes, [EXACT, way])[1]
             bound = np.maximum(bound, multiple * finite(gaps(want, copy)))
@@ -170,13 +170,13 @@ class Stretch:
         def excess(trials: int) -> float:
             nonlocal done
             for trial in range(done, trials):
-                widen(Way(Arithmetic(precision, trial, flush=not precision.short_range), worst=True))
+                widen(Reckoning(Arithmetic(precision, trial, flush=not precision.short_range), worst=True))
             done = trials
             return float(np.where(np.isinf(errors), np.inf, errors / bound).max())
 
         if self.key < 0 or any(node.formula.picks for node in self.nodes):
             for nudge in itertools.product((1.0, -1.0), (True, False)):
-                widen(Way(nudge=nudge))
+                widen(Reckoning(nudge=nudge))
         climb(excess, 1, 32, "quick" if self.cost > COSTLY or self.apart > RELATED else "firm")
         return np.asarray(bound)
 

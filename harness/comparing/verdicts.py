@@ -10,7 +10,7 @@ import numpy as np
 from layerdiff.cases.model.dtypes import Precision, Values
 
 from .closeness import ALIKE, OUTLIER, rms
-from .formulas import Opaque
+from .formulas import AsSeen
 from .graph import Node
 from .port import Match
 from .probes.search import explain
@@ -29,7 +29,7 @@ class Element:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ruling:
     stretch: Stretch
     node: Node  # that is named
     match: Match
@@ -46,17 +46,17 @@ class Verdict:
         return self.match.read()
 
 
-def judged(stretch: Stretch, suspects: Sequence[Node], earlier: Sequence[Verdict], worst: Precision) -> Verdict:
+def judged(stretch: Stretch, suspects: Sequence[Node], earlier: Sequence[Ruling], worst: Precision) -> Ruling:
     """`suspects` are the stretch's nodes that no other match accounts for."""
     estimate, got = stretch.estimate, stretch.got
-    rounding = Verdict(stretch, stretch.nodes[-1], stretch.match)
+    rounding = Ruling(stretch, stretch.nodes[-1], stretch.match)
     if first := next((one for one in earlier if one.differs and one.node in stretch.nodes), None):
         return replace(rounding, unjudged=f"it follows from the difference in {first.node.layer.name or 'the model'}")
-    if drawing := next((one for one in stretch.nodes if one.layer.random and isinstance(one.formula, Opaque)), None):
+    if drawing := next((one for one in stretch.nodes if one.layer.random and isinstance(one.formula, AsSeen)), None):
         if stretch.key < 0 or any(step.random or step.opaque for step in stretch.port_steps):
             return replace(rounding, unjudged="it depends on random numbers")
         element = _worst(stretch, got, OUTLIER * estimate.spread)
-        return Verdict(stretch, drawing, stretch.match, differs=True, worst=element, draws="original")
+        return Ruling(stretch, drawing, stretch.match, differs=True, worst=element, draws="original")
     spreads = rms(np.nan_to_num(estimate.errors(got) / estimate.spread, nan=np.inf, posinf=np.inf))
     # With so small an error on the whole, no probe could be told from rounding.
     bound = stretch.bound(worst) if spreads <= 2 else None
@@ -77,10 +77,10 @@ def judged(stretch: Stretch, suspects: Sequence[Node], earlier: Sequence[Verdict
     draws = stretch.key >= 0 and any(step.random for step in stretch.port_steps)
     others = tuple(other for other in working if other.layer.name != node.layer.name)
     element = _worst(stretch, got, bound)
-    return Verdict(stretch, node, stretch.match, differs=True, worst=element, others=others, draws="port" * draws)
+    return Ruling(stretch, node, stretch.match, differs=True, worst=element, others=others, draws="port" * draws)
 
 
-def probed(stretch: Stretch, earlier: Sequence[Verdict], *, sure: bool = False) -> Verdict | None:
+def probed(stretch: Stretch, earlier: Sequence[Ruling], *, sure: bool = False) -> Ruling | None:
     """`sure` says that the stretch's match is its partner, and no guess."""
     if stretch.estimate.excess(stretch.got) <= 1 and (stretch.apart <= ALIKE or stretch.key < 0):
         return None
@@ -94,10 +94,10 @@ def probed(stretch: Stretch, earlier: Sequence[Verdict], *, sure: bool = False) 
         match = next(view for view in views if np.array_equal(view.read(), got, equal_nan=True))
     for one in earlier:  # a tied weight is one difference, wherever it is read
         if one.explanation and explanation.weights and set(explanation.weights) <= set(one.explanation.weights):
-            return Verdict(stretch, explanation.node, match, unjudged=f"it shares a weight with {one.node.layer.name}")
+            return Ruling(stretch, explanation.node, match, unjudged=f"it shares a weight with {one.node.layer.name}")
     worst = _worst(stretch, got, OUTLIER * stretch.estimate.spread)
     minor = explanation.harmless and bool(np.isfinite(got).all())  # a NaN would spread
-    return Verdict(stretch, explanation.node, match, not minor, explanation, worst, minor=minor)
+    return Ruling(stretch, explanation.node, match, not minor, explanation, worst, minor=minor)
 
 
 def _likeliest(stretch: Stretch, nodes: list[Node]) -> Node:

@@ -15,12 +15,12 @@ import numpy as np
 from layerdiff.cases.model.dtypes import Precision, Values
 
 from .closeness import ALIKE, OUTLIER, Estimate, apart, relative_error
-from .formulas import EXACT, Opaque, wide
+from .formulas import EXACT, AsSeen, wide
 from .graph import Change, Node
 from .partners import Partners
 from .port import Match
 from .stretch import Explanation, Stretch
-from .verdicts import Verdict, judged, probed
+from .verdicts import Ruling, judged, probed
 
 WINDOW = 24  # how many unpaired values are tried as the place at which the two part
 AHEAD = 5  # computing layers within which a right guess must lead to a match
@@ -32,7 +32,7 @@ class Walk:
     partners: Partners
     worst: Precision  # what the derived bound allows for
     progress: Callable[[Node], None]
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[Ruling] = field(default_factory=list)
     errors: dict[int, float | None] = field(default_factory=dict)  # of each paired value, on identical input
     explained: set[int] = field(default_factory=set)  # unpaired values on which a paired one depends
     blamed: set[Node] = field(default_factory=set)  # the stretches that differ, or could not be judged
@@ -60,7 +60,7 @@ class Walk:
     def _open(self, key: int) -> bool:
         return key not in self.graph.anchors and key not in self.explained and key not in self.graph.settled
 
-    def _visit(self, node: Node) -> Verdict | None:
+    def _visit(self, node: Node) -> Ruling | None:
         graph, partners = self.graph, self.partners
         keys = [key for key in node.outputs if key not in graph.anchors and key not in graph.settled]
         if not keys:
@@ -125,7 +125,7 @@ class Walk:
     def _suspect(self, key: int) -> bool:
         return self.partners.wanted(key) and self.graph.has(key)
 
-    def _locate(self, key: int) -> Verdict | None:
+    def _locate(self, key: int) -> Ruling | None:
         """Nothing that depends on some values matches. Find the first from whose partner the two go on together."""
         suspects = [one for one in self.unexplained(key) if self._suspect(one)]
         if self._adjacent and (verdict := self._by_probes(suspects[:2])):
@@ -143,14 +143,14 @@ class Walk:
             return earlier or verdict
         return verdict
 
-    def _judged(self, stretch: Stretch) -> Verdict:
+    def _judged(self, stretch: Stretch) -> Ruling:
         suspects = list(dict.fromkeys(self.graph.maker[key] for key in self.unexplained(stretch.key)))
         return judged(stretch, suspects, self.verdicts, self.worst)
 
     def _leads(self, key: int, stretch: Stretch) -> bool:
         return self.graph.maker[key] in stretch.nodes
 
-    def _by_probes(self, keys: list[int]) -> Verdict | None:
+    def _by_probes(self, keys: list[int]) -> Ruling | None:
         for key in keys:
             guesses = self.partners.guesses(key, self.graph.stored(key))
             for match in list({match.number: match for match in reversed(guesses)}.values())[::-1][:4]:
@@ -173,7 +173,7 @@ class Walk:
     def _after(self, key: int, end: int) -> list[Node]:
         graph, nodes, reached = self.graph, list[Node](), {key}
         for node in graph.nodes[graph.place[graph.maker[key]] + 1 : end + 1]:
-            if not reached.isdisjoint(node.inputs) and not isinstance(node.formula, Opaque):
+            if not reached.isdisjoint(node.inputs) and not isinstance(node.formula, AsSeen):
                 nodes.append(node)
                 reached.update(one for one in node.outputs if one not in graph.anchors)
                 if sum(node.computes for node in nodes) == AHEAD:
@@ -195,7 +195,7 @@ class Walk:
                             return True
         return False
 
-    def _settle(self, verdict: Verdict) -> int:
+    def _settle(self, verdict: Ruling) -> int:
         """Go on from the port's value. Returns the place of the next node to visit."""
         graph, stretch = self.graph, verdict.stretch
         self.verdicts.append(verdict)

@@ -85,7 +85,7 @@ def with_one_eps(layer: Any, op: Op, notes: list[str]) -> Any:
     return layer
 
 
-class Layer:
+class ModuleFunction:
     """A module as a function of an op's tensors."""
 
     def __init__(self, layer: Any, module: Module, op: Op, objects: Objects) -> None:
@@ -170,7 +170,7 @@ def outliner(op: Op) -> Outliner:
     return outline
 
 
-def _by_position(layer: Layer, names: Sequence[str]) -> Callable[..., Any]:
+def _by_position(layer: ModuleFunction, names: Sequence[str]) -> Callable[..., Any]:
     return lambda *tensors: layer(**dict(zip(names, tensors, strict=True)))
 
 

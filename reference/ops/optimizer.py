@@ -16,14 +16,14 @@ from layerdiff.reference.tables import table
 
 
 @dataclass(frozen=True)
-class Spelling:
+class StepForms:
     """The steps that optimisers write in different ways."""
 
     average: Callable[[Array, Array, float], Array]  # of the old value and the new, with the old one's share
     quotient: Callable[[Array, Array, Array], Array]  # a rate times a numerator, over a denominator
 
 
-PLAIN = Spelling(lambda old, new, share: share * old + (1 - share) * new, lambda rate, a, b: rate * (a / b))
+PLAIN = StepForms(lambda old, new, share: share * old + (1 - share) * new, lambda rate, a, b: rate * (a / b))
 
 
 def _decayed(
@@ -87,7 +87,7 @@ def sgd_step(
 
 
 def adam(
-    spelling: Spelling,
+    spelling: StepForms,
     x: Array,
     grad: Array,
     exp_avg: Array,
@@ -182,7 +182,7 @@ def adamw_step(
 
 
 def rmsprop(
-    spelling: Spelling,
+    spelling: StepForms,
     x: Array,
     grad: Array,
     square_avg: Array,
@@ -251,7 +251,7 @@ def rmsprop_step(
 
 
 def adagrad(
-    spelling: Spelling,
+    spelling: StepForms,
     x: Array,
     grad: Array,
     state_sum: Array,

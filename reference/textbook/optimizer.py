@@ -15,7 +15,7 @@ def interpolated(old: Array, new: Array, share: float) -> Array:
     return old + bare(1 - table(old, share) * 1) * (new - old)
 
 
-INTERPOLATED = optimizer.Spelling(interpolated, lambda rate, a, b: rate * a / b)
+INTERPOLATED = optimizer.StepForms(interpolated, lambda rate, a, b: rate * a / b)
 
 standard(optimizer.adam_step)(functools.partial(optimizer.adam, INTERPOLATED))
 standard(optimizer.adamw_step)(functools.partial(optimizer.adam, INTERPOLATED))

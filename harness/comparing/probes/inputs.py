@@ -10,7 +10,7 @@ from layerdiff.adapters.program import Kind
 from layerdiff.cases.model.dtypes import Values
 
 from ..closeness import OUTLIER, RELATED, Estimate, apart, rms
-from ..graph import Change, Graph
+from ..graph import Change, LayerGraph
 from ..result import shown
 from ..stretch import Explanation, Stretch
 
@@ -54,7 +54,7 @@ def goes_on(stretch: Stretch) -> Iterator[Explanation]:
             yield Explanation("extra step", words, node, Change(results={node: as_the_port}))
 
 
-def _copies(graph: Graph, key: int) -> list[int]:
+def _copies(graph: LayerGraph, key: int) -> list[int]:
     """It, and the values before it that layers such as a resting dropout only hand on."""
     node, own = graph.maker.get(key), graph.anchors[key]
     for earlier in node.inputs if node and not node.computes else ():

@@ -20,23 +20,23 @@ LAYOUTS = 24  # all that a kernel of four axes has
 
 
 @dataclass(frozen=True)
-class Slot:
+class MissingBlock:
     """A block of one of the original's weights that the port does not have."""
 
     key: int
     block: Block
 
 
-Choice = Mapping[Slot, Piece | float]  # a number fills the slot. One that is left out keeps its values.
+Choice = Mapping[MissingBlock, Piece | float]  # a number fills the slot. One that is left out keeps its values.
 
 
 def from_the_port(stretch: Stretch) -> Iterator[Explanation]:
-    search = _Search(stretch)
+    search = _Loader(stretch)
     if search.options and (choice := search.best()) and (values := search.needed(choice)):
         yield _named(stretch, values)
 
 
-class _Search:
+class _Loader:
     def __init__(self, stretch: Stretch) -> None:
         self.stretch, self.graph, self.port = stretch, stretch.graph, stretch.port
         self.numbers = [number for number in stretch.sources if self.port.is_weight(number)]
@@ -48,7 +48,7 @@ class _Search:
 
     def best(self) -> Choice:
         """The nearest of the natural choices, improved slot by slot while that helps."""
-        choice, distance = dict[Slot, Piece | float](), self.stretch.apart
+        choice, distance = dict[MissingBlock, Piece | float](), self.stretch.apart
         for start in self._natural():
             if (found := self._distance(start)) < distance:
                 choice, distance = start, found
@@ -93,22 +93,22 @@ class _Search:
             piece.block(self.taken[piece.number])[...] = True
         return [block for block, own in found.items() if not own or not np.ptp(x)]
 
-    def _slots(self, key: int, blocks: list[Block]) -> list[Slot]:
+    def _slots(self, key: int, blocks: list[Block]) -> list[MissingBlock]:
         """A weight that is missing altogether is cut as the port's spare ones are."""
         if blocks != [WHOLE]:
-            return [Slot(key, block) for block in blocks]
+            return [MissingBlock(key, block) for block in blocks]
         shape, sizes = self.graph.shapes[key], {x.size for n, x in self.theirs.items() if not self.taken[n].all()}
         ways = [way for way in splits(shape) if np.prod(way[0].shape(shape)) in sizes]
         # Gates and projections lie along the longer axis.
         ways.sort(key=lambda way: (len(way) > 1, -shape[way[0].axis], not self._fits(way[0].shape(shape))))
         exact = [way for way in ways if self._fits(way[0].shape(shape))]
-        return [Slot(key, block) for block in (exact or ways or [[WHOLE]])[0]]
+        return [MissingBlock(key, block) for block in (exact or ways or [[WHOLE]])[0]]
 
     def _fits(self, shape: tuple[int, ...]) -> bool:
         spare = (x.squeeze().shape for n, x in self.theirs.items() if not self.taken[n].all())
         return sorted(n for n in shape if n > 1) in map(sorted, spare)
 
-    def _spare(self, slot: Slot) -> list[Piece]:
+    def _spare(self, slot: MissingBlock) -> list[Piece]:
         shape = slot.block.shape(self.graph.shapes[slot.key])
         found = [one for one in pieces(self.port, self.numbers, shape) if not one.block(self.taken[one.number]).all()]
         # A block of a matrix is no vector.
@@ -118,17 +118,17 @@ class _Search:
     def _is_stack(self, piece: Piece, shape: tuple[int, ...]) -> bool:
         return piece.block(self.theirs[piece.number]).squeeze().shape == shape
 
-    def _natural(self) -> Iterator[dict[Slot, Piece | float]]:
+    def _natural(self) -> Iterator[dict[MissingBlock, Piece | float]]:
         """Each slot takes the next spare piece, all in their n-th layout. Any that is left over is zero."""
         used: set[tuple[int, Block]] = set()
-        given: dict[Slot, list[Piece]] = {}
+        given: dict[MissingBlock, list[Piece]] = {}
         for slot, spare in self.options.items():
             free = [one for one in spare if (one.number, one.block) not in used and (one.number, WHOLE) not in used]
             given[slot] = [one for one in free if (one.number, one.block) == (free[0].number, free[0].block)]
             used.update((one.number, one.block) for one in given[slot])
         for turn in range(min(max(map(len, given.values())), LAYOUTS) or 1):
             for vectors_too in (False, True) if turn else (False,):
-                choice: dict[Slot, Piece | float] = {}
+                choice: dict[MissingBlock, Piece | float] = {}
                 for slot, ways in given.items():
                     is_matrix = len(self.graph.shapes[slot.key]) > 1
                     if ways:

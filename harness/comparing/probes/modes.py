@@ -13,7 +13,7 @@ from layerdiff.cases.model.dtypes import Values
 
 from ..closeness import ALIKE, MANY, apart
 from ..formulas import called
-from ..graph import Change, Graph, Node
+from ..graph import Change, LayerGraph, Node
 from ..layouts import sample
 from ..port import Port
 from ..stretch import Explanation, Stretch
@@ -108,7 +108,7 @@ def _is_dropout(node: Node) -> bool:
     return "drop" in f"{node.layer.op} {node.layer.kind}".lower()
 
 
-def _dropout_before(graph: Graph, node: Node) -> Node:
+def _dropout_before(graph: LayerGraph, node: Node) -> Node:
     """A resting dropout that only views or copies separate from this node, or else the node."""
     one: Node | None = node
     while one and not _is_dropout(one) and not one.computes:

@@ -14,7 +14,7 @@ BUDGET = 10**9  # for each kind of probe, in the units of `Formula.cost`: a few 
 FEWEST_RUNS = 12  # that it gets whatever they cost
 
 
-class Probe(NamedTuple):
+class ReasonProbe(NamedTuple):
     tries: Callable[[Stretch], Iterator[Explanation]]
     reasons: tuple[str, ...] = ()  # once one of these is found, it goes first
     needs_partner: bool = False  # whether it could also fit a value on the way to the partner
@@ -23,26 +23,26 @@ class Probe(NamedTuple):
 
 # The particular come before the general: a wrong eps can also be written as a wrong weight.
 FORWARD = (
-    Probe(functions.eps, ("eps",)),
-    Probe(functions.tanh_form, ("tanh form",)),
-    Probe(modes.dropout, ("training mode",)),
-    Probe(modes.statistics, ("training mode",)),
-    Probe(windows.padding, ("padding",)),
-    Probe(masks.attention, ("mask",)),
-    Probe(weights.transposed, ("transposed weight",)),
-    Probe(inputs.in_the_ports_order),
-    Probe(loading.from_the_port, share=4),
-    Probe(weights.in_other_blocks, share=4),
-    Probe(weights.reordered),
-    Probe(functions.activation, ("activation",)),
-    Probe(functions.factor, needs_partner=True),
-    Probe(weights.left_as_made, needs_partner=True),
-    Probe(inputs.goes_on, needs_partner=True),
-    Probe(inputs.replaced, needs_partner=True),
-    Probe(windows.border, needs_partner=True),
-    Probe(masks.padded_positions),
+    ReasonProbe(functions.eps, ("eps",)),
+    ReasonProbe(functions.tanh_form, ("tanh form",)),
+    ReasonProbe(modes.dropout, ("training mode",)),
+    ReasonProbe(modes.statistics, ("training mode",)),
+    ReasonProbe(windows.padding, ("padding",)),
+    ReasonProbe(masks.attention, ("mask",)),
+    ReasonProbe(weights.transposed, ("transposed weight",)),
+    ReasonProbe(inputs.in_the_ports_order),
+    ReasonProbe(loading.from_the_port, share=4),
+    ReasonProbe(weights.in_other_blocks, share=4),
+    ReasonProbe(weights.reordered),
+    ReasonProbe(functions.activation, ("activation",)),
+    ReasonProbe(functions.factor, needs_partner=True),
+    ReasonProbe(weights.left_as_made, needs_partner=True),
+    ReasonProbe(inputs.goes_on, needs_partner=True),
+    ReasonProbe(inputs.replaced, needs_partner=True),
+    ReasonProbe(windows.border, needs_partner=True),
+    ReasonProbe(masks.padded_positions),
 )
-BACKWARD = (Probe(gradients.cut), Probe(functions.factor))
+BACKWARD = (ReasonProbe(gradients.cut), ReasonProbe(functions.factor))
 
 
 def explain(stretch: Stretch, earlier: Sequence[str], *, sure: bool) -> tuple[Explanation, Values] | None:

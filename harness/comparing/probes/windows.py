@@ -16,7 +16,7 @@ from layerdiff.judge.traced import MISFITS
 
 from ..closeness import OUTLIER, apart, typical
 from ..formulas import EXACT, called
-from ..graph import Change, Graph, Node
+from ..graph import Change, LayerGraph, Node
 from ..layouts import Shape
 from ..port import Port
 from ..stretch import Explanation, Stretch
@@ -93,7 +93,7 @@ def border(stretch: Stretch) -> Iterator[Explanation]:
             yield Explanation("padding", f"matches except within {width} of the border", node, excused=edge)
 
 
-def cropped(graph: Graph, port: Port, node: Node) -> str:
+def cropped(graph: LayerGraph, port: Port, node: Node) -> str:
     """Words for a window whose result the port has in another size, as with no padding in place of some. Or none."""
     start = max((graph.anchors[key].number for key in graph.anchors_of(graph.cone(node.outputs[0]))), default=-1)
     estimate = graph.stored(node.outputs[0])
@@ -113,7 +113,7 @@ def cropped(graph: Graph, port: Port, node: Node) -> str:
     return ""
 
 
-def _on_wider_input(graph: Graph, node: Node, step: Step, shifts: dict[int, int]) -> Values | None:
+def _on_wider_input(graph: LayerGraph, node: Node, step: Step, shifts: dict[int, int]) -> Values | None:
     """The node's result with a margin. Its later steps, such as a bias, take the larger shape as well."""
     fill = -np.inf if "max" in called(step) else 0.0
     operands = [graph.exact(key) for key in node.inputs]

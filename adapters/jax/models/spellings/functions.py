@@ -13,7 +13,7 @@ import numpy as np
 
 from ....windows import pool_padding
 from ..libraries import LINEN
-from .spelling import Arguments, Reader, Spelt, batched, channels_first
+from .spelling import Arguments, Reader, SpeltCall, batched, channels_first
 
 # jax's name: the op, and the options that have one name in both
 _ACTIVATIONS = {
@@ -41,26 +41,26 @@ def readers() -> Iterator[tuple[Any, Reader]]:
         yield linen.dot_product_attention, _attention_in_linen
 
 
-def _activation(op: str, name: str, options: list[str], a: Arguments) -> Spelt:
-    return Spelt(op, f"jax.nn.{name}", {"x": a["x"]}, options={option: a[option] for option in options})
+def _activation(op: str, name: str, options: list[str], a: Arguments) -> SpeltCall:
+    return SpeltCall(op, f"jax.nn.{name}", {"x": a["x"]}, options={option: a[option] for option in options})
 
 
-def _gelu(a: Arguments) -> Spelt:
-    return Spelt("gelu_tanh" if a["approximate"] else "gelu", "jax.nn.gelu", {"x": a["x"]})
+def _gelu(a: Arguments) -> SpeltCall:
+    return SpeltCall("gelu_tanh" if a["approximate"] else "gelu", "jax.nn.gelu", {"x": a["x"]})
 
 
-def _with_a_rule(a: Arguments) -> Spelt | None:
+def _with_a_rule(a: Arguments) -> SpeltCall | None:
     name = next((name for name in ("relu", "relu6") if a["self"] is getattr(jax.nn, name)), None)
-    return Spelt(name, f"jax.nn.{name}", {"x": [*a["args"], *a["kwargs"].values()][0]}) if name else None
+    return SpeltCall(name, f"jax.nn.{name}", {"x": [*a["args"], *a["kwargs"].values()][0]}) if name else None
 
 
-def _along_axis(name: str, a: Arguments) -> Spelt | None:
+def _along_axis(name: str, a: Arguments) -> SpeltCall | None:
     if not isinstance(a["axis"], int) or a.get("where") is not None:
         return None
-    return Spelt(name, f"jax.nn.{name}", {"x": a["x"]}, options={"dim": a["axis"] % a["x"].ndim - a["x"].ndim})
+    return SpeltCall(name, f"jax.nn.{name}", {"x": a["x"]}, options={"dim": a["axis"] % a["x"].ndim - a["x"].ndim})
 
 
-def _pool(name: str, a: Arguments) -> Spelt | None:
+def _pool(name: str, a: Arguments) -> SpeltCall | None:
     x, window, pads = a["inputs"], tuple(a["window_shape"]), a["padding"]
     rank, strides = len(window), tuple(a["strides"] or [1] * len(window))
     lengths = x.shape[-rank - 1 : -1]
@@ -72,18 +72,18 @@ def _pool(name: str, a: Arguments) -> Spelt | None:
         if list(map(tuple, pool_padding(lengths, window, strides, padding, ceil_mode))) == list(map(tuple, pads)):
             options = {"kernel_size": window, "stride": strides, "padding": padding, "ceil_mode": ceil_mode}
             options |= {"count_include_pad": bool(counted)} if name == "avg_pool" else {}
-            return Spelt(f"{name}{rank}d", f"flax.nnx.{name}", {"x": x}, {}, options, channels_first(rank))
+            return SpeltCall(f"{name}{rank}d", f"flax.nnx.{name}", {"x": x}, {}, options, channels_first(rank))
     return None
 
 
-def _attention_in_jax(a: Arguments) -> Spelt | None:
+def _attention_in_jax(a: Arguments) -> SpeltCall | None:
     others = ("query_seq_lengths", "key_value_seq_lengths", "local_window_size")
     if any(a[name] is not None for name in others) or a.get("return_residual"):
         return None
     return _attention("jax.nn.dot_product_attention", a, {"is_causal": bool(a["is_causal"]), "scale": a["scale"]})
 
 
-def _attention_in_linen(a: Arguments) -> Spelt | None:
+def _attention_in_linen(a: Arguments) -> SpeltCall | None:
     others = ("module", "einsum_dot_general", "qk_attn_weights_einsum", "attn_weights_value_einsum")
     drops = a["dropout_rate"] and not a["deterministic"]
     if drops or any(a.get(name) is not None for name in others) or not is_exact(a["precision"]):
@@ -91,7 +91,7 @@ def _attention_in_linen(a: Arguments) -> Spelt | None:
     return _attention("flax.linen.dot_product_attention", a, {})
 
 
-def _attention(api: str, a: Arguments, options: Mapping[str, Any]) -> Spelt | None:
+def _attention(api: str, a: Arguments, options: Mapping[str, Any]) -> SpeltCall | None:
     rows, mask = {name: a[name] for name in ("query", "key", "value")}, a["bias"] if a["mask"] is None else a["mask"]
     if a["mask"] is not None and a["bias"] is not None:
         return None
@@ -101,7 +101,7 @@ def _attention(api: str, a: Arguments, options: Mapping[str, Any]) -> Spelt | No
         a["bias"] is None
     ):  # linen takes 0 and 1 as floats, and the op would add those
         return None
-    return Spelt(
+    return SpeltCall(
         "scaled_dot_product_attention",
         api,
         rows,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..libraries import EQUINOX, LINEN, NNX, is_module, package_of
-from .spelling import Arguments, Reader, Spelt, batched, channels_first
+from .spelling import Arguments, Reader, SpeltCall, batched, channels_first
 
 
 def readers() -> Iterator[tuple[Any, Reader]]:
@@ -31,7 +31,7 @@ def readers() -> Iterator[tuple[Any, Reader]]:
         yield equinox.nn.Embedding.__call__, _equinox_embedding
 
 
-def _if_plain(reader: Reader, a: Arguments) -> Spelt | None:
+def _if_plain(reader: Reader, a: Arguments) -> SpeltCall | None:
     layer = a["self"]
     if a.get("mask") is not None or getattr(layer, "axis_name", None) is not None:
         return None
@@ -59,7 +59,7 @@ def _route(layer: Any, kind: str) -> tuple[str, tuple[str, str] | None]:
     return f"flax.nnx.{kind}", None if kind == "RMSNorm" else ("a one-pass variance", stable)
 
 
-def _trailing_norm(op: str, kind: str, a: Arguments) -> Spelt | None:
+def _trailing_norm(op: str, kind: str, a: Arguments) -> SpeltCall | None:
     layer, x = a["self"], a["x"]
     reduced, features = (sorted(np.atleast_1d(axes) % x.ndim) for axes in (layer.reduction_axes, layer.feature_axes))
     shared, (api, trade) = _affine(layer), _route(layer, kind)
@@ -67,10 +67,10 @@ def _trailing_norm(op: str, kind: str, a: Arguments) -> Spelt | None:
         return None
     shape = x.shape[-len(reduced) :]
     options = {"normalized_shape": shape, "eps": layer.epsilon}
-    return Spelt(op, api, {"x": x}, shared, options, arrange_shared=lambda w: w.reshape(shape), trade=trade)
+    return SpeltCall(op, api, {"x": x}, shared, options, arrange_shared=lambda w: w.reshape(shape), trade=trade)
 
 
-def _batch_norm(a: Arguments) -> Spelt | None:
+def _batch_norm(a: Arguments) -> SpeltCall | None:
     layer, x = a["self"], a["x"]
     if not isinstance(layer.axis, int) or x.ndim < 2:
         return None
@@ -86,29 +86,29 @@ def _batch_norm(a: Arguments) -> Spelt | None:
     options = {"training": training, "momentum": 1 - layer.momentum, "eps": layer.epsilon, "unbiased": False}
     api, trade = _route(layer, "BatchNorm")
     updated = statistics if training else lambda: [None, None]
-    return Spelt("batch_norm", api, {"x": x}, shared, options, arrange, np.asarray, trade, training, updated)
+    return SpeltCall("batch_norm", api, {"x": x}, shared, options, arrange, np.asarray, trade, training, updated)
 
 
-def _group_norm(a: Arguments) -> Spelt | None:
+def _group_norm(a: Arguments) -> SpeltCall | None:
     layer, x = a["self"], a["x"]
     if layer.reduction_axes is not None or x.ndim < 2:
         return None
     options = {"num_groups": layer.num_groups or x.shape[-1] // layer.group_size, "eps": layer.epsilon}
     api, trade = _route(layer, "GroupNorm")
-    return Spelt("group_norm", api, {"x": x}, _affine(layer), options, channels_first(x.ndim - 2), trade=trade)
+    return SpeltCall("group_norm", api, {"x": x}, _affine(layer), options, channels_first(x.ndim - 2), trade=trade)
 
 
-def _embed(a: Arguments) -> Spelt | None:
+def _embed(a: Arguments) -> SpeltCall | None:
     return _embedding("flax.nnx.Embed", a["inputs"], _variable(a["self"], "embedding"))
 
 
-def _equinox_embedding(a: Arguments) -> Spelt | None:
+def _equinox_embedding(a: Arguments) -> SpeltCall | None:
     return _embedding("equinox.nn.Embedding", a["x"], a["self"].weight)
 
 
-def _embedding(api: str, x: Any, table: Any) -> Spelt:
+def _embedding(api: str, x: Any, table: Any) -> SpeltCall:
     """jax wraps, clamps or fills where an index is out of range."""
-    return Spelt(
+    return SpeltCall(
         "embedding",
         api,
         {"x": x},
@@ -117,16 +117,18 @@ def _embedding(api: str, x: Any, table: Any) -> Spelt:
     )
 
 
-def _equinox_norm(op: str, kind: str, a: Arguments) -> Spelt | None:
+def _equinox_norm(op: str, kind: str, a: Arguments) -> SpeltCall | None:
     layer = a["self"]
     if op == "rms_norm" and layer.use_bias:
         return None
     shared = {"weight": layer.weight if layer.use_weight else None, "bias": layer.bias if layer.use_bias else None}
-    return Spelt(op, f"equinox.nn.{kind}", {"x": a["x"]}, shared, {"normalized_shape": layer.shape, "eps": layer.eps})
+    return SpeltCall(
+        op, f"equinox.nn.{kind}", {"x": a["x"]}, shared, {"normalized_shape": layer.shape, "eps": layer.eps}
+    )
 
 
-def _equinox_group_norm(a: Arguments) -> Spelt:
+def _equinox_group_norm(a: Arguments) -> SpeltCall:
     layer, x = a["self"], a["x"]
     shared = {"weight": layer.weight, "bias": layer.bias} if layer.channelwise_affine else {}
     options = {"num_groups": layer.groups, "eps": layer.eps}
-    return Spelt("group_norm", "equinox.nn.GroupNorm", {"x": x}, shared, options, batched(x.ndim))
+    return SpeltCall("group_norm", "equinox.nn.GroupNorm", {"x": x}, shared, options, batched(x.ndim))

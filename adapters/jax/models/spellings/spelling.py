@@ -13,7 +13,7 @@ Arguments = Mapping[str, Any]  # of a Python function, by its parameters' names
 
 
 @dataclass(frozen=True)
-class Spelt:
+class SpeltCall:
     """Under `vmap`, `rows` and the first output gain leading axes, so their arrangements count axes from the end."""
 
     op: str
@@ -29,7 +29,7 @@ class Spelt:
     holds: Callable[[Mapping[str, Any]], bool] | None = None  # whether the op is defined on these arranged values
 
 
-Reader = Callable[[Arguments], Spelt | None]
+Reader = Callable[[Arguments], SpeltCall | None]
 
 
 def batched(rank: int) -> Arrange:

@@ -21,7 +21,7 @@ from jax.interpreters import ad, batching, mlir
 from ...recording import MARK
 from ..notes import Notes
 from . import functions, layers
-from .spelling import Spelt
+from .spelling import SpeltCall
 
 _mark = Primitive(MARK)  # It computes nothing. `mapped` has the axes that vmap gave each operand, the outermost first.
 _mark.multiple_results = True
@@ -44,7 +44,7 @@ batching.primitive_batchers[_mark] = _mapped
 class Watched:
     """The note over a call. Its last equation is the mark, whose operands have these names."""
 
-    spelt: Spelt
+    spelt: SpeltCall
     names: tuple[str | int, ...] = ()  # of tensors and options, and the positions of outputs
     outputs: int = 1
 
