@@ -118,6 +118,7 @@ SPELLINGS = {
     "cosine_similarity": [call(nn.CosineSimilarity(-1), r(2, 3), r(3))],
     "pairwise_distance": [call(nn.PairwiseDistance(3), r(2, 3), r(1, 3))],
     "pdist": [call(torch.pdist, r(4, 3))],
+    "conv_tbc": [call(F.conv_tbc, r(5, 2, 3), r(3, 3, 4), r(4), pad=1)],
     "conv1d": [call(nn.Conv1d(2, 4, 4, padding="same", groups=2), r(2, 7))],
     "conv2d": [
         call(F.conv2d, r(1, 2, 6, 6), r(3, 2, 2, 2), None, [2], "valid", np.int64(2)),
@@ -296,10 +297,13 @@ def test_a_call_is_its_op_and_agrees_with_the_reference(op, index):
 def test_every_bound_op_has_a_spelling():
     special_cases = {"depthwise_conv", "global_avg_pool", "global_max_pool", "grouped_query_attention"}
     seen_in_parts = {"spectral_norm", "transformer_encoder_layer", "transformer_decoder_layer"}
+    seen_in_parts |= {"adaptive_log_softmax_loss", *(op for op in OPS if OPS[op].family in ("optimizer", "wiring"))}
+    not_recognised = {"stft", "istft", "grouped_matmul", "scaled_matmul", "apply_rotary"}  # as the manual says
     assert routes("torch").keys() - CALLS.keys() - {"linear_cross_entropy"} == {
+        *not_recognised,
         *special_cases,
         *seen_in_parts,
-        "gumbel_softmax",  # it is always random
+        *("gumbel_softmax", "fractional_max_pool2d", "fractional_max_pool3d"),  # they are random
     }
 
 

@@ -43,6 +43,11 @@ def conv_transpose(
     return Spelt(op, F + op, plain.tensors, {**plain.options, "output_padding": sizes(output_padding)})
 
 
+@reads("conv_tbc")
+def conv_tbc(input: Any, weight: Any, bias: Any, pad: int = 0) -> Spelt:
+    return Spelt("conv_tbc", F + "conv_tbc", {"x": input, "weight": weight, "bias": bias}, {"pad": pad})
+
+
 @reads("convolution")
 def convolution(
     input: Any,
