@@ -30,6 +30,11 @@ class _StandIn:
             raise AttributeError("shape")
         return self.lengths
 
+    def __eq__(self, other: object) -> bool:
+        if other is not None:
+            raise TypeError("a tensor's comparison needs its values")
+        return False
+
 
 def specialize(function: ast.FunctionDef, call: Call, helpers: Mapping[str, Any], sized: bool = True) -> list[ast.stmt]:
     """The statements that `function` runs for `call`, without `require`. `helpers` may be called ahead of time."""

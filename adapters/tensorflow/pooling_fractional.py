@@ -24,6 +24,10 @@ def fractional_max_pool2d(x: Any, *, kernel_size: Size, output_size: Size, rando
 def fractional_avg_pool2d(x: Any, *, pooling_ratio: Any, overlapping: bool, pseudo_random: bool, seed: int) -> Any:
     ratios = pooling_ratio if isinstance(pooling_ratio, tuple) else (pooling_ratio, pooling_ratio)
     y, rows, columns = tf.nn.fractional_avg_pool(
-        channels_last(x, 2), [1.0, *ratios, 1.0], pseudo_random=pseudo_random, overlapping=overlapping, seed=seed
+        channels_last(x, 2),
+        [1.0, *ratios, 1.0],
+        pseudo_random=pseudo_random,
+        overlapping=overlapping,
+        seed=seed + 1,  # 0 asks for other windows in each call
     )
     return channels_first(y, x.ndim), rows, columns

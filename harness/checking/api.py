@@ -229,7 +229,7 @@ def _axes_tried(kernel: Kernel, results: Sequence[JobResult]) -> tuple[str, ...]
 def _warn(notes: Iterable[str]) -> list[str]:
     """Each once, at the line that called into this package."""
     packages = (frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    level = next((level for level, package in enumerate(packages, 1) if package != __package__), 1)
+    level = next((level for level, package in enumerate(packages, 1) if package not in (__package__, "layerdiff")), 1)
     warned: list[str] = [_Warned(note) for note in dict.fromkeys(notes)]
     for note in warned:
         warnings.warn(str(note), stacklevel=level)

@@ -66,14 +66,15 @@ def test_each_kind_of_trouble_is_reached(dressed, dtype):
     arrays = values(dressed("layer_norm", dtype))
     with np.errstate(all="ignore"):
         missed = [name for name, has in FEATURES.items() if not any(has(x, PRECISIONS[dtype]) for x in arrays)]
-    assert missed == []
+    assert missed == ([] if PRECISIONS[dtype].infinite else ["inf", "-inf"])
 
 
 @pytest.mark.parametrize("dtype", PRECISIONS)
 def test_every_decade_from_1e_minus_8_to_1e20_is_reached(dressed, dtype):
     sizes = np.abs(values(dressed("layer_norm", dtype)))
     decades = set(np.floor(np.log10(sizes[np.isfinite(sizes) & (sizes > 0)])))
-    assert decades >= set(range(-8, 5 if dtype == "float16" else 21))
+    least, most = (math.floor(math.log10(x)) for x in (PRECISIONS[dtype].quantum, PRECISIONS[dtype].largest))
+    assert decades >= set(range(max(least, -8), min(most, 20) + 1))
 
 
 def test_plain_normal_values_have_none_of_the_troubles():

@@ -38,7 +38,7 @@ def test_the_cause_of_a_slight_error(make_case, error, x, cause):
 
 
 def test_a_one_pass_variance_is_cancellation_though_it_spoils_a_few_plain_rows(make_case):
-    def one_pass(x, weight, bias, normalized_shape, eps):
+    def one_pass(x, *absent, eps, **defaults):
         mean = x.mean(-1, keepdim=True)
         return (x - mean) / ((x * x).mean(-1, keepdim=True) - mean * mean + eps).sqrt()
 

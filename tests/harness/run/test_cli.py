@@ -126,6 +126,7 @@ def test_lists(cli):
     assert [row["op"] for row in ops] == list(OPS)
     keras = ["keras-tensorflow", "keras-jax", "keras-torch"]
     adapters = ["torch", "jax", "tensorflow", *keras, "mlx", "onnxruntime", "flux"]
+    assert ["out", "inplace"] in [one["parameters"] for one in ops[0].pop("left_out")]
     assert ops[0] == {"op": "relu", "family": "activation", "adapters": adapters}
     assert "jax:eager" in cli("list", "targets").stdout
     table = cli("list", "ops", "--op", "*relu", "--target", "torch", "--target", "tf").stdout.splitlines()
