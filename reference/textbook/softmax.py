@@ -89,10 +89,12 @@ def logsumexp_by_shift(x: Array, dim: Dims, keepdim: bool, weight: Array | None,
     kept = x if mask is None else xp.where(mask, x, -xp.inf)
     counted = kept if weight is None else xp.where(weight != 0, kept, -xp.inf)
     top = counted.max(axis=axes, keepdims=True) if x.size else 0
+    top = top if mask is None else xp.where(top == -xp.inf, 0, top)  # where the mask leaves nothing
     y = top + xp.log((w * xp.exp(counted - top)).sum(axis=axes, keepdims=True))
 
     def pullback(dy: Array) -> tuple[Array, Array | None, None]:
         dw = dy.reshape(y.shape) * xp.exp(kept - y)
+        dw = dw if mask is None else xp.where(mask, dw, 0)
         return dw * w, None if weight is None else unbroadcast(dw, weight.shape), None
 
     return y if keepdim else y.squeeze(axes), pullback

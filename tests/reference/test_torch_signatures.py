@@ -13,6 +13,7 @@ ROUTES = {
     name: find_route("torch", name, apis[0])
     for name, apis in routes("torch").items()
     if apis[0].startswith("torch.nn.functional.")
+    if name != "scaled_matmul"  # torch's takes recipes for its scales, where ours reads their shapes
 }
 
 # Not mathematics: where and how results are stored, and spellings that torch has deprecated.

@@ -78,7 +78,7 @@ def test_its_gradients_are_judged(cli, install, tmp_path):
         (MODULE.replace('("softmax"', '("sofmax"'), "did you mean 'softmax'"),
         (MODULE.replace('("softmax"', "(name"), "must be literals"),
         (MODULE.replace("softmax(x)", "softmax(x, *, axis)"), "a parameter 'axis'"),
-        (MODULE.replace("softmax(x)", "softmax(x, axis)"), "It takes (x, *, dim)"),
+        (MODULE.replace("softmax(x)", "softmax(x, axis)"), "It takes (x, where, *, dim)"),
     ],
     ids=["missing", "syntax", "empty", "op", "literal", "option", "tensor"],
 )

@@ -39,7 +39,9 @@ def test_the_likeliest_op_comes_first(name, op):
 
 
 def test_a_name_of_several_ops_lists_them():
-    with pytest.raises(UsageError, match=re.escape("'max_pool1d', 'max_pool2d' or 'max_pool3d'?")):
+    with pytest.raises(
+        UsageError, match=re.escape("'max_pool1d', 'max_pool2d', 'max_pool3d' or 'max_pool_with_indices'?")
+    ):
         find_op("max_pool")
 
 
