@@ -37,6 +37,7 @@ def binding(
     devices: tuple[str, ...] = (),
     forward_only: tuple[str, ...] = (),
     compiles: bool = False,
+    back_end: bool = False,
     settings: Mapping[str, Any] | None = None,
     returns: str = "",
     precision: str = "",
@@ -51,6 +52,7 @@ def binding(
     devices: the kinds of device that have this kernel, if not all.
     forward_only: those on which the api says that it has no derivatives.
     compiles: it compiles for each new signature, even in eager mode.
+    back_end: it chooses one of the kernels behind the op's usual api. A quick look leaves it out.
     settings: further keywords for the function, so that it can serve several routes. A route that is not the api's
         default has them in its name, as in "flax.nnx.LayerNorm(use_fast_variance=False)".
 

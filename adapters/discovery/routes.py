@@ -34,6 +34,7 @@ class Route:
     devices: tuple[str, ...] = ()
     forward_only: tuple[str, ...] = ()
     compiles: bool = False
+    back_end: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     returns: str = ""
     precision: str = ""

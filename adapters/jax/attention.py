@@ -34,6 +34,7 @@ def fits_cudnn(query: Any, key: Any, attn_mask: Any) -> bool:
 @binding(
     "scaled_dot_product_attention",
     api="jax.nn.dot_product_attention(implementation=cudnn)",
+    back_end=True,
     devices=("cuda",),
     settings={"implementation": "cudnn"},
 )

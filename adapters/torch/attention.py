@@ -30,6 +30,7 @@ def scaled_dot_product_attention(
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.functional.scaled_dot_product_attention(causal_lower_right)",
+    back_end=True,
     note="it decodes in steps, whose keys and values are the filled part of a cache",
 )
 def decoding(
@@ -55,6 +56,7 @@ def decoding(
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.functional.scaled_dot_product_attention(jagged)",
+    back_end=True,
     note="packed sequences are nested tensors",
 )
 def packed(

@@ -38,6 +38,7 @@ def mask_mod(kept: Any, back: int, ahead: int, starts: Any, query_lengths: Any, 
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.attention.flex_attention.flex_attention",
+    back_end=True,
     note="masks and caps are functions of the positions; sinks scale the result by way of its logsumexp",
     forward_only=("cpu", "mps"),
     compiles=True,

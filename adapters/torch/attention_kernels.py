@@ -18,22 +18,30 @@ def has_kernel(backend: str, *tensors: Any, **options: Any) -> bool:
             return not any(words in str(error) for words in ("No available kernel", "No viable backend"))
 
 
-@binding("scaled_dot_product_attention", api="torch.nn.attention.sdpa_kernel(MATH)", settings={"backend": "MATH"})
+@binding(
+    "scaled_dot_product_attention",
+    api="torch.nn.attention.sdpa_kernel(MATH)",
+    back_end=True,
+    settings={"backend": "MATH"},
+)
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.attention.sdpa_kernel(FLASH_ATTENTION)",
+    back_end=True,
     devices=("cpu", "cuda"),
     settings={"backend": "FLASH_ATTENTION"},
 )
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.attention.sdpa_kernel(EFFICIENT_ATTENTION)",
+    back_end=True,
     devices=("cuda",),
     settings={"backend": "EFFICIENT_ATTENTION"},
 )
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.attention.sdpa_kernel(CUDNN_ATTENTION)",
+    back_end=True,
     devices=("cuda",),
     settings={"backend": "CUDNN_ATTENTION"},
 )
@@ -61,7 +69,7 @@ def chosen_kernel(
     return y  # noqa: RET504 (a binding ends with its return)
 
 
-@binding("scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_attention_math")
+@binding("scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_attention_math", back_end=True)
 def math_kernel(
     query: Any,
     key: Any,
@@ -81,7 +89,10 @@ def math_kernel(
 
 
 @binding(
-    "scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_flash_attention_for_cpu", devices=("cpu",)
+    "scaled_dot_product_attention",
+    api="torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
+    back_end=True,
+    devices=("cpu",),
 )
 def flash_kernel_for_cpu(
     query: Any,
@@ -111,7 +122,12 @@ def require_as_it_is(backend: str, query: Any, key: Any, value: Any, is_causal: 
     )
 
 
-@binding("scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_flash_attention", devices=("cuda",))
+@binding(
+    "scaled_dot_product_attention",
+    api="torch.ops.aten._scaled_dot_product_flash_attention",
+    back_end=True,
+    devices=("cuda",),
+)
 def flash_kernel(
     query: Any, key: Any, value: Any, *, dropout_p: float, is_causal: bool, scale: float | None, enable_gqa: bool
 ) -> Any:
@@ -120,7 +136,10 @@ def flash_kernel(
 
 
 @binding(
-    "scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_efficient_attention", devices=("cuda",)
+    "scaled_dot_product_attention",
+    api="torch.ops.aten._scaled_dot_product_efficient_attention",
+    back_end=True,
+    devices=("cuda",),
 )
 def efficient_kernel(
     query: Any, key: Any, value: Any, *, dropout_p: float, is_causal: bool, scale: float | None, enable_gqa: bool
@@ -131,7 +150,12 @@ def efficient_kernel(
     )[0]
 
 
-@binding("scaled_dot_product_attention", api="torch.ops.aten._scaled_dot_product_cudnn_attention", devices=("cuda",))
+@binding(
+    "scaled_dot_product_attention",
+    api="torch.ops.aten._scaled_dot_product_cudnn_attention",
+    back_end=True,
+    devices=("cuda",),
+)
 def cudnn_kernel(
     query: Any, key: Any, value: Any, *, dropout_p: float, is_causal: bool, scale: float | None, enable_gqa: bool
 ) -> Any:

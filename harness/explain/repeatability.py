@@ -43,6 +43,7 @@ def comes_and_goes(subject: Subject, filled: FilledCase, mismatch: Mismatch, ite
     return bool((wrong & _apart(second, third, 2 * bound + slack)).any())
 
 
+@np.errstate(invalid="ignore")  # junk may hold a signalling NaN
 def _values(filled: FilledCase, seen: Observation, item: Item) -> Values | None:
     tensor = filled.results(seen).get(item)
     if tensor is None or tensor.values.shape != filled.expectation.want[item].shape:

@@ -129,7 +129,8 @@ class Station:
         job = Job(op=op, narrowing=Narrowing(), **task.job)
 
         def subjects(name: str) -> list[Subject]:
-            return [subject for record in task.targets for subject in self._targets[record.name].subjects(name)]
+            targets = (self._targets[record.name] for record in task.targets)
+            return [subject for target in targets for subject in target.subjects(name, back_ends=not job.quick)]
 
         replays = self._replays.get(job.place) or [
             Replays(Record(op, one, self._setup.ops)) for one in subjects(op.name)

@@ -41,7 +41,7 @@ class Target:
     baselines: tuple[tuple[Cause, TargetRecord, Worker], ...] = ()  # by what sets them apart. They start when needed.
     broken: frozenset[str] = frozenset()  # packages that cannot be imported, whose apis get no cases
 
-    def subjects(self, op: str) -> list[Subject]:
+    def subjects(self, op: str, *, back_ends: bool = True) -> list[Subject]:
         adapter, run = ADAPTERS[self.record.adapter], _stopping(self.worker.observe)
         twins = tuple(twin(cause, record, _stopping(worker.observe)) for cause, record, worker in self.baselines)
         subject = Subject(self.record, "", run, twins, declared=self.capabilities)
@@ -54,6 +54,7 @@ class Target:
             replace(subject, declared=self._through(op, api)).at(api)
             for api in apis(adapter.name, op, self.record.device)
             if self.broken.isdisjoint(link.partition(".")[0] for link in api.split(JOIN))
+            and (back_ends or JOIN in op or not find_route(adapter.name, op, api).back_end)
             and not (adapter.exports(api) and self._missing_to_export())
         ]
 
