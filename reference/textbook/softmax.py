@@ -89,7 +89,7 @@ def logsumexp_by_shift(x: Array, dim: Dims, keepdim: bool, weight: Array | None,
     kept = x if mask is None else xp.where(mask, x, -xp.inf)
     counted = kept if weight is None else xp.where(weight != 0, kept, -xp.inf)
     top = counted.max(axis=axes, keepdims=True) if x.size else 0
-    top = top if mask is None else xp.where(top == -xp.inf, 0, top)  # where the mask leaves nothing
+    top = top if mask is None or not x.size else xp.where(top == -xp.inf, 0, top)  # if the mask leaves nothing
     y = top + xp.log((w * xp.exp(counted - top)).sum(axis=axes, keepdims=True))
 
     def pullback(dy: Array) -> tuple[Array, Array | None, None]:

@@ -73,7 +73,7 @@ def test_the_trigger_of_a_long_sum_tells_which_values_fail():
 
 
 def test_squares_that_overflow_have_one_root_whether_they_are_few_and_large_or_many():
-    def rms_norm(x, weight=None, normalized_shape=None, eps=None, **_):
+    def rms_norm(x, weight, mask, eps, **_):
         total = (x.double() ** 2).sum(-1, keepdim=True).to(x.dtype).double()
         return (x / torch.sqrt(total / x.shape[-1] + eps)).to(x.dtype)
 
@@ -99,7 +99,7 @@ def test_gaps_in_a_parameter_and_the_order_of_axes_are_two_roots():
 
 
 def raising(message):
-    def softmax(x, dim=-1):
+    def softmax(x, where, dim=-1):
         if dim != -1:
             raise RuntimeError(message)
         return torch.softmax(x, dim)
@@ -122,8 +122,8 @@ def test_a_wrapped_exception_or_a_reworded_limit_keeps_its_root(messages):
 
 
 def test_a_mask_that_takes_no_gradient_is_probed_for_its_number_and_for_whole_lines():
-    def attention(query, key, value, attn_mask=None, **options):
-        y = F.scaled_dot_product_attention(query, key, value, attn_mask, **options)
+    def attention(query, key, value, attn_mask, sinks, **defaults):
+        y = F.scaled_dot_product_attention(query, key, value, attn_mask)
         lowest = attn_mask is not None and (attn_mask == torch.finfo(query.dtype).min).all(-1).any()
         return y * torch.nan if lowest else y
 
@@ -141,7 +141,7 @@ def test_a_mask_that_takes_no_gradient_is_probed_for_its_number_and_for_whole_li
 
 def test_a_probe_that_keeps_the_shapes_of_its_outputs_runs_the_reference_once(monkeypatch):
     case = Case("softmax", {"x": tensor((40,))}, {}, ("x",), (tensor((40,)),))
-    subject, filled, (mismatch, *_) = faults(lambda x, dim: 2 * torch.softmax(x, dim), case)
+    subject, filled, (mismatch, *_) = faults(lambda x, where, dim: 2 * torch.softmax(x, dim), case)
     prober, made, make = Prober(subject, filled, mismatch, erratic=False), [], Expectation.__init__
     monkeypatch.setattr(Expectation, "__init__", lambda *arguments: made.append(make(*arguments)))
     assert prober.shows(edits.shortened(filled.op, case, 40, 3))
