@@ -13,7 +13,7 @@ import numpy as np
 from layerdiff.adapters.call import Call
 from layerdiff.adapters.models.trace import Trace
 from layerdiff.adapters.program import Kind, RecordedProgram, Step
-from layerdiff.cases.model.dtypes import Precision, Values
+from layerdiff.cases.model.dtypes import Values
 from layerdiff.judge.traced import MISFITS
 from layerdiff.models.layers import Layer
 from layerdiff.models.opening import OpenModel
@@ -207,10 +207,6 @@ def attempt(formula: Formula, run: Callable[[], list[Values]], instead: Callable
         if not formula.program.by_values:
             raise
         return instead()
-
-
-def coarsest(precisions: Sequence[Precision]) -> Precision:
-    return min(precisions, key=lambda precision: precision.digits)
 
 
 def _is_cast(step: Step) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 
 from layerdiff.adapters.models.trace import Trace
 from layerdiff.cases.declare.catalogue import OPS
-from layerdiff.cases.model.dtypes import DOUBLE, PRECISIONS, SINGLE, TF32, Precision, Values
+from layerdiff.cases.model.case import coarsest
+from layerdiff.cases.model.dtypes import DOUBLE, SINGLE, TF32, Precision, Values
 from layerdiff.errors import NothingChecked
 from layerdiff.models.cotangents import starting_cotangents
 from layerdiff.models.layers import Layer, layers_of
@@ -19,7 +20,7 @@ from layerdiff.models.opening import OpenModel
 from .backward import Backward
 from .closeness import RELATED
 from .ends import given_pairs, misshapen, pair_inputs, pair_outputs, require
-from .formulas import AsSeen, coarsest
+from .formulas import AsSeen
 from .forward import add_forward
 from .graph import LayerGraph, Node
 from .partners import Partners
@@ -101,7 +102,7 @@ def compared(
 def _precision(traces: tuple[Trace, Trace]) -> Precision:
     """The coarsest in which either model keeps a result."""
     dtypes = {v.dtype for trace in traces for v in trace.values if v.is_float and v.role in ("result", "parameter")}
-    return coarsest([DOUBLE, *(PRECISIONS[dtype] for dtype in sorted(dtypes))])
+    return coarsest({DOUBLE.name, *dtypes})
 
 
 def _narrowing(traces: tuple[Trace, Trace], dtype: str) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from layerdiff.cases.model.dtypes import Precision, Values
+from layerdiff.judge.grading import LOST_DIGITS
 
 from .closeness import ALIKE, OUTLIER, rms
 from .formulas import AsSeen
@@ -16,8 +17,6 @@ from .port import Match
 from .probes.search import explain
 from .probes.weights import missing
 from .stretch import Explanation, Stretch
-
-LOST_DIGITS = 16  # times typical rounding, as for the judge's careful bound
 
 
 @dataclass(frozen=True)
