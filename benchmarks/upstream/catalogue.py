@@ -52,7 +52,7 @@ class Confirmed:
 @cache
 def load() -> tuple[Confirmed, ...]:
     converter = cattrs.Converter(forbid_extra_keys=True)
-    entries = tomllib.loads(KNOWN.read_text("utf-8"))["defect"]
+    entries = tomllib.loads(KNOWN.read_text("utf-8"))["defect"].values()
     notes = ({"about": entry["reason"], **note} for entry in entries for note in entry.get("notes", ()))
     return tuple(sorted((converter.structure(note, Confirmed) for note in notes), key=lambda defect: defect.name))
 

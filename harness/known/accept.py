@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from layerdiff.adapters.chain import JOIN
+from layerdiff.parsing.toml_sections import Section
 from layerdiff.reports.analysis.defects import defects, telling
 from layerdiff.reports.model.defect import Member
 from layerdiff.reports.model.run import Absence, Run
@@ -17,7 +18,7 @@ from .accept_passes import keep_passes
 from .defect_entry import MEASURED, DefectEntry
 from .entry import kind_of
 from .known_file import BUILDS, DEFECTS
-from .known_file_edits import KnownText, Section, locked
+from .known_file_edits import KnownText, locked
 from .marking import functions, marked
 from .migration import as_replayed, migrate
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from layerdiff.reports.model.run import Run
 from layerdiff.search.passed_cases import MOST
@@ -11,7 +13,7 @@ from layerdiff.search.passed_cases import MOST
 from . import defect_entry, fields, known_file
 from .known_file import DEFECTS, PASSED
 from .known_file_edits import KnownText
-from .passed import TargetApi
+from .passed import KnownPasses, TargetApi
 
 Passing = tuple[TargetApi, str]  # and a case that passed on it
 
@@ -21,7 +23,7 @@ def keep_passes(text: KnownText, run: Run, entered: Container[tuple[str, str]]) 
     targets, by_place = {target.name: target for target in run.targets}, defaultdict(list)
     for kept in text.source().kept:
         by_place[kept.op, kept.dtype].append(kept)
-    fresh: list[Passing] = []
+    fresh: list[KnownPasses] = []
     lost: set[Passing] = set()
     for one in (one for one in run.passed if one.target in targets):
         target, place = targets[one.target], (one.op, one.dtype)
@@ -30,38 +32,38 @@ def keep_passes(text: KnownText, run: Run, entered: Container[tuple[str, str]]) 
         have = {case for _, case in held}.difference(one.lost)
         if len(have) < len(one.cases) or place in entered:
             cases = [case for case in one.cases if case not in have][: max(MOST - len(have), 0)]
-            fresh += [(TargetApi.of(target, one.api), case) for case in cases]
-    _add(text, [*fresh, *(_drop(text, lost) if lost else ())])
+            fresh += [KnownPasses(*place, (case,), (TargetApi.of(target, one.api),)) for case in cases]
+    if lost:
+        _drop_guards(text, lost)
+    _refile(text, fresh, lost)
     return len(fresh)
 
 
-def _drop(text: KnownText, lost: Collection[Passing]) -> Iterator[Passing]:
-    """Yields the dropped cases on those functions of their table that have not lost them."""
+def _drop_guards(text: KnownText, lost: Container[Passing]) -> None:
     for section, table in text.tables(DEFECTS):
         own, _ = defect_entry.read(table)
-        if len(guards := [case for case in own.guards if (own.home, case) not in lost]) < len(own.guards):
-            text.rewrite(section, {"guards": guards})
-    for section, table in text.tables(PASSED):
-        held = [(own, case) for kept in known_file.passed(table) for own in kept.on for case in kept.cases]
-        if gone := {case for own, case in held if (own, case) in lost}:
-            yield from (passing for passing in held if passing[1] in gone and passing not in lost)
-            if left := list(dict.fromkeys(case for _, case in held if case not in gone)):
-                text.rewrite(section, {"cases": left})
+        if (guards := tuple(case for case in own.guards if (own.home, case) not in lost)) != own.guards:
+            text.rewrite(section, {"witness": replace(own, guards=guards).as_fields()["witness"]})
+
+
+def _refile(text: KnownText, fresh: Sequence[KnownPasses], lost: Container[Passing]) -> None:
+    """Each op has one group for each set of functions, so that a case which several share is written once."""
+    filed = [(section, kept) for section, table in text.tables(PASSED) for kept in known_file.passed(table)]
+    changed = {kept.op for kept in fresh} | {kept.op for section, kept in filed if section.form != "row"}
+    functions: defaultdict[tuple[str, str], set[TargetApi]] = defaultdict(set)
+    for kept in (*(kept for _, kept in filed), *fresh):
+        for function, case in itertools.product(kept.on, kept.cases):
+            if (function, case) in lost:
+                changed.add(kept.op)
             else:
-                text.replace([section], PASSED, None)
-
-
-def _add(text: KnownText, passed: Iterable[Passing]) -> None:
-    """One table for each set of functions, so that a case which several share is written once."""
-    functions, groups = defaultdict(set), defaultdict(list)
-    for function, case in passed:
-        functions[case].add(function)
-    for case, own in functions.items():
-        groups[tuple(sorted(own))].append(case)
-    tables = text.tables(PASSED) if groups else ()
-    filed = {tuple(sorted(map(fields.function, table.tables("on")))): (section, table) for section, table in tables}
-    for on, cases in groups.items():
-        if on in filed:
-            text.rewrite(filed[on][0], {"cases": [*fields.texts(filed[on][1], "cases"), *cases]})
-        else:
-            text.add(PASSED, {"on": [fields.function_fields(one) for one in on], "cases": cases})
+                functions[kept.op, case].add(function)
+    groups = {op: defaultdict[tuple[TargetApi, ...], list[str]](list) for op in sorted(changed)}
+    for (op, case), own in functions.items():
+        if op in groups:
+            groups[op][tuple(sorted(own))].append(case)
+    text.set_passed(
+        {
+            op: [{"on": list(map(fields.function_fields, on)), "cases": cases} for on, cases in own.items()]
+            for op, own in groups.items()
+        }
+    )

@@ -1,8 +1,9 @@
-"""A [[defect]] table of the known file: read it, make it from what a run has found, and give its fields."""
+"""A defect's table in the known file: read it, make it from what a run has found, and give its fields."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -20,8 +21,8 @@ from . import fields
 from .entry import Extent, KnownEntry, id_of, kind_of, placed_by
 from .passed import KnownPasses, TargetApi
 
-MEASURED = ("id", "on", "trigger", "witness", "guards", "lost")  # what `accept` may rewrite
-_KEYS = (*MEASURED, "reason", "link", "versions", "notes")
+MEASURED = ("id", "on", "trigger", "witness", "lost")  # what `accept` may rewrite
+_KEYS = (*MEASURED[1:], "reason", "link", "versions", "notes")
 _PLACE = {"stage": get_args(Stage), "kind": KINDS, "severity": SEVERITIES}
 
 
@@ -61,8 +62,7 @@ class DefectEntry:
             "versions": fields.versions_text(entry.versions),
             "on": vars(self.extent),
             "trigger": [dict(_written(clause)) for clause in entry.trigger],
-            "witness": witness | {"cause": entry.cause, **vars(measure), "case": entry.case},
-            "guards": self.guards,
+            "witness": witness | {"cause": entry.cause, **vars(measure), "case": entry.case, "guards": self.guards},
             "lost": [case for case in entry.lost if case != entry.case],
         }
 
@@ -72,14 +72,19 @@ def is_remark(table: Table) -> bool:
     return table.only(_KEYS).raw("notes") is not None and not any(map(table.raw, ("on", "trigger", "witness")))
 
 
+def identified(table: Table, key: str) -> Table:
+    """A second entry for one defect has a key such as ID-2."""
+    return replace(table, entries={**table.entries, "id": re.sub(r"-\w+$", "", key)})
+
+
 def read(table: Table) -> tuple[DefectEntry, list[KnownPasses]]:
     """With its guards."""
-    defect, reason = fields.identity(table.only(_KEYS), "defect"), table.require("reason", str)
+    defect, reason = fields.identity(table, "defect"), table.require("reason", str)
     for key in (key for key in ("on", "trigger", "witness") if not table.raw(key)):
         raise table.error(
             key, "is missing. `layerdiff accept` writes it. An id, a case and a reason make a [[finding]]."
         )
-    shown = table.table("witness").only(("root", "case", *fields.FUNCTION, *_PLACE, *fields.MEASURED))
+    shown = table.table("witness").only(("root", "case", "guards", *fields.FUNCTION, *_PLACE, *fields.MEASURED))
     home, (case, op, dtype) = fields.function(shown), fields.case(shown, "case", shown.require("case", str))
     identity = id_of(home.target, home.api, op, dtype, *(_one_of(shown, key, own) for key, own in _PLACE.items()))
     on = table.table("on").only(("targets", "apis", "ops"))
@@ -98,9 +103,9 @@ def read(table: Table) -> tuple[DefectEntry, list[KnownPasses]]:
         extent=extent,
         lost=tuple(fields.case(table, "lost", one)[0] for one in fields.texts(table, "lost")),
     )
-    guards = fields.passes(table, "guards", (home,))
+    guards = fields.passes(shown, "guards", (home,))
     return DefectEntry(
-        entry, extent, home, tuple("".join(one.split()) for one in fields.texts(table, "guards"))
+        entry, extent, home, tuple("".join(one.split()) for one in fields.texts(shown, "guards"))
     ), guards
 
 

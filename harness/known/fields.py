@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections import defaultdict
@@ -132,11 +133,16 @@ def case(table: Table, key: str, given: str) -> tuple[str, str, str]:
     """Its id, op and dtype."""
     found = "".join(given.split())
     try:
-        decoded = ids.decode(found)
-        if decoded.op not in OPS and JOIN not in decoded.op:  # a check's own reference, which only that check knows
-            floats = (spec.dtype for spec in decoded.tensors.values() if spec.dtype in PRECISIONS)
-            return found, decoded.op, next(floats, INTEGER)
-        op = find_op(decoded.op)
+        return found, *_op_and_dtype(found)
     except (ids.CaseIdError, UsageError) as error:
         raise table.error(key, f"cannot be used: {error}") from None
-    return found, op.name, op.dtype(decoded)
+
+
+@functools.lru_cache(maxsize=2**16)  # `accept` reads its file several times
+def _op_and_dtype(identity: str) -> tuple[str, str]:
+    decoded = ids.decode(identity)
+    if decoded.op not in OPS and JOIN not in decoded.op:  # a check's own reference, which only that check knows
+        floats = (spec.dtype for spec in decoded.tensors.values() if spec.dtype in PRECISIONS)
+        return decoded.op, next(floats, INTEGER)
+    op = find_op(decoded.op)
+    return op.name, op.dtype(decoded)

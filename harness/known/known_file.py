@@ -15,11 +15,12 @@ from .source import AcceptedBuild, Source
 
 FORMAT = 2
 DEFECTS, FINDINGS, BUILDS, PASSED = TABLES = "defect", "finding", "build", "passed"  # in the order of a file
+KEYED = DEFECTS, PASSED  # by a defect's id, and by op
 _FINDING_KEYS = ("id", "about", *fields.MEASURED, "case", "reason", "link", "versions")
 _HEAD = f"""\
 # Known defects, for `layerdiff run --known`. `layerdiff accept` adds to this file and keeps your comments.
 # An entry covers what meets its trigger. Give it your own reason, a link, and versions such as ">=2.6, <2.14".
-# The guards, and the cases under [[passed]], agreed when a run was accepted. Each later run replays them.
+# The guards, and the cases under [passed], agreed when a run was accepted. Each later run replays them.
 format = {FORMAT}
 """
 
@@ -38,12 +39,23 @@ def source(file: TomlFile) -> Source:
     if (version := top.get("format", int)) is not None and not 1 <= version <= FORMAT:
         raise top.error("format", f"is {version}, and this layerdiff reads formats 1 and {FORMAT}: upgrade it.")
     if stray := next((key for key in top.entries if key.lower() in _FINDING_KEYS), None):
-        raise top.error(stray, f"belongs to an entry. Head each with [[{FINDINGS}]] or [[{DEFECTS}]].")
+        raise top.error(stray, f"belongs to an entry. Head each with [[{FINDINGS}]] or [{DEFECTS}.ID].")
     top.only(("format", *TABLES))
-    defects = [defect_entry.read(table) for table in top.tables(DEFECTS) if not defect_entry.is_remark(table)]
+    defects = [defect_entry.read(table) for table in tables(top, DEFECTS)]
     entries = (*(own.entry for own, _ in defects), *map(finding, top.tables(FINDINGS)))
-    kept = [one for _, guards in defects for one in guards] + [one for t in top.tables(PASSED) for one in passed(t)]
+    kept = [one for _, guards in defects for one in guards] + [one for t in tables(top, PASSED) for one in passed(t)]
     return Source("known", file.path.name, entries, kept=tuple(kept), builds=tuple(map(build, top.tables(BUILDS))))
+
+
+def tables(top: Table, name: str) -> list[Table]:
+    """Those of one kind. A defect's has its key as its id, and is left out if it covers nothing."""
+    if name not in KEYED or (name == PASSED and isinstance(top.raw(name), list)):
+        return top.tables(name)
+    own = top.table(name)
+    if name == PASSED:
+        return [table for op in own.entries for table in own.tables(op)]
+    entries = ((key, own.table(key)) for key in own.entries)
+    return [defect_entry.identified(table, key) for key, table in entries if not defect_entry.is_remark(table)]
 
 
 def finding(table: Table) -> KnownEntry:

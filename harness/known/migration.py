@@ -1,4 +1,4 @@
-"""Turn the [[finding]] tables of a known file, of which format 1 has one for each witness, into [[defect]] tables."""
+"""Turn the [[finding]] tables of a known file, of which format 1 has one for each witness, into entries for defects."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from layerdiff.adapters.discovery.registry import ADAPTERS
+from layerdiff.parsing.toml_sections import Section
 from layerdiff.reports.analysis.defects import telling
 from layerdiff.reports.model.defect import Member
 from layerdiff.reports.model.finding import Finding, Witness
@@ -20,7 +21,7 @@ from .defect_entry import DefectEntry
 from .entry import KnownEntry, kind_of, placed_by
 from .fault import Fault
 from .known_file import DEFECTS, FINDINGS
-from .known_file_edits import KnownText, Section
+from .known_file_edits import KnownText
 
 
 def migrate(text: KnownText, run: Run) -> int:

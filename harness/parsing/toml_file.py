@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import re
 import tomllib
@@ -27,12 +26,6 @@ _FIXES = {
     r"=\s*[^\s\"'\[{\d]": "Put text in quotes.",
     r"^\s*[\w-]+\s*:": "Write key = value.",
 }
-# Strings and comments are matched too, so that a header inside one is passed over.
-_TOKENS = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?\'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*'''
-    r"""|^[ \t]*\[\[[ \t]*["']?(?P<name>\w+)["']?[ \t]*\]\]""",
-    re.DOTALL | re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -52,26 +45,9 @@ class TomlFile:
             problem = f"{one_line(str(error), 200)}{_excerpt(self.text, error)}"
             raise UsageError(f"{self.path} is not valid TOML: {problem}") from None
 
-    def sections(self) -> list[tuple[str, str]]:
-        """The text, cut before each `[[header]]` and the comment lines above it. The first section has no name."""
-        names, cuts, above, end = [""], [0], 0, -2
-        for token in _TOKENS.finditer(self.text):
-            line = self.text.rfind("\n", 0, token.start()) + 1
-            above = above if line == end + 1 else line
-            if token["name"]:
-                names.append(token["name"])
-                cuts.append(above)
-            end = token.end() if token[0].startswith("#") and not self.text[line : token.start()].strip() else -2
-        spans = itertools.pairwise([*cuts, len(self.text)])
-        return [(name, self.text[start:stop]) for name, (start, stop) in zip(names, spans, strict=True)]
-
     def as_saved(self) -> bytes:
         """In the encoding and with the line ends that the file had."""
         return self.text.replace("\n", self.newline).encode(self.encoding)
-
-
-def comments(text: str) -> list[str]:
-    return [token[0] for token in _TOKENS.finditer(text) if token[0].startswith("#")]
 
 
 def read(path: Path) -> TomlFile:

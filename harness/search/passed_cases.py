@@ -44,12 +44,12 @@ class PassedCases:
         if fresh and subject.compiles and len(self._signatures) >= (1 if subject.slow else 2):
             return  # its replay would cost a compilation
         traits = {(dtype, trait) for trait in _traits(filled.case, signature)}
-        new = (theme and (dtype, theme) not in self._traits) or (
-            len(self.drawn[dtype]) < VARIED and not traits <= self._traits
-        )
+        # Without its optional tensors an op often has a kernel of its own, which must also meet each kind of values.
+        themed = dtype, theme, all(filled.op.definition.tensors.get(name, True) for name in filled.case.tensors)
+        new = (theme and themed not in self._traits) or (len(self.drawn[dtype]) < VARIED and not traits <= self._traits)
         if new and not filled.op.links and (case := keepable(filled.case)):
             self.drawn[dtype].append(case)
-            self._traits |= {(dtype, theme), *traits}
+            self._traits |= {themed, *traits}
             if fresh and subject.compiles:
                 self._signatures.append(signature)
 

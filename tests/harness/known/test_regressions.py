@@ -77,7 +77,7 @@ def test_the_known_file_alone_shows_them_until_they_are_accepted(home):
     assert accept_run(new, known).added
     saved = known.read_text()
     assert "# last words\n" in saved
-    assert saved.rindex("[[defect]]") < saved.index("\n[[passed]]")
+    assert saved.rindex("[defect") < saved.index("\n[passed]")
     assert (accept_run(new, known).added, known.read_text()) == (0, saved)
     run("broken", "accepted", "--known", known, "--fail-on", "minor")
 
@@ -85,7 +85,7 @@ def test_the_known_file_alone_shows_them_until_they_are_accepted(home):
 def test_the_baseline_alone_shows_them_and_they_stay_red_beside_a_file_that_kept_no_cases(home):
     path, _, run = home
     assert regressions(run("broken", "by-baseline", "--baseline", "old", "--fail-on", "major", status=1)) == OPS
-    (path / "entries.toml").write_text((path / "known.toml").read_text().partition("\n[[passed]]")[0])
+    (path / "entries.toml").write_text((path / "known.toml").read_text().partition("\n[passed]")[0])
     later = run("broken", "later", "--baseline", "by-baseline", "--known", "entries.toml")
     assert {
         f.op for f in later.findings if (f.severity, f.change) == ("major", "unchanged") and f.status != "known"
@@ -162,7 +162,7 @@ def test_a_damaged_case_is_not_accepted(home, tmp_path):
             'cause = "exeption"',
             r"cause is 'exeption', which is no cause; did you mean 'exception'",
         ),
-        ('cases = ["ld1-', 'cases = ["ld1-x', r"passed\[1\].cases\[1\] cannot be used"),
+        ('cases = ["ld1-', 'cases = ["ld1-x', r"passed\.\w+\[1\].cases\[1\] cannot be used"),
         ("api = ", "apy = ", "did you mean 'api'"),
     ],
 )
