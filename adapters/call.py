@@ -151,6 +151,7 @@ class Observation:
     returns: str = ""  # these three are what the api documents, from the mark of its binding
     precision: str = ""
     trade: tuple[str, str] | None = None
+    rounded: Mapping[str, float] = field(default_factory=dict)  # options that its format rounds, as it holds them
     mishap: Mishap = ""  # what befell the process. See `drivers.mishaps`.
     seconds: float = field(default=0.0, compare=False)  # of a worker's processor time
 

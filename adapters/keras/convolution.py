@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from ..binding import binding, require
-from ..windows import Size, conv_padding_name, pair, sizes, window_spans
+from ..windows import Size, conv_padding_name, crops_input, pair, sizes, window_spans
 from .layers import call_with, layer_dtype
 from .layout import channels_first, channels_last
 
@@ -155,6 +155,7 @@ def separable_layer(
 
 @binding("unfold", api="keras.ops.nn.unfold")
 def unfold(x: Any, *, kernel_size: Size, dilation: Size, padding: Size, stride: Size) -> Any:
+    require(not crops_input(padding), "padding cannot be negative")
     y = keras.ops.nn.unfold(
         x if x.ndim == 4 else x[None, ...], kernel_size, dilation=dilation, padding=padding, stride=stride
     )

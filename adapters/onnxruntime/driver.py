@@ -54,7 +54,7 @@ class OnnxRuntimeDriver(Backend):
                 raise
 
         seen = super().observe(run, call, refusals=True)  # a missing kernel is no fault of a user's function either
-        return replace(seen, precision="float32") if any(map(_rounds_an_option, models)) else seen
+        return _with_roundings(seen, models[-1], call) if models and call.float_dtype == "float64" else seen
 
     def _run(self, model: Any, call: Call, arrays: Mapping[str, Any]) -> list[Any]:
         names = inputs_of(call)
@@ -92,10 +92,17 @@ def _model(function: Function, call: Call) -> Any:
     return onnx.load_from_string(exported(function, call))
 
 
-def _rounds_an_option(model: Any) -> bool:
-    """ONNX holds a node's attributes, such as a slope of 0.01, in float32. No result can be finer than they are."""
-    numbers = (one.f for node in model.graph.node for one in node.attribute if one.type == one.FLOAT)
-    return any(float(str(np.float32(number))) != number for number in numbers)
+def _with_roundings(seen: Observation, model: Any, call: Call) -> Observation:
+    """ONNX holds a node's attributes, such as a slope of 0.01, in float32.
+
+    One that is an option of the call changes the right answer in a known way. Any other limits its precision.
+    """
+    numbers = {one.f for node in model.graph.node for one in node.attribute if one.type == one.FLOAT}
+    singles = {name: float(np.float32(x)) for name, x in call.options.items() if isinstance(x, float)}
+    held = {name: x for name, x in singles.items() if x in numbers}
+    if any(float(str(np.float32(number))) != number for number in numbers - {*held.values()}):
+        return replace(seen, precision="float32")
+    return replace(seen, rounded={name: x for name, x in held.items() if x != call.options[name]})
 
 
 def _fed(x: npt.NDArray[Any]) -> Any:

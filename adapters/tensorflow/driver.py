@@ -54,6 +54,8 @@ class TensorFlowDriver:
     def _observe(self, refusals: bool, function: Function, call: Call) -> Observation:
         if call.compute:
             return Observation("unsupported", message="only a Keras layer takes a mixed policy")
+        if call.stage != "forward" and call.float_dtype.startswith("float8"):
+            return Observation("unsupported", call.stage, "a GradientTape does not watch float8")
         device = self._devices[0 if call.placement == "first" else -1]
         run, refused = partial(self._run, function, device, refusals), REFUSALS if refusals else ()
         with on_device(device), exact_jvps() if call.derivative else nullcontext():

@@ -75,7 +75,7 @@ def packed(
     require(query.is_cuda or not is_causal, "on the CPU nested tensors take no mask, and so no is_causal")
     batch, _, positions, _ = query.shape
     offsets = torch.tensor(packed_offsets(batch, positions, sequence_starts), device=query.device)
-    rows = (x.transpose(1, 2).flatten(0, 1).contiguous() for x in (query, key, value))  # as its kernels insist
+    rows = (x.transpose(1, 2).flatten(0, 1) for x in (query, key, value))
     q, k, v = (torch.nested.nested_tensor_from_jagged(x, offsets).transpose(1, 2) for x in rows)
     y = F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale)
     return y.transpose(1, 2).values().unflatten(0, (batch, positions)).transpose(1, 2)

@@ -35,6 +35,11 @@ def mask_mod(kept: Any, back: int, ahead: int, starts: Any, query_lengths: Any, 
     return visible
 
 
+def with_sinks(y: Any, logsumexp: Any, sinks: Any) -> Any:
+    """As models add them, since it takes none. Only so is its logsumexp judged. That is wide, so y is rounded once."""
+    return (y * torch.sigmoid(logsumexp - sinks[:, None])[..., None]).to(y.dtype)
+
+
 @binding(
     "scaled_dot_product_attention",
     api="torch.nn.attention.flex_attention.flex_attention",
@@ -75,4 +80,4 @@ def flex(
         blocks = create_block_mask(visible, *shape, device=query.device)
     scores = None if bias is None and softcap is None else score_mod(bias, softcap)
     y = flex_attention(query, key, value, scores, blocks, scale, enable_gqa, return_lse=sinks is not None)
-    return y if sinks is None else y[0] * torch.sigmoid(y[1] - sinks[:, None]).to(y[0].dtype)[..., None]
+    return y if sinks is None else with_sinks(*y, sinks)

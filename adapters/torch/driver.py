@@ -25,6 +25,7 @@ from .ways import WAYS
 
 REFUSALS = (
     r"No available kernel",  # of the attention back ends that are allowed
+    r"No viable backend|nested tensors they must be contiguous",  # and of those for nested tensors
     r"not implemented for '\w+'",
     r"FFT doesn't support tensors of type",
     r"not currently (implemented|supported) (for|on) the MPS",

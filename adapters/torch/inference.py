@@ -26,7 +26,9 @@ UNKNOWABLE = (
     r"cannot be called on meta tensors|Cannot copy out of meta tensor",
     # There is no rule.
     r"^Unsupported(Operator|FakeTensor)Exception|no fake impl|with Meta tensors|from the 'Meta' backend",
-    r"supported devices: .* and meta|Found input tensors on meta device",
+    r"supported devices: .* and meta|Found input tensors on meta device|unknown device type for autocast",
+    # The meta device is held to a GPU's limits. Fake tensors know their device.
+    r"must be (row|col)_major|(self.size\(1\)|mat2) to be divisible by 16",
     # Ragged lengths and tensor subclasses cannot be made under the probe.
     r"shape_env must not be None|already associated to a python object of type FakeTensor",
     # The function reads memory.

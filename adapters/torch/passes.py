@@ -18,7 +18,7 @@ from .graph import custom_nodes
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
 from .tensors import from_torch, to_torch, viewed
-from .terms import aliases, fit_for_duals
+from .terms import aliases, fit_for_tangents
 from .ways import add_residuals
 
 Pairs = Sequence[tuple[Any, Any]]  # outputs with their cotangents
@@ -26,7 +26,7 @@ Pairs = Sequence[tuple[Any, Any]]  # outputs with their cotangents
 
 def run(function: Function, call: Call, device: Any, compiler: Callable[[Function], Function] | None) -> Observation:
     """`compiler` takes a function of tensors alone, and gives the one to call in its place."""
-    passes = _Passes(function, fit_for_duals(call), device, compiler)
+    passes = _Passes(function, fit_for_tangents(call), device, compiler)
     if call.derivative == "jvp":
         seen = passes.push_forward()
     elif call.derivative == "forward_over_reverse":

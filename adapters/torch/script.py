@@ -14,7 +14,7 @@ from ..drivers.ways import BACKWARD_TWICE, FORMS, INPLACE_OUTPUT, NO_GRAD, OUT, 
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
 from .forms import in_form
-from .terms import FAKE, META, ONEDNN, aliases, fit_for_duals
+from .terms import FAKE, META, ONEDNN, aliases, fit_for_tangents
 
 IMPORTS = {
     "torch": "import torch",
@@ -33,7 +33,7 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         out = call.tensors[OUT]
         assert out is not None
         yield f"{OUT} = np.full({out.values.shape}, np.nan)"
-    script = _Script(fit_for_duals(call), wanted, binding)
+    script = _Script(fit_for_tangents(call), wanted, binding)
     yield from script.settings()
     if wanted.probe == RETRACE:
         yield from script.retrace()

@@ -23,9 +23,8 @@ def stft(
     require(x.ndim <= 2, "there is at most one batch axis")
     require(scaling != "window", "it does not divide by the window's sum")
     require(not pad_frames or window is None or len(window) == n_fft, "a short window lies in the middle of a frame")
-    # It frames x with as_strided, whose gradient is by design right only in total over rows that share their memory.
     z = torch.stft(
-        x.clone() if 0 in x.stride() else x,
+        x,
         n_fft,
         hop_length=hop_length,
         win_length=None if window is None else window.shape[0],
@@ -36,7 +35,7 @@ def stft(
         onesided=onesided,
         return_complex=True,
     )
-    return torch.view_as_real(z)
+    return torch.stack([z.real, z.imag], dim=-1)
 
 
 @binding("istft", api="torch.istft", note="the input is complex")

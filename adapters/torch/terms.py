@@ -23,9 +23,9 @@ def aliases(call: Call) -> dict[str, str]:
     return {"key": "query", "value": "query"} if equal else {}
 
 
-def fit_for_duals(call: Call) -> Call:
-    """Forward mode copies a tangent into its primal's strides, so a broadcast primal is stored in full."""
-    if call.derivative not in ("jvp", "forward_over_reverse"):
+def fit_for_tangents(call: Call) -> Call:
+    """Rows that share memory cannot move in different directions, so a tensor with a tangent is stored in full."""
+    if not call.derivative:
         return call
     stored = {
         name: replace(tensor, layout="contiguous")

@@ -17,6 +17,7 @@ from .bounds import Tier
 from .filled_case import FilledCase
 from .grading import Grader
 from .randomness import read_draw, unlikely_event
+from .shared_rows import is_mean_of_rows
 from .symptoms import Symptom, stopped_by
 from .trades import unrounded
 from .trials import Care
@@ -92,6 +93,9 @@ def as_seen(filled: FilledCase, observation: Observation) -> FilledCase:
 
 def _as_computed(filled: FilledCase, observation: Observation) -> FilledCase:
     own = COMPUTED_IN.get(observation.precision)
+    if observation.rounded:
+        case = replace(filled.case, options={**filled.case.options, **observation.rounded})
+        filled = FilledCase(filled.op, case, filled.precision)
     if filled.precision.stores_only and not (own and own.stores_only):
         filled = _as_returned(filled, observation)
     return filled.held_to(own) if own and own.digits < filled.precision.digits else filled
@@ -135,6 +139,8 @@ def _verdict(filled: FilledCase, observation: Observation, care: Care) -> Verdic
         mismatches += found
         if item in filled.expectation.answers and not any(m.symptom is Symptom.WRONG_SHAPE for m in found):
             own = judge_values(filled, item, _unrounded(filled, item, tensor, observation), care)
+            if own and own.mismatch and is_mean_of_rows(filled, item, tensor, care):
+                own = ValueVerdict()
             if own and own.mismatch:
                 mismatches.append(_as_documented(filled, own.mismatch, item, tensor, observation))
             graded += filter(None, [own])

@@ -11,6 +11,11 @@ from layerdiff.adapters.chain import JOIN, bound
 from layerdiff.adapters.discovery.registry import load_driver, routes
 from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.wanted import Wanted
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import Case, TensorSpec
+from layerdiff.cases.model.recipes import Recipe
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.judging import verdict_of
 from layerdiff.targets.choice import apis
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.workers import started
@@ -116,10 +121,14 @@ def test_an_error_gives_the_reason_without_the_c_function(ort):
     assert "onnxruntime::" not in seen.message
 
 
-@pytest.mark.parametrize(("slope", "precision"), [(0.25, ""), (0.01, "float32")])
-def test_only_an_attribute_that_float32_rounds_lowers_the_precision(ort, slope, precision):
-    call = Call("leaky_relu", "ai.onnx.LeakyRelu", {"x": typed(X, "float64")}, {"negative_slope": slope})
-    assert ort.observe(call).precision == precision
+def test_an_option_that_float32_rounds_changes_the_answer_and_not_the_precision(ort):
+    x = TensorSpec((2,), "float64", Recipe("pick", (-1.1,)))
+    filled = FilledCase(OPS["leaky_relu"], Case("leaky_relu", {"x": x}, {"negative_slope": 0.01}, (), (None,)))
+    seen = ort.observe(filled.call("ai.onnx.LeakyRelu"))
+    assert seen.outputs[0].values[0] == -1.1 * float(np.float32(0.01))
+    assert verdict_of(filled, seen).outcome == "agreed"
+    in_single = Tensor(seen.outputs[0].values.astype("float32").astype("float64"), "float64")
+    assert verdict_of(filled, replace(seen, outputs=(in_single,))).major
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32"])

@@ -9,6 +9,7 @@ import pytest
 
 import layerdiff
 from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.adapters.discovery.float8 import declined
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.adapters.worker.answer import answer
 from layerdiff.cases.declare.catalogue import OPS
@@ -117,3 +118,17 @@ def test_check_takes_float8_by_name_and_from_the_inputs():
         assert not layerdiff.check(faulty, **given)
     with pytest.raises(UsageError, match="say float8_e4m3fn or float8_e5m2"):
         layerdiff.check(sound, **by_name, returns="fp8")
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ("ValueError: dtype='float8_e5m2' is not a valid dtype for Keras type promotion.", "unsupported"),
+        ("failed to legalize operation 'chlo.erfc': (tensor<3xf8E5M2>) -> tensor<3xf8E5M2>", "unsupported"),
+        ("TypeError: scan body's carry has type float8_e5m2[2] going in and float32[2] coming out", "raised"),
+        ("JaxRuntimeError: INTERNAL: bad constant of type f8e5m2", "raised"),
+    ],
+)
+def test_only_a_complaint_about_the_dtype_is_a_refusal(make_case, message, status):
+    call = FilledCase(OPS["relu"], make_case("relu", E5M2.name, x=[1.0])).call("")
+    assert declined(call, Observation("raised", message=message)).status == status
