@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from layerdiff.reports.store.folder import FINDINGS, JOURNAL
-from rediscovery.sought import Sought, load
+from rediscovery.sought import LISTS, Sought, load
 
 GOAL = 0.9  # of the defects
 INTERRUPTED = 130
@@ -25,6 +25,7 @@ def stored_run(defects: Sequence[Sought], seed: int, home: Path) -> dict[str, An
     """Of one run that knows only their target and op. One that is there already is read, not repeated."""
     target, op = defects[0].target, defects[0].op
     out, budget = home / f"{target.replace(':', '-')}-{op}-{seed}", "3m" if target == "torch:compiled" else "30s"
+    budget = defects[0].budget or budget
     if not (out / FINDINGS).exists():
         command = ["run", "--target", target, "--op", op, "--budget", budget, "--seed", str(seed), "--out", str(out)]
         with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile("w+") as log:
@@ -49,11 +50,12 @@ def _all_found(defects: Sequence[Sought], journal: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m rediscovery", description="Exits with 1 if over a tenth are missed.")
+    parser.add_argument("--list", choices=LISTS, default=LISTS[0])
     parser.add_argument("--defects", nargs="+", default=["*"], metavar="GLOB")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the runs in this folder, and read those that are in it")
     args = parser.parse_args()
-    defects = {d.id: d for d in load() if any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
+    defects = {d.id: d for d in load(args.list) if any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
     if not defects:
         parser.error("--defects selects nothing")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or, started in the background, its runs would ignore it

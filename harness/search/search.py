@@ -37,7 +37,7 @@ from .tried import HIGH_RANK, LONG_MAP
 REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
-SAMPLES = 4  # signatures, of which one is put in a long map
+SAMPLES = 12  # signatures, of which one is put in a long map
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
@@ -128,7 +128,6 @@ class _Search:
         return wanted and other_calls.call_in(str(way), record, filled, signature)
 
     def long_maps(self, small: Request, record: Record) -> None:
-        """What is mapped is one sample, which has no batch axis. So each gets the lowest rank of a few signatures."""
         if not (count := ways.long_maps(self.job, record.subject)):
             return
         seed = stable_seed(self.job.seed, LONG_MAP)
@@ -136,7 +135,7 @@ class _Search:
         drawn = itertools.islice(stream(replace(small, placed=False), seed), SAMPLES * (count + 2))
         signatures = (signature for signature in drawn if isinstance(signature, Signature))
         while count and (few := list(itertools.islice(signatures, SAMPLES))) and self.active(record, small):
-            signature = min(few, key=lambda signature: len(signature.slots[0].shape))
+            signature = ways.sample_among(few, random)
             # Stacking undoes a layout, and the equal rows of a broadcast one would hide slices that are mixed up.
             case = dress(signature, 0, seed + count).map(lambda spec: replace(spec, layout=CONTIGUOUS))
             filled = FilledCase(self.job.op, case)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from random import Random
 
+from layerdiff.cases.generate.signature import Signature
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case
 from layerdiff.cases.model.dtypes import FLOAT8
 from layerdiff.cases.model.ways import FORMS, LAYOUTS_OF_OUT, LENGTHS, MAPS, NO_GRAD, PER_SAMPLE, SUMS, WAYS, Way
@@ -17,7 +18,7 @@ from .policy import ALL_SIZES, AMPLE, CASES_PER_LONG_MAP, CASES_PER_WAY, FEWEST,
 
 _OF_A_QUICK_LOOK: tuple[str, ...] = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 # A compiler fuses what follows the op within a slice, so the long maps are mostly of the kinds that have some.
-_LONG_KINDS = (SUMS, PER_SAMPLE, SUMS, "vmap", "vmap_all")
+_LONG_KINDS = (SUMS, PER_SAMPLE, SUMS, "vmap", SUMS, "vmap_all")
 
 Turn = Sequence[str]  # kinds, of which the first that the subject takes is used
 
@@ -65,12 +66,26 @@ def long_maps(job: Job, subject: Subject) -> int:
     return usual + int(spare * (job.dtype == MAIN and subject.compiles and not subject.slow))
 
 
+def sample_among(few: Sequence[Signature], random: Random) -> Signature:
+    """What a long map takes is one sample, which has no batch axis. So it is of the lowest rank.
+
+    A compiler simplifies an axis of length 1 away. It hands the bare op to a library, and so that mostly comes next.
+    """
+    bare = random.random() < 0.75
+
+    def cost(signature: Signature) -> tuple[int, bool, int]:
+        shapes = [slot.shape for slot in signature.slots]
+        return len(shapes[0]), any(1 in shape for shape in shapes), bare * (len(shapes) + len(signature.options))
+
+    return min(few, key=cost)
+
+
 def drawn_long(case: Case, job: Job, subject: Subject, random: Random) -> Way | None:
-    """Mostly of the two greatest lengths that the case can afford."""
+    """Mostly of the greatest length that the case can afford, which shows most of what shorter ones would."""
     most = min(MAPPED_ELEMENTS // max(case.size, 1), OWN_SLICES if subject.own else math.inf)
     if not (lengths := [length for length in LENGTHS if length <= most]):
         return None
-    length = random.choice(lengths[-2:] if random.random() < 0.75 else lengths)
+    length = lengths[-1] if random.random() < 0.75 else random.choice(lengths)
     return Way(random.choice(_LONG_KINDS), 0 if job.narrowing.contiguous else random.choice((0, -1)), length)
 
 

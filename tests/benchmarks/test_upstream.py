@@ -1,5 +1,7 @@
 """The shipped known file, and the places that it feeds."""
 
+import fnmatch
+
 import pytest
 
 from layerdiff.adapters.discovery.registry import routes
@@ -48,9 +50,11 @@ def test_the_shipped_file_has_one_entry_for_a_defect_and_stays_short():
     assert len(KNOWN.read_text("utf-8").splitlines()) < 4000
 
 
-@pytest.mark.parametrize("wanted", sought.load(), ids=lambda wanted: wanted.id)
+@pytest.mark.parametrize(
+    "wanted", [x for name in sought.LISTS for x in sought.load(name)], ids=lambda wanted: wanted.id
+)
 def test_a_sought_defect_names_a_route_that_is_bound(wanted):
-    assert wanted.api in apis(parse_target(wanted.target).adapter, wanted.op)
+    assert fnmatch.filter(apis(parse_target(wanted.target).adapter, wanted.op), wanted.api)
 
 
 def test_another_fault_of_the_same_function_is_not_the_defect():

@@ -122,13 +122,14 @@ def test_an_error_gives_the_reason_without_the_c_function(ort):
 
 
 def test_an_option_that_float32_rounds_changes_the_answer_and_not_the_precision(ort):
-    x = TensorSpec((2,), "float64", Recipe("pick", (-1.1,)))
-    filled = FilledCase(OPS["leaky_relu"], Case("leaky_relu", {"x": x}, {"negative_slope": 0.01}, (), (None,)))
-    seen = ort.observe(filled.call("ai.onnx.LeakyRelu"))
-    assert seen.outputs[0].values[0] == -1.1 * float(np.float32(0.01))
+    x, variance = (TensorSpec(shape, "float64", Recipe("pick", (0.1,))) for shape in ((1, 1), (1,)))
+    tensors = {"x": x, "running_mean": replace(variance, recipe=Recipe("pick", (0.0,))), "running_var": variance}
+    filled = FilledCase(OPS["batch_norm"], Case("batch_norm", tensors, {"eps": 0.1}, (), (None,) * 3))
+    seen = ort.observe(filled.call("ai.onnx.BatchNormalization"))
+    assert seen.outputs[0].values.item() == pytest.approx(0.1 / (0.1 + float(np.float32(0.1))) ** 0.5, rel=1e-14)
     assert verdict_of(filled, seen).outcome == "agreed"
     in_single = Tensor(seen.outputs[0].values.astype("float32").astype("float64"), "float64")
-    assert verdict_of(filled, replace(seen, outputs=(in_single,))).major
+    assert verdict_of(filled, replace(seen, outputs=(in_single, *seen.outputs[1:]))).major
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32"])
