@@ -60,7 +60,10 @@ def _facts(needs: Needs, clause: Clause) -> list[str]:
     results = {"forward": [OUTPUT], "gradient": [*own, GRADIENTS]}.get(mismatch.stage, [])
     needed = (fact.partition(" ") for fact in sorted(needs.proven))
     omissions = [OMITTING + name for kind, _, name in needed if kind in ("option", "tensor")]
-    return [harm_to(result, flaw) for result in results for flaw in (*flaws.possible(needs.case.precision), *omissions)]
+    # Arithmetic does not depend on where the elements lie, so there a flaw could fit only by chance.
+    laid_out = any(fact.startswith("layout") for fact in needs.proven)
+    possible = () if laid_out else flaws.possible(needs.case.precision)
+    return [harm_to(result, flaw) for result in results for flaw in (*possible, *omissions)]
 
 
 def _deciding(

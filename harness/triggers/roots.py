@@ -3,8 +3,6 @@ so it takes from the diagnosis only the class of the cause, and from the probes 
 
 from __future__ import annotations
 
-import re
-
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.generate.themes import CHANNELS_LAST
 from layerdiff.cases.model.dtypes import BFLOAT, PRECISIONS, SINGLE
@@ -13,7 +11,7 @@ from layerdiff.judge.verdict import Mismatch, stored_symptom
 from layerdiff.reference.definition import REQUIRED
 from layerdiff.reports.model.causes import Cause, Trait, shared_traits
 from layerdiff.reports.model.defect import stem
-from layerdiff.reports.model.measure import NON_FINITE, exception_symptom
+from layerdiff.reports.model.measure import NON_FINITE, gist
 from layerdiff.reports.model.trigger import DTYPE, ORDINARY, PRECISION
 
 from .facts import A_MASK, DEFAULT, MIXED_DTYPES
@@ -25,8 +23,6 @@ _BY_PASS = (Cause.WRONG_FORMULA, Cause.NARROW_ACCUMULATOR, Cause.MEMORY_LAYOUT, 
 # Their trigger is a dtype and no more, and they come from how a framework writes a whole family of ops.
 _OF_DTYPE_ALONE = (Cause.INTEGER_TRUNCATION, Cause.FLOAT32_PRECISION)
 _REORDERED = frozenset(("transposed", *CHANNELS_LAST))
-# A layer passes on an exception from below with these words before it.
-_WRAPPER = re.compile(r"Exception encountered when calling (?:layer .*?\)|\S+)\.\s*")
 _PASSES = {"forward": "output", "gradient": "gradient"}
 
 
@@ -39,7 +35,7 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
     if mismatch.symptom in (Symptom.RAISED, Symptom.LIMITED):
         # An api words one limit differently in each rank and layer, so what it needs tells it better.
         needed = _options_set(op, probed) if mismatch.symptom is Symptom.LIMITED else ""
-        return _root(mismatch.symptom.about.cause or cause, op, needed or _gist(mismatch))
+        return _root(mismatch.symptom.about.cause or cause, op, needed or gist(str(mismatch.got)))
     if DTYPE in probed.proven:
         return _root(Cause.INTEGER_TRUNCATION, op)
     if not of_values:
@@ -50,7 +46,7 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
     if cause == Cause.WRONG_FORMULA and (arguments := _arguments(probed, "option", "tensor")):
         return _root(cause, op, arguments)  # so one trigger joins its stages
     stage = _PASSES.get("forward" if follows else mismatch.stage, "higher derivative")
-    if cause == Cause.MEMORY_LAYOUT and _needs_gaps(op, probed):
+    if cause == Cause.MEMORY_LAYOUT and _needs_gaps(probed):
         return _root(cause, op, f"{stage}, gaps in a parameter")
     return _root(cause, op, stage if cause in _BY_PASS else "")
 
@@ -61,15 +57,11 @@ def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     if unusual == "empty" or (unusual == "infinite" and numeric):
         return _root(_OF_INPUT[unusual], op)
     if mismatch.symptom is Symptom.RAISED:
-        return _root(Cause.EXCEPTION, op, _gist(mismatch))
+        return _root(Cause.EXCEPTION, op, gist(str(mismatch.got)))
     if numeric and shared_traits(cause) & (Trait.ROUNDING | Trait.VAGUE) and cause != Cause.FLOAT32_PRECISION:
         lost = unusual == ORDINARY and stored_symptom(mismatch) != NON_FINITE
         return _root(Cause.CANCELLATION if lost else Cause.OVERFLOW, op)
     return _root(cause, op)
-
-
-def _gist(mismatch: Mismatch) -> str:
-    return exception_symptom(_WRAPPER.sub("", str(mismatch.got)), in_detail=True)
 
 
 def _arguments(probed: Probed, *kinds: str) -> str:
@@ -84,9 +76,13 @@ def _options_set(op: Op, probed: Probed) -> str:
     return _arguments(probed, "option") or ", ".join(sorted(name for name in words if words[name]))
 
 
-def _needs_gaps(op: Op, probed: Probed) -> bool:
-    """To take a parameter for dense is one fault, and to mistake the order of a tensor's axes is another."""
-    facts = (f"layout of {name}" for name in list(op.definition.tensors)[1:])
+def _needs_gaps(probed: Probed) -> bool:
+    """To take a parameter for dense is one fault, and to mistake the order of a tensor's axes is another.
+
+    A tensor that has as many axes as the input, as a key or an optimiser's gradient has, is no parameter.
+    """
+    ranks = {name: len(spec.shape) for name, spec in probed.simplest.tensors.items()}
+    facts = (f"layout of {name}" for name, rank in ranks.items() if rank < next(iter(ranks.values())))
     return any(fact in probed.proven and _REORDERED.isdisjoint(probed.clause.words_of(fact)) for fact in facts)
 
 

@@ -24,6 +24,7 @@ from .structure import Needs
 LONG, SHORT = 6, 2  # an axis that shrinking has left so long may matter, and is first tried at that length
 LARGE_VALUE = 4000.0  # its square overflows in float16, and a sum of a few does not
 RESERVE = 30_000  # of the prober's work. Without its length, the trigger of a long case would cover all short ones.
+ELEMENTWISE = ("activation", "optimizer")  # families whose outputs are no sums
 STEPS, DEAR_STEPS = 10, 3  # of a bisection, and of one whose every step is a compilation
 
 
@@ -57,6 +58,8 @@ def is_long_sum(needs: Needs) -> bool | None:
     op, prober = needs.op, needs.prober
     if not needs.case.precision.narrow or max(spec.size for spec in needs.case.specs) < LONG:
         return None
+    if op.family in ELEMENTWISE and prober.mismatch.stage == "forward":
+        return None  # the length then only decides which kernel runs
     plainer = (functools.reduce(edits.without, names, needs.case) for names in ((), _optional(needs)))
     short = next(filter(None, (edits.capped(op, case, SHORT) for case in plainer)), None)
     if short is None or not prober.affords(short.case) or prober.shows(short):

@@ -51,6 +51,14 @@ def softmax_through_shift(x: Array, dim: int) -> Result:
 
 
 @standard(softmax)
+def softmax_by_quotient_rule(x: Array, dim: int) -> Result:
+    """As automatic differentiation takes e / Σe, which squares the sum."""
+    e = namespace(x).exp(x - _shift(x, dim))
+    total = e.sum(axis=dim, keepdims=True)
+    return e / total, lambda dy: (e * (dy / total - (dy * e).sum(axis=dim, keepdims=True) / (total * total)),)
+
+
+@standard(softmax)
 def softmax_from_log_sum_exp(x: Array, dim: int) -> Result:
     p = namespace(x).exp(x - log_sum_exp(x, dim))
     return p, lambda dy: (p * (dy - (p * dy).sum(axis=dim, keepdims=True)),)

@@ -1,18 +1,18 @@
-"""Findings as defects, the worst first. Probing has given each witness a root, and this joins those that share one."""
+"""Findings as defects, the worst first."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from layerdiff.reports.model.causes import Cause
-from layerdiff.reports.model.defect import Defect, Impact, Member, defect_id, stem
+from layerdiff.reports.model.defect import Defect, Impact, Member, stem
 from layerdiff.reports.model.finding import ORIGINS, Finding, urgency
 from layerdiff.reports.model.measure import NON_FINITE, NUMERIC, RAISES
 from layerdiff.reports.model.text import one_line
 from layerdiff.reports.model.trigger import Trigger, joined
 
+from .grouping import grouped
 from .impact import cause_of, error_of, impact_of
 from .trigger_words import in_words
 
@@ -24,12 +24,7 @@ _IMPACTS = tuple(Impact)
 
 def defects(findings: Iterable[Finding]) -> list[Defect]:
     """Majors first, and then by impact. The order does not depend on that of the findings."""
-    groups: defaultdict[str, list[Member]] = defaultdict(list)
-    for finding in findings:
-        for witness in finding.causes:
-            groups[(member := Member(finding, witness)).defect].append(member)
-    _join_strays(groups)
-    _join_adapters(groups)
+    groups = grouped(Member(finding, witness) for finding in findings for witness in finding.causes)
     ranked = sorted(groups.items(), key=lambda pair: (min(map(_badness, pair[1])), pair[0]))
     return [_defect(identity, members) for identity, members in ranked]
 
@@ -38,53 +33,6 @@ def pressure(member: Member) -> tuple[int, int]:
     """What is not known is least, and of that a regression."""
     origin = member.witness.origin or (member.finding.origin if member.status != "known" else "")
     return member.status == "known", ORIGINS.index(origin) if origin in ORIGINS else 0
-
-
-def _join_strays(groups: dict[str, list[Member]]) -> None:
-    """Some roots only say how a fault was met. If the same function shows what it is, the witness goes there."""
-
-    def place(member: Member) -> tuple[str, ...]:
-        return member.finding.target, member.finding.api, member.finding.op, member.finding.stage
-
-    beside = defaultdict(list)
-    for identity, members in sorted(groups.items()):
-        for member in members:
-            beside[place(member)].append((identity, member))
-    major = {identity for identity, members in groups.items() if any(member.major for member in members)}
-    for own in beside.values():
-        for identity, stray in own:
-            homes = (home for home, member in own if _explains(member, stray, alone=identity not in major))
-            if (home := next(homes, identity)) != identity:
-                groups[identity].remove(stray)
-                groups[home].append(stray)
-    for identity in [identity for identity, members in groups.items() if not members]:
-        del groups[identity]
-
-
-def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
-    """`alone` says that the stray's own defect has no major witness, and so no probe has named its cause."""
-    cause, own, theirs = cause_of(member), stray.witness, member.witness
-    match cause_of(stray):
-        case Cause.OVERFLOW:  # a sum that is kept in float16 overflows on huge input too
-            return alone and stray.finding.dtype == "float16" and member.major and cause == Cause.NARROW_ACCUMULATOR
-        case Cause.EMPTY_INPUT:
-            return cause == own.cause != Cause.EMPTY_INPUT and own.measure.symptom not in NUMERIC
-        case Cause.MODE:
-            return cause == Cause.EXCEPTION and own.got == theirs.got
-    return False
-
-
-def _join_adapters(groups: dict[str, list[Member]]) -> None:
-    """A library on a framework shares that framework's defect, or else has its own on each of its back ends."""
-    homes: dict[tuple[str, str], str] = {}
-    for identity, members in sorted(groups.items(), key=lambda pair: min(m.finding.adapter for m in pair[1])):
-        (finding, _), root = members[0], members[0].root
-        library, _, engine = finding.adapter.rpartition("-")
-        if library and identity == defect_id(finding.adapter, root):
-            below = defect_id(engine, root)
-            home = below if below in groups else homes.setdefault((library, root), identity)
-            if home != identity:
-                groups[home] += groups.pop(identity)
 
 
 def _badness(member: Member) -> tuple[Any, ...]:

@@ -13,6 +13,8 @@ _PARTICULARS = re.compile(
     r"\{[^}]*\}+|\[[^]]*\]|\([^)]*\)|(?<!\w)'[^']*'|\"[^\"]*\"|\S*[\d/]\S*|\b(?:half|float|double|int|long|bool)\b",
     re.IGNORECASE,
 )
+# A layer passes on an exception from below with some words before it, and the name of the failing op may follow.
+_WRAPPER = re.compile(r"Exception encountered when calling (?:layer .*?\)|\S+)\.\s*|\[Op:.*")
 
 _GIST = 8  # words
 
@@ -52,6 +54,11 @@ def exception_symptom(text: str, in_detail: bool) -> str:
     kind, _, said = text.partition(":")
     words = re.findall(r"[^\W\d]+", _PARTICULARS.sub(" ", said))[:_GIST] if in_detail else []
     return f"{RAISES} {kind}: {' '.join(words)}".removesuffix(": ")
+
+
+def gist(text: str) -> str:
+    """What one exception says, whichever route it has come by."""
+    return exception_symptom(_WRAPPER.sub("", text), in_detail=True)
 
 
 def same_symptom(one: str, other: str) -> bool:

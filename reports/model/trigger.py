@@ -70,9 +70,12 @@ class Clause:
         theirs = other.by_fact
         if theirs.keys() != self.by_fact.keys() or (self.fails == UNPROBED) != (other.fails == UNPROBED):
             return None
-        differences = sum(own != theirs[own.fact] for own in self.conditions)
-        if self.fails == UNPROBED and differences > 1 and not self.words_of(INPUT):
-            return None  # nothing says that they can be mixed. Among minor faults that does no harm.
+        differing = {own.fact for own in self.conditions if own != theirs[own.fact]}
+        if self.fails == UNPROBED and len(differing) > 1 and not self.words_of(INPUT):
+            return None  # nothing says that they can be mixed
+        # Minor faults may be. But NaN on ordinary input and a wrong number on huge input must not cover lost digits.
+        if {INPUT, SYMPTOM} <= differing and ORDINARY in (*self.words_of(INPUT), *other.words_of(INPUT)):
+            return None
         if not all(own.is_near(theirs[own.fact]) for own in self.conditions):
             return None
         conditions = tuple(own.widened(theirs[own.fact]) for own in self.conditions)

@@ -1,0 +1,133 @@
+"""Which witnesses are one defect. Probing has given each a root from its own evidence, and this adds what only
+several witnesses show together."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeAlias
+
+from layerdiff.reports.model.causes import Cause
+from layerdiff.reports.model.defect import Member, defect_id
+from layerdiff.reports.model.measure import NUMERIC, RAISES, gist
+from layerdiff.reports.model.trigger import DTYPE, OF_THE_FAILURE, STAGE, UNPROBED, Clause, Condition
+
+from .impact import cause_of
+
+Groups: TypeAlias = dict[str, list[Member]]  # by a defect's id
+# The first words of the facts that tell the parts of a function apart, so that two faults may well share them.
+_GENERAL = (DTYPE, "call", "derivative", "placement", "precision", "tensor")
+
+
+def grouped(members: Iterable[Member]) -> Groups:
+    groups: Groups = {}
+    for member in members:
+        groups.setdefault(member.defect, []).append(member)
+    _move_strays(groups)
+    _join(groups, _same_exception, lambda member: (member.finding.target, member.finding.api))
+    _join(groups, _same_trigger, _function)
+    _join_adapters(groups)
+    return groups
+
+
+def _function(member: Member) -> Hashable:
+    return member.finding.target, member.finding.api, member.finding.op
+
+
+def _beside(groups: Groups, place: Callable[[Member], Hashable]) -> Iterable[list[tuple[str, Member]]]:
+    found = defaultdict(list)
+    for identity, members in sorted(groups.items()):
+        for member in members:
+            found[place(member)].append((identity, member))
+    return found.values()
+
+
+def _move_strays(groups: Groups) -> None:
+    """Some roots only say how a fault was met. If the same function shows what it is, the witness goes there."""
+    major = {identity for identity, members in groups.items() if any(member.major for member in members)}
+    for own in _beside(groups, _function):
+        for identity, stray in own:
+            homes = (home for home, member in own if _explains(member, stray, alone=identity not in major))
+            if (home := next(homes, identity)) != identity:
+                groups[identity].remove(stray)
+                groups[home].append(stray)
+    for identity in [identity for identity, members in groups.items() if not members]:
+        del groups[identity]
+
+
+def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
+    """`alone` says that the stray's own defect has no major witness, and so no probe has named its cause."""
+    cause, own, same_stage = cause_of(member), stray.witness, member.finding.stage == stray.finding.stage
+    if cause_of(stray) in (Cause.EMPTY_INPUT, Cause.MODE) and cause not in (Cause.EMPTY_INPUT, Cause.MODE):
+        same = own.cause == member.witness.cause and own.measure.symptom not in NUMERIC and same_stage
+        return _same_exception(member, stray) if _raises(stray) else same
+    if not alone or cause == cause_of(stray):
+        return False
+    if cause == Cause.NARROW_ACCUMULATOR:  # a sum that is kept in float16 overflows on huge input too
+        overflows = (cause_of(stray), stray.finding.dtype) == (Cause.OVERFLOW, "float16")
+        return member.major and same_stage and (overflows or own.cause == cause)
+    return own.cause == cause == Cause.CANCELLATION
+
+
+def _join(groups: Groups, are_one: Callable[[Member, Member], bool], place: Callable[[Member], Hashable]) -> None:
+    """Whole defects, of which some two witnesses in one place are one. A major's id is kept, or else the least."""
+    homes: dict[str, str] = {}
+
+    def home(identity: str) -> str:
+        return home(homes[identity]) if identity in homes else identity
+
+    for own in _beside(groups, place):
+        for (first, one), (second, other) in itertools.combinations(own, 2):
+            if home(first) != home(second) and are_one(one, other):
+                kept, gone = sorted(map(home, (first, second)), key=lambda k: (not any(m.major for m in groups[k]), k))
+                homes[gone] = kept
+                groups[kept] += groups.pop(gone)
+
+
+def _raises(member: Member) -> bool:
+    stopped = cause_of(member) in (Cause.EXCEPTION, Cause.MODE) and isinstance(member.witness.got, str)
+    return stopped or member.witness.measure.symptom.startswith(RAISES)
+
+
+def _same_exception(one: Member, other: Member) -> bool:
+    """One api may serve several ops."""
+    return _raises(one) and _raises(other) and gist(str(one.witness.got)) == gist(str(other.witness.got))
+
+
+def _same_trigger(one: Member, other: Member) -> bool:
+    """Memory that is misread, say, gives wrong numbers, NaN or other junk on each call, and so several diagnoses."""
+    for own, theirs in itertools.product(one.witness.trigger, other.witness.trigger):
+        mine, yours = dict(_needs(own)), dict(_needs(theirs))
+        particular = [fact for fact in mine if fact.partition(" ")[0] not in _GENERAL]
+        if UNPROBED in (own.fails, theirs.fails) or not particular or mine.keys() != yours.keys():
+            continue
+        # The two passes of a kernel read their tensors alike, but each has sums and formulas of its own.
+        passes = one.finding.stage == other.finding.stage or any(fact.startswith("layout") for fact in particular)
+        if passes and all(_overlap(mine[fact], yours[fact]) for fact in mine):
+            return True
+    return False
+
+
+def _needs(clause: Clause) -> Iterator[tuple[str, Condition]]:
+    """Of the case. Which gradient is wrong, and which flaw fits, vary with the witness."""
+    for one in clause.conditions:
+        if one.fact not in (STAGE, *OF_THE_FAILURE) and not one.fact.startswith(("harm", "gradient")):
+            yield one.fact, one
+
+
+def _overlap(one: Condition, other: Condition) -> bool:
+    return not set(one.among).isdisjoint(other.among) if one.among else one.is_near(other)
+
+
+def _join_adapters(groups: Groups) -> None:
+    """A library on a framework shares that framework's defect, or else has its own on each of its back ends."""
+    homes: dict[tuple[str, str], str] = {}
+    for identity, members in sorted(groups.items(), key=lambda pair: min(m.finding.adapter for m in pair[1])):
+        (finding, _), root = members[0], members[0].root
+        library, _, engine = finding.adapter.rpartition("-")
+        if library and identity == defect_id(finding.adapter, root):
+            below = defect_id(engine, root)
+            home = below if below in groups else homes.setdefault((library, root), identity)
+            if home != identity:
+                groups[home] += groups.pop(identity)
