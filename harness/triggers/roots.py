@@ -22,6 +22,8 @@ _OF_INPUT = {"empty": Cause.EMPTY_INPUT, "infinite": Cause.INFINITE_INPUT, "huge
 _BY_PASS = (Cause.WRONG_FORMULA, Cause.NARROW_ACCUMULATOR, Cause.MEMORY_LAYOUT, Cause.TIE_OR_KINK)
 # Their trigger is a dtype and no more, and they come from how a framework writes a whole family of ops.
 _OF_DTYPE_ALONE = (Cause.INTEGER_TRUNCATION, Cause.FLOAT32_PRECISION)
+# What a framework infers or keeps of a type is the same whether or not the tensor has elements.
+_OF_TYPES_ALONE = (Cause.SHAPE_NOT_INFERRED, Cause.WEAK_TYPE, Cause.RETRACING, Cause.STATE_CHANGES_DTYPE)
 _REORDERED = frozenset(("transposed", *CHANNELS_LAST))
 _PASSES = {"forward": "output", "gradient": "gradient"}
 
@@ -54,7 +56,7 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
 def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     """`unusual` says what keeps its input from being ordinary."""
     numeric = mismatch.symptom.has(Sign.NUMERIC)
-    if unusual == "empty" or (unusual == "infinite" and numeric):
+    if (unusual == "empty" and cause not in _OF_TYPES_ALONE) or (unusual == "infinite" and numeric):
         return _root(_OF_INPUT[unusual], op)
     if mismatch.symptom is Symptom.RAISED:
         return _root(Cause.EXCEPTION, op, gist(str(mismatch.got)))

@@ -1,5 +1,7 @@
 """Chosen witnesses of faults that are planted in torch: which get one root, and what their triggers cover."""
 
+from dataclasses import replace
+
 import pytest
 
 from layerdiff.adapters.discovery.registry import load_driver
@@ -14,6 +16,7 @@ from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.analysis.defects import defects
 from layerdiff.reports.model.finding import Finding, Witness
 from layerdiff.reports.model.measure import Measure
+from layerdiff.reports.model.trigger import ALWAYS, Clause, Condition, joined, placed
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
 from layerdiff.triggers import edits, roots
@@ -111,6 +114,7 @@ def raising(message):
     "messages",
     [
         ("The axis is out of place.", "Exception encountered when calling Softmax.call(). The axis is out of place."),
+        ("Unequal shapes: [2] vs. [3] [Op:Mul]", "Unequal shapes: [2] vs. [3] [Op:Mul] name: "),
         ("Only supports the last axis", "Other axes are not supported in two dimensions"),
     ],
 )
@@ -189,10 +193,11 @@ def test_a_layout_is_named_by_what_it_does_to_the_shape(shape, layout, words):
     assert Facts(case, "float32")["layout of x"].words == words
 
 
-def finding(dtype, severity, root, cause="", got=1.0, symptom="wrong number"):
+def finding(dtype, severity, root, cause="", got=1.0, symptom="wrong number", stage="forward", needs=()):
     cause, case = cause or root.partition(";")[0], f"{root}, {dtype}"
-    witness = Witness(cause, case, got, 2.0, "", root=root, measure=Measure(symptom))
-    where = "torch", "torch", "cpu", "eager", "pool", "avg_pool1d", dtype, "forward", "stability", severity
+    trigger = (Clause((*placed(dtype, stage, True, symptom), *needs), ALWAYS),) if needs else ()
+    witness = Witness(cause, case, got, 2.0, "", root=root, measure=Measure(symptom), trigger=trigger)
+    where = "torch", "torch", "cpu", "eager", "pool", "avg_pool1d", dtype, stage, "stability", severity
     return Finding(case, *where, cause, case, got, 2.0, "", 1, (witness,))
 
 
@@ -211,6 +216,75 @@ def test_a_fault_that_was_also_met_on_empty_input_or_beside_eager_mode_is_one_de
     same, other = (finding("float64", "major", "mode; avg_pool", got=got) for got in ("KeyError: x", "TypeError: y"))
     pairs = (plain, empty), (raising, empty), (raising, same), (raising, other)
     assert [len(defects(pair)) for pair in pairs] == [1, 2, 1, 2]
+
+
+def test_one_api_that_raises_the_same_in_two_ops_has_one_defect():
+    one = finding("float32", "major", "exception; avg_pool; raises KeyError: no kernel", got="KeyError: no kernel 1")
+    same, other = (
+        replace(finding("float32", "major", f"exception; max_pool; {got}", got=got), op="max_pool1d")
+        for got in ("KeyError: no kernel 2", "KeyError: no name")
+    )
+    assert [len(defects([one, second])) for second in (same, other, replace(same, api="another"))] == [1, 2, 2]
+
+
+def test_two_diagnoses_with_one_trigger_are_one_defect():
+    def count(first, second, stage="forward"):
+        one = finding("float16", "major", "not repeatable; avg_pool", needs=[first])
+        return len(defects([one, finding("float16", "major", "overflow; avg_pool", stage=stage, needs=[second])]))
+
+    short, long, longer = (Condition("elements of x", least=least) for least in (12, 34, 3000))
+    gaps, any_layout, order = (
+        Condition("layout of x", one) for one in (("sliced",), ("sliced", "gapped"), ("transposed",))
+    )
+    given = Condition("tensor bias", ("given",))
+    assert [count(short, long), count(gaps, any_layout, "gradient")] == [1, 1]
+    assert [count(short, longer), count(short, long, "gradient"), count(gaps, order), count(given, given)] == [2] * 4
+
+
+def test_a_minor_nan_and_a_wrong_number_on_huge_input_do_not_cover_lost_digits():
+    def minor(symptom, unusual):
+        return Clause((*placed("float32", "forward", False, symptom), Condition("input", (unusual,))))
+
+    both = joined([minor("NaN or inf", "ordinary"), minor("wrong number", "huge")])
+    assert not any(clause.includes(minor("wrong number", "ordinary")) for clause in both)
+
+
+def test_an_elementwise_kernel_that_is_wrong_on_long_input_has_no_narrow_accumulator():
+    def relu(x):
+        return F.relu(x) + (x.dtype == torch.bfloat16 and x.numel() >= 16)
+
+    assert (
+        probed(relu, Case("relu", {"x": tensor((40,), dtype="bfloat16")}, {}, (), ()))[0]
+        == "wrong formula; relu; output"
+    )
+
+
+def test_the_trigger_of_a_quotient_whose_divisor_is_squared_tells_which_values_fail():
+    class Quotient(torch.autograd.Function):
+        @staticmethod
+        def forward(context, e):
+            context.save_for_backward(e, total := e.sum(-1, keepdim=True))
+            return e / total
+
+        @staticmethod
+        def backward(context, dy):
+            e, total = context.saved_tensors
+            return dy / total - (dy * e).sum(-1, keepdim=True) / (total * total)
+
+    def softmax(x, where, dim=-1):
+        e = (x - x.amax(dim, keepdim=True).detach()).exp()
+        return Quotient.apply(e.movedim(dim, -1)).movedim(-1, dim)
+
+    def case(length, value):
+        return Case(
+            "softmax", {"x": tensor((length,), value, "float16")}, {}, ("x",), (tensor((length,), 1, "float16"),)
+        )
+
+    _, clause = probed(softmax, case(400, 1))
+    cases = [case(length, value) for length in (100, 300, 900) for value in (None, 3)]
+    failing = [bool(faults(softmax, one)[2]) for one in cases]
+    assert [meets(one, clause) for one in cases] == failing
+    assert set(failing) == {True, False}
 
 
 def test_a_witness_of_a_models_size_still_gets_its_length():
