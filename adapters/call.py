@@ -32,6 +32,8 @@ class Call:
       "jvp": the outputs' derivative along t, in place of the backward pass. There are no cotangents.
       "forward_over_reverse": the derivative of g along t.
       "reverse_over_reverse": the gradients of Σ g·t, which is the same Hessian-vector product.
+      "forward_over_forward": the same again, with no backward pass. Its element i is the outputs' second derivative
+        along t and along that element, times the cotangents.
 
     A `placement` that the target does not have counts as "first":
       "first", "other": every tensor is on the first device, or on the last.

@@ -14,6 +14,7 @@ import numpy.typing as npt
 from ..binding import Function
 from ..call import Call, Observation, Tensor
 from ..capabilities import Capabilities, Compiles
+from .curvature import FORWARD_OVER_FORWARD, by_elements
 from .driver import as_outputs, attempt, fits, forward_only
 from .ways import NO_GRAD, Ways, in_its_way
 
@@ -26,7 +27,7 @@ class Backend(ABC):
 
     refusals: Sequence[str] = ()  # regular expressions for the exceptions that mean "no kernel for this dtype"
     gradients = True  # False for an engine that only runs the forward pass
-    second_order = False  # True if `vjp` can be differentiated in its turn, by itself and by `jvp` if there is one
+    second_order = False  # True if `vjp`, and `jvp` if there is one, can be differentiated in their turn
     underived: Sequence[str] = ()  # like `refusals`, for "this function has no such higher derivative"
     compiles: Compiles = "never"  # one that compiles gets fewer signatures, with more values on each
 
@@ -139,6 +140,15 @@ class _BackendCall:
             found = self.backend.vjp(self._only(cotangents), list(primals), list(cotangents.values()))[1]
             return [dx for name, dx in zip(self.floats, found, strict=True) if name in given]
 
+        def slopes(*primals: Any) -> list[Any]:
+            return list(self.backend.jvp(self._only(cotangents), list(primals), self._tangents(self.floats))[1])
+
+        def twice(units: Mapping[str, Tensor]) -> list[Tensor | None]:
+            found = self.backend.jvp(slopes, self.primals, [self._tensor(x, x.dtype) for x in units.values()])[1]
+            return list(map(self._read(cotangents, found).get, range(len(seen.outputs))))
+
+        if given and self.call.derivative == FORWARD_OVER_FORWARD:
+            return replace(seen, second=by_elements(self.call, twice))
         second: dict[str, Tensor | None] = dict.fromkeys(self.call.differentiate)
         if given and self.call.derivative == "forward_over_reverse":
             second |= self._read(given, self.backend.jvp(gradients, self.primals, self._tangents(self.floats))[1])

@@ -103,6 +103,18 @@ class _Bound:
         (second,) = pullback({name: along[name].astype(dx.dtype) for name, dx in gradients.items()})
         return Results(outputs, gradients, second=second)
 
+    def forward_over_forward(self, primals: Named, along: Named) -> Results:
+        gradients, outputs = self.reverse(primals)
+        if not gradients:
+            return Results(outputs, gradients, second=gradients)
+
+        def slope(primals: Named) -> Any:
+            tangents = jax.jvp(lambda primals: self._pulled(primals)[0], (primals,), (along,))[1]
+            return sum((t * self.cotangents[i].astype(t.dtype)).sum() for i, t in tangents.items())
+
+        second = jax.jacfwd(slope)(primals)
+        return Results(outputs, gradients, second={name: second[name].astype(x.dtype) for name, x in primals.items()})
+
     def _pulled(self, primals: Named) -> tuple[dict[int, Any], tuple[Any, ...]]:
         outputs = self.forward(primals)
         # An output with no cotangent is left out: a zero times an infinite derivative would be NaN.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..call import Call, Tensor
+from ..drivers.curvature import FORWARD_OVER_FORWARD
 from ..drivers.ways import BACKWARD_TWICE
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
@@ -46,12 +47,12 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
 
     index = f"[{item}]" if len(binding.outputs) > 1 else ""
     result = f"d{item}" if isinstance(item, str) else "y"
-    if cotangents:
+    if cotangents and (stage == "gradient" or call.derivative != FORWARD_OVER_FORWARD):
         yield from _both_passes(call, list(inputs), primals)
     if stage == "gradient":
         yield f"y, {', '.join(f'd{name}' for name in primals)} = {run('both_passes', *inputs, *cotangents)}"
     if stage == "second_order":
-        yield from _second_order(call.derivative, [*inputs, *cotangents], primals)
+        yield from _second_order(call, list(inputs), list(cotangents), primals)
         result = f"dd{item}"
         yield f"{result} = {run('second_order', *inputs, *cotangents, *tangents)}[{primals.index(str(item))}]"
     elif stage == "jvp":
@@ -124,12 +125,19 @@ def _both_passes(call: Call, inputs: list[str], primals: list[str]) -> Iterator[
     yield f"    return y, *pullback({cotangents})\n"
 
 
-def _second_order(derivative: str, arguments: list[str], primals: list[str]) -> Iterator[str]:
-    tangents = [f"t_{name}" for name in primals]
+def _second_order(call: Call, inputs: list[str], cotangents: list[str], primals: list[str]) -> Iterator[str]:
+    arguments, tangents = [*inputs, *cotangents], [f"t_{name}" for name in primals]
     yield f"def second_order({', '.join([*arguments, *tangents])}):"
+    if call.derivative == FORWARD_OVER_FORWARD:
+        pushed = {dy: f"t[{dy[2:]}]" if len(call.cotangents) > 1 else "t" for dy in cotangents}
+        yield f"    def slope({', '.join(primals)}):"
+        yield f"        t = jax.jvp({_of(primals, inputs)}, {_tuple(primals)}, {_tuple(tangents)})[1]"
+        yield f"        return {' + '.join(f'({t} * {dy}.astype({t}.dtype)).sum()' for dy, t in pushed.items())}\n"
+        yield f"    return jax.jacfwd(slope, {tuple(range(len(primals)))})({', '.join(primals)})\n"
+        return
     yield f"    def gradients({', '.join(primals)}):"
     yield f"        return both_passes({', '.join(arguments)})[1:]\n"
-    if derivative == "forward_over_reverse":
+    if call.derivative == "forward_over_reverse":
         yield f"    return jax.jvp(gradients, {_tuple(primals)}, {_tuple(tangents)})[1]\n"
     else:
         yield f"    g, pullback = jax.vjp(gradients, {', '.join(primals)})"

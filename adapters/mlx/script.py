@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..call import Call, Tensor
+from ..drivers import curvature
 from ..drivers.memory import memory
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import Wanted
@@ -59,6 +60,14 @@ def _derivative(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         yield f"tangents = [{', '.join(f't_{name}' for name in floats)}]"
     if stage == "jvp":
         yield f"result = mx.jvp(f, [{primals}], tangents)[1][0]"
+        return
+    if stage == "second_order" and call.derivative == curvature.FORWARD_OVER_FORWARD:
+        units = ", ".join("unit" if name == item else f"mx.zeros_like({name})" for name in floats)
+        twice = f"mx.jvp(lambda *primals: mx.jvp(f, primals, tangents)[1], [{primals}], [{units}])[1]"
+        yield from curvature.source(call, str(item), f"mx.array(unit, {item}.dtype)", twice, "np.array(y.tolist())")[
+            :-1
+        ]
+        yield f"result = mx.array(second, {item}.dtype)"
         return
     yield f"outputs = f({primals})"
     for position, (index, dy) in enumerate((index, dy) for index, dy in enumerate(call.cotangents) if dy):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..call import Call, Stage
 from ..chain import JOIN, link_calls, reads
 from ..discovery.registry import ADAPTERS, find_route
+from ..drivers import curvature
 from .specialize import literal
 
 
@@ -48,6 +49,13 @@ def through_plugin(adapter: str, call: Call, stage: Stage, item: int | str) -> t
     elif stage == "gradient":
         lines.append(f"outputs, gradients = driver.vjp(f, [{primals}], cotangents)")
         result = f"gradients[{floats.index(item)}]" if isinstance(item, str) else "outputs[0]"
+    elif stage == "second_order" and call.derivative == curvature.FORWARD_OVER_FORWARD:
+        like = "driver.tensor({}, driver.array({})[1])".format
+        units = ", ".join("unit" if name == item else like(f"np.zeros({name}.shape)", name) for name in floats)
+        lines.append("\ndef slopes(*primals):\n    return list(driver.jvp(f, list(primals), tangents)[1])\n")
+        twice = f"driver.jvp(slopes, [{primals}], [{units}])[1]"
+        ending = curvature.source(call, str(item), like("unit", item), twice, "driver.array(y)[0]")
+        return imports, "\n".join([*lines, *ending, ""])
     elif stage == "second_order":
         lines.append("\ndef gradients(*primals):\n    return list(driver.vjp(f, list(primals), cotangents)[1])\n")
         outer = "jvp" if call.derivative == "forward_over_reverse" else "vjp"

@@ -15,6 +15,7 @@ from tensorflow.python.eager import record
 
 from ..binding import Function, require
 from ..call import Call
+from ..drivers.curvature import FORWARD_OVER_FORWARD
 from ..drivers.driver import forward_only, one_stage_less
 from .passes import arguments, passes
 from .tensors import to_tensorflow
@@ -36,6 +37,7 @@ def caveat(function: Function, call: Call, trace: Callable[[Call], Any]) -> str:
         tape.watch(_floats(tensors[0]))
         customs = _customs_in(lambda: passes(function, forward_only(call))(*tensors))
     require(not any(map(_is_opaque, customs)), "a tape cannot see through its custom gradient")
+    require(not customs or call.derivative != FORWARD_OVER_FORWARD, "a custom gradient has no rule for forward mode")
     if call.stage == "second_order" and any(_keeps_constants(custom, tape) for custom in customs):
         return "its custom gradient keeps values that were computed out of the tape's sight"
     try:

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ..binding import Function
 from ..call import Call, Tensor
+from ..drivers.curvature import FORWARD_OVER_FORWARD
 from ..drivers.driver import as_outputs
 from ..drivers.ways import BACKWARD_TWICE
 
@@ -53,6 +54,8 @@ def passes(function: Function, call: Call) -> Callable[..., TapeResults]:
                 outputs = forward()
             return TapeResults(outputs, tangents=tuple(_pushed(accumulator, y) for y in outputs))
         both = partial(_both_passes, forward, sources, cotangents, twice=way == BACKWARD_TWICE)
+        if derivative == FORWARD_OVER_FORWARD:
+            return _forward_over_forward(both(), forward, sources, along, cotangents)
         return _SECOND[derivative](both, sources, along) if derivative else both()
 
     return run
@@ -88,6 +91,30 @@ def _reverse_over_reverse(both: Callable[[], TapeResults], sources: Named, along
         return results
     pairs = [(dx, along[name]) for name, dx in results.gradients.items() if dx is not None and name in along]
     return results._replace(second=_pulled(tape, pairs, sources))
+
+
+def _forward_over_forward(
+    first: TapeResults, forward: Callable[[], tuple[Any, ...]], sources: Named, along: Named, cotangents: list[Any]
+) -> TapeResults:
+    def element(name: str, position: Any) -> Any:
+        x = sources[name]
+        unit = tf.reshape(tf.one_hot(position, x.shape.num_elements(), dtype=tf.float32), x.shape)
+        with _accumulator(sources, {name: unit}) as outer:
+            with _accumulator(sources, along) as inner:
+                outputs = forward()
+            slopes = [_pushed(inner, y) for y in outputs]
+        pairs = ((_pushed(outer, slope), dy) for slope, dy in zip(slopes, cotangents, strict=True) if dy is not None)
+        terms = [tf.reduce_sum(tf.cast(y, tf.float64) * tf.cast(dy, tf.float64)) for y, dy in pairs if y is not None]
+        return tf.cast(sum(terms, tf.zeros((), tf.float64)), x.dtype)
+
+    if first.gradients is None:
+        return first
+    # In a graph this is a loop, and so is traced once.
+    rows = {
+        name: tf.map_fn(partial(element, name), tf.range(x.shape.num_elements()), fn_output_signature=x.dtype)
+        for name, x in sources.items()
+    }
+    return first._replace(second={name: tf.reshape(row, sources[name].shape) for name, row in rows.items()})
 
 
 _SECOND = {"forward_over_reverse": _forward_over_reverse, "reverse_over_reverse": _reverse_over_reverse}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..call import Call
+from ..drivers.curvature import FORWARD_OVER_FORWARD
 from ..drivers.ways import BACKWARD_TWICE
 from ..scripts.excerpt import Excerpt
 from ..scripts.wanted import RETRACE, Wanted
@@ -92,6 +93,9 @@ def _passes(call: Call, wanted: Wanted, binding: Excerpt, sources: list[str]) ->
         return [accumulator, *_indented(binding.lines), jvp], ["jvp"]
     first, second = [f"d{name}" for name in sources], [f"dd{name}" for name in sources]
     pulled = {y: f"tf.cast(dy{i}, {y}.dtype)" for i, y in enumerate(binding.outputs) if call.cotangents[i]}
+    if wanted.stage == "second_order" and call.derivative == FORWARD_OVER_FORWARD:
+        inputs = ", ".join(name for name, x in call.tensors.items() if x)
+        return _forward_twice(str(wanted.item), inputs, accumulator, binding, pulled), [f"dd{wanted.item}"]
     body = _taped("tape", binding.lines, sources, pulled, first, twice=call.way == BACKWARD_TWICE)
     if wanted.stage == "gradient":
         return body, first
@@ -99,6 +103,33 @@ def _passes(call: Call, wanted: Wanted, binding: Excerpt, sources: list[str]) ->
         return _taped("outer", body, sources, dict(zip(first, tangents, strict=True)), second), first + second
     product = f'{", ".join(second)} = accumulator.jvp({_group(first)}, unconnected_gradients="zero")'
     return [accumulator, *_indented(body), product], first + second
+
+
+def _forward_twice(item: str, inputs: str, accumulator: str, binding: Excerpt, pulled: dict[str, str]) -> list[str]:
+    places = [binding.outputs.index(y) for y in pulled]
+    zero = 'unconnected_gradients="zero"'
+    element = [
+        f"unit = tf.reshape(tf.one_hot(position, tf.size({item}), dtype={item}.dtype), {item}.shape)",
+        f"with tf.autodiff.ForwardAccumulator({item}, unit) as outer:",
+        *_indented(
+            [
+                accumulator,
+                f"    outputs = f({inputs})",
+                f"slopes = accumulator.jvp([outputs[i] for i in {places}], {zero})",
+            ]
+        ),
+        f"pairs = zip(outer.jvp(slopes, {zero}), [{', '.join(pulled.values())}])",
+        f"return tf.cast(sum(tf.reduce_sum(y * dy) for y, dy in pairs), {item}.dtype)",
+    ]
+    row = f"tf.map_fn(element, tf.range(tf.size({item})), fn_output_signature={item}.dtype)"
+    return [
+        f"def f({inputs}):",
+        *_indented([*binding.lines, f"return [{', '.join(binding.outputs)}]", ""]),
+        "def element(position):",
+        *_indented([*element, ""]),
+        f"{', '.join(binding.outputs)}, = f({inputs})",
+        f"dd{item} = tf.reshape({row}, {item}.shape)",
+    ]
 
 
 def _taped(

@@ -11,9 +11,10 @@ from torch.autograd import forward_ad
 
 from ..binding import Function
 from ..call import Call, Misplaced, Observation, Tensor
+from ..drivers.curvature import FORWARD_OVER_FORWARD, by_elements
 from ..drivers.driver import COTANGENT, as_outputs, fits
 from ..drivers.ways import BACKWARD_TWICE, INPLACE_OUTPUT, NO_GRAD
-from .custom_functions import caveat, transparent
+from .custom_functions import Opaque, caveat, transparent
 from .graph import custom_nodes
 from .machine import autocast
 from .returned_dtypes import returned_dtypes
@@ -117,6 +118,8 @@ class _Passes:
             if dy and y.requires_grad
         ]
         self.watched += [(COTANGENT, dy, _bytes(dy)) for _, dy in pairs]
+        if call.derivative == FORWARD_OVER_FORWARD:
+            return self._forward_twice(seen, pairs)
         if call.derivative:
             return self._second_order(seen, pairs)
         if call.way == BACKWARD_TWICE:  # with copies, since writing to a cotangent is another fault
@@ -138,6 +141,30 @@ class _Passes:
             along = [(gradients[name], t) for name, t in self.tangents.items() if name in gradients]
             second = gradients_of([(dx, t) for dx, t in along if dx.requires_grad], self.leaves)
         return replace(seen, gradients=self._gradients(gradients), second=self._gradients(second), caveat=doubt)
+
+    def _forward_twice(self, seen: Observation, pairs: Pairs) -> Observation:
+        """Only torch.func nests forward mode."""
+        if custom_nodes([y for y, _ in pairs]):
+            raise Opaque("torch.func does not differentiate the jvp of a custom function")
+        primals = tuple(x.detach() for x in self.leaves.values())
+        pulled = [i for i, dy in enumerate(self.call.cotangents) if dy]
+
+        def outputs(*primals: Any) -> list[Any]:
+            tensors: dict[str, Any] = self.inputs | dict(zip(self.leaves, primals, strict=True))
+            copies = (None if x is None else x.clone() for x in tensors.values())  # which a function may write to
+            results = as_outputs(self.function(*copies, **self.call.options), torch.is_tensor)
+            return [results[i] for i in pulled]
+
+        def slopes(*primals: Any) -> Any:
+            return torch.func.jvp(outputs, primals, tuple(self.tangents[name] for name in self.leaves))[1]
+
+        def twice(units: Mapping[str, Tensor]) -> list[Tensor | None]:
+            found = torch.func.jvp(slopes, primals, tuple(to_torch(units[name], self.device) for name in self.leaves))
+            by_output = dict(zip(pulled, map(from_torch, found[1]), strict=True))
+            return list(map(by_output.get, range(len(seen.outputs))))
+
+        gradients = self._gradients(gradients_of(pairs, self.leaves))
+        return replace(seen, gradients=gradients, second=by_elements(self.call, twice))
 
     def _forward(self, function: Function, *arguments: Any) -> Any:
         with autocast(self.device, self.call.compute):

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ..call import Call, Tensor
+from ..drivers import curvature
 from ..drivers.memory import memory, plain_strides
 from ..drivers.other_sizes import at_sizes
 from ..drivers.ways import BACKWARD_TWICE, FORMS, INPLACE_OUTPUT, NO_GRAD, OUT, with_out
@@ -41,6 +42,8 @@ def lines(call: Call, wanted: Wanted, binding: Excerpt) -> Iterator[str]:
         mode = "FakeTensorMode(allow_non_fake_inputs=True)" if wanted.probe == FAKE else ""
         yield from _within(mode, script.passes())
         yield f"got_dtype, got_shape, got_weak = {_dtype(script.result)}, tuple({script.result}.shape), False"
+    elif wanted.stage == "second_order" and call.derivative == curvature.FORWARD_OVER_FORWARD:
+        yield from script.forward_twice()
     else:
         yield from script.passes()
         result, host = script.result, ".cpu()" if script.device else ""
@@ -142,6 +145,20 @@ class _Script:
                 if "," in outputs
                 else f"{outputs}.backward({cotangents})"
             )
+
+    def forward_twice(self) -> Iterator[str]:
+        item, moved, tensors = str(self.wanted.item), ", ".join(self.moved), ", ".join(self.present)
+        pulled = ", ".join(y for y, dy in zip(self.binding.outputs, self.call.cotangents, strict=True) if dy)
+        units = ", ".join("unit" if name == item else f"torch.zeros_like({name})" for name in self.moved)
+        copies = ", ".join(f"{name}.clone()" for name in self.present)
+        yield from (*self._inputs(), f"\ndef f({tensors}):", *_indented([*self.binding.lines, f"return [{pulled}]"]))
+        yield f"\ndef slopes({moved}):"
+        tangents = ", ".join(f"t_{name}" for name in self.moved)
+        yield f"    return torch.func.jvp(lambda {moved}: f({copies}), ({moved},), ({tangents},))[1]\n"
+        twice = f"torch.func.jvp(slopes, ({moved},), ({units},))[1]"
+        yield from curvature.source(
+            self.call, item, f"torch.tensor(unit).to({item})", twice, "np.array(y.detach().double().tolist())"
+        )
 
     def retrace(self) -> Iterator[str]:
         yield from (*self._inputs(), *self._function(), *self._autocast([self._call()]))

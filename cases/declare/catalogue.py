@@ -123,6 +123,10 @@ class Op:
         """Whether the result is random."""
         return self.chance is not None and bool(self.complete(options).get("training", True))
 
+    def derives(self, options: Options) -> bool:
+        """Whether the pullback is the true derivative."""
+        return self.derivative_under.items() <= self.complete(options).items()
+
     def kinks_of(self, options: Options) -> tuple[float, ...]:
         return tuple(self.kinks(self.complete(options))) if callable(self.kinks) else self.kinks
 

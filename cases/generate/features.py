@@ -8,11 +8,32 @@ from collections.abc import Hashable
 from .chain_draws import STRAYS
 from .signature import Signature
 
+_WINDOWS = ("kernel_size", "output_size", "n_fft")
+
 
 def types(signature: Signature) -> Hashable:
-    """All that a rule of inference is most likely to branch on: ranks, dtypes and empty axes."""
+    """All that a rule of inference is most likely to branch on: ranks, dtypes and empty axes.
+
+    Such rules are seldom tried on mixed dtypes or on a window larger than the input, so there far more counts as new.
+    """
     tensors = tuple((tuple(map(bool, slot.shape)), signature.dtypes[slot.name]) for slot in signature.slots[:2])
-    return tensors, signature.compute
+    beyond = overhang(signature)
+    rare = any(beyond) or signature.request.regime == "mixed"
+    return tensors, signature.compute, (ranks_and_dtypes(signature), beyond) if rare else ()
+
+
+def overhang(signature: Signature) -> tuple[bool, ...]:
+    """For each of the input's last axes, whether a window or a kernel is longer. Empty if the op has neither."""
+    options, (x, *others) = signature.request.op.complete(signature.options), signature.slots
+    window = next((options[name] for name in _WINDOWS if options.get(name) is not None), None)
+    if window is None and others and signature.request.op.family == "convolution":
+        window = others[0].shape[2:]
+    if window is None:
+        return ()
+    spatial = len(window) if isinstance(window, tuple | list) else max(len(x.shape) - 2, 1)
+    sizes, steps = (v if isinstance(v, tuple | list) else (v,) * spatial for v in (window, options.get("dilation", 1)))
+    axes = zip(sizes[::-1], steps[::-1], x.shape[::-1], strict=False)
+    return tuple(size is not None and step * (size - 1) >= length for size, step, length in axes)
 
 
 def ranks_and_dtypes(signature: Signature) -> Hashable:

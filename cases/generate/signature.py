@@ -24,7 +24,16 @@ from layerdiff.cases.declare.draw import (
     Size,
     Slot,
 )
-from layerdiff.cases.model.case import FIRST, JVP, PLACEMENTS, SECOND_ORDER, Case, TensorSpec, coarsest
+from layerdiff.cases.model.case import (
+    FIRST,
+    FORWARD_OVER_FORWARD,
+    JVP,
+    PLACEMENTS,
+    SECOND_ORDER,
+    Case,
+    TensorSpec,
+    coarsest,
+)
 from layerdiff.cases.model.dtypes import DOUBLE, FLOAT8, INTEGER, PRECISIONS, SINGLE, Precision
 from layerdiff.cases.model.recipes import fill
 from layerdiff.cases.model.ways import FORWARD_ONLY, kind_of
@@ -33,6 +42,8 @@ PARAMETERS = ("target", "weight", "bias", "mean", "variance", "share")  # the ro
 # Most signatures keep to the first device: that a fault is not the placement's takes a compilation to find out.
 # Those with mixed dtypes mostly do not, since they are then compared with the first device, which covers both.
 PLACED = {False: (*[FIRST] * 8, *PLACEMENTS), True: (*PLACEMENTS, *["other"] * 4)}
+BY_ELEMENTS = 32  # differentiated elements, up to which forward over forward is drawn. Each takes a pass.
+TRANSPOSED = 48  # elements of the outputs, up to which forward mode is held to the pullback. Each takes one of those.
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,9 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
         op.definition.options, request.regime, request.narrowing, pins, pick, replay, request.longest, request.size
     )
     higher = request.regime in ("jvp", "second_order")
-    if higher:  # under other options the pullback is not the derivative, so forward mode has no one right answer
+    # Under other options the pullback is not the derivative. Forward mode is then held to it, and it has no Hessian.
+    transposed = request.regime == "jvp" and op.derivative_under and d.choice("any gradient", (False, True, True))
+    if higher and not transposed:
         d.options = {k: v for k, v in op.derivative_under.items() if request.narrowing.allows(k)} | d.options
     try:
         op.declaration(d)
@@ -120,8 +133,10 @@ def build(request: Request, pins: Pins, pick: Callable[[str, int], int], replay:
     derivative = compute = ""
     if higher:
         d.require(differentiate and op.certified and not op.draws(options), "it has no derivative to compare")
-        d.require(op.derivative_under.items() <= op.complete(options).items(), "its pullback is not its derivative")
-        derivative = JVP if request.regime == "jvp" else d.choice("the second derivative", SECOND_ORDER)
+        d.require(transposed or op.derives(options), "its pullback is not its derivative")
+        few = sum(math.prod(slot.shape) for slot in slots if slot.name in differentiate) <= BY_ELEMENTS
+        kinds = (*SECOND_ORDER, FORWARD_OVER_FORWARD) if few else SECOND_ORDER[:-1]  # twice, as few signatures can
+        derivative = JVP if request.regime == "jvp" else d.choice("the second derivative", kinds)
     if request.regime == "autocast":
         narrow = [dtype for dtype in (request.dtype, *request.partners) if PRECISIONS[dtype].narrow]
         d.require(narrow and not op.discrete, "mixed precision needs a 16-bit dtype")
@@ -141,6 +156,8 @@ def outline(signature: Signature) -> Signature:
     outputs = output_shapes(op, signature.slots, signature.options)
     most = MODEL_WORK if signature.request.size else MAX_WORK
     if max(map(math.prod, outputs)) > most and not signature.pins.shapes:
+        raise Discard("the case is too large")
+    if signature.derivative == JVP and not op.derives(signature.options) and sum(map(math.prod, outputs)) > TRANSPOSED:
         raise Discard("the case is too large")
     inert = [op.outputs.index(name) for name in (*op.state, *op.positions)]
     shapes = (None if i in inert or op.discrete else shape for i, shape in enumerate(outputs))
@@ -164,13 +181,19 @@ def output_shapes(op: Op, slots: Sequence[Slot], options: Mapping[str, Any]) -> 
 
 def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str]:
     data = parameter = request.dtype
+    apart: dict[str, str] = {}
     if request.regime == "integer":
         domains = request.op.domains_of({slot.name: slot.shape for slot in slots}, d.options)
         d.require(slots[0].role == "data" and slots[0].name not in domains, "its first input cannot be any integer")
         data = parameter = SINGLE.name
     elif request.regime == "mixed":
-        d.require(any(slot.role in PARAMETERS for slot in slots), "the op has no parameters")
-        parameter = d.choice("the parameters' dtype", request.partners)
+        others = [slot.name for slot in slots[1:] if slot.role in (*PARAMETERS, "data") and not slot.dtype]
+        usual = any(slot.role in PARAMETERS for slot in slots)
+        d.require(usual or (others and slots[0].role == "data"), "the op has only one tensor of floats")
+        partner = d.choice("the parameters' dtype", request.partners)
+        # A rule of promotion may overlook any one tensor.
+        lone = d.choice("the tensor whose dtype is apart", [""] * usual * (len(others) or 1) + others)
+        parameter, apart = (data, {lone: partner}) if lone else (partner, {})
     elif request.regime == "autocast":
         parameter = SINGLE.name
     fixed = {"index": "int64", "keep": "bool"}
@@ -182,7 +205,7 @@ def _dtypes(d: Draw, request: Request, slots: tuple[Slot, ...]) -> dict[str, str
         dtypes |= {name: SINGLE.name for name in request.op.unquantized if name in dtypes}
     if request.regime == "integer":
         dtypes[slots[0].name] = INTEGER
-    return dtypes
+    return dtypes | apart
 
 
 def _same(value: Any, default: Any) -> bool:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
+import numpy as np
+
 from layerdiff.cases.declare.domains import Domain
 from layerdiff.cases.declare.draw import Shape, Slot
 from layerdiff.cases.model.case import CONTIGUOUS, LAYOUTS, Case, TensorSpec
@@ -129,6 +131,28 @@ def non_finite(s: ThemeContext) -> Recipe:
     return replace(UNIT, sprinkle=values, share=s.random.choice((0.1, 0.3, 0.9)))
 
 
+def infinity_and_zero(s: ThemeContext) -> Recipe:
+    return _meeting(math.inf, s)
+
+
+def huge_and_zero(s: ThemeContext) -> Recipe:
+    """Its square, its exp or the value itself is at the end of the range. Half of them are ordinary."""
+    largest = s.precision.largest
+    ordinary = (min(9000, largest / 2), round(1.5 * math.log(largest)))
+    return _meeting(s.random.choice((*ordinary, largest / 2, 2.0 ** (math.frexp(largest)[1] // 2 + 1))), s)
+
+
+def _meeting(size: float, s: ThemeContext) -> Recipe:
+    """`_met` has the values that the other tensors hold in the same places."""
+    return replace(UNIT, sprinkle=(size, -size, 0, 0, size, size, 0), share=s.random.choice((0.4, 0.9, 0.9)))
+
+
+def _met(recipe: Recipe) -> Recipe:
+    """Its other values are spread otherwise, since the same seed would make them equal to the first tensor's."""
+    size = recipe.sprinkle[0]
+    return replace(recipe, arguments=(0.25, -0.75), sprinkle=(0, 0, size, -size, size, -size, 0))
+
+
 def masked(s: ThemeContext) -> Recipe:
     base = s.random.choice((UNIT, moderate(s)))
     fill = s.random.choice((-math.inf, -math.inf, -1e9, -s.precision.largest, -s.precision.largest))
@@ -145,9 +169,11 @@ def _masked(base: Recipe, fill: float, random: Random, axis: int) -> Recipe:
 Theme = Callable[[ThemeContext], Recipe]
 # Neighbours differ as much as they can, because a signature takes a few in a row.
 THEMES: tuple[Theme, ...] = (
-    unit, one_sign, offset, branch_points, large, small, constant, moderate, exp_overflow, ties,
-    non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, offset, extreme,
+    unit, one_sign, offset, branch_points, large, small, huge_and_zero, constant, moderate, exp_overflow, ties,
+    non_finite, one_sign, spread, near_ties, outliers, power_overflow, constant_rows, infinity_and_zero, offset,
+    extreme,
 )  # fmt: skip
+MEETING = (infinity_and_zero, huge_and_zero)  # the special values of several tensors meet at one element
 LONG_THEMES: tuple[Theme, ...] = (one_sign, constant, unit, offset, small, one_sign, constant, ties, large, moderate)
 ROTATION = len(THEMES) + 3  # turns in which every theme comes, the masks included
 
@@ -165,7 +191,7 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
     op, first = signature.request.op, signature.slots[0]
     random, theme = Random(seed), theme_of(signature, turn)
     setting = ThemeContext(random, signature.precision, op.branch_points(signature.options), first.axis)
-    recipe = theme(setting)
+    recipe = leading = theme(setting)
     memory = random.random()
     # A model that is converted to channels-last has all its tensors so, and then gets kernels of its own.
     allowed = LAYOUTS if memory < 0.45 else [CHANNELS_LAST[memory > 0.9]] if memory > 0.85 else []
@@ -173,7 +199,10 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
 
     def spec(shape: Shape, dtype: str, recipe: Recipe) -> TensorSpec:
         layouts = [name for name in allowed if len(shape) >= LAYOUTS[name]] or [CONTIGUOUS]
-        return TensorSpec(shape, dtype, recipe.seeded(random.randrange(SEEDS)), random.choice(layouts))
+        own = random.randrange(SEEDS)
+        # With one seed, tensors of one shape have their special values in the same places.
+        aligned = theme in MEETING and len(recipe.sprinkle) == len(leading.sprinkle)
+        return TensorSpec(shape, dtype, recipe.seeded(seed % SEEDS if aligned else own), random.choice(layouts))
 
     tensors: dict[str, TensorSpec] = {}
     domains = signature.domains
@@ -187,6 +216,8 @@ def dress(signature: Signature, turn: int, seed: int) -> Case:
             own = domain.tame if theme is unit else domain.draw(random, precision, slot.shape)
             if theme is masked and domain.sparse and slot is not first and random.random() < 0.7:
                 own = domain.sparse
+            elif theme in MEETING:
+                own = _at_its_ends(domain, precision, slot.shape) or own
         else:
             own = recipe if slot is leader else _companion(slot, theme, recipe, setting)
         tensors[slot.name] = spec(slot.shape, dtype, own)
@@ -216,9 +247,21 @@ def _inside(spec: TensorSpec, domain: Domain) -> TensorSpec:
     return next(inside, spec)
 
 
+def _at_its_ends(domain: Domain, precision: Precision, shape: Shape) -> Recipe | None:
+    """With many zeros and ones, if the domain has those."""
+    if domain.sparse or domain.tame.total is not None or domain.tame.kind != "uniform":
+        return domain.sparse
+    ends = tuple(end for end in (0, 0, 1) if domain.holds(np.full(shape, float(end)), precision))
+    return replace(domain.tame, sprinkle=ends, share=0.7) if 0 in ends else None
+
+
 def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: ThemeContext) -> Recipe:
-    """The recipe of a tensor other than the first. Special values stay in the first, where their effect is clear."""
+    """For a tensor other than the first. Mostly special values stay in the first, where their effect is clear."""
     random = s.random
+    if theme in MEETING and slot.role in ("data", "target", "mean", "weight", "bias"):
+        return _met(recipe) if random.random() < 0.6 else replace(UNIT, sprinkle=(0,), share=0.6)
+    if theme in MEETING and slot.role in ("variance", "share"):
+        return Recipe("uniform", (0.1, 2), sprinkle=(0,), share=0.6)
     if theme in (non_finite, masked):
         recipe = UNIT
     accumulating = theme in (one_sign, constant)
@@ -249,6 +292,8 @@ def _cotangent(theme: Theme, random: Random) -> Recipe:
     if theme in (one_sign, constant):
         return random.choice((POSITIVE, POSITIVE, ONES, UNIT))
     sparse = replace(UNIT, sprinkle=(0,), share=0.7)
+    if theme in MEETING:
+        return random.choice((UNIT, sparse))
     return random.choice(
         (UNIT, UNIT, UNIT, UNIT, POSITIVE, sparse, Recipe("normal", (0, 1e-3)), Recipe("normal", (0, 8)))
     )

@@ -29,7 +29,8 @@ HUGE = 4_500_000  # elements in one array, beyond which a case is judged with as
 FIRST = "first"
 PLACEMENTS = (FIRST, "other", "sharded", "sharded_last")  # see `layerdiff.adapters.call.Call`, also for these:
 JVP = "jvp"
-SECOND_ORDER = ("reverse_over_reverse", "forward_over_reverse")
+FORWARD_OVER_FORWARD = "forward_over_forward"
+SECOND_ORDER = ("reverse_over_reverse", "forward_over_reverse", FORWARD_OVER_FORWARD)
 
 
 @dataclass(frozen=True)

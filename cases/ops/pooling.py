@@ -32,8 +32,9 @@ def pool(d: Draw, rank: int, *, dilated: bool = False, padded: bool = True, crop
     widths = (min(1, *halves), halves, tuple((size - 1) // 2 for size in kernel))
     padding = negative_padding(d, rank) if cropped else d.option("padding", widths) if padded else 0
     spans = spans_of(kernel, d.option("dilation", (2, *uneven(rank, 1, 2))) if dilated else 1)
-    d.option("ceil_mode", () if cropped else (True,))
-    shape = images(d, rank, spans, padding)
+    ceil_mode = d.option("ceil_mode", () if cropped else (True,))
+    overhang = [step - 1 for step in per_axis("stride", stride or kernel, rank)] if ceil_mode else []
+    shape = images(d, rank, spans, padding, overhang=overhang)
     afford_windows(d, shape, kernel, spans, stride or kernel, padding)
     return shape
 

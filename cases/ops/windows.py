@@ -48,12 +48,17 @@ def images(
     name: str = "x",
     *,
     any_batch: bool = False,
+    overhang: Sequence[int] = (),
 ) -> Shape:
-    """The shape of an input that windows of these spans fit, with a multiple of `channels` channels."""
+    """The shape of an input that windows of these spans fit, with a multiple of `channels` channels.
+
+    `overhang` is how far a window may reach past the padding.
+    """
     pads = (
         [0] * rank if padding == "valid" else spans if padding == "same" else per_axis("padding", padding, rank, None)
     )
-    least = [max(span - 2 * pad, 1) for span, pad in zip(spans, pads, strict=True)]
+    axes = zip(spans, pads, overhang or [0] * rank, strict=True)
+    least = [max(span - 2 * pad - beyond, 1) for span, pad, beyond in axes]
     ranks = (rank + 2,) * 4 + ((rank + 1,) if d.narrowing.unbatched else ())
     longest = (1025, 513, *[5000] * rank)
     if rank > 3:
@@ -63,6 +68,12 @@ def images(
     d.require(len(shape) > rank, f"{name} must have at least {rank + 1} axes")
     if name in d.pins.shapes:
         return shape
+    short = d.regime in ("small", "mixed") and any(length < span for length, span in zip(least, spans, strict=True))
+    if short and d.choice("a window larger than the input", (False, False, True)):
+        shape = (
+            *shape[:-rank],
+            *(n if n < span else own for n, span, own in zip(least, spans, shape[-rank:], strict=True)),
+        )
     return (*shape[: -rank - 1], shape[-rank - 1] * channels, *shape[-rank:])
 
 

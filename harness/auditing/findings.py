@@ -39,7 +39,7 @@ def flaw_of(graded: Graded, layer: Layer, eps: float, *, overflows: bool) -> Fla
     lossy = error > LOST_DIGITS * max(graded.filled.precision.eps, eps)
     mismatch = graded.mismatch or (_furthest(graded) if lossy else None)
     # Digits that a few small elements lose are no matter to a model.
-    if mismatch is None or (mismatch.symptom is Symptom.LOST_DIGITS and not lossy):
+    if mismatch is None or (mismatch.symptom in (Symptom.LOST_DIGITS, Symptom.GROSS) and not lossy):
         return None
     major, cause, why = _explained(graded, layer, mismatch, overflows=overflows and lossy)
     kept = graded.posed.kept.get(graded.item, {})
@@ -106,6 +106,8 @@ def _explained(graded: Graded, layer: Layer, mismatch: Mismatch, *, overflows: b
         return False, Cause.UNDERFLOW, ""
     if mismatch.symptom is Symptom.LOST_DIGITS:
         return False, Cause.CANCELLATION, ""
+    if mismatch.symptom is Symptom.GROSS:
+        return mismatch.major and graded.held_to != ITSELF, Cause.BREAKDOWN, ""
     # What a formula loses in 16 bits is for its owner to weigh. A wrong kernel of the framework's is not.
     major = mismatch.major and not (graded.held_to == ITSELF and filled.precision.narrow)
     seen = Observation(gradients={item: got}) if isinstance(item, str) else Observation(outputs=(got,) * (item + 1))

@@ -15,6 +15,7 @@ from layerdiff.adapters.call import Call, Observation, Tensor, Type
 from layerdiff.adapters.discovery.adapter import KernelRules
 from layerdiff.adapters.discovery.callables import read_parameters
 from layerdiff.adapters.discovery.registry import ADAPTERS, declared_by, load_driver
+from layerdiff.adapters.drivers.curvature import FORWARD_OVER_FORWARD
 from layerdiff.adapters.drivers.driver import Driver, NotTensors
 from layerdiff.adapters.drivers.mishaps import guarded
 from layerdiff.cases.declare.catalogue import Op
@@ -142,7 +143,8 @@ class Kernel:
         axis = "autocast" if call.compute else call.stage
         if axis not in self._required:
             return replace(seen, caveat="autocast was not required") if call.compute else seen
-        lacking = seen.status == "unsupported" and seen.stage == axis
+        # Some frameworks give an author no way to provide for forward over forward.
+        lacking = seen.status == "unsupported" and seen.stage == axis and call.derivative != FORWARD_OVER_FORWARD
         return replace(seen, caveat="", status="raised" if lacking else seen.status)
 
     def _run(self, driver: Driver, call: Call) -> Observation:

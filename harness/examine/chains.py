@@ -106,7 +106,8 @@ class Steps:
 
     def explain(self, filled: FilledCase, seen: Observation, mismatch: Mismatch) -> bool:
         """Whether the chain's mismatch is nothing but its links'."""
-        if self.forward or (self.culprits and mismatch.stage == "gradient") or mismatch.symptom is Symptom.LOST_DIGITS:
+        rounding = mismatch.symptom in (Symptom.LOST_DIGITS, Symptom.GROSS)
+        if self.forward or (self.culprits and mismatch.stage == "gradient") or rounding:
             return True
         if (
             mismatch.symptom not in (Symptom.WRONG_NUMBER, Symptom.NON_FINITE, Symptom.WRONG_SPECIAL)

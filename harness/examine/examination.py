@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from layerdiff.adapters.call import Observation
-from layerdiff.cases.model.case import JVP
+from layerdiff.cases.model.case import JVP, SECOND_ORDER
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import is_refusal, verdict_of
 from layerdiff.judge.symptoms import Sign, Symptom
@@ -17,6 +17,7 @@ from layerdiff.reports.model.causes import Cause
 from layerdiff.targets.subject import Subject, Twin
 
 from .bias import biases
+from .both_modes import has_other_gradient, unless_true_derivative
 from .chains import Steps, for_links, stepwise
 from .own_reference_run import beside_reference, may_be_excused
 from .same_draw import same_draw
@@ -84,7 +85,7 @@ class Examination:
             found += self._biases
         verdict = verdict.plus(found)
         if self.first.caveat:
-            return replace(verdict, mismatches=tuple(replace(m, major=False) for m in verdict.mismatches))
+            return replace(verdict, mismatches=tuple(replace(m, major=False, behind=()) for m in verdict.mismatches))
         return verdict
 
     def on(self, twin: Twin, filled: FilledCase) -> Observation:
@@ -112,7 +113,7 @@ class Examination:
 
     def _higher(self, filled: FilledCase, verdict: Verdict) -> Verdict:
         """The derivative of a result that is wrong already is no further finding."""
-        if verdict.mismatches and self.first.status == "raised" and filled.case.derivative == "forward_over_reverse":
+        if verdict.mismatches and self.first.status == "raised" and filled.case.derivative in SECOND_ORDER[1:]:
             return Verdict("inconclusive") if self._raises_in_forward_mode(filled) else verdict
         if not verdict.mismatches or self.first.status != "ok":
             return verdict
@@ -125,7 +126,11 @@ class Examination:
             # These values may hide it, as constant ones do in a resize.
             if not self._wrong_below and (plain := on_unit_values(self.subject, filled)):
                 self._wrong_below = _wrong_below(*plain)
-        return Verdict("inconclusive") if self._wrong_below else verdict
+            if not self._wrong_below and filled.expectation.transposed:
+                self._wrong_below = has_other_gradient(self.subject, filled)
+        if self._wrong_below:
+            return Verdict("inconclusive")
+        return unless_true_derivative(filled, self.first, verdict) if filled.expectation.transposed else verdict
 
     def _raises_in_forward_mode(self, filled: FilledCase) -> bool:
         call = replace(filled.call(self.subject.api), derivative=JVP)

@@ -23,12 +23,17 @@ def beside_reference(filled: FilledCase, verdict: Verdict, theirs: Observation, 
     own = verdict_of(filled, theirs, care=care)
 
     def graded(wrong: Mismatch) -> Mismatch:
-        like = own.like(wrong) if _is_loss(wrong) else None
-        as_bad = like is not None and like.item == wrong.item and like.excess >= SHARE * wrong.excess
+        like = own.like(wrong.singled_out()) if _is_loss(wrong) else None
+        as_bad = like is not None and like.excess >= SHARE * wrong.excess
         return replace(wrong, major=False) if as_bad else wrong
 
-    return replace(verdict, mismatches=tuple(map(graded, verdict.mismatches)))
+    def worst(wrong: Mismatch) -> Mismatch:
+        """A result that is excused must not hide one that is not."""
+        first, *rest = sorted(map(graded, (replace(wrong, behind=()), *wrong.behind)), key=lambda one: not one.major)
+        return replace(first, behind=tuple(one for one in rest if one.major == first.major))
+
+    return replace(verdict, mismatches=tuple(map(worst, verdict.mismatches)))
 
 
 def _is_loss(mismatch: Mismatch) -> bool:
-    return mismatch.major and mismatch.symptom is Symptom.WRONG_NUMBER
+    return mismatch.major and mismatch.symptom in (Symptom.WRONG_NUMBER, Symptom.GROSS)

@@ -24,6 +24,7 @@ from layerdiff.triggers.facts import Facts
 from .contrast import contrasted, is_consensus
 from .diagnosis import Diagnosis, because, diagnose, unprobed
 from .failures import Failure, Failures, rank
+from .hidden import WrongResults
 from .measure import measured, raises_as
 from .scene import Scene
 from .shrink import at_onset, shrink
@@ -63,7 +64,7 @@ class Reporter:
 
     def __init__(self, op: Op, subject: Subject) -> None:
         self._op, self._subject = op, subject
-        self.seen = Sightings(op)
+        self.seen, self.results = Sightings(op), WrongResults()
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
         self._scenes: list[Scene] = []
@@ -84,6 +85,7 @@ class Reporter:
         self._add(first, failures, others, judged)
         if not self._subject.own:
             deadline.attempt(self._look_again, [one for own in failures.spare.values() for one in own], others)
+        deadline.attempt(self._look_behind, others)
         failures.close(self._settled)
         for key in [key for key in failures.repeats if self._settled[key] in self.seen.at]:
             self.seen.at[self._settled[key]][0].count += failures.repeats.pop(key)
@@ -119,6 +121,11 @@ class Reporter:
                 own = [one for one in strays if self.seen.has(one.case, one.mismatch)]
                 self.seen.recount(added, 1 + len(own))
                 strays = [one for one in strays if all(one is not other for other in own)]
+
+    def _look_behind(self, others: Sequence[Subject]) -> None:
+        for failure in self.results.with_own_cause(self._op, self._subject, self.seen):
+            (group,) = self._grouped([([failure], 1)])
+            self._new(group, "thorough", sure=False, others=others)
 
     def _new(self, group: _Group, care: Care, sure: bool, others: Sequence[Subject]) -> Sighting | None:
         if (shown := self._shown(group, care, sure)) is None:

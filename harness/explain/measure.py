@@ -19,7 +19,7 @@ def measured(subject: Subject, filled: FilledCase, mismatch: Mismatch) -> Measur
     name, error = stored_symptom(mismatch), scaled_error(mismatch.got, mismatch.want)
     if not mismatch.major or not mismatch.symptom.has(Sign.NUMERIC):
         return Measure(name, corner(filled) if mismatch.major else "", error)
-    plain = deadline.attempt(_on_unit_values, subject, filled, mismatch.stage)
+    plain = deadline.attempt(_on_unit_values, subject, filled, mismatch)
     return Measure(name, corner(filled), error, max(reach_of(mismatch), plain or 0), plain)
 
 
@@ -34,11 +34,11 @@ def corner(filled: FilledCase) -> str:
     return "mixed dtypes" if len(filled.case.given_floats) > 1 else ""
 
 
-def _on_unit_values(subject: Subject, filled: FilledCase, stage: str) -> float | None:
+def _on_unit_values(subject: Subject, filled: FilledCase, like: Mismatch) -> float | None:
     """The largest clear error of the same call on values of unit size. On few elements, once may be chance."""
-    errors = []
+    errors, stage = [], like.stage
     for probe in unit_probes(subject, filled):
-        found = verdict_of(*probe, care="quick").mismatches
+        found = verdict_of(*probe, care="quick").rivals(like)
         clear = (
             m for m in found if m.major and m.stage == stage and m.excess > CLEARLY and m.symptom.has(Sign.NUMERIC)
         )

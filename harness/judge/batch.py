@@ -70,6 +70,8 @@ class _Together(Expectation):
         # These treat one case's tensors as a whole.
         if op.ties or op.undefined or op.unresolved or op.chance or op.gpu or not (op.certified and HAS_LONG_DOUBLE):
             raise Unbatchable(op.name)
+        if case.derivative and not op.derives(case.options):
+            raise Unbatchable("its tangents come from the pullback")
         self._all, self._cases = values, values[0].shape[-1]
         super().__init__(Inputs(op, case, arrays=[np.ascontiguousarray(x) for x in values]))
 

@@ -21,13 +21,14 @@ from .expectation import HAS_LONG_DOUBLE, Answer, Expectation, Results
 
 # problem: the inputs move. careful: so does each step of the reference's formula. textbook: and of the standard ones.
 # narrow: as textbook, but with a 16-bit accumulator; it explains findings and excuses none.
-Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow"]
+# as given: as careful, but the inputs stay where they are.
+Tier: TypeAlias = Literal["problem", "careful", "textbook", "narrow", "as given"]
+_BELOW: dict[Tier, Tier] = {"careful": "problem", "textbook": "careful", "narrow": "careful"}
 
 WIDE_MULTIPLE = 4.0
 NARROW_MULTIPLE = 2.0
 FLOAT8_MULTIPLE = 1.0  # each step is rounded correctly, which the noise alone covers twice over
 TERM_TRIALS = 8
-WILD = 1e6  # times every true result: an error of this size is no longer a rounding that is scaled up
 
 
 class Bounds:
@@ -63,16 +64,8 @@ class Bounds:
         """What the textbook bound allows beside its trials, for these elements of a result."""
         # A subnormal result may be flushed whole, so no error below the smallest normal number is worse than that.
         bound = np.maximum(bound, (np.abs(want) < self.precision.flushed) * self.precision.flushed / self.multiple)
-        bound = np.where(bound > self._wild, np.inf, bound)
         op = self.expectation.op
         return bound if op.certified or op.program else np.maximum(bound, self._normwise[item])
-
-    @cached_property
-    def _wild(self) -> Values:
-        """Beyond this a standard algorithm has broken down, as exp(rounding error) does, and trials find no limit."""
-        return np.asarray(
-            WILD * max(max(x.max(initial=1), -x.min(initial=0)) for x in map(finite, self.expectation.want.values()))
-        )
 
     @cached_property
     def _repeating(self) -> set[Item]:
@@ -130,8 +123,7 @@ class Bounds:
         if (tier, trials) not in self._spreads:
             done = max((n for t, n in self._spreads if t == tier and n < trials), default=0)
             spread = dict(self._spreads.get((tier, done), {}))
-            below: Tier | None = "problem" if tier == "careful" else None if tier == "problem" else "careful"
-            if below:
+            if below := _BELOW.get(tier):
                 _widen(spread, self._spread(below, 2 if below == "problem" else min(trials, 8)))
             for trial in range(done, trials):
                 for algorithm in self.algorithms(tier, trial):
@@ -140,7 +132,7 @@ class Bounds:
         return self._spreads[tier, trials]
 
     def algorithms(self, tier: Tier, trial: int) -> tuple[Function | None, ...]:
-        if tier in ("problem", "careful") or self.expectation.op.program:
+        if tier in ("problem", "careful", "as given") or self.expectation.op.program:
             return (None,)
         repeated = tier == "textbook" and trial < 8 and not self.precision.short_range  # the careful tier has it
         repeated &= not self.expectation.case.derivative  # but not with the textbook's rules of differentiation
@@ -152,6 +144,7 @@ class Bounds:
         # Hardware flushes the subnormals of the other dtypes. Those of a short range are large, and usually kept.
         flush = not self.precision.short_range or tier == "textbook"
         arithmetic = Arithmetic(self.precision, trial, flush=flush, narrow_sums=tier == "narrow")
+        arithmetic.moves_inputs &= tier != "as given"
 
         def disturbed(values: Values, still: Values | None = None) -> Values:
             values = values.astype(self._dtype, copy=False)

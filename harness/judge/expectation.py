@@ -100,6 +100,11 @@ class Expectation:
         return any(spec.size > HUGE for spec in self.case.specs) or peak > max(HUGE, self.case.size)
 
     @property
+    def transposed(self) -> bool:
+        """Whether forward mode is held to the pullback, because an option makes that differ from the derivative."""
+        return self.case.derivative == JVP and not self.op.derives(self.case.options)
+
+    @property
     def jumps(self) -> bool:
         """Whether one rounding can change a result by any amount, because a choice then goes another way."""
         return self._branches
@@ -150,22 +155,45 @@ class Expectation:
         if not self.case.derivative:
             results = self._passes(tensors, cotangents, options, algorithm)
             return {item: np.asarray(plain(values)) for item, values in results.items()}
+        if self.transposed and not rules.get("absolute"):
+            return self._by_pullback(tensors, options, algorithm, tangents or self.inputs.tangents)
         duals = {name: dual(tensors[name], t, **rules) for name, t in (tangents or self.inputs.tangents).items()}
         results = self._passes({**tensors, **duals}, cotangents, options, algorithm)
         if self.case.derivative != JVP:
             return {item: tangent_of(dx) for item, dx in results.items() if isinstance(item, str)}
-        inert = [self.op.outputs.index(name) for name in (*self.op.state, *self.op.positions)]
-        return {item: tangent_of(y) for item, y in results.items() if item not in inert}
+        return {item: tangent_of(y) for item, y in results.items() if item not in self._inert}
+
+    @property
+    def _inert(self) -> list[int]:
+        return [self.op.outputs.index(name) for name in (*self.op.state, *self.op.positions)]
+
+    def _by_pullback(
+        self, tensors: Tensors, options: Options | None, algorithm: Function | None, tangents: Tensors
+    ) -> Results:
+        """The tangents that fit the gradients: for each element of an output, its gradients times the tangents."""
+        y, pullback = self._forward(tensors, options, algorithm)
+        outputs = y if isinstance(y, tuple) else (y,)
+        results: Results = {i: np.zeros_like(np.asarray(x)) for i, x in enumerate(outputs) if i not in self._inert}
+        for item, tangent in results.items():
+            for index in np.ndindex(tangent.shape):
+                dy = [np.zeros_like(np.asanyarray(x)) for x in outputs]
+                dy[int(item)][index] = 1
+                found = zip(self.op.definition.tensors, pullback(tuple(dy) if outputs is y else dy[0]), strict=False)
+                terms = ((dx * tangents[name]).sum() for name, dx in found if name in tangents and dx is not None)
+                tangent[index] = sum(terms)
+        return results
+
+    def _forward(self, tensors: Tensors, options: Options | None, algorithm: Function | None) -> tuple[Any, Any]:
+        names, function = self.op.definition.tensors, self.op.definition.function
+        if algorithm is not None:
+            return algorithm(**{name: tensors.get(name) for name in names}, **self.inputs.options, **self._draw)
+        function = on_gpu(function) if self.op.gpu and self.case.size >= LARGE else function
+        return function(**tensors, **{**self._draw, **(options or self.inputs.options)})
 
     def _passes(
         self, tensors: Tensors, cotangents: list[Any] | None, options: Options | None, algorithm: Function | None
     ) -> dict[Item, Any]:
-        names, function = self.op.definition.tensors, self.op.definition.function
-        if algorithm is not None:
-            y, pullback = algorithm(**{name: tensors.get(name) for name in names}, **self.inputs.options, **self._draw)
-        else:
-            function = on_gpu(function) if self.op.gpu and self.case.size >= LARGE else function
-            y, pullback = function(**tensors, **{**self._draw, **(options or self.inputs.options)})
+        names, (y, pullback) = self.op.definition.tensors, self._forward(tensors, options, algorithm)
         results: dict[Item, Any] = dict(enumerate(y if isinstance(y, tuple) else (y,)))
         if self.case.differentiate and self.case.derivative != JVP:
             dy = self.inputs.cotangents if cotangents is None else cotangents

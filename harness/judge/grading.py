@@ -9,12 +9,14 @@ import numpy as np
 
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.dtypes import Values
-from layerdiff.numerics.masks import everywhere
+from layerdiff.numerics.masks import everywhere, finite
 
 from .bounds import Bounds, Tier
 from .trials import Care, climb
 
 LOST_DIGITS = 16.0  # how far past the careful bound a standard algorithm's loss must be to be worth a finding
+GROSS = 0.25  # of a result's largest element: an error of this size is more than lost digits
+VISIBLE = 0.01  # unless it is less than this share of a result of unit size
 
 
 class Grade(IntEnum):
@@ -41,7 +43,12 @@ class Grader:
         grade = np.where(self._tells(tier, trials), Grade.AGREED, Grade.INCONCLUSIVE) if trials else Grade.AGREED
         if tier == "textbook":
             grade = np.where(self.worst("careful", careful_trials) <= LOST_DIGITS, grade, Grade.LOSSY)
-        return np.where(within, grade, Grade.DOUBTFUL) if self._batched else grade
+        if not self._batched:
+            return grade
+        if tier == "textbook":  # whether an error is gross is settled for one case at a time
+            sizes = [self._by_case(x).max(axis=0, initial=0) for x in (self.error, np.abs(finite(self.answer.want)))]
+            within &= (grade != Grade.LOSSY) | (sizes[0] <= np.maximum(GROSS * sizes[1], VISIBLE))
+        return np.where(within, grade, Grade.DOUBTFUL)
 
     def within(self, tier: Tier, trials: int) -> Any:
         if self.answer.groups is None:

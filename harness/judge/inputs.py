@@ -91,16 +91,22 @@ class Inputs:
     @cached_property
     def sizes(self) -> Values:
         """The largest size in each input and cotangent, masks aside. NaN if it holds one."""
-        varied = {name: x for name, x in self.floats.items() if name not in self.op.shown}
-        arrays = [_unmasked(x, self.precision) if name in self.op.logits else x for name, x in varied.items()]
-        given = (x for x in (*arrays, *self.cotangents, *self.tangents.values()) if x is not None)
-        return np.array([np.maximum(x.max(initial=0), -x.min(initial=0)) for x in given])
+        varied = [self.size_of(name) for name in self.floats if name not in self.op.shown]
+        return np.array([*varied, *(_size(x) for x in (*self.cotangents, *self.tangents.values()) if x is not None)])
+
+    def size_of(self, name: str) -> Values:
+        x = self.floats[name]
+        return _size(_unmasked(x, self.precision) if name in self.op.logits else x)
 
     def _cotangent(self, index: int, spec: TensorSpec, values: Values) -> Tensor:
         if index in self.undefined and self.undefined[index].any():
             # An output with no answer has no derivative, so nothing may be pulled back through it.
             return Tensor(np.where(self.undefined[index], values.dtype.type(0), values), spec.dtype, CONTIGUOUS)
         return Tensor(values, spec.dtype, spec.layout)
+
+
+def _size(x: Values) -> Values:
+    return np.asarray(np.maximum(x.max(initial=0), -x.min(initial=0)))
 
 
 def _unmasked(x: Values, precision: Precision) -> Values:

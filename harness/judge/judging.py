@@ -145,11 +145,16 @@ def _verdict(filled: FilledCase, observation: Observation, care: Care) -> Verdic
                 mismatches.append(_as_documented(filled, own.mismatch, item, tensor, observation))
             graded += filter(None, [own])
     if mismatches:
-        worst = {m.key: m for m in sorted(mismatches, key=lambda m: -m.excess)[::-1]}
-        return Verdict("failed", tuple(worst.values()))
+        return Verdict("failed", _worst_of_each_key(mismatches))
     empty = not any(answer.want.size for answer in filled.expectation.answers.values())
     agreed = (graded or empty) and all(own.conclusive for own in graded)
     return Verdict("agreed" if agreed else "inconclusive", closeness=max((own.closeness for own in graded), default=0))
+
+
+def _worst_of_each_key(mismatches: list[Mismatch]) -> tuple[Mismatch, ...]:
+    ranked = sorted(mismatches, key=lambda m: -m.excess)
+    alike = ([m for m in ranked if m.key == key] for key in dict.fromkeys(m.key for m in reversed(ranked)))
+    return tuple(replace(worst, behind=tuple(rest)) if rest else worst for worst, *rest in alike)
 
 
 def _of_the_call(filled: FilledCase, observation: Observation) -> Iterator[Mismatch]:
@@ -196,7 +201,7 @@ def _unrounded(filled: FilledCase, item: Item, tensor: Tensor | None, observatio
 def _as_documented(
     filled: FilledCase, wrong: Mismatch, item: Item, tensor: Tensor | None, observation: Observation
 ) -> Mismatch:
-    if tensor is None or wrong.symptom is not Symptom.WRONG_NUMBER:
+    if tensor is None or wrong.symptom not in (Symptom.WRONG_NUMBER, Symptom.GROSS):
         return wrong
     if tensor.dtype == observation.returns == INTEGER:
         return replace(wrong, got=float(tensor.values[wrong.index]), allowed=wrong.allowed + 0.5)

@@ -125,6 +125,20 @@ class Symptom(StrEnum):
             evidence="within what the textbook formula loses",
         ),
     )
+    # Within the bounds, but plain to see, where a careful algorithm is right.
+    GROSS = (
+        "gross",
+        About(cause=Cause.BREAKDOWN, traits=Sign.NUMERIC | Sign.BOUNDED, evidence="a careful algorithm is right here"),
+    )
+    # Forward mode ignores an option by which the gradient differs from the derivative.
+    UNLIKE_REVERSE = (
+        "unlike reverse",
+        About(
+            cause=Cause.UNLIKE_REVERSE_MODE,
+            traits=Sign.NUMERIC | Sign.BOUNDED,
+            evidence="it ignores an option that changes the gradient",
+        ),
+    )
     # Each element is within its bound, but their mean is off.
     BIAS = "bias", About("steady bias", Cause.STEADY_BIAS)
     VANISHED = (

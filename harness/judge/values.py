@@ -14,6 +14,7 @@ from layerdiff.numerics.masks import anywhere, everywhere
 from .bounds import Tier
 from .filled_case import FilledCase
 from .grading import LOST_DIGITS, Grade, Grader
+from .gross import gross_error
 from .symptoms import Symptom
 from .trials import CHEAP, Care
 from .verdict import Mismatch
@@ -50,12 +51,14 @@ def judge_values(filled: FilledCase, item: Item, tensor: Tensor | None, care: Ca
     grader = Grader(filled.bounds, item, got)
     for tier, trials in CHEAP:
         if (grade := grader.grade(tier, trials)) != Grade.DOUBTFUL:
-            return ValueVerdict(conclusive=bool(grade == Grade.AGREED))
+            return ValueVerdict(gross_error(filled, grader, care) if trials else None, bool(grade == Grade.AGREED))
     if filled.inputs.period:  # where rows repeat, one trial is as good as many, and costs as much too
         care = "quick"
     # A failure gets as many trials as its severity calls for and its size affords.
     trials = grader.climb("textbook", 1, (128, 32, 16)[(filled.case.size > 2000) + (not e.ordinary)], care)
     if grader.within("textbook", trials):
+        if gross := gross_error(filled, grader, care):
+            return ValueVerdict(gross)
         careful = grader.climb("careful", 2, 4 if care == "quick" else 8, care, LOST_DIGITS)
         if (grade := grader.grade("textbook", trials, careful)) == Grade.LOSSY:
             return ValueVerdict(_element(filled, grader, "careful", careful))

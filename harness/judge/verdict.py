@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -33,6 +33,11 @@ class Mismatch:
     source: str = ""  # in words, what it was compared with beside the reference: a probe, a trade or other cases
     reach: float = 0.0  # the largest |got - want| / max(|want|, 1) among all the finite elements that are wrong
     twin: Cause | None = None  # what sets apart the twin that it was compared with
+    behind: tuple[Mismatch, ...] = ()  # the other results that are wrong in the same way, but by less
+    alone: bool = False  # whether only this very result counts as the same fault, on other cases too
+
+    def singled_out(self) -> Mismatch:
+        return replace(self, behind=(), alone=True)
 
     @property
     def key(self) -> tuple[Symptom, Stage, bool]:
@@ -66,7 +71,14 @@ class Verdict:
         return any(mismatch.major for mismatch in self.mismatches)
 
     def like(self, other: Mismatch) -> Mismatch | None:
-        return next((mismatch for mismatch in self.mismatches if mismatch.key == other.key), None)
+        return next((mismatch for mismatch in self.rivals(other) if mismatch.key == other.key), None)
+
+    def rivals(self, other: Mismatch) -> Sequence[Mismatch]:
+        """Those that could be the same fault as this mismatch of another case."""
+        if not other.alone:
+            return self.mismatches
+        each = (one for worst in self.mismatches for one in (worst, *worst.behind))
+        return [one.singled_out() for one in each if one.item == other.item]
 
 
 def stored_symptom(mismatch: Mismatch) -> str:

@@ -18,7 +18,7 @@ from layerdiff.judge.symptoms import Sign, Symptom, stored_as
 from layerdiff.judge.trials import Care
 from layerdiff.judge.verdict import Mismatch, Verdict, stored_symptom
 from layerdiff.reports.model.finding import Finding
-from layerdiff.reports.model.measure import NUMERIC, Measure, same_symptom
+from layerdiff.reports.model.measure import NUMERIC, Measure, same_symptom, scaled_error
 from layerdiff.reports.model.run import Recheck
 from layerdiff.reports.model.trigger import Clause
 from layerdiff.repro.load import load_case
@@ -104,8 +104,10 @@ def _successor(
     same = [mismatch for mismatch in ranked if _is_same(old, mismatch)]
     if not old.measure.symptom:
         same = [mismatch for mismatch in same if diagnose(subject, filled, mismatch).kind == kind]
-    if same:
-        return same[0]
+    if same:  # its witness may be of a result that a worse one hides
+        worst = scaled_error(same[0].got, same[0].want)
+        hidden = (m for m in same[0].behind if scaled_error(m.got, m.want) == old.measure.error != worst)
+        return next((mismatch.singled_out() for mismatch in hidden), same[0])
     for mismatch in ranked:
         if mismatch.symptom.has(Sign.STOPS) and mismatch.stage in (old.stage, "forward"):
             return mismatch

@@ -34,7 +34,8 @@ def element_claim(filled: FilledCase, item: Item, index: Index, mismatch: Mismat
         indices = tuple(map(tuple, np.argwhere(groups == groups[index]).tolist()))
         want = low = high = float(mismatch.want)
     rounded = None if symptom is Symptom.NON_FINITE else float(f"{allowed * 1.005:.3g}")
-    reason = "what rounding explains" + (" in a careful algorithm" if symptom is Symptom.LOST_DIGITS else "")
+    careful = symptom in (Symptom.LOST_DIGITS, Symptom.GROSS)
+    reason = "what rounding explains" + (" in a careful algorithm" if careful else "")
     if symptom is Symptom.BIAS:
         reason += " on average over such elements"
     return ElementClaim(indices, want, low, high, rounded, reason)

@@ -206,6 +206,8 @@ def _bound(filled: FilledCase, mismatch: Mismatch, item: Item, passing: Sequence
 
     `passing` are the errors of targets that passed. They may have had more trials, which only widen a bound.
     """
+    if mismatch.symptom is Symptom.GROSS:
+        return np.full(filled.expectation.want[item].shape, mismatch.allowed)
     if mismatch.symptom is Symptom.LOST_DIGITS:
         bounds = (filled.bounds.at(item, "careful", trials) for trials in rungs(2, 8))
     else:

@@ -92,6 +92,7 @@ class Record:
             if mismatch.symptom is Symptom.CRASHED and mismatch.major and confirm and not self.subject.own:
                 self.reporter.explain_now(failure)
             self.failures.add(filled, failure, confirm)
+            self.reporter.results.add(filled, failure)
         return verdict
 
     def with_parts(self) -> Iterator[Record]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from layerdiff.adapters.worker.series import form
-from layerdiff.cases.model.case import JVP, SECOND_ORDER
+from layerdiff.cases.model.case import FORWARD_OVER_FORWARD, JVP, SECOND_ORDER
 from layerdiff.examine.examination import Examination
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Verdict
@@ -60,7 +60,7 @@ class SearchState:
     @property
     def underived(self) -> tuple[str, ...]:
         """As stages. A second derivative that goes forward over reverse needs forward mode."""
-        kinds = self.refusals.keys() - self.derived
+        kinds = self.refusals.keys() - self.derived - {FORWARD_OVER_FORWARD}
         return tuple(sorted({"second_order" if kind == SECOND_ORDER[0] else JVP for kind in kinds}))
 
     def learn(self, derivative: str, seen: Examination, verdict: Verdict) -> None:

@@ -81,7 +81,7 @@ class Prober:
         if not self.affords(case) or (filled := self._filled(probe)) is None:
             return None
         seen, verdict = self._examined(filled)
-        shown = next(filter(self._is_it, verdict.mismatches), None)
+        shown = next(filter(self._is_it, verdict.rivals(self.mismatch)), None)
         # Another exception says that this one has gone. But it leaves a value unseen.
         unseen = seen.first.status != "ok" and not self.mismatch.symptom.has(Sign.STOPS)
         if shown is None and (verdict.outcome == "unsupported" or unseen or not filled.expectation.ordinary):
@@ -118,6 +118,8 @@ class Prober:
     def _is_it(self, found: Mismatch) -> bool:
         symptom = stored_symptom(found)
         if found.stage != self.mismatch.stage or symptom not in self.symptoms:
+            return False
+        if Symptom.GROSS in (found.symptom, self.mismatch.symptom) and not found.major:
             return False
         # What makes a NaN of one case does not just cost another its last digits.
         faint = stored_symptom(self.mismatch) == NON_FINITE and found.symptom.has(Sign.NUMERIC) and _is_faint(found)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from layerdiff.cases.generate.signature import BY_ELEMENTS
 from layerdiff.cases.model.case import CONTIGUOUS, FIRST, LAYOUTS, SECOND_ORDER, Case
 from layerdiff.cases.model.dtypes import FLOATS, INTEGER, PRECISIONS, SINGLE
 from layerdiff.judge.filled_case import FilledCase
@@ -178,9 +179,11 @@ def of_shapes(needs: Needs) -> None:
 def in_other_ways(needs: Needs) -> None:
     """Other kinds of second derivative and of layout. Those that fail too widen their condition."""
     if needs.case.derivative in SECOND_ORDER:
-        (other,) = set(SECOND_ORDER) - {needs.case.derivative}
-        if needs.prober.shows(replace(needs.case, derivative=other)) is False:
-            needs.add(Condition("derivative", (needs.case.derivative,)), proven=False)
+        few = sum(needs.case.tensors[name].size for name in needs.case.differentiate) <= BY_ELEMENTS
+        kinds = SECOND_ORDER if few else SECOND_ORDER[:-1]
+        right = {kind for kind in kinds if needs.prober.shows(replace(needs.case, derivative=kind)) is False}
+        if right:
+            needs.add(Condition("derivative", tuple(kind for kind in SECOND_ORDER if kind not in right)), proven=False)
     for name, spec in edits.named(needs.case).items():
         if f"layout of {name}" in needs.proven:
             for layout in (layout for layout, rank in LAYOUTS.items() if len(spec.shape) >= rank):

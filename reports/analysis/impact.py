@@ -44,6 +44,8 @@ def impact_of(member: Member) -> Impact:
         return Impact.REFUSAL
     if witness.cause in _OF_TYPES or (finding.kind == "dtype" and cause != Cause.INTEGER_TRUNCATION):
         return Impact.WRONG_TYPE
+    if cause in (Cause.BREAKDOWN, Cause.UNLIKE_REVERSE_MODE):
+        return Impact.LARGE_LOSS if cause == Cause.BREAKDOWN else Impact.WRONG_RESULT
     if not member.major:
         return Impact.LOST_DIGITS if cause in _OF_DIGITS or witness.trigger else Impact.EDGE_CASE
     rounding = shared_traits(cause) & (Trait.ROUNDING | Trait.OTHER_FUNCTION) == Trait.ROUNDING

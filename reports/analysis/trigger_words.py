@@ -59,6 +59,7 @@ _SPELT = {
     "channels_last_strict": "strictly channels-last",
     "reverse_over_reverse": "reverse over reverse",
     "forward_over_reverse": "forward over reverse",
+    "forward_over_forward": "forward over forward",
 }
 
 

@@ -129,6 +129,11 @@ class Cause(StrEnum):
         "value",
         "A higher derivative is wrong, of a function that promises only the first.",
     )
+    UNLIKE_REVERSE_MODE = (
+        "unlike reverse mode",
+        "value",
+        "Forward mode ignores an option that changes the gradient, so the two modes give different Jacobians.",
+    )
     WITHOUT_GRADIENTS = (
         "without gradients",
         "value",
@@ -160,6 +165,12 @@ class Cause(StrEnum):
         "stability",
         "Digits are lost on the way that a careful algorithm keeps, as when near-equal terms cancel.",
         Trait.ROUNDING | Trait.BY_MAGNITUDE | Trait.OF_ITS_DTYPE,
+    )
+    BREAKDOWN = (
+        "breakdown",
+        "stability",
+        "Rounding in the usual formula spoils the result visibly, where a careful algorithm is right.",
+        Trait.OF_ITS_DTYPE,
     )
     NARROW_ACCUMULATOR = (
         "narrow accumulator",

@@ -109,12 +109,12 @@ def finding_id(
 
 
 def distinct(witnesses: Iterable[Witness]) -> tuple[Witness, ...]:
-    """The first of each cause, symptom and defect. One that is known never stands in for one that is not, nor any
-    for a regression."""
+    """The first of each cause, symptom, result and defect. One that is known never stands in for one that is not,
+    nor any for a regression."""
     kept: dict[tuple[str, ...], Witness] = {}
     for witness in witnesses:
         regression = witness.case if witness.regressed else ""
-        key = witness.cause, witness.measure.symptom, witness.defect, witness.status, regression
+        key = witness.cause, witness.measure.symptom, witness.result, witness.defect, witness.status, regression
         if (first := kept.get(key)) is None:
             kept[key] = witness
             continue

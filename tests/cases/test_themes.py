@@ -2,14 +2,16 @@
 
 import functools
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.declare.draw import Narrowing
+from layerdiff.cases.generate.features import types
 from layerdiff.cases.generate.signature import Request
-from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.generate.themes import ROTATION, dress
 from layerdiff.cases.model.dtypes import PRECISIONS, round_to
 
 ROUNDS = 10  # times through the themes, of which there are about twenty
@@ -116,3 +118,39 @@ def test_cotangents_are_mostly_random_and_always_finite(dressed):
     cotangents = [case.cotangents[0].values() for case in dressed("softmax", "float16")]
     assert all(np.isfinite(dy).all() for dy in cotangents)
     assert np.mean([np.ptp(dy) > 0 for dy in cotangents]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "other"), [("mse_loss", "target"), ("kl_divergence", "target"), ("rms_norm", "weight")]
+)
+def test_special_values_meet_a_zero_within_one_rotation(drawn, name, other):
+    narrowing = Narrowing((other,), present=(other,), shapes=[{"x": (2, 4)}])
+    (signature,) = drawn(Request(OPS[name], "float32", narrowing=narrowing), 1)
+    met = Counter()
+    for seed in range(20):
+        pairs = [
+            values([dress(signature, turn, 100 * seed + turn)], own)[0]
+            for turn in range(ROTATION)
+            for own in ("x", other)
+        ]
+        beside_zero = np.abs(
+            np.concatenate([np.where(b == 0, a, 0) for a, b in zip(pairs[::2], pairs[1::2], strict=True)])
+        )
+        met["infinite"] += int(np.isinf(beside_zero).any())
+        met["huge"] += int(((beside_zero > 100) & (beside_zero < np.inf)).any())
+    assert min(met["infinite"], met["huge"]) >= 16
+
+
+def test_inference_is_probed_anew_for_any_lone_dtype_and_for_a_window_beyond_the_input(drawn):
+    mixed = drawn(Request(OPS["layer_norm"], "float32", "mixed", partners=("float64",)), 40)
+    apart = {
+        frozenset(name for name, dtype in one.dtypes.items() if dtype == "float64")
+        for one in mixed
+        if len(one.slots) == 3
+    }
+    assert apart == {frozenset(names) for names in (["weight"], ["bias"], ["weight", "bias"])}
+    assert len({types(one) for one in mixed}) >= len({(len(one.slots[0].shape), *one.dtypes.items()) for one in mixed})
+    pools = drawn(Request(OPS["avg_pool1d"], "float32"), 60)
+    beyond = [one for one in pools if np.max(one.options["kernel_size"]) > one.slots[0].shape[-1]]
+    assert {bool(one.options.get("padding")) for one in beyond} == {False, True}  # without padding, by ceil_mode
+    assert {types(one) for one in beyond}.isdisjoint(types(one) for one in pools if one not in beyond)

@@ -8,7 +8,7 @@ from layerdiff.adapters.call import Call, Tensor
 from layerdiff.adapters.scripts.script import call_source
 from layerdiff.adapters.scripts.wanted import Wanted
 
-DERIVATIVES = ("jvp", "forward_over_reverse", "reverse_over_reverse")
+DERIVATIVES = ("jvp", "forward_over_reverse", "reverse_over_reverse", "forward_over_forward")
 
 _X, _WEIGHT, _DY = (Tensor(row, "float32") for row in np.random.default_rng(0).normal(size=(3, 4)).astype("float32"))
 _TENSORS = {"x": _X, "weight": _WEIGHT, "index": Tensor(np.arange(4, dtype="int32"), "int32")}

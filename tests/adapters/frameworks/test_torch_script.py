@@ -51,7 +51,7 @@ def test_jvp(target, mode):
     assert_gives(call, Wanted("jvp", 0, mode), target("torch").observe(call).tangents[0])
 
 
-@pytest.mark.parametrize("derivative", ["reverse_over_reverse", "forward_over_reverse"])
+@pytest.mark.parametrize("derivative", ["reverse_over_reverse", "forward_over_reverse", "forward_over_forward"])
 @pytest.mark.parametrize("op", ["softmax", "linear", "rnn"])
 def test_second_order(target, op, derivative):
     call = target("torch").call(op, "float32")

@@ -7,6 +7,7 @@ import pytest
 
 import layerdiff
 from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model import ids
 from layerdiff.cases.model.case import TensorSpec
@@ -135,3 +136,49 @@ def test_a_wrong_gradient_is_not_reported_again_as_a_second_derivative():
 def test_bad_axes_are_refused(arguments):
     with pytest.raises(ValueError, match=r"unknown axis|both required and skipped"):
         check(torch.tanh, **arguments)
+
+
+def test_a_wrong_second_derivative_is_found_by_forward_mode_alone(along):
+    def tanh(x):
+        """Its slope is right, but is taken for a constant."""
+
+        @jax.custom_jvp
+        def slope(x, t):
+            return t * (1 - jax.numpy.tanh(x) ** 2)
+
+        slope.defjvp(lambda primals, tangents: (slope(*primals), 0 * tangents[0] + slope(primals[0], tangents[1])))
+        own = jax.custom_jvp(jax.numpy.tanh)
+        own.defjvp(lambda x, t: (own(*x), slope(*x, *t)))
+        return own(x)
+
+    filled = along("tanh", "forward_over_forward", [0.5, -1], [2, 3])
+    driver, call = load_driver("jax", "eager"), filled.call("tanh")
+    assert verdict_of(filled, driver.observe(jax.numpy.tanh, call)).outcome == "agreed"
+    assert verdict_of(filled, driver.observe(tanh, call)).major
+
+
+@pytest.mark.parametrize(
+    ("in_forward_mode", "found"),
+    [(0, []), (1, [("minor", "unlike reverse mode")]), (2, [("major", "wrong formula")])],
+)
+def test_forward_mode_is_held_to_a_gradient_that_is_not_the_derivative(in_forward_mode, found):
+    class Padded(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, weight):
+            return weight.clone()
+
+        @staticmethod
+        def backward(ctx, dy):
+            return torch.cat([0 * dy[:1], dy[1:]])
+
+        @staticmethod
+        def jvp(ctx, t):
+            return torch.cat([in_forward_mode * t[:1], t[1:]])
+
+    def embedding(x, weight, padding_idx):
+        return Padded.apply(weight)[x]
+
+    more = {"options": {"padding_idx": 0}, "shapes": {"x": (6,), "weight": (2, 3)}, "require": "jvp"}
+    result = layerdiff.check(embedding, "embedding", framework="torch", dtypes="float32", cases=40, **more)
+    worst = sorted((f.severity, f.cause) for f in result.findings if f.stage == "jvp")[:1]
+    assert worst == found

@@ -93,14 +93,14 @@ def test_a_ctc_loss_whose_paths_are_all_masked_has_no_gradient(make_case, first_
     assert symptoms(case, dx=np.full((2, 2), NAN)) == faults
 
 
-def test_attention_may_rebuild_wild_weights_from_huge_logits_only(make_case):
+def test_no_logits_are_large_enough_to_excuse_wild_weights_in_attention(make_case):
     def graded(size):
         ones = np.ones((1, 8, 1))
         case = make_case("scaled_dot_product_attention", query=size * ones, key=size * ones, value=ones)
         case = replace(case, differentiate=("value",), options={"scale": 10.0})
         return symptoms(case, dvalue=np.exp(64) * ones)  # float32 rounds a logit of 1e9 by this much
 
-    assert graded(1e4) == {("digits", "gradient", "minor")}
+    assert graded(1e4) == {("gross", "gradient", "major")}
     assert graded(100) == {("number", "gradient", "major")}
 
 

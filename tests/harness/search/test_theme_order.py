@@ -6,13 +6,13 @@ from layerdiff.adapters.discovery.registry import ADAPTERS
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.generate.strategies import stream
-from layerdiff.cases.generate.themes import ROTATION
+from layerdiff.cases.generate.themes import ROTATION, THEMES, non_finite, offset
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.search.plan import Planner
 from layerdiff.search.theme_order import ThemeOrder
 from layerdiff.targets.subject import Subject
 
-OFFSET, NON_FINITE = 2, 10  # the turns of two themes
+OFFSET, NON_FINITE = THEMES.index(offset), THEMES.index(non_finite)  # the turns of two themes
 
 
 @pytest.fixture

@@ -1,0 +1,47 @@
+"""Errors that are plain to see, though a standard algorithm could make them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from layerdiff.adapters.call import Observation, Tensor
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.dtypes import round_to
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.judging import verdict_of
+
+
+def graded(case, name, change):
+    """With one gradient changed."""
+    filled, dtype = FilledCase(OPS[case.op], replace(case, differentiate=(name,))), case.precision.name
+    want = filled.expectation.want
+    y, dx = (Tensor(round_to(np.asarray(x, float), dtype), dtype) for x in (want[0], change(want[name])))
+    verdict = verdict_of(filled, Observation(outputs=(y,), gradients={name: dx}))
+    return [(str(mismatch.symptom), mismatch.major) for mismatch in verdict.mismatches]
+
+
+@pytest.mark.parametrize(
+    ("factor", "found"), [(1, []), (1.15, [("digits", False)]), (4, [("gross", True)])]
+)
+def test_a_saved_logsumexp_does_not_excuse_a_gradient_that_is_several_times_too_large(make_case, factor, found):
+    tensors = {"query": [[[3000.0]]], "key": [[[3000.0], [-3000.0]]], "value": [[[1.0], [2.0]]]}
+    case = make_case("scaled_dot_product_attention", **tensors)
+    assert graded(case, "value", lambda want: want * factor) == found
+
+
+def test_a_gross_error_that_rounded_input_explains_is_minor(make_case):
+    case = make_case("logsumexp", "bfloat16", x=[[1024.0] * 4])
+    assert graded(case, "x", lambda want: want) == []
+    assert graded(case, "x", np.ones_like) == [("gross", False)]  # as exp(x - y) gives
+
+
+def test_a_total_loss_that_nobody_could_see_is_only_lost_digits(make_case):
+    assert graded(make_case("tanh", x=[12.0]), "x", np.zeros_like) == [("digits", False)]
+
+
+def test_a_rounding_of_large_terms_is_not_major(make_case):
+    """Fused attention takes Σpg from its rounded output, which a large query then scales up."""
+    tensors = {"query": [[[3000.0]]], "key": [[[1.0], [-1.0]]], "value": [[[3000.0], [1.0]]]}
+    case = make_case("scaled_dot_product_attention", **tensors)
+    assert graded(case, "key", lambda want: want + np.array([[1.0], [0.0]])) == [("gross", False)]
