@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import multiprocessing
+import random
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -23,12 +24,17 @@ def spread(work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], jobs: int
 
 
 def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
-    planted = [kernel for kernel in kernels if kernel.twin]
-    twins = sorted({kernel.twin for kernel in planted})
+    twins = sorted({kernel.twin for kernel in kernels if kernel.twin})
+    # Each twin has its own lot, so a larger share holds a smaller one, and a new kernel moves no other.
+    twins = [twin for twin in twins if args.share[0] <= random.Random(twin).random() < args.share[1]]
+    if not (planted := [kernel for kernel in kernels if kernel.twin in twins]):
+        sys.exit("--share selects nothing")
     tasks = [(twin, [k.name for k in planted if k.twin == twin], seed) for seed in args.seeds for twin in twins]
     caught, alarms, cases = Counter(), 0, 0
     for (twin, _, seed), (sound, verdicts) in zip(tasks, spread(trials.family, tasks, args.jobs), strict=True):
         cases += sound.cases
+        if args.verbose:
+            print(f"seed {seed}: twin {twin}: {sound.cases} cases in {sound.seconds:.1f} s", flush=True)
         for line in sound.majors:
             alarms += 1
             print(f"seed {seed}: FALSE ALARM {twin}: {line}", flush=True)
@@ -86,6 +92,14 @@ def main() -> None:
     parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=FRAMEWORKS)
     parser.add_argument("--kernels", nargs="+", default=["*"], metavar="GLOB")
     parser.add_argument("--cases", type=int, help="for each sound kernel and seed; default: as for any check")
+    parser.add_argument(
+        "--share",
+        type=float,
+        nargs=2,
+        default=(0, 1),
+        metavar=("FROM", "TO"),
+        help="of the faults: each twin has a fixed random number from 0 to 1, and those in this range are run",
+    )
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--verbose", action="store_true")
     args = parser.parse_args()

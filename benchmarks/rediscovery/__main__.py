@@ -10,7 +10,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,20 +54,26 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m rediscovery", description="Exits with 1 if over a tenth are missed.")
     parser.add_argument("--list", choices=LISTS, default=LISTS[0])
     parser.add_argument("--defects", nargs="+", default=["*"], metavar="GLOB")
+    parser.add_argument(
+        "--jobs", type=int, default=1, help="runs at a time. They share the processor, so each gets less."
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, help="keep the runs in this folder, and read those that are in it")
     args = parser.parse_args()
     defects = {d.id: d for d in load(args.list) if any(fnmatch.fnmatch(d.id, glob) for glob in args.defects)}
     if not defects:
         parser.error("--defects selects nothing")
+    if args.jobs < 1:
+        parser.error("--jobs must be at least 1")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or, started in the background, its runs would ignore it
     found = 0
-    with tempfile.TemporaryDirectory() as scratch:
-        for place in dict.fromkeys((defect.target, defect.op) for defect in defects.values()):
-            sought = {name: defect for name, defect in defects.items() if (defect.target, defect.op) == place}
-            run = stored_run(list(sought.values()), args.seed, args.out or Path(scratch))
-            for name, defect in sought.items():
-                witness = defect.witness(run["findings"])
+    places = dict.fromkeys((defect.target, defect.op) for defect in defects.values())
+    groups = [[defect for defect in defects.values() if (defect.target, defect.op) == place] for place in places]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
+        runs = pool.map(partial(stored_run, seed=args.seed, home=args.out or Path(scratch)), groups)
+        for sought, run in zip(groups, runs, strict=True):
+            for defect in sought:
+                name, witness = defect.id, defect.witness(run["findings"])
                 found += witness is not None
                 said = f"found {name} within {run['run']['seconds']:.0f} s: {witness['message']}" if witness else ""
                 print(said or f"MISSED {name}", flush=True)

@@ -144,7 +144,7 @@ def huge_and_zero(s: ThemeContext) -> Recipe:
 
 def _meeting(size: float, s: ThemeContext) -> Recipe:
     """`_met` has the values that the other tensors hold in the same places."""
-    return replace(UNIT, sprinkle=(size, -size, 0, 0, size, size, 0), share=s.random.choice((0.4, 0.9, 0.9)))
+    return replace(UNIT, sprinkle=(size, -size, 0, 0, size, size, 0), share=0.85)
 
 
 def _met(recipe: Recipe) -> Recipe:
@@ -259,7 +259,7 @@ def _companion(slot: Slot, theme: Theme, recipe: Recipe, s: ThemeContext) -> Rec
     """For a tensor other than the first. Mostly special values stay in the first, where their effect is clear."""
     random = s.random
     if theme in MEETING and slot.role in ("data", "target", "mean", "weight", "bias"):
-        return _met(recipe) if random.random() < 0.6 else replace(UNIT, sprinkle=(0,), share=0.6)
+        return _met(recipe) if random.random() < 0.6 else replace(UNIT, sprinkle=(0,), share=0.7)
     if theme in MEETING and slot.role in ("variance", "share"):
         return Recipe("uniform", (0.1, 2), sprinkle=(0,), share=0.6)
     if theme in (non_finite, masked):

@@ -81,27 +81,30 @@ class WrongResults:
         rivals = [(one, by_result[name]) for one in wrong if (name := result_name(filled, one.item or 0)) in by_result]
         if rivals and follows_from_output(subject, filled, failure.seen.first, own):
             return rivals[0][1]
-        cause = diagnose(subject, filled, own).cause
-        # Both are diagnosed on this case, since another case may give one fault another name.
-        for rival, sighting in rivals:
-            if rival.item == own.item:
-                continue
-            theirs = diagnose(subject, filled, rival.singled_out()).cause
-            if _alike_causes(cause, theirs) and not (
-                Trait.FORMULA in shared_traits(cause) and self._part(filled, own, rival)
-            ):
-                return sighting
-        name = result_name(filled, own.item or 0)
-        homes = (one for one in shown if _alike_causes(cause, one.witness.cause))
-        return next(
-            (one for one in homes if one.witness.result == name or Trait.FORMULA not in shared_traits(cause)), None
-        )
+        cause, name = diagnose(subject, filled, own).cause, result_name(filled, own.item or 0)
+        formula = Trait.FORMULA in shared_traits(cause)
+        homes = [one for one in shown if _alike_causes(cause, one.witness.cause)]
+        if home := next((one for one in homes if one.witness.result == name or not formula), None):
+            return home
+        # Both are diagnosed on this case if they can be, since another case may give one fault another name.
+        causes = {
+            one.item: diagnose(subject, filled, one.singled_out()).cause for one, _ in rivals if one.item != own.item
+        }
+        for item in filled.op.definition.tensors if isinstance(own.item, str) else filled.expectation.want:
+            if item != own.item and (sighting := by_result.get(result_name(filled, item))):
+                theirs = causes.get(item, sighting.witness.cause)
+                if theirs == cause and not self._part(filled, own, item) if formula else _alike_causes(cause, theirs):
+                    return sighting
+        return None
 
-    def _part(self, filled: FilledCase, one: Mismatch, other: Mismatch) -> bool:
+    def _part(self, filled: FilledCase, one: Mismatch, other: Item) -> bool:
         """Whether either is mostly right where the other is wrong. One wrong formula spoils both on most cases."""
-        where = filled.op.dtype(filled.case), one.stage
-        pairs = itertools.permutations((one.item, other.item))
-        return any(self.pairs[*where, a, b, False] > max(self.pairs[*where, a, b, True], APART - 1) for a, b in pairs)
+        dtype, stage = filled.op.dtype(filled.case), one.stage
+        pairs = itertools.permutations((one.item, other))
+        return any(
+            self.pairs[dtype, stage, a, b, False] > max(self.pairs[dtype, stage, a, b, True], APART - 1)
+            for a, b in pairs
+        )
 
 
 def _alike(seen: Sightings, filled: FilledCase, mismatch: Mismatch) -> list[Sighting]:

@@ -72,7 +72,10 @@ def _gain(e: Expectation, item: Item) -> float:
     An input counts if the result grows with it while all are too small to saturate anything.
     """
     large = {name: size for name in e.inputs.floats if (size := float(e.inputs.size_of(name))) > 1}
-    tame: Tensors = {**e.inputs.tensors, **{name: e.inputs.floats[name] * (TAME / size) for name, size in large.items()}}
+    tame: Tensors = {
+        **e.inputs.tensors,
+        **{name: e.inputs.floats[name] * (TAME / size) for name, size in large.items()},
+    }
 
     def result(tensors: Tensors) -> float:
         try:

@@ -128,14 +128,9 @@ def test_special_values_meet_a_zero_within_one_rotation(drawn, name, other):
     (signature,) = drawn(Request(OPS[name], "float32", narrowing=narrowing), 1)
     met = Counter()
     for seed in range(20):
-        pairs = [
-            values([dress(signature, turn, 100 * seed + turn)], own)[0]
-            for turn in range(ROTATION)
-            for own in ("x", other)
-        ]
-        beside_zero = np.abs(
-            np.concatenate([np.where(b == 0, a, 0) for a, b in zip(pairs[::2], pairs[1::2], strict=True)])
-        )
+        cases = [dress(signature, turn, 100 * seed + turn) for turn in range(ROTATION)]
+        pairs = zip(values(cases), values(cases, other), strict=True)
+        beside_zero = np.abs([np.where(b == 0, a, np.where(a == 0, b, 0)) for a, b in pairs])
         met["infinite"] += int(np.isinf(beside_zero).any())
         met["huge"] += int(((beside_zero > 100) & (beside_zero < np.inf)).any())
     assert min(met["infinite"], met["huge"]) >= 16

@@ -49,8 +49,8 @@ def test_a_backend_is_asked_only_for_what_it_offers():
         calls = [*(along(CALL, derivative) for derivative in DERIVATIVES), replace(CALL, compute="float16")]
         return [driver.observe(np.positive, call).status for call in calls]
 
-    assert statuses(Minimal("eager")) == ["unsupported"] * 4
-    assert statuses(Forward("eager")) == ["ok", *["unsupported"] * 3]
+    assert statuses(Minimal("eager")) == ["unsupported"] * 5
+    assert statuses(Forward("eager")) == ["ok", *["unsupported"] * 4]
     seen = Minimal("eager").observe(np.positive, replace(CALL, infer=True, placement="sharded"))
     assert (seen.status, seen.inferences, seen.gradients["x"].values.tolist()) == ("ok", (), X.values.tolist())
 

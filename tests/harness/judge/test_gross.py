@@ -21,9 +21,7 @@ def graded(case, name, change):
     return [(str(mismatch.symptom), mismatch.major) for mismatch in verdict.mismatches]
 
 
-@pytest.mark.parametrize(
-    ("factor", "found"), [(1, []), (1.15, [("digits", False)]), (4, [("gross", True)])]
-)
+@pytest.mark.parametrize(("factor", "found"), [(1, []), (1.15, [("digits", False)]), (4, [("gross", True)])])
 def test_a_saved_logsumexp_does_not_excuse_a_gradient_that_is_several_times_too_large(make_case, factor, found):
     tensors = {"query": [[[3000.0]]], "key": [[[3000.0], [-3000.0]]], "value": [[[1.0], [2.0]]]}
     case = make_case("scaled_dot_product_attention", **tensors)
