@@ -17,7 +17,6 @@ from nights import planted
 
 KNOWN = Path(__file__).parents[2] / "known-findings.toml"
 OPS = ("embedding", "layer_norm", "batch_norm", "mse_loss", "huber_loss", "softmax", "gelu", "max_pool2d")
-BESIDE = 2  # of those, that a night with a regression also runs
 
 
 def night(home: Path, name: str, seed: int, ops: Sequence[str], *more: str) -> tuple[int, Run]:
@@ -29,17 +28,19 @@ def night(home: Path, name: str, seed: int, ops: Sequence[str], *more: str) -> t
     return done.returncode, folder.load(home / name)
 
 
-def quiet(home: Path, nights: int, seed: int) -> None:
-    green = 0
+def quiet(home: Path, nights: int, count: int, seed: int) -> None:
+    """Each night takes the next share of the ops. Its baseline is the last night that had them."""
+    green, shares = 0, [OPS[start : start + count] for start in range(0, len(OPS), count)]
     for number in range(nights):
-        baseline = ["--baseline", f"quiet-{number - 1}"] if number else []
-        status, run = night(home, f"quiet-{number}", seed + number, OPS, "--target", "torch", *baseline)
+        baseline = ["--baseline", f"quiet-{number - len(shares)}"] if number >= len(shares) else []
+        ops = shares[number % len(shares)]
+        status, run = night(home, f"quiet-{number}", seed + number, ops, "--target", "torch", *baseline)
         green += not status
         print(f"seed {seed + number}: status {status}, {run.cases:,} cases. {standing.headline(run)}", flush=True)
     print(f"{green} of {nights} nights are green")
 
 
-def broken(home: Path, names: Sequence[str], seed: int) -> None:
+def broken(home: Path, names: Sequence[str], count: int, seed: int) -> None:
     (home / "patch").mkdir()
     shutil.copy(planted.__file__, home / "patch" / "sitecustomize.py")
     caught = 0
@@ -47,7 +48,7 @@ def broken(home: Path, names: Sequence[str], seed: int) -> None:
         settings = f'[targets.broken]\nadapter = "torch"\nenv = {{ PYTHONPATH = "patch", PLANTED = "{name}" }}\n'
         (home / "layerdiff.toml").write_text(settings, "utf-8")
         op = planted.PLANTED[name][0]
-        others = [other for other in (*OPS, *OPS)[number % len(OPS) :] if other != op][:BESIDE]
+        others = [other for other in (*OPS, *OPS)[number % len(OPS) :] if other != op][: count - 1]
         status, run = night(home, name, seed + number, [op, *others], "--target", "broken")
         first = next(iter(standing.red(run, REGRESSION)), None)
         caught += bool(status and first and op in first.ops)
@@ -59,6 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m nights", description=__doc__)
     parser.add_argument("kind", choices=["quiet", "planted"])
     parser.add_argument("--nights", type=int, default=20)
+    parser.add_argument("--ops", type=int, default=2, choices=range(1, len(OPS) + 1), help="in each night")
     parser.add_argument("--only", default="*", metavar="GLOB", help="of the regressions")
     parser.add_argument("--seed", type=int, default=20270101)
     parser.add_argument("--out", type=Path, help="keep the runs in this new folder")
@@ -66,9 +68,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         (home := arguments.out or Path(scratch)).mkdir(exist_ok=True)
         if arguments.kind == "quiet":
-            quiet(home, arguments.nights, arguments.seed)
+            quiet(home, arguments.nights, arguments.ops, arguments.seed)
         else:
-            broken(home, fnmatch.filter(planted.PLANTED, arguments.only), arguments.seed)
+            broken(home, fnmatch.filter(planted.PLANTED, arguments.only), arguments.ops, arguments.seed)
 
 
 if __name__ == "__main__":

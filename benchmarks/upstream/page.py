@@ -13,7 +13,7 @@ These are crashes and silently wrong results on plain input that layerdiff has f
 script that uses only the framework. The choice and the descriptions are model-labelled, and some of the defects are
 known upstream. Add `--script` to a command to get a program that you can paste into a bug report.
 
-They were seen on x86-64 with AVX-512, and other processors get other kernels. This page is written from the
+They were seen on x86-64 with AVX2 or AVX-512, and other processors get other kernels. This page is written from the
 [shipped known file](../known-findings.toml), which also has the lesser ones, and their triggers.
 """
 
