@@ -51,9 +51,9 @@ def broken(home: Path, names: Sequence[str], count: int, seed: int) -> None:
         others = [other for other in (*OPS, *OPS)[number % len(OPS) :] if other != op][: count - 1]
         status, run = night(home, name, seed + number, [op, *others], "--target", "broken")
         first = next(iter(standing.red(run, REGRESSION)), None)
-        caught += bool(status and first and op in first.ops)
+        caught += bool(status and first and op in first.ops and first.origin == REGRESSION)
         print(f"{name}: status {status}, " + (f"{first.origin}: {first.title}" if first else "nothing"), flush=True)
-    print(f"{caught} of {len(names)} are red and named first")
+    print(f"{caught} of {len(names)} are red, and named first as a regression")
 
 
 def main() -> None:
