@@ -24,9 +24,9 @@ def spread(work: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], jobs: int
 
 
 def faults(kernels: list[Kernel], args: argparse.Namespace) -> bool:
-    twins = sorted({kernel.twin for kernel in kernels if kernel.twin})
     # Each twin has its own lot, so a larger share holds a smaller one, and a new kernel moves no other.
-    twins = [twin for twin in twins if args.share[0] <= random.Random(twin).random() < args.share[1]]
+    lots = sorted({(random.Random(kernel.twin).random(), kernel.twin) for kernel in kernels if kernel.twin})
+    twins = [twin for lot, twin in lots if args.share[0] <= lot < args.share[1]]
     if not (planted := [kernel for kernel in kernels if kernel.twin in twins]):
         sys.exit("--share selects nothing")
     tasks = [(twin, [k.name for k in planted if k.twin == twin], seed) for seed in args.seeds for twin in twins]
