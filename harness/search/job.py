@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
-from layerdiff.cases.generate.model_sizes import HEAVY, sizes_of
+from layerdiff.cases.generate.model_sizes import HEAVY, VOCABULARY, sizes_of
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
@@ -89,6 +89,8 @@ class Job:
         order = sorted(
             range(len(sizes)), key=lambda i: (i - own) % self.turns > 0 and (i >= kinds or self.cases < SHORT)
         )
+        if self.dtype == HALF.name and self.op.logits and not (self.glance or self.quick):
+            order.sort(key=lambda i: i >= kinds or sizes[i].kind != VOCABULARY)  # float16 cannot count so many
         dear = subject.compiles and not subject.by_types
         count = self.cases // CASES_PER_SIZE if dear else math.ceil(len(sizes) * self.cases / ALL_SIZES)
         if subject.slow:
