@@ -52,7 +52,7 @@ def binding(
     devices: the kinds of device that have this kernel, if not all.
     forward_only: those on which the api says that it has no derivatives.
     compiles: it compiles for each new signature, even in eager mode.
-    back_end: it chooses one of the kernels behind the op's usual api. A quick look leaves it out.
+    back_end: it chooses another kernel or order of axes than the op's usual route. A quick look leaves it out.
     settings: further keywords for the function, so that it can serve several routes. A route that is not the api's
         default has them in its name, as in "flax.nnx.LayerNorm(use_fast_variance=False)".
 

@@ -92,7 +92,19 @@ def scaled_dot_product_attention_in_flax(
 
 
 # nnx hands its work to jax.nn. This has a formula of its own.
-@binding("scaled_dot_product_attention", api="flax.linen.dot_product_attention", note="time comes before heads")
+@binding(
+    "scaled_dot_product_attention",
+    api="flax.linen.dot_product_attention",
+    note="time comes before heads",
+    settings={"wide_softmax": False},
+)
+@binding(
+    "scaled_dot_product_attention",
+    api="flax.linen.dot_product_attention(force_fp32_for_softmax=True)",
+    back_end=True,
+    settings={"wide_softmax": True},
+    returns="float32",
+)
 def scaled_dot_product_attention_in_linen(
     query: Any,
     key: Any,
@@ -103,11 +115,21 @@ def scaled_dot_product_attention_in_linen(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    wide_softmax: bool,
 ) -> Any:
+    require(not wide_softmax or query.dtype.itemsize <= 4, "it is meant to widen the softmax")
     require(dropout_p == 0, "dropout is random")
     require(scale is None and not is_causal, "there is no scale or is_causal")
     require(query.shape[-3] == key.shape[-3], "heads are not grouped")
-    return attend(linen.dot_product_attention, query, key, value, attn_mask, dtype=compute_dtype())
+    return attend(
+        linen.dot_product_attention,
+        query,
+        key,
+        value,
+        attn_mask,
+        dtype=compute_dtype(),
+        force_fp32_for_softmax=wide_softmax,
+    )
 
 
 @binding(

@@ -6,7 +6,7 @@ left_out(
     "jax.* flax.*",
     {
         "precision": "the driver sets the highest, where a device has several",
-        "preferred_element_type": "a gap: a wider dtype for the result",
+        "preferred_element_type": "a gap, but for jax.numpy.matmul, which has a route with it",
         "*_sharding": "the driver places the tensors",
     },
 )
@@ -18,25 +18,24 @@ left_out(
         "*promote_dtype *dot_general* *_einsum einsum_op conv_general_dilated": "a hook for the caller's own function",
         "attention_fn merge_fn": "the caller's own function in place of the layer's",
         "keep_rngs broadcast_rngs rng_collection state_axes": "it only says where random state is kept",
-        "axis_name axis_index_groups": "a gap: statistics across a mapped axis",
+        "axis_name axis_index_groups": "it mixes the slices of a map, and a case is judged as one slice alone",
     },
 )
 left_out(
     "flax.*ttention",
     {
         "*dropout* deterministic": "random inside the layer, where the draw cannot be read back",
-        "normalize_qk": "a gap: two layer norms inside the layer",
-        "force_fp32_for_softmax": "a gap: a wider softmax",
+        "normalize_qk": "it needs the weights of two norms, which the op lacks",
     },
 )
 left_out(
     "flax.nnx.*Norm",
     {
-        "axis feature_axes": "a gap: the channels are on one axis in every case",
+        "feature_axes": "a route of BatchNorm has the channels last, and the norms share that code",
         "group_size": "another way to give num_groups",
-        "reduction_axes": "a gap: a group always spans all positions",
+        "reduction_axes": "it makes another op, whose groups do not span all positions",
         "error_on_non_matrix": "only a check",
-        "update_stats": "a gap: the vector is always updated",
+        "update_stats": "without it the op's second output, the new vector, is not made",
     },
 )
 left_out(
@@ -46,23 +45,23 @@ left_out(
         "keep_order": "without it the outputs are only flipped",
         "reverse": "Bidirectional ignores it",
         "time_major": "a gap: it only orders the axes, and one order is run",
-        "unroll": "a gap: how the loop is compiled",
+        "unroll": "it goes to jax.lax.scan as it is",
     },
 )
 left_out(
     "flax.nnx.SimpleCell",
     {
-        "residual": "a gap: it adds the state to the sum",
+        "residual": "it makes another cell, which no other framework has",
     },
 )
 left_out(
     "flax.nnx.Conv* jax.lax.conv*",
     {
-        "mask": "a gap: it multiplies the kernel first",
-        "input_dilation lhs_dilation": "a gap, but for the transposed convolutions, which are made of it",
+        "mask": "it needs a tensor that the op lacks, and only multiplies the kernel",
+        "input_dilation lhs_dilation": "the transposed convolutions are made of it",
         "transpose_kernel dimension_numbers": "a gap: it only orders the axes, and one order is run",
         "batch_group_count": "jax's own way to the gradient of a grouped kernel, which is judged",
-        "use_consistent_padding": "a gap: another reading of the padding",
+        "use_consistent_padding": "another way to give the padding",
     },
 )
 left_out(
@@ -74,9 +73,9 @@ left_out(
 left_out(
     "jax.nn.*",
     {
-        "return_residual": "a gap: the logsumexp as a second output",
+        "return_residual": "the op has no output for the logsumexp",
         "return_sign": "for negative weights, which the op does not take",
-        "dtype": "a gap: the result has the default dtype",
+        "dtype": "it is the dtype of the 0s and 1s, which any dtype holds",
         "algorithm": "one route has the default, and the other this",
     },
 )
@@ -93,13 +92,13 @@ left_out(
 left_out(
     "jax.scipy.ndimage.map_coordinates",
     {
-        "cval": "a gap: the op has only 0 outside the image",
+        "cval": "the op has 0 outside the image, as torch's has",
     },
 )
 left_out(
     "jax.lax.ragged_dot jax.lax.scaled_dot",
     {
-        "group_offset dimension_numbers": "a gap: other forms of the product",
+        "group_offset dimension_numbers": "the op has one order of axes, and its groups start at the first row",
     },
 )
 left_out(
@@ -115,6 +114,7 @@ left_out(
     {
         "initial_*": "only for the first state, and the state is given",
         "mask": "it only picks the parameters that decay",
-        "*_dtype nesterov bias_correction": "a gap: other dtypes of the state, and other update rules",
+        "*_dtype": "the state is given, with its dtype",
+        "nesterov bias_correction": "it makes another update rule, such as NAdam's, which is not in the catalogue",
     },
 )

@@ -67,3 +67,20 @@ def batched_matmul(x: Any, other: Any, *, transpose_x: bool, transpose_other: bo
     a = x.mT if transpose_x else x
     b = other.mT if transpose_other else other
     return jax.lax.batch_matmul(a, b)
+
+
+@binding("batched_matmul", api="jax.numpy.matmul", back_end=True, settings={"widest": None})
+@binding(
+    "batched_matmul",
+    api="jax.numpy.matmul(preferred_element_type=float32)",
+    back_end=True,
+    settings={"widest": "float32"},
+    returns="float32",
+)
+def matmul(x: Any, other: Any, *, transpose_x: bool, transpose_other: bool, widest: str | None) -> Any:
+    require(
+        not widest or max(x.dtype.itemsize, other.dtype.itemsize) <= 4, "the result cannot be narrower than the input"
+    )
+    a = x.mT if transpose_x else x
+    b = other.mT if transpose_other else other
+    return jax.numpy.matmul(a, b, preferred_element_type=widest)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax.numpy as jnp
 from flax import nnx
 
 from ..binding import binding, require
@@ -15,7 +16,7 @@ from .precision import compute_dtype
     api="flax.nnx.BatchNorm",
     defaults={"training": True, "momentum": 0.01, "unbiased": False},
     note="channels are last, and its momentum weights the old value",
-    settings={"use_fast_variance": True},
+    settings={"use_fast_variance": True, "axis": 1},
     trade=("a one-pass variance", "flax.nnx.BatchNorm(use_fast_variance=False)"),
 )
 @binding(
@@ -23,7 +24,15 @@ from .precision import compute_dtype
     api="flax.nnx.BatchNorm(use_fast_variance=False)",
     defaults={"training": True, "momentum": 0.01, "unbiased": False},
     note="channels are last, and its momentum weights the old value",
-    settings={"use_fast_variance": False},
+    settings={"use_fast_variance": False, "axis": 1},
+)
+@binding(
+    "batch_norm",
+    api="flax.nnx.BatchNorm(axis=-1)",
+    defaults={"training": True, "momentum": 0.01, "unbiased": False},
+    back_end=True,
+    settings={"use_fast_variance": True, "axis": -1},
+    trade=("a one-pass variance", "flax.nnx.BatchNorm(use_fast_variance=False)"),
 )
 def batch_norm(
     x: Any,
@@ -38,12 +47,13 @@ def batch_norm(
     eps: float,
     unbiased: bool,
     use_fast_variance: bool,
+    axis: int,
 ) -> Any:
     require(not (training and unbiased), "the running variance is always biased")
     layer = nnx.BatchNorm(
         x.shape[1],
         use_running_average=not training,
-        axis=1,
+        axis=axis,
         momentum=1 - momentum,  # the weight of the old value
         epsilon=eps,
         use_scale=weight is not None,
@@ -55,7 +65,8 @@ def batch_norm(
         rngs=nnx.Rngs(0),
     )
     layer.mean, layer.var = nnx.BatchStat(running_mean), nnx.BatchStat(running_var)
-    y = layer(x, mask=mask)
+    kept = None if mask is None else jnp.moveaxis(mask, 1, axis)
+    y = jnp.moveaxis(layer(jnp.moveaxis(x, 1, axis), mask=kept), axis, 1)
     return y, layer.mean[...], layer.var[...]
 
 

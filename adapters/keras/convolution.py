@@ -68,6 +68,28 @@ def conv2d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str,
     return conv(keras.layers.Conv2D, x, weight, bias, stride, padding, dilation, groups)
 
 
+@binding("conv2d", api="keras.layers.Conv2D(data_format=channels_first)", back_end=True)
+def conv2d_channels_first(
+    x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int
+) -> Any:
+    require(x.ndim == 4, "there is one batch axis")
+    require(pair(stride) == (1, 1) or pair(dilation) == (1, 1), "a dilation takes no stride")
+    layer = keras.layers.Conv2D(
+        weight.shape[0],
+        tuple(weight.shape[2:]),
+        strides=stride,
+        padding=named_padding(x, weight, stride, padding, dilation),
+        data_format="channels_first",
+        dilation_rate=dilation,
+        groups=groups,
+        use_bias=bias is not None,
+        kernel_initializer="zeros",
+        dtype=layer_dtype(x, weight, bias),
+    )
+    layer.build(x.shape)
+    return call_with(layer, [kernel_of(weight), bias], x)
+
+
 @binding("conv3d", api="keras.layers.Conv3D", note="channels last; the kernel is (*size, in / groups, out)")
 def conv3d(x: Any, weight: Any, bias: Any, *, stride: Size, padding: Size | str, dilation: Size, groups: int) -> Any:
     return conv(keras.layers.Conv3D, x, weight, bias, stride, padding, dilation, groups)

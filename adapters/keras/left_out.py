@@ -6,8 +6,8 @@ left_out(
     "keras.*",
     {
         "name": "it only names the layer",
-        "data_format": "a gap: it only orders the axes, and one order is run",
-        "synchronized": "a gap: statistics across replicas",
+        "data_format": "a gap, but for Conv2D and max_pool, which have a route for each order of axes",
+        "synchronized": "it needs several replicas, and a case runs as one",
     },
 )
 left_out(
@@ -16,7 +16,7 @@ left_out(
         "*_initializer unit_forget_bias weights": "an initializer, and weights are given",
         "*_regularizer *_constraint": "it acts in training, and not in a call",
         "quantization_config": "quantized layers are not in the catalogue",
-        "lora_rank lora_alpha": "a gap: a low-rank update of the kernel",
+        "lora_rank lora_alpha": "it needs two tensors that only lora_linear has",
     },
 )
 left_out(
@@ -36,17 +36,18 @@ left_out(
     "keras.layers.*RNN keras.layers.*LSTM* keras.layers.GRU",
     {
         "return_sequences return_state": "all outputs are always judged",
-        "stateful": "a gap: it starts from the last call's state",
-        "unroll use_cudnn": "a gap: the layer chooses how its loop is run",
+        "stateful": "it only keeps the last state as the next call's first, and both are drawn or judged",
+        "unroll": "a route of LSTM has it, and the layers share that loop",
+        "use_cudnn": "it insists on a kernel that is otherwise chosen where there is one",
     },
 )
 left_out(
     "keras.*ttention",
     {
         "query_mask value_mask key_mask": "it is joined with attention_mask, which is drawn",
-        "return_attention_scores": "a gap: the weights as a second output",
-        "attention_axes": "a gap: positions on several axes",
-        "use_gate": "a gap: a gate with weights of its own",
+        "return_attention_scores": "the op has no output for the weights",
+        "attention_axes": "the op has positions on one axis",
+        "use_gate": "it needs a gate's weights, which the op lacks",
         "flash_attention": "it insists on a kernel that is otherwise chosen where there is one",
         "attn_logits_soft_cap": "Keras takes it only on a TPU",
     },
@@ -54,15 +55,14 @@ left_out(
 left_out(
     "keras.layers.*Dropout",
     {
-        "noise_shape": "a gap, but for the spatial dropouts, which are made of it",
+        "noise_shape": "the spatial dropouts are made of it",
     },
 )
 left_out(
     "keras.layers.*Normalization *.layer_normalization",
     {
-        "renorm*": "a gap: batch renormalization",
-        "axis": "a gap: the channels are on one axis in every case",
-        "training": "a gap: the vector is always updated",
+        "renorm*": "it needs more running statistics, which the op lacks",
+        "training": "without it the op's second output, the new vector, is not made",
         "rms_scaling": "deprecated in favour of rms_normalization",
     },
 )
@@ -76,15 +76,15 @@ left_out(
     "keras.layers.UpSampling2D keras.ops.image.*",
     {
         "interpolation": "it goes to keras.ops.image.resize, where it is drawn",
-        "*_to_aspect_ratio fill_mode": "a gap: a crop or padding before the resize",
-        "fill_value": "a gap: the ops have only 0 outside the image",
+        "*_to_aspect_ratio fill_mode": "it crops or pads before the resize, as in a chain",
+        "fill_value": "the ops have 0 outside the image, as torch's have",
     },
 )
 left_out(
     "keras.losses.*crossentropy",
     {
         "axis": "with integer labels only -1 is taken; for binary losses it is only the axis of a mean",
-        "from_logits": "a gap: probabilities with integer labels",
+        "from_logits": "on TensorFlow it clips probabilities before it normalizes them, as no op does",
     },
 )
 left_out(
@@ -104,7 +104,7 @@ left_out(
     "keras.layers.RandomRotation",
     {
         "seed training": "the angle is given, and always applied",
-        "fill_mode fill_value": "a gap: the op has only 0 outside the image",
+        "fill_mode fill_value": "the op has 0 outside the image",
     },
 )
 left_out(
@@ -116,7 +116,7 @@ left_out(
 left_out(
     "keras.optimizers.*",
     {
-        "*clip* *ema* gradient_accumulation_steps loss_scale_factor": "a gap: what the optimizer does around a step",
+        "*clip* *ema* gradient_accumulation_steps loss_scale_factor": "it acts before or after the step",
     },
 )
 left_out("keras.optimizers.Adagrad", {"initial_accumulator_value": "only for the first state, and the state is given"})

@@ -78,6 +78,30 @@ def sparse_categorical_focal_loss(
 
 
 @binding(
+    "sparse_categorical_focal_loss",
+    api="keras.losses.sparse_categorical_crossentropy",
+    defaults={"alpha": 1.0, "gamma": 0.0, "reduction": "none", "normalize": True, "eps": 1e-7},
+    note="the target comes first, and the classes are last",
+    backends=("jax", "torch"),  # on TensorFlow it clips first, and normalizes afterwards
+)
+def sparse_categorical_cross_entropy(
+    x: Any,
+    target: Any,
+    *,
+    alpha: Any,
+    gamma: float,
+    ignore_index: int | None,
+    reduction: str,
+    normalize: bool,
+    eps: float,
+) -> Any:
+    require(alpha == 1 and gamma == 0 and reduction == "none", "there is no alpha, gamma or reduction")
+    require(normalize and eps == keras.config.epsilon(), "it normalizes, and clips by keras.config.epsilon()")
+    scores = keras.ops.moveaxis(x, 1, -1) if x.ndim > 2 else x
+    return keras.losses.sparse_categorical_crossentropy(target, scores, from_logits=False, ignore_class=ignore_index)
+
+
+@binding(
     "generalized_cross_entropy",
     api="keras.losses.categorical_generalized_cross_entropy",
     defaults={"reduction": "none"},

@@ -14,6 +14,14 @@ from .layers import call_with, holding, layer_dtype
     api="keras.layers.BatchNormalization",
     defaults={"momentum": 0.01, "eps": 1e-3, "unbiased": False},
     note="channels are last, and its momentum weights the old value",
+    settings={"axis": 1},
+)
+@binding(
+    "batch_norm",
+    api="keras.layers.BatchNormalization(axis=-1)",
+    defaults={"momentum": 0.01, "eps": 1e-3, "unbiased": False},
+    back_end=True,
+    settings={"axis": -1},
 )
 def batch_norm_layer(
     x: Any,
@@ -27,12 +35,14 @@ def batch_norm_layer(
     momentum: float,
     eps: float,
     unbiased: bool,
+    axis: int,
 ) -> Any:
     require(not (training and unbiased), "the running variance is always biased")
     require(mask is None or mask.shape[1] == 1, "a mask is of positions, and the channels are then last")
-    images = x if mask is None else keras.ops.moveaxis(x, 1, -1)
+    channels = axis if mask is None else -1
+    images = x if channels == 1 else keras.ops.moveaxis(x, 1, -1)
     layer = keras.layers.BatchNormalization(
-        axis=1 if mask is None else -1,
+        axis=channels,
         momentum=1 - momentum,
         epsilon=eps,
         scale=weight is not None,
@@ -44,7 +54,7 @@ def batch_norm_layer(
     with holding(layer.weights, [weight, bias, running_mean, running_var]):
         y = layer(images, training=training, mask=kept)
         mean, var = layer.moving_mean.value, layer.moving_variance.value
-    return y if mask is None else keras.ops.moveaxis(y, -1, 1), mean, var
+    return y if channels == 1 else keras.ops.moveaxis(y, -1, 1), mean, var
 
 
 @binding("batch_norm", api="keras.ops.nn.batch_normalization", defaults={"eps": 1e-3})

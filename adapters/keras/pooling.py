@@ -35,6 +35,19 @@ def max_pool2d(
     return channels_first(y, x.ndim)
 
 
+@binding("max_pool2d", api="keras.ops.max_pool(data_format=channels_first)", back_end=True)
+def max_pool2d_channels_first(
+    x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool
+) -> Any:
+    require(x.ndim == 4, "there is one batch axis")
+    require(sizes(dilation, 2) == (1, 1), "there is no dilation")
+    window, strides = sizes(kernel_size, 2), sizes(stride or kernel_size, 2)
+    pads = pool_padding(x.shape[-2:], window, strides, padding, ceil_mode)
+    name = padding_name(x.shape[-2:], window, strides, pads)
+    require(name is not None, "padding is either SAME or VALID")
+    return keras.ops.max_pool(x, window, strides=strides, padding=name, data_format="channels_first")
+
+
 @binding("max_pool3d", api="keras.ops.max_pool", note="channels are last")
 def max_pool3d(
     x: Any, *, kernel_size: Size, stride: Size | None, padding: Size, dilation: Size, ceil_mode: bool

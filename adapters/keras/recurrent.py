@@ -82,7 +82,8 @@ def rnn(
     return y, h
 
 
-@binding("lstm", api="keras.layers.LSTM", note="kernels are (in, out)")
+@binding("lstm", api="keras.layers.LSTM", note="kernels are (in, out)", settings={"unroll": False})
+@binding("lstm", api="keras.layers.LSTM(unroll=True)", back_end=True, settings={"unroll": True})
 def lstm(
     x: Any,
     weight_ih: Any,
@@ -97,7 +98,9 @@ def lstm(
     reverse: bool,
     lengths: tuple[int, ...] | None,
     hold_output: bool,
+    unroll: bool,
 ) -> Any:
+    require(not unroll or x.shape[1] <= 16, "it is meant for short sequences")
     dtype = layer_dtype(x, weight_ih, weight_hh, bias, h0, c0)
     layer = make(
         keras.layers.LSTM,
@@ -110,6 +113,7 @@ def lstm(
         zero_output_for_mask=not hold_output,
         return_sequences=True,
         return_state=True,
+        unroll=unroll,
     )
     y, h, c = run(layer, kernels(weight_ih, weight_hh, bias), x, None if h0 is None else [h0, c0], mask, lengths)
     return y, h, c

@@ -11,13 +11,13 @@ left_out(
 left_out(
     "mlx.core.conv_general",
     {
-        "flip input_dilation": "a gap, but for the transposed convolutions, which are made of them",
+        "flip input_dilation": "the transposed convolutions are made of them",
     },
 )
 left_out(
     "mlx.core.fast.scaled_dot_product_attention",
     {
-        "force_fused": "a gap: it overrules the choice of a kernel",
+        "force_fused": "it insists on a kernel that is otherwise chosen by the shapes",
     },
 )
 left_out(
@@ -31,14 +31,14 @@ left_out(
     {
         "bias *_dims": "only for the layer's own weights, and weights are given",
         "dropout": "random inside the layer, where the draw cannot be read back",
-        "track_running_stats": "a gap: running statistics are always given",
+        "track_running_stats": "the op's running statistics are always given, and training does not read them",
     },
 )
 left_out(
     "mlx.nn.losses.cosine_similarity_loss",
     {
-        "reduction": "a gap: the op has none",
+        "reduction": "the op has none, and that of the other losses is drawn",
     },
 )
-left_out("mlx.core.fast.rope", {"freqs": "a gap: frequencies that are not powers of a base"})
-left_out("mlx.core.gather_mm", {"lhs_indices": "a gap: indices for the left matrices too"})
+left_out("mlx.core.fast.rope", {"freqs": "it needs a tensor of frequencies, which the op lacks"})
+left_out("mlx.core.gather_mm", {"lhs_indices": "the op takes the rows in their order"})

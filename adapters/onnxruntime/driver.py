@@ -6,6 +6,7 @@ import ctypes
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import distributions
 from typing import Any
 
@@ -17,6 +18,8 @@ import onnxruntime
 
 from ..binding import Function, Unsupported
 from ..call import Call, Observation
+from ..discovery.registry import find_route, routes
+from ..discovery.routes import OPERATOR_DOMAINS
 from ..drivers.driver import loaded_versions
 from ..drivers.functional import Backend
 from .graph import model_text
@@ -100,9 +103,17 @@ def _with_roundings(seen: Observation, model: Any, call: Call) -> Observation:
     numbers = {one.f for node in model.graph.node for one in node.attribute if one.type == one.FLOAT}
     singles = {name: float(np.float32(x)) for name, x in call.options.items() if isinstance(x, float)}
     held = {name: x for name, x in singles.items() if x in numbers}
-    if any(float(str(np.float32(number))) != number for number in numbers - {*held.values()}):
+    derived = any(float(str(np.float32(number))) != number for number in numbers - {*held.values()})
+    if derived or any(node.op_type in _nodes_in_single() for node in model.graph.node):
         return replace(seen, precision="float32")
     return replace(seen, rounded={name: x for name, x in held.items() if x != call.options[name]})
+
+
+@cache
+def _nodes_in_single() -> set[str]:
+    """Those that ONNX defines with float32 steps, as their own routes say. A chain or an export may hold them too."""
+    own = (find_route("onnxruntime", op, api) for op, apis in routes("onnxruntime").items() for api in apis)
+    return {r.name.rpartition(".")[2] for r in own if r.precision == "float32" and r.api.startswith(OPERATOR_DOMAINS)}
 
 
 def _fed(x: npt.NDArray[Any]) -> Any:

@@ -41,7 +41,12 @@ def gelu_tanh(x: Any) -> Any:
 
 @binding("silu", api="tf.nn.silu")
 def silu(x: Any) -> Any:
-    return tf.nn.silu(x)
+    return tf.nn.silu(x, beta=1.0)
+
+
+@binding("gelu_sigmoid", api="tf.nn.silu", note="it needs beta=1.702")
+def gelu_sigmoid(x: Any) -> Any:
+    return tf.nn.silu(x, beta=1.702)
 
 
 @binding("sigmoid", api="tf.nn.sigmoid")

@@ -19,7 +19,7 @@ left_out(
     "tf.gather tf.*scatter_nd*",
     {
         "validate_indices": "deprecated, and it has no effect",
-        "batch_dims": "a gap: other indices for each of a batch",
+        "batch_dims": "it makes another op, with other indices for each of a batch",
         "bad_indices_policy": "for indices out of range, which the ops do not take",
     },
 )
@@ -41,13 +41,13 @@ left_out(
 left_out(
     "tf.nn.ctc_loss",
     {
-        "unique": "a gap: a faster way for TPUs",
+        "unique": "it is meant for TPUs, which no target has",
     },
 )
 left_out(
     "tf.nn.*dropout",
     {
-        "noise_shape": "a gap: one draw for several elements",
+        "noise_shape": "it makes another op, and Keras' spatial dropouts are tried for that",
         "seed": "the global seed is set",
         "rng_alg": "a gap: other generators",
     },
@@ -55,9 +55,9 @@ left_out(
 left_out(
     "tf.nn.*embedding_lookup*",
     {
-        "max_norm": "a gap: unlike the op's, its clipping has a gradient",
+        "max_norm": "it makes another op, since its clipping has a gradient",
         "allow_fast_lookup": "a gap: a way that does not merge equal indices",
-        "default_id": "a gap: the op's empty bag is 0",
+        "default_id": "the op's empty bag is 0, as torch's is",
     },
 )
 left_out(
@@ -74,21 +74,15 @@ left_out(
     },
 )
 left_out(
-    "tf.nn.silu",
-    {
-        "beta": "a gap: a factor inside the sigmoid",
-    },
-)
-left_out(
     "tf.one_hot",
     {
-        "on_value off_value dtype": "a gap: the op has only 1 and 0, in the default dtype",
+        "on_value off_value dtype": "the op has only 1 and 0, as torch's has",
     },
 )
 left_out(
     "tf.nn.fractional_max_pool",
     {
-        "overlapping pseudo_random seed": "a gap: other ways to draw the windows",
+        "overlapping pseudo_random seed": "at whole ratios nothing is drawn, and the op's windows do not overlap",
     },
 )
 left_out(
@@ -100,6 +94,6 @@ left_out(
 left_out(
     "tf.signal.stft",
     {
-        "pad_end": "a gap: padding at the end alone",
+        "pad_end": "it pads before the transform, as in a chain",
     },
 )

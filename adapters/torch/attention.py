@@ -76,7 +76,8 @@ def packed(
     batch, _, positions, _ = query.shape
     offsets = torch.tensor(packed_offsets(batch, positions, sequence_starts), device=query.device)
     rows = (x.transpose(1, 2).flatten(0, 1) for x in (query, key, value))
-    q, k, v = (torch.nested.nested_tensor_from_jagged(x, offsets).transpose(1, 2) for x in rows)
+    stored = (x if x.is_cuda else x.contiguous() for x in rows)  # the CPU's back end declines any other
+    q, k, v = (torch.nested.nested_tensor_from_jagged(x, offsets).transpose(1, 2) for x in stored)
     y = F.scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=scale)
     return y.transpose(1, 2).values().unflatten(0, (batch, positions)).transpose(1, 2)
 

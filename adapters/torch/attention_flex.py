@@ -77,7 +77,11 @@ def flex(
     if is_causal or kept is not None or sliding_window or sequence_starts or query_lengths or key_lengths:
         ends = [lengths and torch.tensor(lengths, device=query.device) for lengths in (query_lengths, key_lengths)]
         visible = mask_mod(kept, back, 1 if is_causal else ahead, sequence_starts or (), *ends)
-        blocks = create_block_mask(visible, *shape, device=query.device)
+        # None shares one mask along that axis. Each mask is first written out, in whole blocks of 128 by 128.
+        batch = shape[0] if query_lengths or key_lengths or (kept is not None and kept.stride(0)) else None
+        heads = shape[1] if kept is not None and kept.stride(1) else None
+        require((batch or 1) * (heads or 1) <= 4096, "so many block masks take gigabytes")
+        blocks = create_block_mask(visible, batch, heads, *shape[2:], device=query.device)
     scores = None if bias is None and softcap is None else score_mod(bias, softcap)
     y = flex_attention(query, key, value, scores, blocks, scale, enable_gqa, return_lse=sinks is not None)
     return y if sinks is None else with_sinks(*y, sinks)

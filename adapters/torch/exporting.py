@@ -56,6 +56,10 @@ def _export(layer: _Layer) -> bytes | str:
                 program = torch.onnx.export(layer.eval(), layer.example(), dynamo=True, verbose=False)
         except torch.onnx.OnnxExporterError as error:
             return f"torch cannot export it: {describe(_first_cause(error))}"
+        except RuntimeError as error:
+            if "version conversion" not in str(error):
+                raise
+            return "it needs a later opset than the exporter's default"
     return bytes(program.model_proto.SerializeToString())
 
 

@@ -19,7 +19,7 @@ left_out(
 left_out(
     "torch.nn.RNN torch.nn.LSTM torch.nn.GRU",
     {
-        "num_layers bidirectional proj_size": "a gap: more weights, which only bidirectional_rnn has",
+        "num_layers bidirectional proj_size": "it needs more weights, which only bidirectional_rnn has",
     },
 )
 left_out(
@@ -28,7 +28,7 @@ left_out(
         "need_weights": "one route has it on, and the other off",
         "average_attn_weights": "it shapes the returned weights, which are not judged",
         "training": "it only switches dropout",
-        "static_k static_v": "a gap: keys and values that are projected already",
+        "static_k static_v": "it skips projections whose weights the op differentiates",
         "use_separate_proj_weight": "the layer's route has the joined weight",
     },
 )
@@ -61,7 +61,7 @@ left_out(
 left_out(
     "torch.nn.functional.*max_pool*",
     {
-        "return_indices": "the op max_pool_with_indices has it; for adaptive pools it is a gap",
+        "return_indices": "max_pool_with_indices has it, and an adaptive pool's gradient is made from its indices",
     },
 )
 left_out(
@@ -91,7 +91,7 @@ left_out(
     },
 )
 left_out(
-    "torch.index_add torch.add",
+    "torch.index_add",
     {
         "alpha": "a gap: a factor on the terms",
     },
@@ -119,13 +119,14 @@ left_out(
     "*.grouped_mm *.scaled_mm",
     {
         "bias out*_dtype contraction_dim use_fast_accum": "a gap: other forms of the product",
-        "swizzle_?": "a gap: block scales in a GPU's own layout",
+        "swizzle_?": "it is for blocks of fixed sizes on a GPU, and the op's blocks have any size",
     },
 )
 left_out(
     "torch.optim.*",
     {
         "initial_accumulator_value": "only for the first state, and the state is given",
-        "capturable differentiable": "a gap: steps that are captured or differentiated",
+        "capturable": "it is for CUDA graphs, which no mode records",
+        "differentiable": "no derivative of a step is asked for",
     },
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerdiff.cases.declare.catalogue import Convention, Domains, Item, Options, Shapes, Tensors, declare, each
 from layerdiff.cases.declare.domains import distributions
-from layerdiff.cases.declare.draw import Draw, Shape
+from layerdiff.cases.declare.draw import Draw, Narrowing, Shape
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.reference.ops.loss import chosen_classes, classes_last
 
@@ -74,6 +74,8 @@ def categorical_focal_loss(d: Draw) -> None:
 
 @declare(domains=predictions, conventions=other_clippings)
 def sparse_categorical_focal_loss(d: Draw) -> None:
+    if d.narrowing == Narrowing() and d.choice("plain cross-entropy of probabilities", (False, False, True)):
+        d.options.update(alpha=1.0, gamma=0.0, from_logits=False)
     shape, classes = focal_scores(d)
     class_targets(d, shape, ignore_index(d, classes))
     clipping(d)
