@@ -70,6 +70,7 @@ class Call:
     infer: bool = False  # whether to ask, after the real call, what the framework infers without running
     stock: bool = False  # whether to do without the adapter's `Override`, so that float64 may be narrowed
     way: str = ""
+    screen: bool = False  # whether a compiler may leave its code unoptimised. The result can then only pass a case.
     outputs: tuple[tuple[int, ...], ...] = ()  # their shapes, for a way that must know them beforehand
 
     @property

@@ -21,6 +21,7 @@ class Capabilities:
     mixed_precision: bool = True
     compiles: Compiles = "never"
     cheap_variants: bool = False  # whether mixed precision and higher derivatives cost no more than a plain call
+    screens: bool = False  # whether `Call.screen` makes a new signature much cheaper
     takes_batches: bool = True  # whether many calls in one message save time
     costly_start: bool = False  # whether a second process would cost more than it can gain
 

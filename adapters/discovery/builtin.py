@@ -42,7 +42,7 @@ _JAX = Adapter(
     companions=("jaxlib", "ml_dtypes", "opt_einsum"),
     gpu_companions=("nvidia", "jax_plugins", "jax_cuda12_plugin", "jax_cuda13_plugin"),
     # Eager jax compiles each of its steps.
-    capabilities=dict.fromkeys(("compiled", "eager"), Capabilities(compiles="shapes")),
+    capabilities={"compiled": Capabilities(compiles="shapes", screens=True), "eager": Capabilities(compiles="shapes")},
     devices=("cpu", "cuda"),
     extras={"cpu": "cpu", "cuda": "cuda12"},
     environment={"PJRT_NPROC": "1"},

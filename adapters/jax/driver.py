@@ -20,6 +20,7 @@ from ..drivers.ways import NO_GRAD, in_its_way
 from .inference import PROBE, eval_shape, forward_equations, retraced
 from .passes import UNDERIVED, WAYS, Results, passes_of
 from .precision import computing_in
+from .screen import screen_options
 from .tensors import find_devices, from_jax, misplaced, name_of, to_jax
 
 CACHE_SIZE = 128  # a compiled program holds about a megabyte
@@ -41,19 +42,19 @@ class _Jitted:
     def __init__(self, passes: Function) -> None:
         self.passes, self.jitted = passes, jax.jit(passes)
         self.takes_compute: bool | None = None
-        self._compiled: Function | Exception | None = None
+        self._compiled: dict[bool, Function | Exception] = {}
 
-    def compiled(self, arguments: Sequence[Any], *, or_eager: bool) -> Function:
-        if self._compiled is None:
+    def compiled(self, arguments: Sequence[Any], *, or_eager: bool, screen: bool) -> Function:
+        if screen not in self._compiled:
             try:
-                self._compiled = self.jitted.lower(*arguments).compile()
+                self._compiled[screen] = self.jitted.lower(*arguments).compile(screen_options() if screen else None)
             except bdb.BdbQuit:
                 raise
             except Exception as error:
-                self._compiled = self.passes if or_eager and isinstance(error, UNTRACEABLE) else error
-        if isinstance(self._compiled, Exception):
-            raise self._compiled.with_traceback(None)
-        return self._compiled
+                self._compiled[screen] = self.passes if or_eager and isinstance(error, UNTRACEABLE) else error
+        if isinstance(program := self._compiled[screen], Exception):
+            raise program.with_traceback(None)
+        return program
 
 
 class JaxDriver:
@@ -121,7 +122,8 @@ class JaxDriver:
             seen = _observation(call, arguments, program.passes(*arguments))
             if seen.misplaced:
                 return seen
-        return _observation(call, arguments, program.compiled(arguments, or_eager=self.mode == "auto")(*arguments))
+        compiled = program.compiled(arguments, or_eager=self.mode == "auto", screen=call.screen)
+        return _observation(call, arguments, compiled(*arguments))
 
     def _infer(self, function: Function, call: Call) -> Inference:
         return eval_shape(self._program(function, call).jitted, self._arguments(call))
