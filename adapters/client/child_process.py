@@ -15,6 +15,7 @@ from contextlib import suppress
 from ..call import Call, Calls, Mishap, Status
 from ..failure import OUT_OF_MEMORY, UNUSABLE
 from ..worker.messages import Message, ProtocolError, encoded, receive, send
+from .template import Fork, Template
 from .watchdog import Watchdog, oom_kills, tie
 
 _LOG_TAIL = 2000
@@ -41,12 +42,13 @@ class Lost(Exception):
 class ChildProcess:
     """Only `kill` may be called from a second thread."""
 
-    def __init__(self, command: list[str], env: Mapping[str, str], memory: int, growth: float) -> None:
+    def __init__(self, command: list[str], env: Mapping[str, str], memory: int, growth: float, template: Template | None = None) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         reader, self._lifeline = os.pipe()
         try:
             # In a session of its own, the terminal's Ctrl-C does not reach it, and its children die with it.
-            self._popen = subprocess.Popen(
+            forked = template and template.fork(self._log, reader)
+            self._popen: Fork | subprocess.Popen[bytes] = forked or subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from ..worker import cache_folder
 from ..worker.messages import Message
 from ..worker.series import UNLIKE
 from .child_process import ChildProcess, Lost
+from .template import Template
 
 TIMEOUT = 60.0
 START_TIMEOUT = 300.0  # a first import of TensorFlow, from a cold disk on a busy machine, takes minutes
@@ -74,6 +76,9 @@ class Worker:
         self._turn = threading.Lock()  # held for a whole exchange
         self._closed = False
         self._process: ChildProcess | None = None
+        self._template: Template | None = None
+        self._deaths = 0
+        self.busy = 0.0  # seconds in which it has been starting or answering
         self._greeting = Greeting()
         self._deadly: set[tuple[str, str]] = set()  # apis on which a death has come again, and how
         self.flukes: list[str] = []  # the deaths that did not come again
@@ -147,8 +152,13 @@ class Worker:
         self._closed = True
         if process := self._process:
             process.kill()
+        elif template := self._template:  # a start may be waiting for its imports
+            template.kill()
         with self._turn:
             self._release()
+            template, self._template = self._template, None
+            if template:
+                template.release()
 
     def __enter__(self) -> Worker:
         return self
@@ -178,7 +188,11 @@ class Worker:
         if self._process is not None:
             return
         try:
-            self._process = ChildProcess(self._command, self.environment(), self._memory, self.growth)
+            if self._deaths and not self._template and self._forks:  # one death is seldom the last
+                self._template = Template(self._command, self.environment(), self.start_timeout)
+            if self._closed:
+                raise Closed
+            self._process = ChildProcess(self._command, self.environment(), self._memory, self.growth, self._template)
         except OSError as error:
             raise StartError(f"cannot run {self._command[0]}: {error.strerror}") from error
         try:
@@ -191,6 +205,12 @@ class Worker:
             self._release()
             raise StartError(greeting.problem)
         self._greeting = greeting
+
+    @property
+    def _forks(self) -> bool:
+        """A GPU's driver does not survive a fork, and a plug-in's imports may hold anything."""
+        adapter = ADAPTERS[self.adapter]
+        return sys.platform == "linux" and self.device == "cpu" and adapter.language == "python" and not adapter.plugin
 
     def _fit_process(self) -> ChildProcess:
         if self._process is not None and self._process.grown:
@@ -222,6 +242,7 @@ class Worker:
         try:
             observation = self._exchange(call, self.timeout(call))
         except Lost as lost:
+            self._deaths += 1
             return lost
         assert isinstance(observation, Observation)
         seen = with_mishap(observation)  # a worker in another language has not looked for one
@@ -234,6 +255,7 @@ class Worker:
 
     def _exchange(self, call: Call | Calls | None, timeout: float) -> Message:
         assert self._process is not None
+        began = time.monotonic()
         try:
             if self._closed:  # `close` may have come before there was a process to kill
                 raise Closed
@@ -243,6 +265,8 @@ class Worker:
             if self._closed and isinstance(error, Lost):
                 raise Closed from None
             raise
+        finally:
+            self.busy += time.monotonic() - began
 
     def _release(self) -> None:
         process, self._process = self._process, None

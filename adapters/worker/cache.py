@@ -13,6 +13,7 @@ import os
 import platform
 import re
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from .cache_folder import VARIABLE
 
 LIMIT = 2 << 30  # bytes
 _LAYOUT = "compiled-1"
+_TRIM_EVERY = 3600  # seconds, since that walks every file
 _JAX_SETTINGS = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1"}
 
 
@@ -47,7 +49,9 @@ def home() -> Path | None:
 def claim(root: Path, name: str, limit: int = LIMIT) -> Path:
     """Make room, and then keep this folder from being removed until the process ends."""
     root.mkdir(parents=True, exist_ok=True)
-    _trim(root, limit)
+    if not (stamp := root / "trimmed").exists() or abs(time.time() - stamp.stat().st_mtime) > _TRIM_EVERY:
+        stamp.touch()
+        _trim(root, limit)
     lock = os.open(root / f"{name}.lock", os.O_CREAT | os.O_RDWR, 0o600)
     fcntl.flock(lock, fcntl.LOCK_SH)
     os.utime(lock)

@@ -45,16 +45,21 @@ DEVICE_ENVIRONMENT = {
 
 def main(adapter: str, mode: str, device: str, *chosen: str) -> None:
     """Serve until stdin closes or the parent dies. `chosen` names the variables that the target sets itself."""
-    from ..discovery.registry import ADAPTERS
+    from ..discovery.registry import ADAPTERS, load_bindings
     from .cache import keep_compilations
+    from .template import FLAG, fork_workers
 
-    calls, answers = _take_channel()
-    threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
     usual = {**ENVIRONMENT, **ADAPTERS[adapter].environment_on(device), **DEVICE_ENVIRONMENT[device]}
     # Keras's back end is part of what the adapter is.
     os.environ.update({name: usual[name] for name in usual if name not in chosen or name == "KERAS_BACKEND"})
+    keep_compilations(ADAPTERS[adapter].engine, mode)
+    if FLAG in chosen:
+        load_bindings(adapter)
+        gc.freeze()
+        fork_workers()
+    calls, answers = _take_channel()
+    threading.Thread(target=_watch, args=(calls.fileno(), os.getppid()), daemon=True).start()
     try:
-        keep_compilations(ADAPTERS[adapter].engine, mode)
         _serve(adapter, mode, device, calls, answers)
     except (EOFError, BrokenPipeError):
         _leave()

@@ -84,10 +84,11 @@ def stable_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8], "big")
 
 
-def stream(request: Request, seed: int) -> Iterator[Signature | Discard]:
-    """Signatures without end, and in place of each invalid one, why. It depends on the request and the seed alone."""
+def stream(request: Request, seed: int, first: int = BATCH) -> Iterator[Signature | Discard]:
+    """Signatures without end, and in place of each invalid one, why. It depends on the arguments alone."""
     for number in itertools.count():
-        batch = _example(signatures(request), stable_seed(seed, request.op.name, request.dtype, request.regime, number))
+        own = stable_seed(seed, request.op.name, request.dtype, request.regime, number)
+        batch = _example(signatures(request, BATCH if number else first), own)
         for signature in batch:
             try:
                 outlined = signature if isinstance(signature, Discard) else outline(signature)

@@ -23,6 +23,7 @@ from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.trigger import Clause
 from layerdiff.repro.load import load_case
 from layerdiff.search.passed_cases import PassedCases
+from layerdiff.search.policy import REAL
 from layerdiff.search.state import MAX_DEATHS
 from layerdiff.targets.subject import Subject
 
@@ -45,6 +46,7 @@ class Replay:
     witnessed: Container[str] = ()  # the cases that have an entry
     erratic: Sequence[Clause] = ()  # the triggers of the known faults that come and go
     load: Callable[[str], FilledCase] = load_case
+    screens: bool = False  # whether a case that any run may have passed on a screen is tried there first
     _verdicts: dict[str, Verdict] = field(default_factory=dict)
     _deaths: int = 0
 
@@ -79,7 +81,7 @@ class Replay:
             if self._deaths >= MAX_DEATHS:  # each costs a restart, and those so far stand for the rest
                 self.passes.replayed(dtype, case, passed=False)
                 return ()
-            seen = Examination(self.subject, filled)
+            seen = Examination(self.subject.sampled(filled.case, REAL) if self.screens else self.subject, filled)
             self._deaths += seen.first.status in ("crashed", "hung")
             self._verdicts[case] = as_loss(filled, seen, seen.verdict(filled, "quick"))
             if self._verdicts[case].outcome == "agreed":

@@ -24,7 +24,7 @@ from layerdiff.search.job import Job
 from layerdiff.search.record import JobResult, Record
 from layerdiff.search.search import search
 from layerdiff.targets.choice import apis
-from layerdiff.targets.subject import Subject
+from layerdiff.targets.subject import EIGHTHS, Subject
 
 
 class Replays:
@@ -52,7 +52,7 @@ class Replays:
             clause for one in deciding if Trait.ERRATIC in shared_traits(one.entry.cause) for clause in one.trigger
         ]
         witnessed = {*(done.case for done in self.rechecks), *(case for one in deciding for case in one.entry.lost)}
-        replay = Replay(subject, record.passes, witnessed, erratic, load)
+        replay = Replay(subject, record.passes, witnessed, erratic, load, screens=job.real < EIGHTHS)
         for source in expected.sources:
             for finding, scene in replay.regressions(source.passed(subject.target, subject.api, job.op.name, dtypes)):
                 self.findings.append(finding)
@@ -90,12 +90,12 @@ def _cover(applied: AppliedEntry, shown: Witness | None) -> Cover:
     return Cover(applied.trigger, applied.entry.defect, applied.entry.root)
 
 
-def after_replays(job: Job, replays: Sequence[Replays], expected: Expectations) -> JobResult:
+def after_replays(job: Job, replays: Sequence[Replays], expected: Expectations, bystanders: Sequence[Subject] = ()) -> JobResult:
     """Do the job, and add what the replays have shown."""
     load = functools.cache(load_case)  # so that the subjects share each case's reference
     scenes = deadline.collected(scene for own in replays for scene in own.make(job, expected, load))
     load.cache_clear()
-    result = search(job, [own.record for own in replays])
+    result = search(job, [own.record for own in replays], bystanders=bystanders)
     for scene in (*scenes, *result.scenes):
         for record in (own.record for own in replays if own.record.subject is scene.subject):
             record.passes.guard(job.op, scene.witness)

@@ -11,8 +11,9 @@ from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
 from layerdiff.cases.generate.model_sizes import HEAVY, VOCABULARY, sizes_of
 from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.model.case import Case
+from layerdiff.cases.generate.themes import ROTATION
 from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
-from layerdiff.targets.subject import Subject
+from layerdiff.targets.subject import EIGHTHS, Subject
 
 from .policy import (
     ALL_SIZES,
@@ -22,8 +23,14 @@ from .policy import (
     CHEAP,
     COSTS,
     FEWEST,
-    FLOAT8_PATIENCE,
+    LITTLE_PATIENCE,
+    GLANCE_CORNERS,
+    HASTY_SIZES,
     HIGHER,
+    REAL,
+    REAL_AT_LEISURE,
+    SCANT,
+    SCREENED,
     IN_FLOAT8,
     LENGTH_PER_CASE,
     LONGER,
@@ -59,6 +66,15 @@ class Job:
     def place(self) -> tuple[str, str]:
         return self.op.name, self.dtype
 
+    @property
+    def hasty(self) -> bool:
+        return 0 < self.leisure < SCANT
+
+    @property
+    def real(self) -> int:
+        """Of 8 signatures, how many are compiled as a user's would be."""
+        return REAL if self.quick or self.hasty else REAL_AT_LEISURE if self.leisure else EIGHTHS
+
     def requests(self) -> list[Request]:
         # A failure on the longest cases takes seconds to confirm, so a budget's early rounds keep to shorter ones.
         early = self.leisure and self.cases < ROUNDS[-2]
@@ -75,7 +91,7 @@ class Job:
             return 0
         if case.empty or any(spec.dtype == INTEGER for spec in case.specs):  # they have few values
             return 0
-        seconds = cost_of(subject).spare * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
+        seconds = self.cost(subject).spare * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
         if not subject.compiles:  # there the early rounds must be quick, or a short run would not reach each regime
             seconds *= min(self.cases / ROUNDS[-1], 1) ** 2
         return seconds if affordable(case, seconds) >= CHEAP.draws else 0
@@ -96,7 +112,9 @@ class Job:
         if subject.slow:
             count = min(count, 1 + self.cases // ALL_SIZES)
         if self.glance:
-            count = 0 if subject.compiles else min(count, 3)
+            count = 0 if subject.compiles else min(count, 1 if self.hasty else HASTY_SIZES)
+        elif self.quick or (self.hasty and self.cases < SHORT):
+            count = min(count, HASTY_SIZES)
         elif not dear and self.cases >= FEWEST:
             count = max(count, math.ceil(len(sizes) / self.turns))
         # Under a budget the heavy ones come in the first full round, and after that in one round of four.
@@ -104,27 +122,40 @@ class Job:
         light = self.cases < FEWEST or resting or not self.heavy
         return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
 
+    def cost(self, subject: Subject) -> Cost:
+        return SCREENED if self.real < EIGHTHS and subject.screen is not subject else COSTS[subject.capabilities.compiles]
+
+    def least_draws(self, regime: Regime, subject: Subject) -> int:
+        if regime in ("empty", "long"):
+            return 1
+        return self.cost(subject).least_higher if regime in HIGHER else self.cost(subject).least
+
     def draws(self, quota: int, regime: Regime, subject: Subject) -> list[int]:
         """How many cases each signature gets."""
         # A long job soon has met all ranks and dtypes, after which a target that compiles for those compiles little.
-        cost = CHEAP if subject.by_types and self.cases >= 4 * SHORT else cost_of(subject)
+        cost = CHEAP if subject.by_types and self.cases >= 4 * SHORT else self.cost(subject)
         if regime == "empty":
             return [1] * math.ceil(quota / cost.empty_draws)
+        if self.glance and self.hasty and regime not in GLANCE_CORNERS.get(self.dtype, ()):
+            cost = replace(cost, draws=max(cost.draws, ROTATION // 2))
         each = CHEAP.draws if regime in HIGHER else cost.long_draws if regime == "long" else cost.draws
         signatures = math.ceil(quota / each)
         return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
 
     def patience(self, regime: Regime, subject: Subject) -> int:
         """How many signatures in a row the subject may decline."""
-        usual = REGIMES[regime].patience // cost_of(subject).impatience
-        return min(usual, FLOAT8_PATIENCE) if self.dtype in FLOAT8 else usual
+        usual = REGIMES[regime].patience // self.cost(subject).impatience
+        corner = self.glance and regime in GLANCE_CORNERS.get(self.dtype, ())
+        return min(usual, LITTLE_PATIENCE) if corner or self.dtype in FLOAT8 else usual
 
     def quotas(self, subject: Subject) -> dict[Regime, int]:
         if self.dtype == INTEGER:
             return {"integer": self.cases}
         narrow, short = PRECISIONS[self.dtype].narrow, subject.compiles and self.cases < SHORT
         if self.glance:
-            return {"simd" if narrow else "small": self.cases}
+            corners = GLANCE_CORNERS.get(self.dtype, {}).items()
+            taken = {x: n for x, n in corners if self._takes(x, subject, False) and (x == "empty" or not subject.slow)}
+            return {"simd" if narrow else "small": self.cases, **taken}
         shares = {regime: share.of_cases for regime, share in REGIMES.items() if self._takes(regime, subject, short)}
         high_ranks = math.ceil(shares.pop("high_rank", 0) * self.cases)
         quotas = {regime: round(share * self.cases) for regime, share in shares.items()}
@@ -143,7 +174,7 @@ class Job:
             "integer": self.integers,
             "mixed": bool(self.partners),
             "autocast": bool(self.partners) and not precision.double,
-            "empty": self.empties,
+            "empty": self.empties or self.glance,
             "high_rank": self.cases >= FEWEST and not (short and self.turn),
         }
         if precision.stores_only:  # it has some of the regimes of the other dtype of a short range
@@ -159,16 +190,6 @@ class Job:
 def affordable(case: Case, seconds: float) -> int:
     """About how many like it can be judged, one at a time."""
     return round(seconds / (CASE_SECONDS * (1 + case.size / SMALL_CASE) * (3 if case.derivative else 1)))
-
-
-def cost_of(subject: Subject) -> Cost:
-    return COSTS[subject.capabilities.compiles]
-
-
-def least_draws(regime: Regime, subject: Subject) -> int:
-    if regime in ("empty", "long"):
-        return 1
-    return cost_of(subject).least_higher if regime in HIGHER else cost_of(subject).least
 
 
 def as_offered(request: Request, subject: Subject) -> Request:

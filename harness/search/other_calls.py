@@ -60,7 +60,7 @@ def lay_out(record: Record, filled: FilledCase, signature: Signature, seed: int)
 
 def _try(record: Record, filled: FilledCase, signature: Signature) -> bool:
     """Whether the subject takes it. Only a failure counts as a case of its own."""
-    seen = Examination(record.subject, filled)
+    seen = Examination(record.subject_for(filled.case), filled)
     verdict = seen.verdict(filled, "quick")
     if verdict.major:
         record.examine(filled, signature, first=seen.first)

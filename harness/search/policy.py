@@ -53,7 +53,7 @@ REGIMES: dict[Regime, Share] = {
     "high_rank": Share(0.04, in_chains=False, patience=12),
 }
 IN_FLOAT8 = ("empty", "small", "simd", "long")
-FLOAT8_PATIENCE = 6  # a function that declines float8 mostly does so whatever the signature
+LITTLE_PATIENCE = 6  # for a glance's corners, and for float8, which a function mostly declines whatever the signature
 HIGHER = ("jvp", "second_order")
 
 
@@ -79,6 +79,8 @@ COSTS: dict[Compiles, Cost] = {
     "slowly": replace(_COMPILED, least=64, least_higher=64, impatience=12),
 }
 CHEAP = COSTS["never"]
+SCREENED = replace(_COMPILED, draws=ROTATION, empty_draws=1, least_higher=8)
+REAL, REAL_AT_LEISURE = 1, 4  # of 8 signatures, those that a quick look or a budget does not leave to a screen
 
 # The dtypes that parameters have in practice, beside each dtype of input.
 PARTNERS = {DOUBLE: (SINGLE,), SINGLE: (DOUBLE, BFLOAT, HALF), BFLOAT: (SINGLE,), HALF: (SINGLE,)}
@@ -88,6 +90,7 @@ MAIN = SINGLE.name  # its job also takes the integer input, and in a short run t
 FEWEST = 16  # that get high ranks, or the heavy sizes
 SHORT = 50  # with fewer it cannot afford every regime
 ALL_SIZES = 100  # that get an op's whole list of sizes, where a new one needs no compilation
+HASTY_SIZES = 3  # in a quick look, or with scant leisure
 CASES_PER_SIZE = 10  # where it does
 CASES_PER_WAY = 36  # and for each other way of calling, which is a compilation too
 CASES_PER_LONG_MAP = 5  # under a budget with ample leisure, on a target that compiles
@@ -96,9 +99,17 @@ OWN_SLICES = 257  # for a user's function, which a map may have to call once for
 
 # Under a budget. A job's leisure is the seconds that the budget has for each op, dtype and target.
 GLANCE = ROTATION  # cases for each op and dtype in the first round
+# Those keep to one signature. These come on top, so that each op meets each kind of case in some dtype.
+GLANCE_CORNERS: dict[str, dict[Regime, int]] = {
+    SINGLE.name: {"integer": 2, "empty": 1, "jvp": 3},
+    DOUBLE.name: {"empty": 1, "second_order": 3},
+    BFLOAT.name: {"mixed": 2, "long": 4},
+    HALF.name: {"long": 4},
+}
 ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
-BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER, *FLOAT8)  # the order within a round
+BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER, *FLOAT8)
 FLOAT8_SHARE = 0.25  # of another dtype's cases in the later rounds, since it has few values and few functions take it
+SCANT = 1.0  # seconds of leisure, below which breadth is all that counts
 AMPLE = 10.0  # seconds of leisure, beyond which a signature gets no more spare time
 LENGTH_PER_CASE = 250  # the longest axis in the early rounds, for each case and second of leisure
 LONGER = 3  # 16 bits get so many times the long cases, and so many times fewer values

@@ -11,6 +11,7 @@ from layerdiff.cases.declare.catalogue import OPS, Op
 from layerdiff.cases.generate.chain import signature_of_part
 from layerdiff.cases.generate.features import types
 from layerdiff.cases.generate.signature import Signature
+from layerdiff.cases.model.case import Case
 from layerdiff.examine.chains import Steps
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.failures import Failure, Failures
@@ -22,8 +23,9 @@ from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Verdict
 from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.run import Recheck, Tally
-from layerdiff.targets.subject import Subject
+from layerdiff.targets.subject import EIGHTHS, Subject
 
+from .job import Job
 from .passed_cases import PassedCases
 from .state import SearchState, is_underived
 from .tally import Counts
@@ -51,6 +53,17 @@ class Record:
         self.passes, self.reporter = PassedCases(), Reporter(op, subject)
         self.counts, self.failures, self.state = Counts(), Failures(self.reporter.seen.apart), SearchState()
         self._parts: dict[tuple[int, ...], Record] = {}  # of a chain, by their links
+        self._real = EIGHTHS
+
+    def begin_job(self, job: Job) -> None:
+        self.state.begin_job()
+        self.follow_policy(job)
+
+    def follow_policy(self, job: Job) -> None:
+        self._real, self.reporter.shrinks_minors = job.real, not job.hasty
+
+    def subject_for(self, case: Case) -> Subject:
+        return self.subject.sampled(case, self._real)
 
     def examine(
         self,
@@ -62,7 +75,8 @@ class Record:
         first: Observation | None = None,
         theme: str = "",
     ) -> Verdict:
-        case, seen = filled.case, Examination(self.subject, filled, repeat=repeat, probe=probe, first=first)
+        case = filled.case
+        seen = Examination(self.subject_for(case), filled, repeat=repeat, probe=probe, first=first)
         verdict = seen.verdict(filled, "quick")
         confirm = any(self.failures.is_new(filled, mismatch) for mismatch in verdict.mismatches)
         if confirm:
@@ -119,13 +133,14 @@ class Record:
         return {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
 
 
-def conclude(records: Sequence[Record], discarded: str = "") -> JobResult:
+def conclude(records: Sequence[Record], discarded: str = "", bystanders: Sequence[Subject] = ()) -> JobResult:
+    """`bystanders` are those of the run's other targets, which may be asked for a second opinion."""
     findings: list[Finding] = []
     tallies: list[Tally] = []
     scenes: list[Scene] = []
     for whole in records:
         for record in whole.with_parts():
-            others = [other.subject for other in records] if record is whole else []
+            others = [*(other.subject for other in records), *bystanders] if record is whole else []
             found, made = record.reporter.report(record.failures, others, record.counts.judged)
             findings += found
             scenes += made

@@ -15,7 +15,7 @@ from layerdiff.cases.generate.features import types
 from layerdiff.cases.generate.model_sizes import HEAVY
 from layerdiff.cases.generate.model_values import cases_of_size
 from layerdiff.cases.generate.signature import Request, Signature
-from layerdiff.cases.generate.strategies import of_size, stable_seed, stream
+from layerdiff.cases.generate.strategies import BATCH, of_size, stable_seed, stream
 from layerdiff.cases.generate.themes import ROTATION, dress
 from layerdiff.cases.model.case import CONTIGUOUS, Case
 from layerdiff.cases.model.dtypes import FLOAT8, INTEGER
@@ -23,10 +23,11 @@ from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Verdict
+from layerdiff.targets.subject import Subject
 
 from . import other_calls, ways
 from .batches import deepen, takes_batches
-from .job import Job, affordable, as_offered, least_draws
+from .job import Job, affordable, as_offered
 from .policy import CHEAP, REGIMES
 from .record import JobResult, Record, conclude
 from .screening import most_promising
@@ -38,19 +39,20 @@ REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
 SAMPLES = 12  # signatures, of which one is put in a long map
+FEW = 3  # signatures that are drawn at first, where a job is likely to need no more
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
-def search(job: Job, records: Sequence[Record], *, enough: int | None = None) -> JobResult:
+def search(job: Job, records: Sequence[Record], *, enough: int | None = None, bystanders: Sequence[Subject] = ()) -> JobResult:
     """A subject stops after `enough` major failures. The result covers all that the records hold."""
     for record in records:
-        record.state.begin_job()
+        record.begin_job(job)
     work = _Search(job, records, enough or job.cases + 1)
     deadline.attempt(work.run)
     for record in records:
         if record.state.majors >= work.enough:  # beside so plain a fault they are noise, and each costs a diagnosis
             record.failures.drop_minors()
-    return conclude(records, work.discarded)
+    return conclude(records, work.discarded, bystanders)
 
 
 @dataclass
@@ -163,14 +165,14 @@ class _Search:
         most = {x: self.job.patience(request.regime, x.subject) for x in plans}
         patience = dict(most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
-        signatures, number = stream(request, self.job.seed), 0
+        signatures, number = stream(request, self.job.seed, FEW if self.job.hasty else BATCH), 0
         while waiting := [x for x in plans if plans[x] and patience[x] > 0 and self.active(x, request)]:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
             if isinstance(signature, Discard):
                 self.discarded = str(signature) or self.discarded
                 took, barred = list[Record](), list[Record]()
             else:
-                planned = {x: max(plans[x][-1], least_draws(request.regime, x.subject)) for x in waiting}
+                planned = {x: max(plans[x][-1], self.job.least_draws(request.regime, x.subject)) for x in waiting}
                 themes = ThemeOrder(signature, start + number * CHEAP.draws, max(planned.values()))
                 took, barred = self.signature(themes, planned, number)
             number += 1
@@ -218,7 +220,7 @@ class _Search:
     def spare(self, themes: ThemeOrder, like: Case, seconds: Mapping[Record, float]) -> None:
         """Under a budget, a signature may get more cases than its share."""
         active = partial(self.active, request=themes.signature.request)
-        seconds = {x: own for x, own in seconds.items() if own and active(x)}
+        seconds = {x: own for x, own in seconds.items() if own and active(x) and x.subject_for(like) is x.subject}
         batched = {x: own for x, own in seconds.items() if takes_batches(x, like)}
         rest = [x for x in seconds if x not in batched] + deepen(themes, like.size, batched, active)
         self.singly(themes, like, {x: themes.drawn + affordable(like, seconds[x]) for x in rest})
@@ -245,7 +247,8 @@ class _Search:
     def accepts(self, record: Record, themes: ThemeOrder, filled_cases: Mapping[int, FilledCase]) -> bool:
         """Examine the cases, up to the first that the subject declines."""
         filled_cases = {n: one for n, one in filled_cases.items() if not record.reporter.seen.would_kill(one.case)}
-        ahead = iter(record.subject.observe_ahead(list(filled_cases.values())))
+        own = list(filled_cases.values())
+        ahead = iter(record.subject_for(own[0].case).observe_ahead(own) if own else ())
         for draw, filled in filled_cases.items():
             if not self.active(record, themes.signature.request):
                 break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from layerdiff.adapters.call import Call, Calls, Observation
@@ -12,7 +13,9 @@ from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.discovery.adapter import Adapter
 from layerdiff.adapters.discovery.registry import ADAPTERS
 from layerdiff.adapters.drivers.driver import forward_only
+from layerdiff.cases.generate.strategies import stable_seed
 from layerdiff.cases.model.case import FIRST, Case
+from layerdiff.cases.model.ways import Way
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.run import TargetRecord
@@ -22,6 +25,7 @@ Observe = Callable[[Call], Observation]
 Compared = Literal["all", "mixed", "refused"]
 FRESH_DRAWS = "fresh draws"  # what a function does not promise if it is pure, or its seed is fixed
 SAME_BITS = "same bits"  # and what it does not promise if its threads may add in any order
+EIGHTHS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,7 @@ class Subject:
     declared: Capabilities | None = None  # in place of its adapter's
     run_reference: Observe | None = None  # the user's own, as its framework runs it
     own: bool = False  # whether it is a user's own kernel, and not a framework's
+    screening: bool = False  # whether it is another's `screen`
 
     @property
     def adapter(self) -> Adapter:
@@ -77,6 +82,27 @@ class Subject:
     def repeats_exactly(self) -> bool:
         """Whether a second call must give the same bits. No framework promises that of a GPU, by default."""
         return self.target.device == "cpu" and SAME_BITS not in self.unpromised
+
+    @cached_property
+    def screen(self) -> Subject:
+        """The same with a cheaper compilation, if it has one. What fails there must be confirmed on this one."""
+        if self.screening or self.own or not self.capabilities.screens or self.target.device != "cpu":
+            return self
+        ahead = self.run_ahead
+        return replace(
+            self,
+            run=lambda call: self.run(replace(call, screen=True)),
+            run_ahead=ahead and (lambda calls: ahead([replace(call, screen=True) for call in calls])),
+            run_all=None,
+            screening=True,
+        )
+
+    def sampled(self, case: Case, real: int) -> Subject:
+        """Itself for so many signatures in `EIGHTHS`, and else its screen. A signature's lot is the same in every run."""
+        if real >= EIGHTHS or self.screen is self or Way.of(case.way).slices > Way.slices:
+            return self
+        signature = case.op, [(spec.shape, spec.dtype) for spec in case.tensors.values()], sorted(case.options)
+        return self if stable_seed(signature) % EIGHTHS < real else self.screen
 
     def observe(self, filled: FilledCase, infer: bool = False) -> Observation:
         self.announce(filled)
