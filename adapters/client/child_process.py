@@ -42,7 +42,9 @@ class Lost(Exception):
 class ChildProcess:
     """Only `kill` may be called from a second thread."""
 
-    def __init__(self, command: list[str], env: Mapping[str, str], memory: int, growth: float, template: Template | None = None) -> None:
+    def __init__(
+        self, command: list[str], env: Mapping[str, str], memory: int, growth: float, template: Template | None = None
+    ) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         reader, self._lifeline = os.pipe()
         try:

@@ -38,9 +38,15 @@ class Template:
         self._socket.settimeout(timeout)
         reader, self._lifeline = os.pipe()
         quiet = subprocess.DEVNULL
-        with theirs, open(reader, "rb"):
+        with theirs, os.fdopen(reader, "rb"):
             self._popen = subprocess.Popen(
-                [*command, FLAG], stdin=theirs, stdout=quiet, stderr=quiet, env=env, start_new_session=True, pass_fds=[reader]
+                [*command, FLAG],
+                stdin=theirs,
+                stdout=quiet,
+                stderr=quiet,
+                env=env,
+                start_new_session=True,
+                pass_fds=[reader],
             )
             tie(reader, self._popen.pid)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import socket
 import struct
+from pathlib import Path
 
 FLAG = "--template"
 NUMBER = struct.Struct("<i")
@@ -16,7 +17,7 @@ NUMBER = struct.Struct("<i")
 
 def fork_workers() -> None:
     """Returns only in a new worker."""
-    if len(os.listdir("/proc/self/task")) > 1:  # a fork would lose the other threads, and keep their locks
+    if len(list(Path("/proc/self/task").iterdir())) > 1:  # a fork would lose the other threads, and keep their locks
         os._exit(0)
     with socket.socket(fileno=os.dup(0)) as requests:
         while descriptors := socket.recv_fds(requests, 1, 4)[1]:

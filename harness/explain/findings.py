@@ -10,7 +10,6 @@ from layerdiff import deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.case import Case
-from layerdiff.examine.examination import Examination
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.trials import Care
@@ -27,9 +26,10 @@ from .failures import Failure, Failures, rank
 from .hidden import WrongResults
 from .measure import measured, raises_as
 from .scene import Scene
+from .screen import bench_for, for_real, shown_on
 from .shrink import at_onset, shrink
 from .sightings import Sighting, Sightings
-from .triggering import Cover, covering, probe, triggered
+from .triggering import Cover, covering, minor_root, probe, triggered
 from .witness import Place, new_finding, new_witness
 
 CONSENSUS = "every other framework gives the same: suspect the reference first"
@@ -49,6 +49,7 @@ class _Group:
     diagnosis: Diagnosis
     measure: Measure  # reaching as far as any of its failures
     known: Cover | None
+    bench: Subject  # on which it is explained
     count: int = 0
 
 
@@ -65,6 +66,8 @@ class Reporter:
     def __init__(self, op: Op, subject: Subject) -> None:
         self._op, self._subject = op, subject
         self.seen, self.results = Sightings(op), WrongResults()
+        self.thrifty = False  # whether a minor defect gets only one shrunk witness
+        self.hasty = False  # or none
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
         self._scenes: list[Scene] = []
@@ -128,23 +131,45 @@ class Reporter:
             self._new(group, "thorough", sure=False, others=others)
 
     def _new(self, group: _Group, care: Care, sure: bool, others: Sequence[Subject]) -> Sighting | None:
-        if (shown := self._shown(group, care, sure)) is None:
+        repeat = self._is_repeat(group)
+        if (shown := self._shown(group, care, sure, shrunk=not (repeat or group.known))) is None:
             return None
-        found = None if group.known else probe(self._subject, *shown[:3], self.seen.passed)
+        met = None if group.known or not shown.mismatch.weighty else self.seen.met_cover(self._facts(group, shown))
+        found = None if group.known or met else probe(group.bench, *shown[:3], self.seen.passed)
         if found and found.simplest is not shown.filled.case and not self.seen.has(found.simplest, shown.mismatch):
-            shown = deadline.attempt(self._instead, shown, found.simplest, care) or shown
-        place, witness = group.place._replace(kind=shown.diagnosis.kind), self._witness(shown, group, others)
+            shown = deadline.attempt(self._again, group.bench, shown, care, found.simplest) or shown
+        if group.bench.screening:
+            if (real := deadline.attempt(self._again, self._subject, shown, care)) is None:
+                return deadline.attempt(self._without_screen, group, care, others)
+            shown = real
+        place = group.place._replace(kind=shown.diagnosis.kind)
+        witness = replace(self._witness(shown, group, () if met else others), repeat=repeat)
         if group.known:
             witness = group.known.given_to(witness, self._facts(group))
+        elif met:
+            witness = met.given_to(witness, self._facts(group, shown))
         else:
             witness = triggered(witness, self._subject, shown.filled, shown.mismatch, shown.diagnosis.cause, found)
         self._causes.add((place, shown.diagnosis.cause))
         self._scenes.append(Scene(self._subject, shown.filled, shown.seen, shown.mismatch, witness))
         return self.seen.add(place, witness, group.count)
 
-    def _facts(self, group: _Group) -> Facts:
+    def _is_repeat(self, group: _Group) -> bool:
+        failure = group.failure
+        if not self.thrifty or group.known or failure.mismatch.weighty:
+            return False
+        filled = FilledCase(self._op, failure.case)
+        return self.hasty or self.seen.has_shrunk(minor_root(filled, failure.mismatch, group.diagnosis.cause))
+
+    def _without_screen(self, group: _Group, care: Care, others: Sequence[Subject]) -> Sighting | None:
+        """The screen's witness is none of the real compilation. The failure that it came from may still be."""
+        failure = for_real(self._subject, FilledCase(self._op, group.failure.case), group.failure)
+        return failure and self._new(replace(group, failure=failure, bench=self._subject), care, False, others)
+
+    def _facts(self, group: _Group, shown: _Confirmed | None = None) -> Facts:
         dtype, stage, _, major = group.place
-        return Facts.of_failure(group.failure.case, dtype, stage, major, group.diagnosis.cause, group.measure)
+        case = shown.filled.case if shown else group.failure.case
+        return Facts.of_failure(case, dtype, stage, major, group.diagnosis.cause, group.measure)
 
     def _earlier(self, group: _Group) -> Sighting | None:
         """Of those with its cause, the one whose trigger it meets, if any does."""
@@ -172,30 +197,33 @@ class Reporter:
 
     def _grouped(self, buckets: Buckets) -> list[_Group]:
         """Failures that were not kept count with the best of their sort."""
-        op, subject, groups = self._op, self._subject, dict[Hashable, _Group]()
+        op, groups = self._op, dict[Hashable, _Group]()
         for kept, count in buckets:
             for position, failure in enumerate(kept):
+                filled = FilledCase(op, failure.case)
+                subject = deadline.attempt(bench_for, self._subject, filled, failure) or failure.seen.subject
                 if any(spec.recipe.period for spec in failure.case.specs):  # every probe of so large a case is dear
                     failure = deadline.attempt(at_onset, subject, op, failure) or failure
-                mismatch, filled = failure.mismatch, FilledCase(op, failure.case)
+                    filled = FilledCase(op, failure.case)
+                mismatch = failure.mismatch
                 diagnosis = deadline.attempt(diagnose, subject, filled, mismatch) or unprobed(mismatch)
                 place = Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
                 measure = measured(subject, filled, mismatch)
                 facts = Facts.of_failure(failure.case, place.dtype, place.stage, place.major, diagnosis.cause, measure)
                 cover, formula = covering(self.seen.known, facts), Trait.FORMULA in shared_traits(diagnosis.cause)
                 key = place, Cause.WRONG_FORMULA if formula else diagnosis.cause, measure.symptom, cover
-                group = groups.setdefault(key, _Group(place, failure, diagnosis, measure, cover))
+                group = groups.setdefault(key, _Group(place, failure, diagnosis, measure, cover, subject))
                 group.measure = group.measure.widened(measure)
                 if formula and diagnosis != group.diagnosis:  # a convention must explain every failure
                     diagnosis = group.diagnosis = because(Cause.WRONG_FORMULA)
                 group.count += 1 if position else 1 + count - len(kept)
                 if rank(failure) < rank(group.failure):
-                    group.failure, group.diagnosis = failure, diagnosis
+                    group.failure, group.diagnosis, group.bench = failure, diagnosis, subject
         return list(groups.values())
 
-    def _shown(self, group: _Group, care: Care, sure: bool) -> _Confirmed | None:
+    def _shown(self, group: _Group, care: Care, sure: bool, *, shrunk: bool) -> _Confirmed | None:
         """None if a closer look does not bear the failure out. With no time for one, only what is `sure` stands."""
-        if not group.known and (smallest := deadline.attempt(self._smallest, group, care)):
+        if shrunk and (smallest := deadline.attempt(self._smallest, group, care)):
             return smallest
         failure, filled = group.failure, FilledCase(self._op, group.failure.case)
         verdict = deadline.attempt(failure.seen.verdict, filled, care)
@@ -205,11 +233,11 @@ class Reporter:
     def _smallest(self, group: _Group, care: Care) -> _Confirmed | None:
         """The smallest step of shrinking that is confirmed, and that still has the same cause."""
         apart = group.failure.mismatch.weighty and not self.seen.has(group.failure.case, group.failure.mismatch)
-        history = shrink(self._subject, self._op, group.failure, lambda *step: apart and self.seen.has(*step))[1:]
+        history = shrink(group.bench, self._op, group.failure, lambda *step: apart and self.seen.has(*step))[1:]
         while history:
             step = history[-1]
             filled = FilledCase(self._op, step.case)
-            diagnosis = diagnose(self._subject, filled, step.mismatch)
+            diagnosis = diagnose(group.bench, filled, step.mismatch)
             if Trait.FORMULA in shared_traits(diagnosis.cause, group.diagnosis.cause):
                 diagnosis = group.diagnosis  # the larger case tells formulas apart better
             same = _same_cause(group.diagnosis, diagnosis) and stored_symptom(step.mismatch) == group.measure.symptom
@@ -219,12 +247,11 @@ class Reporter:
             del history[len(history) // 2 :]
         return None
 
-    def _instead(self, shown: _Confirmed, case: Case, care: Care) -> _Confirmed | None:
-        """The same fault on a simpler case, if a closer look bears it out."""
-        seen = Examination.seeking(self._subject, filled := FilledCase(self._op, case), shown.mismatch)
-        mismatch = seen.verdict(filled, care).like(shown.mismatch)
-        same = mismatch and stored_symptom(mismatch) == stored_symptom(shown.mismatch)
-        return _Confirmed(filled, mismatch, shown.diagnosis, seen.first) if mismatch and same else None
+    def _again(self, subject: Subject, shown: _Confirmed, care: Care, case: Case | None = None) -> _Confirmed | None:
+        """The same fault on this subject, or on a simpler case, if a closer look bears it out."""
+        filled = FilledCase(self._op, case) if case else shown.filled
+        found = shown_on(subject, filled, shown.mismatch, care)
+        return found and _Confirmed(filled, found[0], shown.diagnosis, found[1].first)
 
     def _witness(self, shown: _Confirmed, group: _Group, others: Sequence[Subject]) -> Witness:
         subject, (filled, mismatch, diagnosis, seen) = self._subject, shown

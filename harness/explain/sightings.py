@@ -33,6 +33,7 @@ class Sightings:
     def __init__(self, op: Op) -> None:
         self._op = op
         self.known: Sequence[Cover] = ()  # failures that these cover are not shrunk
+        self.met: Sequence[Witness] = ()  # of this function in other dtypes, whose defects are not probed again
         self.at: dict[Place, list[Sighting]] = {}
         self.passed: deque[Case] = deque(maxlen=PASSED)
 
@@ -55,6 +56,13 @@ class Sightings:
             (one for own in beside for one in own if one is not late), key=lambda one: one.count, default=None
         ):
             first.count = max(first.count - count, 1)
+
+    def met_cover(self, facts: Facts) -> Cover | None:
+        return covering((Cover(one.trigger, one.defect, one.root) for one in self.met), facts)
+
+    def has_shrunk(self, root: str) -> bool:
+        witnesses = (*self.met, *(one.witness for own in self.at.values() for one in own))
+        return any(one.root == root and not one.repeat for one in witnesses)
 
     def has(self, case: Case, mismatch: Mismatch) -> bool:
         return self._cover(case, mismatch) is not None

@@ -74,6 +74,10 @@ def triggered(
     return replace(witness, trigger=(clause,), root=root, defect=defect_id(subject.target.adapter, root))
 
 
+def minor_root(filled: FilledCase, mismatch: Mismatch, cause: str) -> str:
+    return roots.of_minor(filled.op, mismatch, cause, Facts(filled.case, filled.op.dtype(filled.case)).input)
+
+
 def with_trigger(
     witness: Witness, subject: Subject, filled: FilledCase, mismatch: Mismatch, diagnosis: Diagnosis
 ) -> Witness:

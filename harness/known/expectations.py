@@ -64,7 +64,8 @@ def _share(source: Source, op: str) -> Source:
         entries=tuple(
             entry for entry in source.entries if any(op in (own, own.partition(JOIN)[0]) for own in entry.ops)
         ),
-        run=source.run and replace(source.run, passed=tuple(one for one in source.run.passed if one.op == op)),
+        run=source.run
+        and replace(source.run, passed=tuple(one for one in source.run.passed if one.op == op), reached=()),
         kept=tuple(one for one in source.kept if one.op == op),
     )
 

@@ -40,7 +40,9 @@ def panel(job: Job, ops: int, subjects: Callable[[str], Sequence[Subject]]) -> P
     """`ops` is how many the run has."""
     if ops <= FEW_OPS and not job.quick:
         return Panel(subjects, math.inf, math.inf)
-    return Panel(subjects, 0, 0, patient=False) if job.glance else Panel(subjects, math.inf, 0 if job.quick else 1)
+    if job.glance or job.hasty or job.quick:
+        return Panel(subjects, 0, 0, patient=job.quick)
+    return Panel(subjects, math.inf, 1)
 
 
 def exhibited(

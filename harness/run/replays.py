@@ -90,7 +90,9 @@ def _cover(applied: AppliedEntry, shown: Witness | None) -> Cover:
     return Cover(applied.trigger, applied.entry.defect, applied.entry.root)
 
 
-def after_replays(job: Job, replays: Sequence[Replays], expected: Expectations, bystanders: Sequence[Subject] = ()) -> JobResult:
+def after_replays(
+    job: Job, replays: Sequence[Replays], expected: Expectations, bystanders: Sequence[Subject] = ()
+) -> JobResult:
     """Do the job, and add what the replays have shown."""
     load = functools.cache(load_case)  # so that the subjects share each case's reference
     scenes = deadline.collected(scene for own in replays for scene in own.make(job, expected, load))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,16 +18,18 @@ from layerdiff.reports.store.errors import WriteError
 from layerdiff.reports.store.journal import JobRecord, Journal, Opening
 from layerdiff.search.cross_dtype import Leads
 from layerdiff.search.job import Job
+from layerdiff.targets.subject import capabilities_of
 
-from . import interrupts
+from . import interrupts, reach
 from .executors import JobExecutor
-from .scope import Scope, unreached
+from .lanes import Assignment, Lanes, Queues
+from .scope import Scope
 from .station import Ready, misfit, task_of
 
 Progress = Callable[[int, int, str, str], None]  # done, total, their unit, and what is going on
 
 POLL = 1.0  # seconds between two checks that the executor is still there
-WAITING = 8  # jobs that later ones may overtake
+WRITING = 1.5  # how long it takes to end the targets and write a small report, in units of this process's start
 
 
 class Ending(NamedTuple):
@@ -49,11 +51,12 @@ def run(
     `clock` is the monotonic time at which this process began.
     """
     asked, contents = opening.run, journal.contents
-    clock -= contents.seconds
+    starting, clock = time.monotonic() - clock, clock - contents.seconds
+    earlier = [one for source in expectations.sources if source.run for one in source.run.reached]
     ops = [op for op in scope.ops if any(op.name not in target.lacks for target in asked.targets)]
     planner = scope.planner(ops, asked.dtypes, asked.seed, asked.shard)
     share = planner.share()
-    work = _Work(executor, journal, expectations, clock, *_deadlines(clock, scope.budget))
+    work = _Work(executor, journal, expectations, clock, *_deadlines(clock, scope.budget, starting))
     interrupted = halted = False
     targets: list[TargetRecord] = []
 
@@ -70,7 +73,11 @@ def run(
         targets = _admitted(executor.start(), opening, journal)
         served = [job for job in share if any(job.op.name not in target.lacks for target in targets)]
         try:
-            for job in work.run(planner.queue(served, len(targets)), targets, len(served)):
+            queues = [
+                (lane, planner.queue(served, len(targets), reach.least_reached(earlier, served, lane)))
+                for lane in _first_lanes(targets, scope)
+            ]
+            for job in work.run(queues, targets, served):
                 report(job.op.name)
         except (Missing, WriteError) as error:
             work.problems.append(str(error))
@@ -88,11 +95,17 @@ def run(
         seconds=round(time.monotonic() - clock, 1),
         interrupted=interrupted,
         problems=(*result.problems, *work.problems),
-        notes=(*result.notes, *scope.left_out(ops, share, None if stopped else contents.done)),
+        notes=(*result.notes, *scope.left_out(ops)),
     )
     if scope.budget and not stopped:
         due = [job for job in share if job.place not in work.failed]
-        result = replace(result, unreached=tuple(unreached(result, due, targets, contents.whole)))
+        done = {target.name: contents.done_by(target.name) for target in targets}
+        result = replace(
+            result,
+            notes=(*result.notes, *reach.untried(share, targets, done)),
+            unreached=tuple(reach.unreached(result, due, targets, done)),
+            reached=reach.reached(earlier, done),
+        )
     finished = not stopped and (bool(scope.budget) or not work.failed)
     return Ending(settle(result, result.rechecks, expectations), finished)
 
@@ -112,11 +125,21 @@ def _admitted(ready: Ready, opening: Opening, journal: Journal) -> list[TargetRe
     return targets
 
 
-def _deadlines(clock: float, budget: float | None) -> tuple[float, float]:
-    """When to stop drawing cases, and when to stop shrinking too, so that the report is written in time."""
+def _first_lanes(targets: Sequence[TargetRecord], scope: Scope) -> list[list[TargetRecord]]:
+    """Under a budget, a target whose first compilation would already hold up the others starts in a lane of its own."""
+    slow = [one for one in targets if scope.budget and capabilities_of(one).compiles in ("slowly", "types")]
+    return list(filter(None, ([one for one in targets if one not in slow], *([one] for one in slow))))
+
+
+def _deadlines(clock: float, budget: float | None, starting: float) -> tuple[float, float]:
+    """When to stop drawing cases, and when to stop shrinking too, so that the report is written in time.
+
+    The seconds that this process took in `starting` tell how slow the machine is just now.
+    """
     if budget is None:
         return math.inf, math.inf
-    return clock + budget - min(0.1 * budget, 20), clock + budget - min(0.02 * budget, 5)
+    end = clock + budget - min(WRITING * starting + min(0.015 * budget, 30), budget / 3)
+    return end - min(0.08 * budget, 15), end
 
 
 @dataclass
@@ -129,19 +152,31 @@ class _Work:
     clock: float
     until: float
     end: float
-    running: dict[Future[JobRecord], Job] = field(default_factory=dict)
+    running: dict[Future[JobRecord], Assignment] = field(default_factory=dict)
     failed: set[tuple[str, str]] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
     leads: Leads = field(default_factory=Leads)
+    lanes: Lanes | None = None
 
-    def run(self, queue: Iterable[Job], targets: Sequence[TargetRecord], places: int) -> Iterator[Job]:
-        """Gives each job as it ends. Two on one op and dtype never overlap, since they may share their records."""
-        jobs = (job for job in queue if (*job.place, job.seed) not in self.journal.contents.done)
-        waiting: list[Job] = []
-        while time.monotonic() < self.until and len(self.failed) < places:
-            if len(self.running) < self.executor.capacity() and (job := self._next_free(waiting, jobs)):
-                task = task_of(job, targets, self.expectations, self.until - time.monotonic())
-                self.running[self.executor.submit(replace(task, leads=self.leads.take(job)))] = job
+    def run(self, queues: Queues, targets: Sequence[TargetRecord], share: Sequence[Job]) -> Iterator[Job]:
+        """Gives each job as it ends."""
+        contents, rounds = self.journal.contents, self.until < math.inf
+
+        def is_open(job: Job, target: TargetRecord) -> bool:
+            return job.place not in self.failed and job.op.name not in target.lacks
+
+        def due(job: Job, target: TargetRecord) -> bool:
+            return is_open(job, target) and target.name not in contents.done.get((*job.place, job.seed), ())
+
+        lanes = self.lanes = Lanes(queues, due, parting=rounds)
+        for entry in contents.entries.values():
+            self.leads.add(entry.findings if entry.finished else ())
+        while time.monotonic() < self.until:
+            lanes.retire(lambda target: any(is_open(job, target) for job in share))
+            if len(self.running) < self.executor.capacity() and (one := lanes.next(self.running.values())):
+                task = task_of(one.job, targets, self.expectations, self.until - time.monotonic())
+                task = replace(task, leads=self.leads.take(*one), takers=one.targets if rounds else ())
+                self.running[self.executor.submit(task)] = one
             elif self.running:
                 yield from self._next_to_end()
             else:
@@ -158,18 +193,6 @@ class _Work:
             except WriteError as error:
                 self.problems = list(dict.fromkeys([*self.problems, str(error)]))
 
-    def _next_free(self, waiting: list[Job], jobs: Iterator[Job]) -> Job | None:
-        """The first whose op and dtype are free. A few may wait for theirs, so that one slow job idles no core."""
-        busy = {job.place for job in self.running.values()}
-        while True:
-            waiting[:] = [job for job in waiting if job.place not in self.failed]
-            if free := next((job for job in waiting if job.place not in busy), None):
-                waiting.remove(free)
-                return free
-            if len(waiting) >= WAITING or (job := next(jobs, None)) is None:
-                return None
-            waiting.append(job)
-
     def _in_time(self) -> bool:
         return time.monotonic() < self.end
 
@@ -179,7 +202,7 @@ class _Work:
         return map(self._collect, ended)
 
     def _collect(self, future: Future[JobRecord]) -> Job:
-        job = self.running[future]
+        job = self.running[future].job
         if future.cancelled():
             raise Missing("the Dask scheduler was lost or restarted")
         if error := future.exception():  # one job's failure must not lose the others' findings
@@ -188,4 +211,6 @@ class _Work:
         else:
             folder.record(self.journal, replace(future.result(), seconds=round(time.monotonic() - self.clock, 1)))
             self.leads.add(future.result().findings)
-        return self.running.pop(future)
+            if self.lanes:
+                self.lanes.charge(future.result().busy)
+        return self.running.pop(future).job

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from layerdiff.cases.declare.catalogue import OPS, Op
 from layerdiff.cases.generate.chain import CHAIN, GRAPH
 from layerdiff.cases.generate.chain_choice import drawn_chains, drawn_graphs, graphs_around
-from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SPELLINGS
 from layerdiff.defaults import CHAINS, COMMON_OPS, GRAPHS, QUICK_CASES, RUN_CASES
 from layerdiff.errors import UsageError
 from layerdiff.parsing.quantities import MAX_CASES, seconds
 from layerdiff.parsing.selection import select_ops
-from layerdiff.reports.model.run import Run, TargetRecord, Unreached
-from layerdiff.reports.model.text import counted
-from layerdiff.search.job import Job
 from layerdiff.search.plan import Planner
 
 
@@ -31,50 +26,11 @@ class Scope:
     def planner(self, offered: Sequence[Op], dtypes: Sequence[str], seed: int, shard: Sequence[int] = ()) -> Planner:
         return Planner(offered, dtypes, seed, self.cases, self.budget, self.quick, shard)
 
-    def left_out(
-        self, offered: Sequence[Op], share: Sequence[Job], done: Mapping[tuple[str, str, int], bool] | None
-    ) -> Iterator[str]:
-        """What the run did not try, and how to reach it.
-
-        `done` says of each job, by op, dtype and seed, whether it was a glance. It is None if the run was stopped.
-        """
+    def left_out(self, offered: Sequence[Op]) -> Iterator[str]:
         names = {op.name for op in offered}
         if unoffered := [op.name for op in self.ops if op.name not in names]:
             which = ", ".join(unoffered) if len(unoffered) <= 8 else f"{len(unoffered)} of its ops"
             yield f"No target of this run has {which}. `layerdiff list ops` shows which adapters do."
-        if not self.budget or done is None:
-            return
-        reached = {(op, dtype) for op, dtype, _ in done}
-        untried = Counter(job.dtype for job in share if job.place not in reached)
-        gaps = [f"{dtype} on {counted(count, 'op')}" for dtype, count in untried.items()]
-        if shallow := {job.op.name for job in share} - {op for (op, _, _), glance in done.items() if not glance}:
-            gaps.append(
-                f"long, empty, mixed and integer input, and higher derivatives, on {counted(len(shallow), 'op')}"
-            )
-        if gaps:
-            yield f"The budget ran out before it had tried: {'; '.join(gaps)}. Raise it, or narrow the run with --op."
-
-
-def unreached(
-    run: Run, share: Sequence[Job], targets: Sequence[TargetRecord], whole: Collection[tuple[str, str, bool]]
-) -> Iterator[Unreached]:
-    """What a budget left without a case. `whole` has the op, dtype and glance of the jobs that had all their time."""
-    judged = {(tally.target, tally.op, tally.dtype) for tally in run.tallies if tally.judged}
-    ended = {(op, dtype) for op, dtype, _ in whole}  # if these have no case, more time would give none
-    if set(run.dtypes) == set(SPELLINGS):  # float8 comes unasked, so a gate does not fail for want of time for it
-        share = [job for job in share if job.dtype not in FLOAT8]
-    for target in targets:
-        own = [job for job in share if job.op.name not in target.lacks]
-        left = defaultdict(list)
-        for job in own:
-            dtype = INTEGER if job.op.discrete else job.dtype
-            if job.place not in ended and (target.name, job.op.name, dtype) not in judged:
-                left[job.op.name].append(dtype)
-        yield from (Unreached(target.name, op, tuple(dtypes)) for op, dtypes in left.items())
-        # Integer input is a corner of float32's later rounds, which many ops do not have. So one case of it will do.
-        due = any(job.integers and not job.op.links and (*job.place, False) not in whole for job in own)
-        if due and not any((name, dtype) == (target.name, INTEGER) for name, _, dtype in judged):
-            yield Unreached(target.name, "", (INTEGER,))
 
 
 def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: int = 0) -> Scope:

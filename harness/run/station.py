@@ -6,6 +6,7 @@ import math
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -55,6 +56,7 @@ class Task:
     expectations: Expectations  # this op's share
     seconds: float  # for drawing cases
     leads: tuple[Lead, ...] = ()
+    takers: tuple[str, ...] = ()  # the targets that get the job, if not all
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def _tried(job: Job, records: Sequence[Record]) -> Iterator[Tried]:
 
 
 class Station:
-    """Safe to share between threads, if no two work on one op and dtype."""
+    """Safe to share between threads, if no two work on one op, dtype and target."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
@@ -101,8 +103,9 @@ class Station:
         self._targets: dict[str, Target] = {}
         self._ended = math.inf
         # Only between the rounds of a budget, so that a finding is shrunk once.
-        self._replays: dict[tuple[str, str], list[Replays]] = {}
-        self._exhibits: dict[tuple[str, str], tuple[Exhibit, ...]] = {}
+        self._replays: dict[tuple[str, str, str], list[Replays]] = {}
+        self._exhibits: dict[tuple[str, str, str], list[Exhibit]] = {}
+        self._charged = defaultdict[str, float](float)
         self._series = uuid.uuid4().hex[:8] if setup.rounds else ""
 
     def start(self) -> Ready:
@@ -114,6 +117,7 @@ class Station:
                 problems: list[str] = []
                 targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits))
                 self._targets = {target.record.name: target for target in targets}
+                self._charged.update({name: target.worker.busy for name, target in self._targets.items()})
                 self._ready = Ready(tuple(storable(target.record) for target in targets), tuple(problems))
             if self._closed or self._ready is None:  # `close` may have come before there was anything to close
                 self._stack.close()
@@ -132,23 +136,25 @@ class Station:
             targets = (self._targets[record.name] for record in task.targets)
             return [subject for target in targets for subject in target.subjects(name, back_ends=not job.quick)]
 
-        replays = self._replays.get(job.place) or [
-            Replays(Record(op, one, self._setup.ops)) for one in subjects(op.name)
-        ]
+        everyone = subjects(op.name)
+        keys = [(*job.place, name) for name in task.takers or (record.name for record in task.targets)]
+        kept, shown_before = (self._replays, self._exhibits) if self._setup.rounds else ({}, {})
+        for key in (key for key in keys if key not in kept):
+            kept[key] = [Replays(Record(op, one, self._setup.ops)) for one in everyone if one.target.name == key[-1]]
+        replays = [own for key in keys for own in kept[key]]
         records = [own.record for own in replays]
-        if self._setup.rounds:
-            self._replays[job.place] = replays
+        bystanders = [one for one in everyone if (*job.place, one.target.name) not in keys and not one.slow]
         with limit.applied():
             deadline.attempt(follow, task.leads, job, records)
-            result = after_replays(job, replays, task.expectations)
+            result = after_replays(job, replays, task.expectations, bystanders)
             scenes: dict[Key, Scene] = {}
             for scene in result.scenes:
                 scenes.setdefault(scene.key, scene)
             tallies = illustration.measured(job, records, result)
             panel = illustration.panel(job, len(self._setup.ops), subjects)
-            exhibits = illustration.exhibited(result, scenes, self._exhibits.get(job.place, ()), panel)
-        if self._setup.rounds:
-            self._exhibits[job.place] = exhibits
+            earlier = [one for key in keys for one in shown_before.get(key, ())]
+            exhibits = illustration.exhibited(result, scenes, earlier, panel)
+        shown_before.update({key: [one for one in exhibits if one.target == key[-1]] for key in keys})
         finished = self._setup.rounds or not self._closed  # the clock may cut any round short
         shown = tallies, result.findings, result.rechecks
         return JobRecord(
@@ -164,7 +170,17 @@ class Station:
             tried=joined(_tried(job, records)),
             passed=tuple(one for record in records for one in record.passes.stored(record.subject, op.name)),
             notes=tuple(note for target in self._targets.values() for note in target.notes()),
+            targets=task.takers,
+            busy=self._busy() if self._setup.rounds else {},
         )
+
+    def _busy(self) -> dict[str, float]:
+        """Since it was last asked."""
+        with self._starting:
+            now = {name: target.worker.busy for name, target in self._targets.items()}
+            since = {name: round(seconds - self._charged[name], 3) for name, seconds in now.items()}
+            self._charged.update(now)
+        return since
 
     @property
     def _closed(self) -> bool:

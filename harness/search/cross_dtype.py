@@ -1,9 +1,12 @@
-"""Under a budget, a witness that one dtype has found is tried in the others: a rare signature seldom comes twice."""
+"""What one dtype has found is handed to the op's later jobs, under a budget and in a quick look.
+
+A witness is tried in the other dtypes, since a rare signature seldom comes twice, and its defect is not probed again.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from layerdiff import deadline
@@ -12,7 +15,7 @@ from layerdiff.cases.model.dtypes import FLOATS
 from layerdiff.examine.other_dtypes import in_dtype
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Trait, shared_traits
-from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.finding import Finding, Witness
 
 from .job import Job
 from .record import Record
@@ -21,35 +24,48 @@ from .record import Record
 class Lead(NamedTuple):
     target: str
     api: str
-    case: str
+    witness: Witness
+    fresh: bool  # whether its case is to be tried in this job's dtype
 
 
 class Leads:
     def __init__(self) -> None:
-        self._found: defaultdict[str, dict[Lead, set[str]]] = defaultdict(dict)  # by op, with the dtypes that had each
+        # By op, and then by dtype, target, api and case.
+        self._found: defaultdict[str, dict[tuple[str, str, str, str], Witness]] = defaultdict(dict)
+        self._portable: set[str] = set()  # cases
+        self._tried: set[tuple[str, str, str, str]] = set()
 
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             for witness in finding.causes if finding.dtype in FLOATS else ():
+                key = finding.dtype, finding.target, finding.api, f"{finding.stage} {witness.case} {witness.defect}"
+                if key in self._found[finding.op]:
+                    continue
                 # Most minor witnesses owe their failure to the range of their dtype. An empty one has no values.
                 portable = not shared_traits(witness.cause) & (Trait.OF_ITS_DTYPE | Trait.FATAL)
                 if portable and (finding.severity == "major" or ids.decode(witness.case).empty):
-                    lead = Lead(finding.target, finding.api, witness.case)
-                    self._found[finding.op].setdefault(lead, {finding.dtype})
+                    self._portable.add(witness.case)
+                self._found[finding.op][key] = witness
 
-    def take(self, job: Job) -> tuple[Lead, ...]:
-        """Those that this job's dtype has not had."""
-        found = self._found[job.op.name] if job.leisure and job.dtype in FLOATS else {}
-        fresh = tuple(lead for lead, dtypes in found.items() if job.dtype not in dtypes)
-        for lead in fresh:
-            found[lead].add(job.dtype)
-        return fresh
+    def take(self, job: Job, targets: Collection[str]) -> tuple[Lead, ...]:
+        """Those of the other dtypes. A defect's first witness stands for the rest."""
+        leads = []
+        found = self._found[job.op.name] if job.builds_on_others and job.dtype in FLOATS else {}
+        for (dtype, target, api, _), witness in sorted(found.items()):
+            if dtype != job.dtype and target in targets:
+                key = job.dtype, target, api, f"{job.op.name} {witness.defect or witness.case}"
+                fresh = witness.case in self._portable and key not in self._tried
+                self._tried |= {key} if fresh else set()
+                leads.append(Lead(target, api, witness, fresh))
+        return tuple(leads)
 
 
 def follow(leads: Sequence[Lead], job: Job, records: Sequence[Record]) -> None:
-    own = {(record.subject.target.name, record.subject.api): record for record in records}
-    for lead in leads:
-        found, record = ids.decode(lead.case), own.get((lead.target, lead.api))
-        if record and len(found.floats) == 1 and (case := in_dtype(job.op, found, job.dtype)):
-            deadline.before_new_work()
-            record.examine(FilledCase(job.op, case), None)
+    for record in records:
+        own = [lead for lead in leads if (lead.target, lead.api) == (record.subject.target.name, record.subject.api)]
+        record.begin_job(job)
+        record.reporter.seen.met = [lead.witness for lead in own if not lead.witness.status]
+        for found in map(ids.decode, dict.fromkeys(lead.witness.case for lead in own if lead.fresh)):
+            if len(found.floats) == 1 and (case := in_dtype(job.op, found, job.dtype)):
+                deadline.before_new_work()
+                record.examine(FilledCase(job.op, case), None)

@@ -10,8 +10,8 @@ from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
 from layerdiff.cases.generate.model_sizes import HEAVY, VOCABULARY, sizes_of
 from layerdiff.cases.generate.signature import Request
-from layerdiff.cases.model.case import Case
 from layerdiff.cases.generate.themes import ROTATION
+from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
 from layerdiff.targets.subject import EIGHTHS, Subject
 
@@ -23,19 +23,19 @@ from .policy import (
     CHEAP,
     COSTS,
     FEWEST,
-    LITTLE_PATIENCE,
     GLANCE_CORNERS,
     HASTY_SIZES,
     HIGHER,
-    REAL,
-    REAL_AT_LEISURE,
-    SCANT,
-    SCREENED,
     IN_FLOAT8,
     LENGTH_PER_CASE,
+    LITTLE_PATIENCE,
     LONGER,
+    REAL,
+    REAL_AT_LEISURE,
     REGIMES,
     ROUNDS,
+    SCANT,
+    SCREENED,
     SHORT,
     SMALL_CASE,
     Cost,
@@ -44,7 +44,7 @@ from .policy import (
 
 @dataclass(frozen=True)
 class Job:
-    """The unit of work. Its results depend on these fields alone."""
+    """The unit of work. Its results depend on these fields, and on its leads if it takes any."""
 
     op: Op
     dtype: str
@@ -69,6 +69,11 @@ class Job:
     @property
     def hasty(self) -> bool:
         return 0 < self.leisure < SCANT
+
+    @property
+    def builds_on_others(self) -> bool:
+        """Whether it is told what the op's earlier jobs have found."""
+        return self.quick or bool(self.leisure)
 
     @property
     def real(self) -> int:
@@ -123,7 +128,9 @@ class Job:
         return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
 
     def cost(self, subject: Subject) -> Cost:
-        return SCREENED if self.real < EIGHTHS and subject.screen is not subject else COSTS[subject.capabilities.compiles]
+        return (
+            SCREENED if self.real < EIGHTHS and subject.screen is not subject else COSTS[subject.capabilities.compiles]
+        )
 
     def least_draws(self, regime: Regime, subject: Subject) -> int:
         if regime in ("empty", "long"):

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import Narrowing
 from layerdiff.cases.generate.strategies import stable_seed
-from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, PRECISIONS
+from layerdiff.cases.model.dtypes import FLOAT8, FLOATS, INTEGER, PRECISIONS
 
 from .job import Job
 from .policy import BY_INTEREST, FLOAT8_SHARE, GLANCE, MAIN, PARTNERS, ROUNDS, SHORT
+
+Place = tuple[str, str]  # an op and a dtype
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,22 @@ class Planner:
     def share(self) -> list[Job]:
         """One job for each op and dtype of this shard."""
         planned = self._round(self.cases or len(self.dtypes), self.seed)
+        if self.quick:  # an op's jobs build on each other, so they stay together, in a fixed order
+            ops = self.ops[self.shard[0] - 1 :: self.shard[1]] if self.shard else self.ops
+            planned = [job for job in planned if job.op in ops]
+            return sorted(planned, key=lambda job: (BY_INTEREST.index(job.dtype), -len(job.op.definition.tensors)))
         if self.shard:  # dealt out dtype by dtype, or one of four shards would get all of float64
             planned = sorted(planned, key=lambda job: job.dtype)[self.shard[0] - 1 :: self.shard[1]]
         # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
         return sorted(planned, key=lambda job: -len(job.op.definition.tensors))
 
-    def queue(self, share: Sequence[Job], targets: int = 1) -> Iterator[Job]:
-        """Those jobs. Under a budget, rounds without end on their ops and dtypes: first a glance, then longer looks."""
+    def queue(
+        self, share: Sequence[Job], targets: int = 1, reached: Mapping[Place, int] | None = None
+    ) -> Iterator[Job]:
+        """Those jobs. Under a budget, rounds without end on their ops and dtypes: first a glance, then longer looks.
+
+        Each round begins where earlier runs have `reached` the fewest jobs.
+        """
         if not (self.budget and share):
             yield from share
             return
@@ -48,8 +59,8 @@ class Planner:
         for number, cases in enumerate(itertools.chain([GLANCE], ROUNDS, itertools.repeat(ROUNDS[-1]))):
             seed = stable_seed(self.seed, number) if number else self.seed
             planned = [job for job in self._round(cases * len(self._own_dtypes), seed) if job.place in places]
-            # Shuffled, so that a round which the clock cuts short favours no family.
-            planned.sort(key=lambda job: (BY_INTEREST.index(job.dtype), stable_seed(job.seed, job.op.name)))
+            planned.sort(key=_turn)
+            planned.sort(key=lambda job: (job.dtype in FLOAT8, (reached or {}).get(job.place, 0)))
             for job in planned:
                 own = math.ceil(job.cases * weights[job.dtype]) if number else job.cases
                 yield replace(job, cases=own, glance=not number, leisure=leisure)
@@ -80,3 +91,12 @@ class Planner:
             empties = dtype == MAIN or MAIN not in own or share >= SHORT
             integers = dtype == MAIN and INTEGER in self.dtypes
             yield Job(op, dtype, share, seed, self.narrowing, partners, integers, empties, turn=turn, turns=len(own))
+
+
+def _turn(job: Job) -> tuple[int, int]:
+    """Each op comes once before any comes twice, and each starts at another dtype.
+
+    So a round that the clock cuts short favours no family and no dtype.
+    """
+    lot, rank = stable_seed(job.seed, job.op.name), BY_INTEREST.index(job.dtype)
+    return (rank + lot) % len(FLOATS) if job.dtype in FLOATS else rank, lot

@@ -57,10 +57,7 @@ class Record:
 
     def begin_job(self, job: Job) -> None:
         self.state.begin_job()
-        self.follow_policy(job)
-
-    def follow_policy(self, job: Job) -> None:
-        self._real, self.reporter.shrinks_minors = job.real, not job.hasty
+        self._real, self.reporter.thrifty, self.reporter.hasty = job.real, job.builds_on_others, job.hasty
 
     def subject_for(self, case: Case) -> Subject:
         return self.subject.sampled(case, self._real)

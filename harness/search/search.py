@@ -43,7 +43,9 @@ FEW = 3  # signatures that are drawn at first, where a job is likely to need no 
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
-def search(job: Job, records: Sequence[Record], *, enough: int | None = None, bystanders: Sequence[Subject] = ()) -> JobResult:
+def search(
+    job: Job, records: Sequence[Record], *, enough: int | None = None, bystanders: Sequence[Subject] = ()
+) -> JobResult:
     """A subject stops after `enough` major failures. The result covers all that the records hold."""
     for record in records:
         record.begin_job(job)

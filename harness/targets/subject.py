@@ -98,7 +98,7 @@ class Subject:
         )
 
     def sampled(self, case: Case, real: int) -> Subject:
-        """Itself for so many signatures in `EIGHTHS`, and else its screen. A signature's lot is the same in every run."""
+        """Itself for so many signatures in `EIGHTHS`, and else its screen. Each has the same lot in every run."""
         if real >= EIGHTHS or self.screen is self or Way.of(case.way).slices > Way.slices:
             return self
         signature = case.op, [(spec.shape, spec.dtype) for spec in case.tensors.values()], sorted(case.options)

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from layerdiff.reports.model.exhibit import Exhibit, key_of
 from layerdiff.reports.model.finding import Finding, distinct, led_by, merged, urgency
-from layerdiff.reports.model.run import Passed, Recheck, Run, Tally, TargetRecord, Tried
+from layerdiff.reports.model.run import Passed, Reached, Recheck, Run, Tally, TargetRecord, Tried
 
 from .tried import joined
 
@@ -61,6 +61,14 @@ def combined(run: Run, parts: Sequence[HasResults]) -> Run:
     return replace(
         run, tallies=tuple(map(_tally, tallies)), findings=found, rechecks=tuple(rechecks), exhibits=exhibits
     )
+
+
+def furthest(reached: Iterable[Reached]) -> tuple[Reached, ...]:
+    """One for each target and op, with the most jobs that any has in each dtype."""
+    most: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for one in reached:
+        most[one.target, one.op] |= Counter(one.jobs)
+    return tuple(Reached(*key, dict(sorted(most[key].items()))) for key in sorted(most))
 
 
 def shard_note(shard: Sequence[int]) -> str:

@@ -50,7 +50,7 @@ def telling(member: Member) -> tuple[Any, ...]:
     """The member that shows a defect best: where it starts, and not where it is furthest off."""
     finding, witness = member
     order = _place(_STAGES, finding.stage), _place(_BY_USE, finding.dtype), len(witness.case)
-    return *_badness(member)[:2], not witness.trigger, *order, witness.case, finding.target, finding.api
+    return *_badness(member)[:2], not witness.trigger, witness.repeat, *order, witness.case, finding.target, finding.api
 
 
 def _place(order: Sequence[str], name: str) -> int:

@@ -63,6 +63,7 @@ class Witness:
     root: str = ""  # what tells its defect from others: the cause, the op and any particulars, joined by "; "
     trigger: tuple[Clause, ...] = ()
     guards: tuple[str, ...] = ()  # cases that pass, each just outside the trigger
+    repeat: bool = False  # whether it was left as it was found, since its defect has a shrunk witness or time was short
     origin: str = ""  # the last three are as of a finding
     note: str = ""
     link: str = ""

@@ -127,6 +127,15 @@ class Unreached:
 
 
 @dataclass(frozen=True)
+class Reached:
+    """How many jobs of an op a target has finished under a budget, in this run and in its line of baselines."""
+
+    target: str
+    op: str
+    jobs: Mapping[str, int] = field(hash=False)  # by dtype
+
+
+@dataclass(frozen=True)
 class Tried:
     """The sizes and kinds of call that a target had, and those that it did not, in lists by their titles."""
 
@@ -171,6 +180,7 @@ class Run:
     conventions: tuple[ApiConvention, ...] = ()
     exhibits: tuple[Exhibit, ...] = ()
     unreached: tuple[Unreached, ...] = ()
+    reached: tuple[Reached, ...] = ()
     tried: tuple[Tried, ...] = ()
     passed: tuple[Passed, ...] = ()
     fail_on: str = ""  # major, minor or regression, if it was given

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import portalocker
 
@@ -55,14 +55,21 @@ class JobRecord:
     tried: tuple[Tried, ...] = ()
     passed: tuple[Passed, ...] = ()
     notes: tuple[str, ...] = ()  # for the run
+    targets: tuple[str, ...] = ()  # those that took it, if not all. The others' earlier results stay.
+    busy: Mapping[str, float] = field(default_factory=dict)  # each worker's seconds, since an entry last gave them
+
+
+class Done(NamedTuple):
+    glance: bool
+    cut: bool
 
 
 @dataclass
 class Contents:
     opening: Opening | None = None
     entries: dict[tuple[str, str, str], JobRecord] = field(default_factory=dict)
-    done: dict[tuple[str, str, int], bool] = field(default_factory=dict)  # finished jobs: whether it was a glance
-    whole: set[tuple[str, str, bool]] = field(default_factory=set)  # the op, dtype and glance of those not cut
+    # Finished jobs, by op, dtype and seed: the targets that have done each, and how it went.
+    done: dict[tuple[str, str, int], dict[str, Done]] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     seconds: float = 0.0
     size: int = 0  # bytes, of whole lines
@@ -71,13 +78,18 @@ class Contents:
         if isinstance(record, Opening):
             self.opening = record
             return
-        self.entries[record.op, record.dtype, record.series] = record
+        key = record.op, record.dtype, record.series
+        self.entries[key] = _updated(self.entries[key], record) if record.targets and key in self.entries else record
         self.notes |= dict.fromkeys(record.notes)
         self.seconds = max(self.seconds, record.seconds)
         if record.finished:
-            self.done[record.op, record.dtype, record.seed] = record.glance
-        if record.finished and not record.cut:
-            self.whole.add((record.op, record.dtype, record.glance))
+            everyone = self.opening.started if self.opening else ()
+            own = dict.fromkeys(record.targets or everyone, Done(record.glance, record.cut))
+            self.done.setdefault((record.op, record.dtype, record.seed), {}).update(own)
+
+    def done_by(self, target: str) -> list[tuple[str, str, Done]]:
+        """The op and dtype of each job that it has finished."""
+        return [(op, dtype, by[target]) for (op, dtype, _), by in self.done.items() if target in by]
 
     def run(self) -> Run:
         """As far as it has come."""
@@ -86,6 +98,14 @@ class Contents:
         run = self.opening.run
         run = replace(run, seconds=self.seconds, interrupted=True, notes=(*run.notes, *self.notes))
         return combined(run, list(self.entries.values()))
+
+
+def _updated(earlier: JobRecord, record: JobRecord) -> JobRecord:
+    parts: dict[str, Any] = {
+        name: (*(one for one in getattr(earlier, name) if one.target not in record.targets), *getattr(record, name))
+        for name in ("tallies", "findings", "rechecks", "exhibits", "tried", "passed")
+    }
+    return replace(record, **parts)
 
 
 def read(path: Path) -> Contents:

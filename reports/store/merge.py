@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from layerdiff.reports.analysis.combine import combined, difference, shard_note, target_difference
+from layerdiff.reports.analysis.combine import combined, difference, furthest, shard_note, target_difference
 from layerdiff.reports.analysis.standing import tidied
 from layerdiff.reports.model.run import Run, TargetRecord
 
@@ -134,6 +134,7 @@ def _joined(runs: Sequence[Run], targets: Sequence[TargetRecord], ops: Sequence[
         compared=_union(run.compared for run in runs),
         absent=_union(run.absent for run in runs),
         unreached=_union(run.unreached for run in runs),
+        reached=furthest(one for run in runs for one in run.reached),
         families={op: family for run in runs for op, family in run.families.items()},
         conventions=_union(run.conventions for run in runs),
     )
@@ -161,7 +162,7 @@ def _renamed(run: Run, names: Mapping[str, str]) -> Run:
     def renamed(items: Iterable[Any]) -> tuple[Any, ...]:
         return tuple(replace(item, target=names.get(item.target, item.target)) for item in items)
 
-    fields = ("tallies", "findings", "rechecks", "absent", "compared", "unreached", "tried", "passed")
+    fields = ("tallies", "findings", "rechecks", "absent", "compared", "unreached", "reached", "tried", "passed")
     about_targets: dict[str, Any] = {field: renamed(getattr(run, field)) for field in fields}
     about_targets["exhibits"] = renamed(replace(one, replies=renamed(one.replies)) for one in run.exhibits)
     targets = tuple(replace(target, name=names[target.name]) for target in run.targets)

@@ -1,0 +1,102 @@
+"""Which job is next, and for which targets.
+
+Targets in one lane share each case's reference. Under a budget, one that would hold up the others gets a lane of its
+own, in which it reads the same jobs as far as it can.
+"""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from layerdiff.reports.model.run import TargetRecord
+from layerdiff.search.job import Job
+
+WAITING = 8  # jobs that later ones may overtake
+WINDOW = 8.0  # seconds over which the targets' load is compared
+BUSY = 0.75  # of that time, from which a target's worker is what its lane waits for
+IDLE = 0.33  # of that target's load, below which another would gain more than the shared references save
+
+Queues = Sequence[tuple[Sequence[TargetRecord], Iterator[Job]]]  # the lanes at first: their targets and their jobs
+
+
+class Assignment(NamedTuple):
+    job: Job
+    targets: tuple[str, ...]
+
+
+@dataclass
+class _Lane:
+    targets: list[TargetRecord]
+    jobs: Iterator[Job]
+    waiting: list[Job] = field(default_factory=list)
+
+    def names(self) -> set[str]:
+        return {target.name for target in self.targets}
+
+
+class Lanes:
+    """`due` says whether a target still has a job to do. With `parting`, a lane may split."""
+
+    def __init__(
+        self,
+        queues: Queues,
+        due: Callable[[Job, TargetRecord], bool],
+        *,
+        parting: bool,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._lanes = [_Lane(list(targets), jobs) for targets, jobs in queues]
+        self._due, self._parting, self._clock = due, parting, clock
+        self._load = defaultdict[str, float](float)
+        self._since = clock()
+
+    def next(self, running: Collection[Assignment]) -> Assignment | None:
+        """From the lane that has the fewest jobs in flight for each of its targets."""
+
+        def crowding(lane: _Lane) -> float:
+            return sum(not lane.names().isdisjoint(one.targets) for one in running) / (len(lane.targets) + 1)
+
+        return next(filter(None, (self._free(lane, running) for lane in sorted(self._lanes, key=crowding))), None)
+
+    def retire(self, has_work: Callable[[TargetRecord], bool]) -> None:
+        """A budget's jobs have no end, so a lane that can take none of them must go."""
+        self._lanes = [lane for lane in self._lanes if any(map(has_work, lane.targets))]
+
+    def charge(self, busy: Mapping[str, float]) -> None:
+        """The seconds that each target's worker has been busy since it was last charged."""
+        for name, seconds in busy.items():
+            self._load[name] += seconds
+        if not self._parting or (elapsed := self._clock() - self._since) < WINDOW:
+            return
+        for lane in list(self._lanes):
+            slowest = max(lane.targets, key=lambda target: self._load[target.name])
+            most, least = self._load[slowest.name], min(self._load[name] for name in lane.names())
+            if most >= BUSY * elapsed and least < IDLE * most:
+                lane.targets.remove(slowest)
+                lane.jobs, own = itertools.tee(lane.jobs)
+                self._lanes.append(_Lane([slowest], own, list(lane.waiting)))
+        self._load.clear()
+        self._since = self._clock()
+
+    def _free(self, lane: _Lane, running: Collection[Assignment]) -> Assignment | None:
+        """The first whose records are free. A few may wait for theirs, so that one slow job idles no core."""
+        taken = {_records(one.job) for one in running if not lane.names().isdisjoint(one.targets)}
+        while True:
+            if free := next((job for job in lane.waiting if _records(job) not in taken), None):
+                lane.waiting.remove(free)
+                if targets := tuple(target.name for target in lane.targets if self._due(free, target)):
+                    return Assignment(free, targets)
+            elif len(lane.waiting) >= WAITING or (job := next(lane.jobs, None)) is None:
+                return None
+            else:
+                lane.waiting.append(job)
+
+
+def _records(job: Job) -> Hashable:
+    """In a quick look each job builds on the earlier ones of its op, and the result must not depend on the clock."""
+    return job.op.name if job.quick else job.place
