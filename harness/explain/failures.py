@@ -82,6 +82,16 @@ class Failures:
         for kept in (self.best, self.spare, self.counts, self.confirmed):
             kept.clear()
 
+    def take_weighty(self) -> Failures:
+        """Move them out, so that they can be reported before the rest."""
+        own = Failures(self.apart, reported=self.reported, repeats=self.repeats)
+        for bucket in [bucket for bucket, kept in self.best.items() if kept[0].mismatch.weighty]:
+            own.best[bucket], own.counts[bucket] = self.best.pop(bucket), self.counts.pop(bucket)
+            own.spare[bucket] = self.spare.pop(bucket, [])
+        for key in [key for key, failure in self.confirmed.items() if failure.mismatch.weighty]:
+            own.confirmed[key] = self.confirmed.pop(key)
+        return own
+
     def drop_minors(self) -> None:
         for bucket in [bucket for bucket, failures in self.best.items() if not failures[0].mismatch.major]:
             del self.best[bucket]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from layerdiff import deadline
+from layerdiff import allowance, deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.case import Case
@@ -35,6 +36,7 @@ from .witness import Place, new_finding, new_witness
 CONSENSUS = "every other framework gives the same: suspect the reference first"
 COMMON = 0.3  # a cause that fails this share of the cases, and at least four, is no fluke of the trials
 SECOND_LOOKS, DEAR_SECOND_LOOKS = 3, 1  # at failures that meet no trigger, and on a target that compiles
+SECOND_LOOKS_FROM = 2.0  # seconds for each defect
 
 # The failures of each sort that were kept, and how many it had.
 Buckets: TypeAlias = Iterable[tuple[Sequence[Failure], int]]
@@ -68,6 +70,7 @@ class Reporter:
         self.seen, self.results = Sightings(op), WrongResults()
         self.thrifty = False  # whether a minor defect gets only one shrunk witness
         self.hasty = False  # or none
+        self.seconds = math.inf  # for shrinking and probing one defect
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
         self._scenes: list[Scene] = []
@@ -86,9 +89,10 @@ class Reporter:
         # Where the likeliest witnesses were refuted, the failure that was confirmed first may still stand.
         first = [([failure], 1) for key, failure in failures.confirmed.items() if key not in self._settled]
         self._add(first, failures, others, judged)
-        if not self._subject.own:
-            deadline.attempt(self._look_again, [one for own in failures.spare.values() for one in own], others)
-        deadline.attempt(self._look_behind, others)
+        if self.seconds >= SECOND_LOOKS_FROM:
+            if not self._subject.own:
+                deadline.attempt(self._look_again, [one for own in failures.spare.values() for one in own], others)
+            deadline.attempt(self._look_behind, others)
         failures.close(self._settled)
         for key in [key for key in failures.repeats if self._settled[key] in self.seen.at]:
             self.seen.at[self._settled[key]][0].count += failures.repeats.pop(key)
@@ -132,10 +136,13 @@ class Reporter:
 
     def _new(self, group: _Group, care: Care, sure: bool, others: Sequence[Subject]) -> Sighting | None:
         repeat = self._is_repeat(group)
-        if (shown := self._shown(group, care, sure, shrunk=not (repeat or group.known))) is None:
+        with allowance.of(self.seconds / 3):
+            shown = self._shown(group, care, sure, shrunk=not (repeat or group.known))
+        if shown is None:
             return None
         met = None if group.known or not shown.mismatch.weighty else self.seen.met_cover(self._facts(group, shown))
-        found = None if group.known or met else probe(group.bench, *shown[:3], self.seen.passed)
+        with allowance.of(self.seconds):
+            found = None if group.known or met else probe(group.bench, *shown[:3], self.seen.passed)
         if found and found.simplest is not shown.filled.case and not self.seen.has(found.simplest, shown.mismatch):
             shown = deadline.attempt(self._again, group.bench, shown, care, found.simplest) or shown
         if group.bench.screening:
@@ -156,8 +163,10 @@ class Reporter:
 
     def _is_repeat(self, group: _Group) -> bool:
         failure = group.failure
-        if not self.thrifty or group.known or failure.mismatch.weighty:
+        if not self.thrifty or group.known:
             return False
+        if failure.mismatch.weighty:
+            return self.hasty and self.seen.met_cover(self._facts(group)) is not None
         filled = FilledCase(self._op, failure.case)
         return self.hasty or self.seen.has_shrunk(minor_root(filled, failure.mismatch, group.diagnosis.cause))
 

@@ -1,4 +1,4 @@
-"""Make a failing case small. The budget is counted in calls and compilations, never in time, so a seed repeats."""
+"""Make a failing case small. The effort is counted in calls and compilations, so that a seed repeats."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from layerdiff import allowance
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import Discard
 from layerdiff.cases.generate.features import ranks_and_dtypes
@@ -87,6 +88,10 @@ class _Shrinker:
     def best(self) -> Failure:
         return self.history[-1]
 
+    @property
+    def spent(self) -> bool:
+        return self.work <= 0 or allowance.is_spent()
+
     def accepts(self, case: Case, signature: Signature | None) -> bool:
         wanted = self.best.mismatch
         self.work -= CALL + case.size / 100 + Way.of(case.way).slices // 100
@@ -139,9 +144,7 @@ class _Shrinker:
             tries = 6 if self.subject.compiles or self.work > WORK[mismatch.weighty] * 0.75 else 2
             for candidate in refitted(case, signature, focus):
                 # Other values help only a wrong number, and seldom a large case, where some element fails anyway.
-                if self.work <= 0 or len(seen) >= (
-                    1 if isinstance(mismatch.got, str) or candidate.size > LARGE else tries
-                ):
+                if self.spent or len(seen) >= (1 if isinstance(mismatch.got, str) or candidate.size > LARGE else tries):
                     break
                 if candidate not in seen and self.accepts(candidate, signature):
                     return True
@@ -156,7 +159,7 @@ class _Shrinker:
         current = self.best.signature
         assert current is not None
         for choices in smaller_choices(current.choices):
-            if self.work <= 0 or (self.compilations <= 0 and not self.subject.by_types):
+            if self.spent or (self.compilations <= 0 and not self.subject.by_types):
                 return
             try:
                 signature = current.with_choices(choices)
@@ -179,7 +182,7 @@ class _Shrinker:
             for spec in plainer(self.best.case.specs[position]):
                 current = self.best.case.specs[position]
                 relaid = spec.recipe is current.recipe
-                if self.work <= 0 or (layouts_only and not relaid):
+                if self.spent or (layouts_only and not relaid):
                     break
                 if relaid and self.subject.slow:
                     continue

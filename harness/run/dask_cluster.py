@@ -34,6 +34,8 @@ IDLE = 300.0  # seconds without a job, after which a worker takes the run for ki
 
 
 class DaskExecutor:
+    stations = 0
+
     def __init__(self, setup: Setup, address: str, most: int | None) -> None:
         """`most` limits the jobs in flight, which otherwise fill the workers' threads."""
         self._setup, self._address, self._most = setup, address, most

@@ -11,6 +11,8 @@ from .station import Ready, Setup, Station, Task
 
 
 class JobExecutor(Protocol):
+    stations: int  # that each keep to their own ops and dtypes, or 0 if a job may go anywhere
+
     def start(self) -> Ready:
         """Start the targets. Raises Missing if there is nowhere to."""
 
@@ -25,6 +27,8 @@ class JobExecutor(Protocol):
 
 class LocalExecutor:
     """The targets do their work in processes of their own, so threads are enough to keep them all busy."""
+
+    stations = 1
 
     def __init__(self, setup: Setup, threads: int) -> None:
         self._station, self._threads, self._pool = Station(setup), threads, ThreadPoolExecutor(threads)

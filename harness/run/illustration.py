@@ -26,7 +26,7 @@ def measured(job: Job, records: Sequence[Record], result: JobResult) -> tuple[Ta
     # A glance is too short for a C++ compiler, and a subject that has died would most likely die again.
     fit = [x for x in records if (x.subject.target.name, x.subject.api) in ran and not x.state.deaths]
     swept = [(x.subject, x.counts.accuracy) for x in fit if not (x.subject.slow and job.glance)]
-    deadline.attempt(sweep, job.op, job.dtype, swept)
+    deadline.attempt(sweep, job.op, job.dtype, swept if job.explains == "all" else ())
     own = {(x.subject.target.name, x.subject.api, job.op.name): x.counts.accuracy for x in records}
     return tuple(
         replace(tally, spread=accuracy.spread(tally.dtype), curves=accuracy.curves.get(tally.dtype, {}))

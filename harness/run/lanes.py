@@ -11,10 +11,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from layerdiff.reports.model.run import TargetRecord
 from layerdiff.search.job import Job
+
+from .backlog import Assignment, Backlog
 
 WAITING = 8  # jobs that later ones may overtake
 WINDOW = 8.0  # seconds over which the targets' load is compared
@@ -24,16 +25,12 @@ IDLE = 0.33  # of that target's load, below which another would gain more than t
 Queues = Sequence[tuple[Sequence[TargetRecord], Iterator[Job]]]  # the lanes at first: their targets and their jobs
 
 
-class Assignment(NamedTuple):
-    job: Job
-    targets: tuple[str, ...]
-
-
 @dataclass
 class _Lane:
     targets: list[TargetRecord]
     jobs: Iterator[Job]
     waiting: list[Job] = field(default_factory=list)
+    glanced: bool = False  # whether it has begun every job of the first round, but for float8
 
     def names(self) -> set[str]:
         return {target.name for target in self.targets}
@@ -48,10 +45,11 @@ class Lanes:
         due: Callable[[Job, TargetRecord], bool],
         *,
         parting: bool,
+        backlog: Backlog | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._lanes = [_Lane(list(targets), jobs) for targets, jobs in queues]
-        self._due, self._parting, self._clock = due, parting, clock
+        self._due, self._parting, self._backlog, self._clock = due, parting, backlog, clock
         self._load = defaultdict[str, float](float)
         self._since = clock()
 
@@ -61,7 +59,7 @@ class Lanes:
         def crowding(lane: _Lane) -> float:
             return sum(not lane.names().isdisjoint(one.targets) for one in running) / (len(lane.targets) + 1)
 
-        return next(filter(None, (self._free(lane, running) for lane in sorted(self._lanes, key=crowding))), None)
+        return next(filter(None, (self._of(lane, running) for lane in sorted(self._lanes, key=crowding))), None)
 
     def retire(self, has_work: Callable[[TargetRecord], bool]) -> None:
         """A budget's jobs have no end, so a lane that can take none of them must go."""
@@ -79,16 +77,26 @@ class Lanes:
             if most >= BUSY * elapsed and least < IDLE * most:
                 lane.targets.remove(slowest)
                 lane.jobs, own = itertools.tee(lane.jobs)
-                self._lanes.append(_Lane([slowest], own, list(lane.waiting)))
+                self._lanes.append(_Lane([slowest], own, list(lane.waiting), lane.glanced))
         self._load.clear()
         self._since = self._clock()
 
-    def _free(self, lane: _Lane, running: Collection[Assignment]) -> Assignment | None:
+    def _of(self, lane: _Lane, running: Collection[Assignment]) -> Assignment | None:
+        """What waits to be explained comes after the first round, and before all others."""
+        own = [one.job for one in running if not lane.names().isdisjoint(one.targets)]
+        backlog, names = self._backlog, [target.name for target in lane.targets]
+        due = backlog and (lane.glanced or backlog.is_pressing)
+        if backlog and due and (debt := backlog.take(names, {job.op.name for job in own}, minors=lane.glanced)):
+            return debt
+        found = self._free(lane, set(map(_records, own)))
+        return found._replace(job=backlog.paced(found.job)) if found and backlog else found
+
+    def _free(self, lane: _Lane, taken: Collection[Hashable]) -> Assignment | None:
         """The first whose records are free. A few may wait for theirs, so that one slow job idles no core."""
-        taken = {_records(one.job) for one in running if not lane.names().isdisjoint(one.targets)}
         while True:
             if free := next((job for job in lane.waiting if _records(job) not in taken), None):
                 lane.waiting.remove(free)
+                lane.glanced |= not free.glance or free.left == 1
                 if targets := tuple(target.name for target in lane.targets if self._due(free, target)):
                     return Assignment(free, targets)
             elif len(lane.waiting) >= WAITING or (job := next(lane.jobs, None)) is None:

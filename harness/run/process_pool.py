@@ -40,7 +40,7 @@ class ProcessExecutor:
 
     def __init__(self, setup: Setup, threads: int, processes: int) -> None:
         context = multiprocessing.get_context("spawn")
-        self._threads, self._here = threads, LocalExecutor(setup, threads)
+        self.stations, self._threads, self._here = processes, threads, LocalExecutor(setup, threads)
         # Nothing is sent. Its end tells the others that the run is over, or that this process has died.
         watched, self._alive = context.Pipe(duplex=False)
         self._pools = [ProcessPoolExecutor(1, context, _begin, (setup, watched)) for _ in range(processes - 1)]

@@ -9,7 +9,7 @@ from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SPELLINGS
 from layerdiff.reports.model.run import Reached, Run, TargetRecord, Unreached
 from layerdiff.reports.model.text import counted
-from layerdiff.reports.store.journal import Done
+from layerdiff.reports.store.journal import Done, JobRecord
 from layerdiff.search.job import Job
 from layerdiff.search.plan import Place
 
@@ -31,6 +31,14 @@ def untried(share: Sequence[Job], targets: Sequence[TargetRecord], finished: Fin
         where = f" on {', '.join(names)}" if len(alike) > 1 else ""
         if words:
             yield f"The budget ran out before it had tried{where}: {words}. Raise it, or narrow the run with --op."
+
+
+def unexplained(entries: Iterable[JobRecord]) -> Iterator[str]:
+    if ops := {entry.op for entry in entries if entry.unexplained}:
+        yield (
+            f"The budget ran out before it had explained every failure of {counted(len(ops), 'op')}. The major ones "
+            "are listed, some without a cause or a trigger. The minor ones count as inconclusive."
+        )
 
 
 def unreached(

@@ -21,8 +21,9 @@ from layerdiff.search.job import Job
 from layerdiff.targets.subject import capabilities_of
 
 from . import interrupts, reach
+from .backlog import Assignment, Backlog
 from .executors import JobExecutor
-from .lanes import Assignment, Lanes, Queues
+from .lanes import Lanes, Queues
 from .scope import Scope
 from .station import Ready, misfit, task_of
 
@@ -102,7 +103,7 @@ def run(
         done = {target.name: contents.done_by(target.name) for target in targets}
         result = replace(
             result,
-            notes=(*result.notes, *reach.untried(share, targets, done)),
+            notes=(*result.notes, *reach.untried(share, targets, done), *reach.unexplained(contents.entries.values())),
             unreached=tuple(reach.unreached(result, due, targets, done)),
             reached=reach.reached(earlier, done),
         )
@@ -157,6 +158,7 @@ class _Work:
     problems: list[str] = field(default_factory=list)
     leads: Leads = field(default_factory=Leads)
     lanes: Lanes | None = None
+    backlog: Backlog | None = None
 
     def run(self, queues: Queues, targets: Sequence[TargetRecord], share: Sequence[Job]) -> Iterator[Job]:
         """Gives each job as it ends."""
@@ -168,7 +170,9 @@ class _Work:
         def due(job: Job, target: TargetRecord) -> bool:
             return is_open(job, target) and target.name not in contents.done.get((*job.place, job.seed), ())
 
-        lanes = self.lanes = Lanes(queues, due, parting=rounds)
+        if rounds and self.executor.stations:
+            self.backlog = Backlog(time.monotonic(), self.until, self.executor.stations)
+        lanes = self.lanes = Lanes(queues, due, parting=rounds, backlog=self.backlog)
         for entry in contents.entries.values():
             self.leads.add(entry.findings if entry.finished else ())
         while time.monotonic() < self.until:
@@ -211,6 +215,8 @@ class _Work:
         else:
             folder.record(self.journal, replace(future.result(), seconds=round(time.monotonic() - self.clock, 1)))
             self.leads.add(future.result().findings)
+            if self.backlog:
+                self.backlog.note(job, future.result())
             if self.lanes:
                 self.lanes.charge(future.result().busy)
         return self.running.pop(future).job

@@ -155,7 +155,8 @@ class Station:
             earlier = [one for key in keys for one in shown_before.get(key, ())]
             exhibits = illustration.exhibited(result, scenes, earlier, panel)
         shown_before.update({key: [one for one in exhibits if one.target == key[-1]] for key in keys})
-        finished = self._setup.rounds or not self._closed  # the clock may cut any round short
+        # The clock may cut any round short. A job that only explains is no part of one.
+        finished = bool(job.cases) and (self._setup.rounds or not self._closed)
         shown = tallies, result.findings, result.rechecks
         return JobRecord(
             op.name,
@@ -171,6 +172,7 @@ class Station:
             passed=tuple(one for record in records for one in record.passes.stored(record.subject, op.name)),
             notes=tuple(note for target in self._targets.values() for note in target.notes()),
             targets=task.takers,
+            unexplained=result.unexplained,
             busy=self._busy() if self._setup.rounds else {},
         )
 

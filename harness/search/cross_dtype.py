@@ -39,7 +39,7 @@ class Leads:
         for finding in findings:
             for witness in finding.causes if finding.dtype in FLOATS else ():
                 key = finding.dtype, finding.target, finding.api, f"{finding.stage} {witness.case} {witness.defect}"
-                if key in self._found[finding.op]:
+                if key in self._found[finding.op] or not witness.root:
                     continue
                 # Most minor witnesses owe their failure to the range of their dtype. An empty one has no values.
                 portable = not shared_traits(witness.cause) & (Trait.OF_ITS_DTYPE | Trait.FATAL)
@@ -54,7 +54,7 @@ class Leads:
         for (dtype, target, api, _), witness in sorted(found.items()):
             if dtype != job.dtype and target in targets:
                 key = job.dtype, target, api, f"{job.op.name} {witness.defect or witness.case}"
-                fresh = witness.case in self._portable and key not in self._tried
+                fresh = witness.case in self._portable and key not in self._tried and bool(job.cases)
                 self._tried |= {key} if fresh else set()
                 leads.append(Lead(target, api, witness, fresh))
         return tuple(leads)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.declare.draw import LONG, Narrowing, Regime, Size
@@ -21,7 +22,10 @@ from .policy import (
     CASE_SECONDS,
     CASES_PER_SIZE,
     CHEAP,
+    CORNER,
+    CORNERS_FROM,
     COSTS,
+    EXPLAINING,
     FEWEST,
     GLANCE_CORNERS,
     HASTY_SIZES,
@@ -40,6 +44,8 @@ from .policy import (
     SMALL_CASE,
     Cost,
 )
+
+Depth = Literal["none", "major", "all"]  # which failures a job explains. The others wait for a later one.
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,9 @@ class Job:
     leisure: float = 0.0  # under a budget, the seconds that it has for each op, dtype and target
     turn: int = 0  # its place among the jobs of this op, which deal out what one alone cannot afford
     turns: int = 1
+    left: int = 1  # under a budget, the jobs of its round that are still to start
+    allowance: float = math.inf  # seconds for each subject's cases or, if it has none, for each defect
+    explains: Depth = "all"
 
     @property
     def place(self) -> tuple[str, str]:
@@ -79,6 +88,17 @@ class Job:
     def real(self) -> int:
         """Of 8 signatures, how many are compiled as a user's would be."""
         return REAL if self.quick or self.hasty else REAL_AT_LEISURE if self.leisure else EIGHTHS
+
+    @property
+    def explaining(self) -> float:
+        """Seconds for shrinking and probing one defect."""
+        if not self.hasty:
+            return math.inf
+        return EXPLAINING[0] if self.explains == "none" else min(self.allowance, EXPLAINING[1])
+
+    def seconds(self, regime: Regime) -> float:
+        """For one subject's cases, beside the first."""
+        return self.allowance * (1 if regime in ("small", "simd") else CORNER)
 
     def requests(self) -> list[Request]:
         # A failure on the longest cases takes seconds to confirm, so a budget's early rounds keep to shorter ones.
@@ -117,7 +137,7 @@ class Job:
         if subject.slow:
             count = min(count, 1 + self.cases // ALL_SIZES)
         if self.glance:
-            count = 0 if subject.compiles else min(count, 1 if self.hasty else HASTY_SIZES)
+            count = 0 if subject.compiles or self.hasty else min(count, HASTY_SIZES)
         elif self.quick or (self.hasty and self.cases < SHORT):
             count = min(count, HASTY_SIZES)
         elif not dear and self.cases >= FEWEST:
@@ -144,7 +164,7 @@ class Job:
         if regime == "empty":
             return [1] * math.ceil(quota / cost.empty_draws)
         if self.glance and self.hasty and regime not in GLANCE_CORNERS.get(self.dtype, ()):
-            cost = replace(cost, draws=max(cost.draws, ROTATION // 2))
+            cost = replace(cost, draws=max(cost.draws, ROTATION // 3))
         each = CHEAP.draws if regime in HIGHER else cost.long_draws if regime == "long" else cost.draws
         signatures = math.ceil(quota / each)
         return [quota // signatures + (index < quota % signatures) for index in range(signatures)]
@@ -160,7 +180,7 @@ class Job:
             return {"integer": self.cases}
         narrow, short = PRECISIONS[self.dtype].narrow, subject.compiles and self.cases < SHORT
         if self.glance:
-            corners = GLANCE_CORNERS.get(self.dtype, {}).items()
+            corners = GLANCE_CORNERS.get(self.dtype, {}).items() if self.allowance >= CORNERS_FROM else ()
             taken = {x: n for x, n in corners if self._takes(x, subject, False) and (x == "empty" or not subject.slow)}
             return {"simd" if narrow else "small": self.cases, **taken}
         shares = {regime: share.of_cases for regime, share in REGIMES.items() if self._takes(regime, subject, short)}
@@ -188,7 +208,9 @@ class Job:
             precision, possible[regime] = HALF, possible.get(regime, True) and regime in IN_FLOAT8
         if not possible.get(regime, True) or not share.offered(target) or regime in self.skipped:
             return False
-        if (self.op.links and not share.in_chains) or (self.quick and share.variant and not target.cheap_variants):
+        cheap = target.cheap_variants or (self.hasty and target.screens)
+        dear = share.variant and not cheap and (self.quick or (self.hasty and self.glance))
+        if dear or (self.op.links and not share.in_chains):
             return False
         # A slow compiler picks its few signatures for their promise, and mixed dtypes have much of that.
         return not short or precision in share.short or (subject.slow and regime == "mixed")

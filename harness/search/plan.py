@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -61,9 +62,11 @@ class Planner:
             planned = [job for job in self._round(cases * len(self._own_dtypes), seed) if job.place in places]
             planned.sort(key=_turn)
             planned.sort(key=lambda job: (job.dtype in FLOAT8, (reached or {}).get(job.place, 0)))
+            left = Counter(job.dtype in FLOAT8 for job in planned)
             for job in planned:
                 own = math.ceil(job.cases * weights[job.dtype]) if number else job.cases
-                yield replace(job, cases=own, glance=not number, leisure=leisure)
+                yield replace(job, cases=own, glance=not number, leisure=leisure, left=left[job.dtype in FLOAT8])
+                left[job.dtype in FLOAT8] -= 1
 
     @property
     def _own_dtypes(self) -> list[str]:

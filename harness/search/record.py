@@ -21,12 +21,13 @@ from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Verdict
-from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.finding import Finding, merged
 from layerdiff.reports.model.run import Recheck, Tally
 from layerdiff.targets.subject import EIGHTHS, Subject
 
-from .job import Job
+from .job import Depth, Job
 from .passed_cases import PassedCases
+from .provisional import Provisional
 from .state import SearchState, is_underived
 from .tally import Counts
 from .tried import DYNAMIC
@@ -39,6 +40,7 @@ class JobResult:
     discarded: str = ""  # why a signature was invalid, for when all of them were
     varied: frozenset[str] = frozenset()  # the tensors, options and traits that some judged case had
     rechecks: tuple[Recheck, ...] = ()
+    unexplained: tuple[str, ...] = ()  # the targets that have failures left for a later job
     scenes: tuple[Scene, ...] = field(default=(), compare=False)  # of the witnesses that this job has made
 
 
@@ -53,11 +55,13 @@ class Record:
         self.passes, self.reporter = PassedCases(), Reporter(op, subject)
         self.counts, self.failures, self.state = Counts(), Failures(self.reporter.seen.apart), SearchState()
         self._parts: dict[tuple[int, ...], Record] = {}  # of a chain, by their links
-        self._real = EIGHTHS
+        self._real, self._defers, self._provisional = EIGHTHS, False, Provisional(op, subject)
 
     def begin_job(self, job: Job) -> None:
         self.state.begin_job()
-        self._real, self.reporter.thrifty, self.reporter.hasty = job.real, job.builds_on_others, job.hasty
+        self._real, self._defers = job.real, job.explains == "none"
+        self.reporter.thrifty, self.reporter.hasty = job.builds_on_others, job.hasty
+        self.reporter.seconds = job.explaining
 
     def subject_for(self, case: Case) -> Subject:
         return self.subject.sampled(case, self._real)
@@ -75,10 +79,11 @@ class Record:
         case = filled.case
         seen = Examination(self.subject_for(case), filled, repeat=repeat, probe=probe, first=first)
         verdict = seen.verdict(filled, "quick")
-        confirm = any(self.failures.is_new(filled, mismatch) for mismatch in verdict.mismatches)
+        urgent = (mismatch for mismatch in verdict.mismatches if mismatch.weighty or not self._defers)
+        confirm = any(self.failures.is_new(filled, mismatch) for mismatch in urgent)
         if confirm:
             # A fluke that passed for a major failure would make room for more of its like, and end the search early.
-            rare = self.counts.total > 3
+            rare = self.counts.total > 3 and not self._defers
             verdict = seen.verdict(filled, "thorough" if verdict.major and rare and case.size < LARGE else "firm")
         # If the run ends while a chain's failure is being traced to its links, it stands as the whole chain's.
         retraced = deadline.attempt(seen.by_own_links, filled) if verdict.mismatches else False
@@ -106,6 +111,13 @@ class Record:
             self.reporter.results.add(filled, failure)
         return verdict
 
+    def report(self, others: Sequence[Subject], depth: Depth) -> tuple[list[Finding], list[Scene]]:
+        """All findings so far, and the scenes of the new witnesses."""
+        due = self.failures if depth == "all" else self.failures.take_weighty() if depth == "major" else Failures()
+        found, scenes = self.reporter.report(due, others, self.counts.judged)
+        waiting = self._provisional.of(self.failures)
+        return merged([*found, *waiting]) if waiting else found, scenes
+
     def with_parts(self) -> Iterator[Record]:
         yield self
         for part in self._parts.values():
@@ -130,7 +142,9 @@ class Record:
         return {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
 
 
-def conclude(records: Sequence[Record], discarded: str = "", bystanders: Sequence[Subject] = ()) -> JobResult:
+def conclude(
+    records: Sequence[Record], discarded: str = "", bystanders: Sequence[Subject] = (), depth: Depth = "all"
+) -> JobResult:
     """`bystanders` are those of the run's other targets, which may be asked for a second opinion."""
     findings: list[Finding] = []
     tallies: list[Tally] = []
@@ -138,10 +152,12 @@ def conclude(records: Sequence[Record], discarded: str = "", bystanders: Sequenc
     for whole in records:
         for record in whole.with_parts():
             others = [*(other.subject for other in records), *bystanders] if record is whole else []
-            found, made = record.reporter.report(record.failures, others, record.counts.judged)
+            found, made = record.report(others, depth)
             findings += found
             scenes += made
-            settled = record.counts.settle(record.op, record.subject, {finding.dtype for finding in found})
+            failing = {finding.dtype for finding in found}
+            settled = record.counts.settle(record.op, record.subject, failing, final=depth == "all")
             tallies += (replace(tally, underived=record.state.underived) for tally in settled)
     varied = frozenset(name for record in records for name in record.counts.varied)
-    return JobResult(tuple(tallies), tuple(findings), discarded, varied, scenes=tuple(scenes))
+    waiting = {x.subject.target.name: None for whole in records for x in whole.with_parts() if x.failures.best}
+    return JobResult(tuple(tallies), tuple(findings), discarded, varied, (), tuple(waiting), tuple(scenes))

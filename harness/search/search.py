@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -29,8 +30,8 @@ from . import other_calls, ways
 from .batches import deepen, takes_batches
 from .job import Job, affordable, as_offered
 from .policy import CHEAP, REGIMES
+from .promising import most_promising
 from .record import JobResult, Record, conclude
-from .screening import most_promising
 from .state import is_barred
 from .theme_order import ThemeOrder
 from .tried import HIGH_RANK, LONG_MAP
@@ -39,7 +40,8 @@ REPEAT_EVERY = 8
 PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
 SAMPLES = 12  # signatures, of which one is put in a long map
-FEW = 3  # signatures that are drawn at first, where a job is likely to need no more
+FEW = 3  # signatures or cases at a time, where a job may well need no more
+UNPROBED = ("simd", "long")  # in a hasty glance, since another dtype asks what is inferred
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
@@ -50,11 +52,12 @@ def search(
     for record in records:
         record.begin_job(job)
     work = _Search(job, records, enough or job.cases + 1)
-    deadline.attempt(work.run)
+    if job.cases:
+        deadline.attempt(work.run)
     for record in records:
         if record.state.majors >= work.enough:  # beside so plain a fault they are noise, and each costs a diagnosis
             record.failures.drop_minors()
-    return conclude(records, work.discarded, bystanders)
+    return conclude(records, work.discarded, bystanders, job.explains)
 
 
 @dataclass
@@ -68,6 +71,7 @@ class _Search:
         self.ways = {record: ways.turns(self.job, record.subject) for record in self.records}
         self.random = {record: Random(stable_seed(self.job.seed, *self.job.place)) for record in self.records}
         self.called: dict[Record, Signature] = {}  # the last signature that each has had in other ways
+        self.begun: set[Record] = set()  # those that have had a case of the present regime
 
     def run(self) -> None:
         for request in self.job.requests():
@@ -158,10 +162,10 @@ class _Search:
 
     def read(self, request: Request, records: Sequence[Record]) -> None:
         """Each subject reads until it has had its cases."""
-        plans = {}
+        plans, self.begun = {}, set()
         for record in records:
             if quota := self.job.quotas(record.subject).get(request.regime):
-                record.state.begin_regime(quota)
+                record.state.begin_regime(quota, self.job.seconds(request.regime))
                 plans[record] = self.job.draws(record.state.owed, request.regime, record.subject)
         slow = any(record.subject.slow for record in records)
         most = {x: self.job.patience(request.regime, x.subject) for x in plans}
@@ -195,18 +199,21 @@ class _Search:
             if record.state.lacks(signature.derivative) or record.reporter.seen.would_kill(first.case):
                 continue
             probed = _is_whole(record, signature) and not signature.derivative
+            probed &= not (self.job.explains == "none" and signature.request.regime in UNPROBED)
             probed &= (
                 (number + 1) % PROBE_EVERY == 0 or record.subject.by_types or types(signature) not in record.state.met
             )
             record.state.begin_signature()
-            verdict = record.examine(
-                first, signature, repeat=_repeats(record, themes, 0), probe=probed, theme=themes.theme(0)
-            )
+            # The first judged case of a regime is free, so that no compilation uses up the allowance for its values.
+            with record.state.metered() if record in self.begun else nullcontext():
+                repeat = _repeats(record, themes, 0)
+                verdict = record.examine(first, signature, repeat=repeat, probe=probed, theme=themes.theme(0))
             if is_barred(record.subject, verdict):
                 barred.append(record)
                 continue
             if verdict.outcome != "unsupported":
                 took.append(record)
+                self.begun.add(record)
                 if signature.request.regime == HIGH_RANK:
                     record.counts.tried(HIGH_RANK)
             if not _declines(verdict):
@@ -233,6 +240,7 @@ class _Search:
         They go in batches, which a worker answers while this process judges those of other jobs.
         """
         willing, batch = list(wanted), max(min(ROTATION - 1, BATCH_ELEMENTS // max(like.size, 1)), 1)
+        batch = batch if math.isinf(self.job.allowance) else min(batch, FEW)
         while waiting := [x for x in willing if themes.drawn < wanted[x] and self.active(x, themes.signature.request)]:
             if not (cases := themes.cases(min(batch, max(wanted[x] for x in waiting) - themes.drawn))):
                 break
@@ -240,10 +248,10 @@ class _Search:
                 cases = {draw: _laid_out_like(like, case) for draw, case in cases.items()}
             filled_cases = {draw: FilledCase(self.job.op, case) for draw, case in cases.items()}
             for record in waiting:
-                if not self.accepts(
-                    record, themes, {draw: one for draw, one in filled_cases.items() if draw < wanted[record]}
-                ):
-                    willing.remove(record)
+                own = {draw: one for draw, one in filled_cases.items() if draw < wanted[record]}
+                with record.state.metered():
+                    if not self.accepts(record, themes, own):
+                        willing.remove(record)
         return willing
 
     def accepts(self, record: Record, themes: ThemeOrder, filled_cases: Mapping[int, FilledCase]) -> bool:

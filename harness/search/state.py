@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from layerdiff import allowance
 from layerdiff.adapters.worker.series import form
 from layerdiff.cases.model.case import FORWARD_OVER_FORWARD, JVP, SECOND_ORDER
 from layerdiff.examine.examination import Examination
@@ -29,15 +31,23 @@ class SearchState:
     owed: int = 0  # cases still to judge, of the regimes so far
     majors: int = 0
     deaths: int = 0
+    seconds: float = math.inf  # that are left for the present regime
     # Of the present signature:
     sound: Hashable = None  # the form of an observation that has agreed
     pace: float = 0.0  # and the seconds that its call took
 
     def begin_job(self) -> None:
         self.owed = self.majors = self.deaths = 0
+        self.seconds = math.inf
 
-    def begin_regime(self, quota: int) -> None:
-        self.owed = max(self.owed, 0) + quota
+    def begin_regime(self, quota: int, seconds: float = math.inf) -> None:
+        self.owed, self.seconds = max(self.owed, 0) + quota, seconds
+
+    @contextmanager
+    def metered(self) -> Iterator[None]:
+        began = allowance.used()
+        yield
+        self.seconds -= allowance.used() - began
 
     def begin_signature(self) -> None:
         self.sound = None
@@ -77,7 +87,7 @@ class SearchState:
             self.sound, self.pace = form(seen.first), seen.first.seconds
 
     def goes_on(self, regime: str, enough: int) -> bool:
-        return regime not in self.given_up and self.deaths < MAX_DEATHS and self.majors < enough
+        return regime not in self.given_up and self.deaths < MAX_DEATHS and self.majors < enough and self.seconds > 0
 
 
 def is_underived(derivative: str, seen: Examination, verdict: Verdict) -> bool:

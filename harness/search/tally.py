@@ -55,9 +55,10 @@ class Counts:
         """Cases that needed no examination."""
         self._outcomes[dtype].update(agreed=agreed, inconclusive=inconclusive)
 
-    def settle(self, op: Op, subject: Subject, failing: Container[str]) -> Iterator[Tally]:
-        """`failing` are the dtypes that have a finding. In the others, a closer look has refuted every failure."""
-        for dtype, counts in self._outcomes.items():
+    def settle(self, op: Op, subject: Subject, failing: Container[str], *, final: bool = True) -> Iterator[Tally]:
+        """`failing` are the dtypes that have a finding. In the others, no failure has been confirmed."""
+        for dtype, own in self._outcomes.items():
+            counts = own if final else own.copy()
             if dtype not in failing and dtype not in self._sure:
                 counts["inconclusive"] += counts.pop("failed", 0)
             yield Tally(

@@ -30,6 +30,8 @@ def turns(job: Job, subject: Subject) -> Iterator[Sequence[Turn]]:
         if subject.compiles and subject.capabilities.gradients and job.cases >= FEWEST and not job.quick:
             yield from [[(NO_GRAD,)]] * math.ceil(job.cases / ALL_SIZES)
         return
+    if job.explains == "none":
+        return
     kinds, start = _OF_A_QUICK_LOOK if job.quick else WAYS, job.turn + job.seed
     if not subject.compiles:  # each gets inference, a map, and one of the rest. A quick look has one for both.
         groups = [kinds[1:]] if job.quick else [MAPS, [kind for kind in kinds[1:] if kind not in MAPS]]

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from layerdiff import allowance
+from layerdiff.adapters.call import Observation
 from layerdiff.adapters.capabilities import Capabilities
 from layerdiff.adapters.chain import JOIN
 from layerdiff.adapters.client.worker import TIMEOUT, Closed, Limits, StartError, Worker
@@ -26,7 +28,7 @@ from .names import baselines
 from .subject import Subject, capabilities_of, twin
 
 Asked = TypeVar("Asked")
-Answered = TypeVar("Answered")
+Answered = TypeVar("Answered", Observation, list[Observation])
 
 COMPILER_TIMEOUT = 600  # seconds for a call that may run a C++ compiler on a busy machine
 # Through these, this interpreter's packages would reach another. Python takes an empty one for unset.
@@ -96,9 +98,11 @@ def _stopping(observe: Callable[[Asked], Answered]) -> Callable[[Asked], Answere
 
     def observed(asked: Asked) -> Answered:
         try:
-            return observe(asked)
+            answered = observe(asked)
         except Closed:
             raise Stopped from None
+        allowance.charge(sum(seen.seconds for seen in (answered if isinstance(answered, list) else [answered])))
+        return answered
 
     return observed
 

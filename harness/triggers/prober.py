@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from layerdiff import deadline
+from layerdiff import allowance, deadline
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.ways import Way
 from layerdiff.examine.examination import Examination
@@ -58,7 +58,7 @@ class Prober:
 
     @property
     def spent(self) -> bool:
-        return self._work <= 0 or self._restarts <= 0
+        return self._work <= 0 or self._restarts <= 0 or allowance.is_spent()
 
     def reserve(self, work: float, compilations: int = 0) -> None:
         """For a step that must not find the budget used up."""

@@ -56,6 +56,7 @@ class JobRecord:
     passed: tuple[Passed, ...] = ()
     notes: tuple[str, ...] = ()  # for the run
     targets: tuple[str, ...] = ()  # those that took it, if not all. The others' earlier results stay.
+    unexplained: tuple[str, ...] = ()  # those of them whose failures wait for a later entry
     busy: Mapping[str, float] = field(default_factory=dict)  # each worker's seconds, since an entry last gave them
 
 
@@ -105,7 +106,8 @@ def _updated(earlier: JobRecord, record: JobRecord) -> JobRecord:
         name: (*(one for one in getattr(earlier, name) if one.target not in record.targets), *getattr(record, name))
         for name in ("tallies", "findings", "rechecks", "exhibits", "tried", "passed")
     }
-    return replace(record, **parts)
+    waiting = (*(name for name in earlier.unexplained if name not in record.targets), *record.unexplained)
+    return replace(record, unexplained=waiting, **parts)
 
 
 def read(path: Path) -> Contents:

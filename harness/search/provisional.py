@@ -1,0 +1,48 @@
+"""Findings for major failures that still wait to be explained, so that a run which ends first has lost none."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from layerdiff import deadline
+from layerdiff.cases.declare.catalogue import Op
+from layerdiff.explain.diagnosis import unprobed
+from layerdiff.explain.failures import Failure, Failures
+from layerdiff.explain.measure import corner
+from layerdiff.explain.screen import for_real
+from layerdiff.explain.witness import Place, new_finding, unprobed_witness
+from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.trials import CLEAR
+from layerdiff.judge.verdict import reach_of, stored_symptom
+from layerdiff.reports.model.finding import Finding
+from layerdiff.reports.model.measure import NUMERIC, Measure, scaled_error
+from layerdiff.targets.subject import Subject
+
+
+class Provisional:
+    """Of one subject and op. Each is confirmed as any witness is, but is neither diagnosed, shrunk nor probed."""
+
+    def __init__(self, op: Op, subject: Subject) -> None:
+        self._op, self._subject = op, subject
+        self._made: dict[Hashable, Finding | None] = {}
+
+    def of(self, failures: Failures) -> list[Finding]:
+        waiting = {key: failure for key, failure in failures.confirmed.items() if failure.mismatch.weighty}
+        for key in waiting.keys() - self._made.keys():
+            self._made[key] = deadline.attempt(self._finding, waiting[key])
+        return [finding for key in waiting if (finding := self._made[key])]
+
+    def _finding(self, failure: Failure) -> Finding | None:
+        filled = FilledCase(self._op, failure.case)
+        if (real := for_real(self._subject, filled, failure)) is None:
+            return None
+        sure = real.mismatch.excess > max(CLEAR["thorough"].values())
+        if not (wrong := real.mismatch if sure else real.seen.verdict(filled).like(real.mismatch)):
+            return None
+        diagnosis, symptom = unprobed(wrong), stored_symptom(wrong)
+        reach = reach_of(wrong) if symptom in NUMERIC else None
+        measure = Measure(symptom, corner(filled), scaled_error(wrong.got, wrong.want), reach)
+        witness = replace(unprobed_witness(self._subject, filled, wrong, diagnosis, measure), repeat=True, count=1)
+        place = Place(self._op.dtype(failure.case), wrong.stage, diagnosis.kind, wrong.major)
+        return new_finding(self._op, self._subject, place, (witness,), 1)
