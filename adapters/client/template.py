@@ -41,7 +41,7 @@ class Template:
         with theirs, os.fdopen(reader, "rb"):
             self._popen = subprocess.Popen(
                 [*command, FLAG],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=quiet,
                 stderr=quiet,
                 env=env,

@@ -173,7 +173,9 @@ class Reporter:
     def _without_screen(self, group: _Group, care: Care, others: Sequence[Subject]) -> Sighting | None:
         """The screen's witness is none of the real compilation. The failure that it came from may still be."""
         failure = for_real(self._subject, FilledCase(self._op, group.failure.case), group.failure)
-        return failure and self._new(replace(group, failure=failure, bench=self._subject), care, False, others)
+        if failure is None:
+            return None
+        return self._new(replace(group, failure=failure, bench=self._subject), care, False, others)
 
     def _facts(self, group: _Group, shown: _Confirmed | None = None) -> Facts:
         dtype, stage, _, major = group.place

@@ -11,7 +11,7 @@ from layerdiff.cases.model.dtypes import FLOAT8
 from layerdiff.reports.analysis.impact import impact_of
 from layerdiff.reports.model.defect import Impact, Member
 from layerdiff.reports.store.journal import JobRecord
-from layerdiff.search.job import Job
+from layerdiff.search.job import Depth, Job
 from layerdiff.search.policy import BY_INTEREST, EXPLAINING, FINDING, GLANCING
 
 _IMPACTS = tuple(Impact)
@@ -74,7 +74,7 @@ class Backlog:
         majors = {(op, target) for (op, _, target), debt in self._debts.items() if debt.rank < MINOR}
         seconds = (self.until - time.monotonic()) * self.stations / (2 * len(majors) + 1)
         allowance = min(max(seconds, EXPLAINING[0]), EXPLAINING[1])
-        explains = "major" if rank < MINOR else "all"
+        explains: Depth = "major" if rank < MINOR else "all"
         return Assignment(replace(job, cases=0, glance=False, allowance=allowance, explains=explains), names)
 
     def _after(self, share: float) -> float:

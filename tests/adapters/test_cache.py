@@ -21,6 +21,9 @@ def test_the_longest_unused_go_first_but_never_one_in_use(tmp_path):
     cache.claim(tmp_path, "jaxlib-0.1", limit=300)
     os.utime(tmp_path / "jaxlib-0.1.lock", (0, 0))
     cache.claim(tmp_path, "jaxlib-0.4", limit=250)
+    assert (tmp_path / "jaxlib-0.2").exists()  # the files are not walked again so soon
+    os.utime(tmp_path / "trimmed", (0, 0))
+    cache.claim(tmp_path, "jaxlib-0.4", limit=250)
     assert sorted(path.name[-1] for path in tmp_path.iterdir() if path.is_dir()) == ["1", "3", "4"]
 
 

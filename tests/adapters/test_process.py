@@ -66,6 +66,22 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
 
 
 @needs_torch
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
+def test_crashes_cost_one_further_import_and_leave_no_process(tmp_path):
+    counting = f"open({str(tmp_path / 'imports')!r}, 'a').write('x')"
+    (tmp_path / "sitecustomize.py").write_text(f"{counting}\n{DEADLY_RELU}")
+    with Worker("torch", "eager", env={"PYTHONPATH": str(tmp_path)}) as worker:
+        for _ in range(3):
+            seen = worker.observe(RELU)
+            assert (seen.status, seen.stage, seen.outputs[0].values.tolist()) == ("crashed", "gradient", [0, 2])
+            assert "SIGSEGV" in seen.message
+        pids = worker.pid, psutil.Process(worker.pid).ppid()
+        assert os.getpid() not in pids
+    assert (tmp_path / "imports").read_text() == "xx"
+    assert all(map(gone, pids))
+
+
+@needs_torch
 def test_a_crash_and_a_hang_are_observations(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(DEADLY_RELU)
     with Worker("torch", "eager", timeout=2, env={"PYTHONPATH": str(tmp_path)}) as worker:

@@ -39,6 +39,17 @@ def test_a_round_replaces_only_those_that_it_includes(tmp_path, journal, entry):
     assert folder.load(tmp_path).tallies[0].unsupported == 2
 
 
+def test_a_round_of_some_targets_leaves_the_results_of_the_others(tmp_path, journal, entry):
+    ahead = tuple(replace(tally, target="ahead") for tally in entry.tallies)
+    with closing(folder.reopen(tmp_path)) as opened:
+        for seed in (8, 9):
+            opened.append(replace(entry, seed=seed, tallies=ahead, findings=(), targets=("ahead",)))
+        assert len(opened.contents.done_by("ahead")) == 2
+    stored = folder.load(tmp_path)
+    assert stored.findings == entry.findings
+    assert set(stored.tallies) == {*entry.tallies, *ahead}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

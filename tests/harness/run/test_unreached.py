@@ -1,5 +1,6 @@
 """A run says what it did not get to, and is not green then."""
 
+import itertools
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -7,7 +8,9 @@ import pytest
 
 from layerdiff.reports.model.run import Run, Tally, TargetRecord, Unreached
 from layerdiff.reports.store import folder
-from layerdiff.run.scope import scope, unreached
+from layerdiff.reports.store.journal import Done
+from layerdiff.run import reach
+from layerdiff.run.scope import scope
 
 TARGETS = [TargetRecord(name, "torch", "cpu", "eager", lacks=lacks) for name, lacks in (("a", ()), ("b", ("tanh",)))]
 
@@ -16,7 +19,8 @@ def left(dtypes, judged, whole):
     asked = scope(("relu", "tanh"), None, "1m")
     tallies = tuple(Tally(target, "", op, "", dtype, agreed=1) for target, op, dtype in judged)
     run = Run(0, 0, "", "", 0.0, tuple(TARGETS), ("relu", "tanh"), dtypes, tallies, ())
-    return set(unreached(run, asked.planner(asked.ops, dtypes, 0).share(), TARGETS, whole))
+    done = {name: [(op, dtype, Done(glance, cut=False)) for op, dtype, glance in whole] for name in "ab"}
+    return set(reach.unreached(run, asked.planner(asked.ops, dtypes, 0).share(), TARGETS, done))
 
 
 def test_a_job_that_the_clock_cut_counts_only_for_the_targets_that_had_a_case():
@@ -29,6 +33,28 @@ def test_integers_need_one_case_on_each_target():
     glances = {("relu", "float32", True), ("tanh", "float32", True)}
     assert left(("float32", "int32"), [("a", "relu", "int32")], glances) == {Unreached("b", "", ("int32",))}
     assert left(("float32", "int32"), [], {(op, dtype, False) for op, dtype, _ in glances}) == set()
+
+
+def test_a_budget_says_how_far_each_target_got():
+    asked = scope(("relu", "tanh"), None, "1m")
+    share = asked.planner(asked.ops, ["float32", "float16"], 0).share()
+    glances = [(*job.place, Done(glance=True, cut=False)) for job in share]
+    looks = [(*job.place, Done(glance=False, cut=False)) for job in share]
+    (note,) = reach.untried(share, TARGETS, {"a": [x for x in glances if x[:2] != ("tanh", "float16")], "b": looks})
+    assert "tried on a: float16 on 1 op; more than a few shapes of 2 ops." in note
+    assert not list(reach.untried(share, TARGETS, {"a": looks, "b": looks}))
+
+
+def test_each_night_begins_where_the_earlier_ones_did_not_get_to():
+    asked, earlier, seen = scope(("activation",), None, "1m"), (), []
+    for seed in range(4):
+        planner = asked.planner(asked.ops, ["float32", "float16"], seed)
+        share = planner.share()
+        queue = planner.queue(share, 1, reach.least_reached(earlier, share, TARGETS[:1]))
+        tonight = [job.place for job in itertools.islice(queue, len(share) // 4)]
+        earlier = reach.reached(earlier, {"a": [(*place, Done(glance=True, cut=False)) for place in tonight]})
+        seen += tonight
+    assert len(set(seen)) == len(seen) > len(share) - 4
 
 
 def test_a_gate_fails_if_its_budget_did_not_reach_every_op(cli, tmp_path):

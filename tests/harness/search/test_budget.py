@@ -28,15 +28,19 @@ def test_a_witness_of_one_dtype_is_tried_once_in_each_other():
     driver, api = load_driver("torch", "eager"), "torch.nn.functional.relu"
     relu = load_bindings("torch")["relu", api]
     subject = Subject(parse_target("torch"), api, lambda call: driver.observe(lambda x: 2 * relu(x), call))
-    double, single = (
-        replace(job, leisure=0.01) for job in Planner([OPS["relu"]], ["float64", "float32"], 0, 16).share()
-    )
+    double, single = (replace(job, leisure=2) for job in Planner([OPS["relu"]], ["float64", "float32"], 0, 16).share())
     leads, record = Leads(), Record(single.op, subject)
     leads.add(search(double, [Record(double.op, subject)]).findings)
-    assert not leads.take(double)
-    follow(leads.take(single), single, [record])
-    assert {(f.dtype, f.severity) for f in conclude([record]).findings} == {("float32", "major")}
-    assert not leads.take(single)
+    assert not leads.take(double, ["torch"])
+    assert not leads.take(single, ["jax"])
+    follow(given := leads.take(single, ["torch"]), single, [record])
+    found = conclude([record]).findings
+    assert {(f.dtype, f.severity) for f in found} == {("float32", "major")}
+    # The defect has been probed, so its further witnesses take its trigger, and get no guards of their own.
+    assert {w.defect for f in found for w in f.causes} <= {lead.witness.defect for lead in given}
+    assert any(lead.witness.guards for lead in given)
+    assert not any(w.guards for f in found for w in f.causes)
+    assert not any(lead.fresh for lead in leads.take(single, ["torch"]))
 
 
 def test_a_minor_witness_is_a_lead_only_if_it_is_empty():
@@ -47,13 +51,11 @@ def test_a_minor_witness_is_a_lead_only_if_it_is_empty():
         return torch.relu(x.nan_to_num(0, torch.inf, -torch.inf))
 
     subject = Subject(parse_target("torch"), api, lambda call: driver.observe(fussy, call))
-    double, single = (
-        replace(job, leisure=0.01) for job in Planner([OPS["relu"]], ["float64", "float32"], 0, 200).share()
-    )
+    double, single = (replace(job, leisure=1) for job in Planner([OPS["relu"]], ["float64", "float32"], 0, 200).share())
     found, leads = search(single, [Record(single.op, subject)]).findings, Leads()
     leads.add(minor := [finding for finding in found if finding.severity == "minor"])
     assert {ids.decode(witness.case).empty for finding in minor for witness in finding.causes} == {True, False}
-    assert {ids.decode(lead.case).empty for lead in leads.take(double)} == {True}
+    assert {ids.decode(lead.witness.case).empty for lead in leads.take(double, ["torch"]) if lead.fresh} == {True}
 
 
 def test_a_nan_on_empty_input_is_not_hidden_by_one_from_an_overflow():

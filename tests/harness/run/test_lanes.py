@@ -1,0 +1,75 @@
+"""Which targets get which job next."""
+
+import itertools
+import time
+from dataclasses import replace
+
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.explain.witness import Place, new_finding
+from layerdiff.reports.model.finding import Witness
+from layerdiff.reports.store.journal import JobRecord
+from layerdiff.run.backlog import Backlog
+from layerdiff.run.lanes import WINDOW, Lanes
+from layerdiff.search.plan import Planner
+from layerdiff.targets.names import parse_target
+from layerdiff.targets.subject import Subject
+
+TARGETS = [parse_target("torch"), parse_target("jax")]
+OWN = [OPS[name] for name in ("relu", "tanh", "gelu")]
+
+
+def lanes_of(planner, **more):
+    return Lanes([(TARGETS, planner.queue(planner.share(), 2))], lambda job, target: True, **more)
+
+
+def finding(op, kind, cause):
+    subject, place = Subject(TARGETS[1], op, print), Place("float32", "forward", kind, major=True)
+    return new_finding(OPS[op], subject, place, (Witness(cause, "", "", "", ""),), 1)
+
+
+def test_a_target_that_holds_up_the_others_leaves_them_and_still_reads_every_job():
+    now, planner = [0.0], Planner(OWN, ["float32", "float16"], 0, budget=600)
+    lanes = lanes_of(planner, parting=True, clock=lambda: now[0])
+    now[0] += WINDOW
+    lanes.charge({"torch": 0.5 * WINDOW, "jax": 0.9 * WINDOW})
+    assert (shared := lanes.next([])).targets == ("torch", "jax")
+    now[0] += WINDOW
+    lanes.charge({"torch": 0.1 * WINDOW, "jax": 0.9 * WINDOW})
+    ahead = lanes.next([])
+    behind = lanes.next([ahead])
+    assert (ahead.targets, behind.targets, ahead.job) == (("torch",), ("jax",), behind.job)
+    later = [lanes.next([behind]) for _ in range(10)]  # jax is still busy with its job
+    assert {one.targets for one in later} == {("torch",)}
+    assert [one.job for one in (shared, ahead, *later)] == list(itertools.islice(planner.queue(planner.share(), 2), 12))
+
+
+def test_the_jobs_of_one_op_never_overlap_in_a_quick_look():
+    lanes, running = lanes_of(Planner(OWN, ["float32", "float16"], 0, 8, quick=True), parting=False), []
+    while one := lanes.next(running):
+        running.append(one)
+    assert [one.job.place for one in running] == [(op.name, "float32") for op in OWN]
+    assert lanes.next(running[1:]).job.place == ("relu", "float16")
+
+
+def test_a_scant_budget_finds_first_and_then_explains_the_worst():
+    backlog = Backlog(time.monotonic(), time.monotonic() + 1000, 1)
+    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=1), parting=True, backlog=backlog)
+    found = {
+        "relu": (),
+        "tanh": (finding("tanh", "dtype", "wrong dtype"),),
+        "gelu": (finding("gelu", "error", "crash"),),
+    }
+    allowances = []
+    for _ in OWN:
+        job, targets = lanes.next([])
+        assert (job.glance, job.explains) == (True, "none")
+        allowances.append(job.allowance)
+        backlog.note(job, JobRecord(*job.place, 0, (), found[job.op.name], targets=targets, unexplained=("jax",)))
+    assert allowances == sorted(allowances)  # time that a job does not use goes to the rest
+    after = [lanes.next([]) for _ in range(4)]
+    assert [(one.job.op.name, one.job.explains, one.targets) for one in after[:3]] == [
+        ("gelu", "major", ("jax",)),
+        ("tanh", "major", ("jax",)),
+        ("relu", "all", ("jax",)),
+    ]
+    assert after[3].job == replace(after[3].job, cases=25, glance=False, explains="all")
