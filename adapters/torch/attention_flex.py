@@ -84,4 +84,4 @@ def flex(
         blocks = create_block_mask(visible, batch, heads, *shape[2:], device=query.device)
     scores = None if bias is None and softcap is None else score_mod(bias, softcap)
     y = flex_attention(query, key, value, scores, blocks, scale, enable_gqa, return_lse=sinks is not None)
-    return y if sinks is None else with_sinks(*y, sinks)
+    return y if sinks is None else with_sinks(y[0], y[1], sinks)
