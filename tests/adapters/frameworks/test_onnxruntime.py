@@ -132,6 +132,11 @@ def test_an_option_that_float32_rounds_changes_the_answer_and_not_the_precision(
     assert verdict_of(filled, replace(seen, outputs=(in_single, *seen.outputs[1:]))).major
 
 
+def test_an_exported_node_with_float32_steps_has_that_precision(ort):
+    call = Call("gelu_tanh", routes(ort.name)["gelu_tanh"][EXPORT], {"x": typed(X, "float64")}, {})
+    assert ort.observe(call).precision == "float32"
+
+
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int32"])
 def test_a_dtype_survives_the_driver_and_the_script(ort, dtype):
     call = Call("transpose", "ai.onnx.Transpose", {"x": typed(X, dtype)}, {"dim0": 0, "dim1": 1})

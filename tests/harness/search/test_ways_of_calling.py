@@ -1,18 +1,24 @@
 """Faults of one way of calling are found, shrunk, given a trigger and replayed from their ids."""
 
+import itertools
 from dataclasses import replace
 from functools import partial
+from random import Random
 
 import pytest
 
 import layerdiff
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
+from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.generate.signature import Request
+from layerdiff.cases.generate.strategies import stream
 from layerdiff.cases.model import ids
 from layerdiff.cases.model.ways import Way
 from layerdiff.reports.analysis.defects import defects
 from layerdiff.repro.attempts import try_on
 from layerdiff.repro.load import load_case
 from layerdiff.repro.script import bug_script
+from layerdiff.search.ways import sample_among
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
 
@@ -83,3 +89,10 @@ def test_an_id_with_a_way_that_cannot_be_is_refused(make_case, way):
     assert ids.decode(ids.encode(replace(case, way="vmap_all axis=-1 slices=9"))).way == "vmap_all axis=-1 slices=9"
     with pytest.raises(ids.CaseIdError, match="does not hold a valid case"):
         ids.decode(ids.encode(replace(case, way=way)))
+
+
+def test_a_long_map_takes_one_sample_that_a_compiler_cannot_simplify():
+    few = list(itertools.islice(stream(Request(OPS["linear"], "float32"), 0), 60))
+    chosen = [sample_among(few, Random(seed)) for seed in range(20)]
+    assert all(len(one.slots[0].shape) == 1 and 1 not in one.slots[1].shape for one in chosen)
+    assert sum(len(one.slots) == 2 for one in chosen) > 10
