@@ -46,7 +46,7 @@ def test_no_folder_is_crowded():
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_once_installed(tmp_path, source):
-    pytest.importorskip("torch")
+    pytest.importorskip("mlx")  # which starts fastest
     clone, site = tmp_path / "clone", tmp_path / "site"
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -61,13 +61,13 @@ def test_it_runs_once_installed(tmp_path, source):
     else:
         python("-m", "pip", "wheel", *offline, clone, cwd=tmp_path)
         (package,) = tmp_path.glob("*.whl")
-    python("-m", "pip", "install", *offline, "--target", site, package, cwd=tmp_path)
+    python("-m", "pip", "install", *offline, "--no-compile", "--target", site, package, cwd=tmp_path)
     shutil.rmtree(clone)
     where = "import layerdiff.adapters.flux as flux; print(flux.__file__)"
     flux = Path(python("-c", where, cwd=tmp_path, PYTHONPATH=str(site)).strip())
     assert flux.is_relative_to(site)
     assert flux.with_name("worker.jl").is_file()
-    run = "run --target torch --op relu --dtype float32 --cases 4 --out run"
+    run = "run --target mlx --op relu --dtype float32 --cases 4 --out run"
     python("-m", "layerdiff", *run.split(), cwd=tmp_path, PYTHONPATH=str(site))
     assert "relu" in (tmp_path / "run" / "report.html").read_text("utf-8")
 

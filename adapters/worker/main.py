@@ -82,12 +82,14 @@ def _serve(adapter: str, mode: str, device: str, calls: IO[bytes], answers: IO[b
     from .series import observed
 
     before = set(sys.modules)
+    gc.disable()  # an import leaves little garbage, and looking for it takes a fifth of the time
     try:
         driver = load_driver(adapter, mode, device)
     except Unavailable as error:
         return send(answers, Greeting(problem=str(error)))
     bindings = load_bindings(adapter)
     gc.freeze()  # or every full collection walks the framework's million objects
+    gc.enable()
     code, words = loaded_code(ADAPTERS[adapter], device, before)
     greeting = Greeting(driver.versions(), driver.devices(), switches=switches(os.environ), code=code, words=words)
     send(answers, replace(greeting, broken=broken(bindings.values()), capabilities=declared_by(adapter, driver)))

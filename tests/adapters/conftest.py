@@ -23,19 +23,31 @@ os.environ["MLX_DISABLE_COMPILE"] = "1"
 os.environ["KERAS_BACKEND"] = "tensorflow"  # a process has one back end; the other two are tested in workers
 
 
+def pytest_collection_modifyitems(items):
+    """The tests of bindings go adapter by adapter, so that each worker starts once."""
+    places = [place for place, item in enumerate(items) if item.path.name == "test_bindings.py"]
+    ordered = sorted((items[place] for place in places), key=lambda item: item.callspec.params["adapter"])
+    for place, item in zip(places, ordered, strict=True):
+        items[place] = item
+
+
+def _filled(signatures):
+    for number, signature in enumerate(signatures):
+        if isinstance(signature, Signature):
+            yield FilledCase(signature.request.op, dress(signature, 0, number))
+
+
 @cache
-def _signatures(name, dtype):
-    return itertools.tee(itertools.islice(stream(Request(OPS[name], dtype), 0), SIGNATURES), 1)[0]
+def _shared(name, dtype):
+    """A case keeps its reference and its bounds, so all adapters share those too."""
+    return itertools.tee(_filled(itertools.islice(stream(Request(OPS[name], dtype), 0), SIGNATURES)), 1)[0]
 
 
 def plain_cases(name, dtype, narrowing=None):
     """Small cases whose values are of unit size."""
-    drawn = (
-        stream(Request(OPS[name], dtype, narrowing=narrowing), 0) if narrowing else _signatures(name, dtype).__copy__()
-    )
-    for number, signature in enumerate(drawn):
-        if isinstance(signature, Signature):
-            yield FilledCase(OPS[name], dress(signature, 0, number))
+    if narrowing:
+        return _filled(stream(Request(OPS[name], dtype, narrowing=narrowing), 0))
+    return _shared(name, dtype).__copy__()
 
 
 class Target:

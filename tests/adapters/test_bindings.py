@@ -11,14 +11,25 @@ from layerdiff.explain.messages import inputs_text
 from layerdiff.judge.judging import verdict_of
 from upstream.catalogue import is_excused, load
 
-# An export is slow, and its binding is tested under its own adapter. So a few kinds of call stand for the rest.
-EXPORTED = ("conv2d", "top_k", "nll_loss", "dropout")
+# A binding that is exported or borrowed is tested under its own adapter. So a few kinds of call stand for the rest.
+FEW = ("conv2d", "top_k", "nll_loss", "dropout", "linear")
+KERAS = routes("keras-tensorflow")
 # Those that need the same variables come together, since each change costs a new worker.
-EXCUSES = sorted(((d, excuse) for d in load() for excuse in d.excuse), key=lambda pair: str(pair[1].env))
+EXCUSES = sorted(((d, excuse) for d in load() for excuse in d.excuse), key=lambda pair: [*pair[1].env.items()])
+
+
+def group(adapter):
+    """The adapters in Python share their cases, also with the tests of scripts."""
+    return pytest.mark.xdist_group("flux" if adapter == "flux" else "routes")
+
+
+def is_borrowed(adapter, op, api):
+    """Whether keras-tensorflow runs this very binding, in the same driver."""
+    return adapter == "tensorflow" and api in KERAS.get(op, ())
 
 
 @pytest.fixture(scope="module")
-def worker(request):
+def worker(request, plain_xla):
     """worker(adapter). One runs at a time, since each holds a framework."""
     running = {}
 
@@ -31,7 +42,8 @@ def worker(request):
         if key not in running:
             while running:
                 running.popitem()[1].close()
-            running[key] = Worker(adapter, ADAPTERS[adapter].modes[0], env=env)
+            quick = plain_xla if ADAPTERS[adapter].engine == "jax" else {}
+            running[key] = Worker(adapter, ADAPTERS[adapter].modes[0], env=quick | env)
         return running[key]
 
     yield start
@@ -39,9 +51,9 @@ def worker(request):
         process.close()
 
 
-def faults(worker, filled_cases, api, count):
+def faults(worker, filled_cases, api, count, care="thorough"):
     """For each of the first cases that the route can take, its major mismatches."""
-    verdicts = ((filled, verdict_of(filled, worker.observe(filled.call(api)))) for filled in filled_cases)
+    verdicts = ((filled, verdict_of(filled, worker.observe(filled.call(api)), care=care)) for filled in filled_cases)
     taken = itertools.islice(((j, v) for j, v in verdicts if v.outcome != "unsupported"), count)
     return [[(m, inputs_text(filled)) for m in verdict.mismatches if m.major] for filled, verdict in taken]
 
@@ -49,32 +61,32 @@ def faults(worker, filled_cases, api, count):
 @pytest.mark.parametrize(
     ("adapter", "op", "api"),
     [
-        pytest.param(adapter, op, api, marks=pytest.mark.xdist_group(adapter))
+        pytest.param(adapter, op, api, marks=group(adapter))
         for adapter in ADAPTERS
         for op, apis in routes(adapter).items()
         for api in apis
-        if op in EXPORTED or not ADAPTERS[adapter].exports(api)
+        if op in FEW or not (ADAPTERS[adapter].exports(api) or is_borrowed(adapter, op, api))
     ],
 )
 def test_a_binding_agrees_with_the_reference(worker, plain, adapter, op, api):
     own = ADAPTERS[adapter]
     count = 1 if own.exports(api) or own.capabilities[own.modes[0]].compiles in ("shapes", "slowly") else 4
     for dtype in ("float64", "float32", *(["float8_e4m3fn"] if OPS[op].unquantized else [])):
-        found = faults(worker(adapter), plain(op, dtype), api, count)
+        excused = is_excused(worker(adapter).start().versions, adapter, op, api, dtype)
+        found = faults(worker(adapter), plain(op, dtype), api, count, "quick" if excused else "thorough")
         if found and not any(found):
             return
-        excused = is_excused(worker(adapter).start().versions, adapter, op, api, dtype)
         assert not found or excused, [fault for case in found for fault in case][:2]
     assert found, "the route takes none of the cases that are drawn"
     # A defect that shows in both dtypes must not leave the binding unguarded.
-    more = (faults(worker(adapter), [filled], api, 1) for filled in plain(op, "float32"))
+    more = (faults(worker(adapter), [filled], api, 1, "quick") for filled in plain(op, "float32"))
     assert any(all(m.stage != "forward" for m, _ in case) for cases in more for case in cases), "it is never right"
 
 
 @pytest.mark.parametrize(
     ("adapter", "defect", "excuse"),
     [
-        pytest.param(adapter, defect, excuse, marks=pytest.mark.xdist_group(adapter), id=f"{adapter}-{defect.name}")
+        pytest.param(adapter, defect, excuse, marks=group(adapter), id=f"{adapter}-{defect.name}")
         for adapter in ADAPTERS
         for defect, excuse in EXCUSES
         if adapter in excuse.adapters

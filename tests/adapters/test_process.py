@@ -18,12 +18,20 @@ from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
 from layerdiff.adapters.worker.series import UNLIKE
 
 X = Tensor(np.array([-1, 2], np.float32), "float32")
-RELU = Call("relu", "torch.nn.functional.relu", {"x": X}, {}, ("x",), (X,))
+RELU = Call("relu", "mlx.nn.relu", {"x": X}, {}, ("x",), (X,))
 DEADLY_RELU = """
+import os, signal, mlx.core as mx, mlx.nn
+def relu(x):
+    if x.size > 2:
+        os.kill(os.getpid(), signal.SIGSTOP)
+    deadly = mx.custom_function(lambda x: mx.maximum(x, 0))
+    deadly.vjp(lambda *_: os.kill(os.getpid(), signal.SIGSEGV))
+    return deadly(x)
+mlx.nn.relu = relu
+"""
+DEADLY_TORCH_RELU = """
 import os, signal, torch
 def relu(x):
-    if x.numel() > 2:
-        os.kill(os.getpid(), signal.SIGSTOP)
     y = torch.relu(x)
     if y.requires_grad:
         y.register_hook(lambda _: os.kill(os.getpid(), signal.SIGSEGV))
@@ -31,7 +39,7 @@ def relu(x):
 torch.nn.functional.relu = relu
 """
 
-needs_torch = pytest.mark.skipif(not installed(ADAPTERS["torch"]), reason="needs torch")
+needs_mlx = pytest.mark.skipif(not installed(ADAPTERS["mlx"]), reason="needs mlx, which starts fastest")
 
 
 def gone(pid, seconds=10):
@@ -65,14 +73,14 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
     assert capfd.readouterr() == ("", "")
 
 
-@needs_torch
+@pytest.mark.skipif(not installed(ADAPTERS["torch"]), reason="needs torch")
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
 def test_crashes_cost_one_further_import_and_leave_no_process(tmp_path):
     counting = f"open({str(tmp_path / 'imports')!r}, 'a').write('x')"
-    (tmp_path / "sitecustomize.py").write_text(f"{counting}\n{DEADLY_RELU}")
+    (tmp_path / "sitecustomize.py").write_text(f"{counting}\n{DEADLY_TORCH_RELU}")
     with Worker("torch", "eager", env={"PYTHONPATH": str(tmp_path)}) as worker:
         for _ in range(3):
-            seen = worker.observe(RELU)
+            seen = worker.observe(replace(RELU, api="torch.nn.functional.relu"))
             assert (seen.status, seen.stage, seen.outputs[0].values.tolist()) == ("crashed", "gradient", [0, 2])
             assert "SIGSEGV" in seen.message
         pids = worker.pid, psutil.Process(worker.pid).ppid()
@@ -81,10 +89,10 @@ def test_crashes_cost_one_further_import_and_leave_no_process(tmp_path):
     assert all(map(gone, pids))
 
 
-@needs_torch
+@needs_mlx
 def test_a_crash_and_a_hang_are_observations(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(DEADLY_RELU)
-    with Worker("torch", "eager", timeout=2, env={"PYTHONPATH": str(tmp_path)}) as worker:
+    with Worker("mlx", "eager", timeout=2, env={"PYTHONPATH": str(tmp_path)}) as worker:
         worker.start()
         crashed = worker.pid
         seen = worker.observe(RELU)
@@ -102,46 +110,45 @@ def test_a_crash_and_a_hang_are_observations(tmp_path):
         assert worker.flukes == []
 
 
-@needs_torch
+@needs_mlx
 def test_a_death_that_does_not_come_again_is_no_observation():
-    with Worker("torch", "eager", timeout=8) as worker:  # a new worker's first inference imports much
+    with Worker("mlx", "eager", timeout=2) as worker:
         worker.start()
         for ending in (signal.SIGKILL, signal.SIGSTOP):
             os.kill(worker.pid, ending)
-            seen = worker.observe(replace(RELU, infer=True))
-            assert (seen.status, seen.gradients["x"].values.tolist()) == ("ok", [0, 2])
-            assert {inference.status for inference in seen.inferences} == {"ok"}
-        reasons = ("the worker died of SIGKILL", "no answer within 8 s")
+            seen = worker.observe(replace(RELU, infer=True))  # the inference, of which mlx has none, gets no blame
+            assert (seen.status, seen.gradients["x"].values.tolist(), seen.inferences) == ("ok", [0, 2], ())
+        reasons = ("the worker died of SIGKILL", "no answer within 2 s")
         assert worker.flukes == [f"{reason} during a call of {RELU.api}" for reason in reasons]
 
 
-@needs_torch
+@needs_mlx
 def test_calls_sent_ahead_are_answered_in_order_until_the_process_dies():
     sizes = [3, 5000, 2, 1 << 20, *range(1, 200)]  # more than a pipe holds, in one call and in many
     calls = [Call(RELU.op, RELU.api, {"x": Tensor(np.ones(size, np.float32), "float32")}, {}) for size in sizes]
-    with Worker("torch", "eager") as worker:
+    with Worker("mlx", "eager") as worker:
         assert [seen.outputs[0].values.size for seen in worker.observe_ahead(calls)] == sizes
         os.kill(worker.pid, signal.SIGSEGV)
         assert [seen.status for seen in worker.observe_ahead(calls)] == ["ok"]
 
 
-@needs_torch
+@needs_mlx
 def test_many_calls_are_answered_as_one_unless_they_end_differently():
     def rows(api, op, **tensors):
         return Calls((Call(op, api, tensors, {}),), (2,))
 
     relus = rows(RELU.api, "relu", x=Tensor(np.array([[-1, 2], [3, -4]], np.float32), "float32", "sliced"))
     other_shape = rows(RELU.api, "relu", x=Tensor(np.ones((2, 3), np.float32), "float32"))
-    with Worker("torch", "eager") as worker:
+    with Worker("mlx", "eager") as worker:
         assert worker.observe_all(relus).outputs[0].values.tolist() == [[0, 2], [3, 0]]
         assert worker.observe_all(Calls((*relus.runs, *other_shape.runs), (2, 2))) == UNLIKE
         os.kill(worker.pid, signal.SIGSEGV)
         assert worker.observe_all(relus) == UNLIKE
 
 
-@needs_torch
+@needs_mlx
 def test_close_ends_a_call_that_is_waiting():
-    with Worker("torch", "eager") as worker, ThreadPoolExecutor(1) as pool:
+    with Worker("mlx", "eager") as worker, ThreadPoolExecutor(1) as pool:
         worker.start()
         pid = worker.pid
         os.kill(pid, signal.SIGSTOP)

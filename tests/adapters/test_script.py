@@ -50,6 +50,7 @@ def assert_reproduces(target, call, observation, item, mode=None):
     return variables
 
 
+@pytest.mark.xdist_group("routes")
 @pytest.mark.parametrize(("adapter", "op", "api"), ROUTES)
 def test_every_route_has_a_script(target, plain, adapter, op, api):
     observed = (
@@ -146,7 +147,9 @@ def test_a_float64_jax_script_stands_alone(target):
     source = script("jax", "compiled", call, "gradient", "x") + "print(got_dtype, float(got[0, 0]))"
     printed = subprocess.run([sys.executable, "-I", "-c", source], capture_output=True, text=True, check=True).stdout
     assert "layerdiff" not in source
-    assert printed.split() == ["float64", repr(float(target("jax").observe(call).gradients["x"].values[0, 0]))]
+    dtype, got = printed.split()
+    want = target("jax").observe(call).gradients["x"].values[0, 0]
+    assert (dtype, float(got)) == ("float64", pytest.approx(want, rel=1e-14))  # only the script's code is optimised
 
 
 def test_options_are_filled_in(target):

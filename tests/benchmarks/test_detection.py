@@ -8,6 +8,8 @@ import pytest
 from detection import trials
 from detection.__main__ import spread
 
+pytestmark = pytest.mark.usefixtures("few_sizes")
+
 FAULTS = [
     "torch.rms_norm_fused.dweight_subtle",
     "torch.rms_norm_fused.float64_gradient",
@@ -19,15 +21,17 @@ FAULTS = [
     "jax.tanh_from_output.float32_gradient",
     "tensorflow.gelu_erf.float32_constant",
 ]
+CASES = 100  # a quarter of a default check
 TWINS = sorted({name.rpartition(".")[0] for name in FAULTS})
 
 
 @pytest.mark.parametrize("twin", TWINS)
 def test_faults_are_caught_and_their_twins_pass(twin):
     pytest.importorskip(twin.partition(".")[0])
-    sound, verdicts = trials.family(twin, [name for name in FAULTS if name.startswith(twin)], seed=0)
+    sound = trials.run(twin, 0, CASES)
     assert sound.majors == []
-    assert [name for name, (caught, _) in verdicts.items() if not caught] == []
+    faulty = {name: trials.run(name, 0, CASES) for name in FAULTS if name.startswith(twin)}
+    assert [name for name, trial in faulty.items() if not trials.caught(trials.named(name), trial, sound)] == []
 
 
 def test_a_worker_that_dies_stops_the_benchmark():

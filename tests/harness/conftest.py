@@ -1,12 +1,15 @@
+import json
 import os
 import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from layerdiff.adapters.binding import taking_all
 from layerdiff.adapters.chain import bound
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.adapters.worker.series import observed
@@ -47,26 +50,47 @@ def command():
     return [sys.executable, "-m", "layerdiff"]
 
 
+@pytest.fixture(scope="session")
+def cli_in(tmp_path_factory):
+    """cli_in(folder, *arguments, **env) runs the command line in a process of its own.
+
+    That is a fork of launcher.py, so a test of what happens as Python starts needs `command`.
+    """
+    home = tmp_path_factory.mktemp("launcher")
+    own = {"OPENBLAS_NUM_THREADS": "1", "HYPOTHESIS_STORAGE_DIRECTORY": str(home)}  # as the command line sets them
+    program = [sys.executable, "-P", Path(__file__).with_name("launcher.py")]
+    streams = {name: home / name for name in ("stdout", "stderr")}
+
+    def run(folder, *arguments, **env):
+        for path in streams.values():
+            path.write_bytes(b"")
+        words, env = list(map(str, arguments)), {**os.environ, "COLUMNS": "160", **env}
+        asked = json.dumps({"arguments": words, "cwd": folder, "env": env, **streams}, default=str)
+        print(asked, file=launcher.stdin, flush=True)
+        code = int(launcher.stdout.readline())
+        return subprocess.CompletedProcess(words, code, *(path.read_text() for path in streams.values()))
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(program, env=os.environ | own, text=True, **pipes) as launcher:
+        yield run
+
+
 @pytest.fixture
-def cli(command, tmp_path):
-    """Run the command line as a user does: in a new process, in an empty folder."""
-
-    def run(*arguments, **env):
-        environment = {**os.environ, "COLUMNS": "160", **env}
-        arguments = [*command, *map(str, arguments)]
-        return subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
-
-    return run
+def cli(cli_in, tmp_path):
+    """The command line, in an empty folder."""
+    return partial(cli_in, tmp_path)
 
 
 @pytest.fixture
 def planted():
     """planted(adapter, mode, op=binding) gives run(op, dtype), which searches with those bindings for the real ones.
 
+    Like those, one names only the tensors and options that it takes, and a case with any other is unsupported.
     `fault(function, call)` may put another function in the place of a whole call's.
     """
 
     def plant(adapter, mode, fault=lambda function, call: function, **replaced):
+        replaced = {op: taking_all(function) for op, function in replaced.items()}
         bindings = {key: replaced.get(key[0], function) for key, function in load_bindings(adapter).items()}
 
         def runner(mode):

@@ -352,7 +352,6 @@ def compare(case):
             np.testing.assert_allclose(got.astype(float), want, error, error * scale, strict=True, err_msg=case.name)
 
 
-@pytest.mark.xdist_group("onnx")
 @pytest.mark.parametrize("name", OPERATORS)
 def test_the_reference_gives_what_onnx_expects(name):
     compared = 0

@@ -16,7 +16,7 @@ from layerdiff.adapters.client.worker import StartError
 from layerdiff.adapters.discovery.registry import routes
 from layerdiff.adapters.flux.client import JuliaWorker
 
-pytestmark = [pytest.mark.skipif(not shutil.which("julia"), reason="needs Julia"), pytest.mark.xdist_group("julia")]
+pytestmark = pytest.mark.skipif(not shutil.which("julia"), reason="needs Julia")
 
 
 @pytest.fixture(scope="module")

@@ -24,7 +24,6 @@ onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pytest.importorskip("onnxscript")
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.xdist_group("onnxruntime")
 
 X = Tensor(np.array([[-1.5, 0.25, 2.0]], "float32"), "float32")
 NODES, EXPORT = 0, -1

@@ -6,8 +6,6 @@ import pytest
 
 from layerdiff.cases.model import ids
 
-pytestmark = pytest.mark.xdist_group("bisect")
-
 ADAPTER = """
 import numpy as np, toy
 from layerdiff.backend import Backend, binding

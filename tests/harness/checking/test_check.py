@@ -11,6 +11,7 @@ import layerdiff
 from layerdiff.cases.model import ids
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -9,6 +9,7 @@ import layerdiff
 from layerdiff import defaults
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -9,6 +9,7 @@ import layerdiff
 from layerdiff.cases.model import ids
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 
 
 def check(function, op="relu", **more):

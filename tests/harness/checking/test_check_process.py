@@ -15,6 +15,8 @@ import pytest
 import layerdiff
 from layerdiff.cases.model import ids
 
+pytestmark = pytest.mark.usefixtures("few_sizes")
+
 SMALL = {"dtypes": "float32", "cases": 40}
 # MLX starts fastest. The kernel is wrong on wide input, so that only shrinking comes to a case of one element.
 KERNEL = """

@@ -8,6 +8,7 @@ import pytest
 import layerdiff
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 check = partial(
     layerdiff.check, framework="torch", dtypes="float32", cases=40, skip=["jvp", "second_order"], shapes=(4, 3, 5)

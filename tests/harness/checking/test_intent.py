@@ -3,6 +3,7 @@ import pytest
 import layerdiff
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -7,6 +7,7 @@ import scipy.special
 import layerdiff
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -27,6 +27,7 @@ from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -15,6 +15,7 @@ from layerdiff.repro.load import load_case
 from layerdiff.targets.subject import Subject
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 
 
 def diagnosed(function, filled, stage="forward"):

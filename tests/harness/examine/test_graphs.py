@@ -32,6 +32,7 @@ from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject, twin
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 
 ATTENTION = "batched_matmul>rescale>softmax>batched_matmul"
 GATED = "linear>silu>linear>multiply"

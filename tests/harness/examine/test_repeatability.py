@@ -15,6 +15,7 @@ from layerdiff.reports.model.run import TargetRecord
 from layerdiff.targets.subject import SAME_BITS, Subject
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 
 
 def in_any_order(factor=lambda: 1):

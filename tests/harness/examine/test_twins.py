@@ -15,6 +15,7 @@ from layerdiff.targets.names import baselines, parse_target
 from layerdiff.targets.subject import Subject, Twin
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import layerdiff
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 F = torch.nn.functional
 
 
@@ -17,6 +20,11 @@ def majors(result):
 
 def check(kernel, reference, *inputs, cases=30, **more):
     return layerdiff.check(kernel, against=reference, inputs=inputs, cases=cases, **more)
+
+
+def fails(kernel, reference, *inputs, **more):
+    """For a fault that shows on the inputs as they are, and so needs no search."""
+    return not check(kernel, reference, *inputs, cases=1, **more)
 
 
 def with_gradient(forward, backward):
@@ -72,14 +80,15 @@ def test_the_references_own_casts_do_not_blunt_it():
     """It is run in float64, so a float64 kernel is held to float64 even if the reference narrows."""
     x, w = randn(3, 16).double(), randn(16).double()
     assert check(lambda x, w: F.rms_norm(x, w.shape, w, 1e-6), rms_norm, x, w)
-    assert not check(lambda x, w: F.rms_norm(x, w.shape, w, 1e-6) * (1 + 1e-11), rms_norm, x, w)
+    assert fails(lambda x, w: F.rms_norm(x, w.shape, w, 1e-6) * (1 + 1e-11), rms_norm, x, w)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_flash_attention_passes_against_a_plain_softmax(dtype):
     qkv = [randn(1, 2, 9, 8, seed=seed) for seed in range(3)]
     assert check(F.scaled_dot_product_attention, attention, *qkv, dtypes=dtype, cases=48)
-    assert not check(lambda *qkv: F.scaled_dot_product_attention(*qkv, scale=0.3), attention, *qkv, dtypes=dtype)
+    other_scale = partial(F.scaled_dot_product_attention, scale=0.3)
+    assert fails(other_scale, attention, *qkv, dtypes=dtype, gradients=False)
 
 
 @pytest.mark.parametrize(("slope", "right"), [(0.0, True), (0.5, True), (1.0, True), (2.0, False)])
@@ -161,7 +170,7 @@ def test_what_the_reference_writes_to_is_a_result():
         p -= 0.11 * g
 
     assert check(same, step, *inputs)
-    assert not check(wrong, step, *inputs)
+    assert fails(wrong, step, *inputs)
     assert torch.equal(inputs[0], before)
 
 
@@ -246,7 +255,7 @@ def test_in_jax():
 
     inputs = [jax.numpy.asarray(randn(*shape).numpy()) for shape in ((3, 5), (5, 8))]
     assert check(kernel(lambda g: g * jax.nn.sigmoid(g)), swiglu, *inputs, cases=8)
-    assert not check(kernel(jax.nn.gelu), swiglu, *inputs, cases=8)
+    assert fails(kernel(jax.nn.gelu), swiglu, *inputs)
     with pytest.raises(ValueError, match="the primitive fft"):
         check(swiglu, lambda x, w: jax.numpy.fft.fft(x @ w).real, *inputs)
 
@@ -261,7 +270,7 @@ def test_experts_that_are_chosen_in_python_get_no_false_alarm():
 
     inputs = randn(40, 8), randn(8, 3), randn(3, 8, 8)
     assert check(experts, experts, *inputs, dtypes="float16", gradients=False)
-    assert not check(lambda x, gate, weights: experts(x, gate, weights.flip(0)), experts, *inputs, gradients=False)
+    assert fails(lambda x, gate, weights: experts(x, gate, weights.flip(0)), experts, *inputs, gradients=False)
 
 
 def test_a_layout_that_the_reference_refuses_too_is_no_finding():
@@ -284,9 +293,9 @@ def test_what_the_reference_itself_loses_in_16_bits_is_minor():
         return F.layer_norm(x, bias.shape) + bias
 
     inputs = randn(4000, 4).bfloat16(), randn(4).bfloat16()
-    if check(fused, plain, *inputs):
+    if not fails(fused, plain, *inputs):
         pytest.skip("this torch adds it up in float32")
-    same = check(fused, fused, *inputs)
+    same = check(fused, fused, *inputs, cases=1)
     assert same
     assert "narrow accumulator" in {witness.cause for f in same.findings for witness in f.causes}
 

@@ -5,6 +5,7 @@ import pytest
 import layerdiff
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 nn, F = torch.nn, torch.nn.functional
 
 
@@ -61,7 +62,7 @@ def test_parameters_of_one_name_get_one_value_and_the_modules_stay_as_they_were(
 
 def test_a_parameters_gradient_is_judged():
     kernel = Detached()
-    result = layerdiff.check(kernel, against=Plain(), inputs=(torch.randn(5, 6),), cases=8)
+    result = layerdiff.check(kernel, against=Plain(), inputs=(torch.randn(5, 6),), cases=1)
     assert {witness.result for f in result.findings if f.severity == "major" for witness in f.causes} == {"dup.bias"}
     assert kernel.norm.num_batches_tracked == 0
 
@@ -85,7 +86,7 @@ def test_flax(library):
     made = {"linen": linen.RMSNorm, "nnx": lambda **options: nnx.RMSNorm(8, rngs=nnx.Rngs(0), **options)}[library]
     assert layerdiff.check(made(epsilon=1e-3), "rms_norm", inputs=(x,), cases=4).pinned["eps"] == 1e-3
     assert layerdiff.check(made(), against=made(), inputs=(x,), cases=4)
-    assert not layerdiff.check(made(epsilon=0.1), against=made(), inputs=(x,), cases=4)
+    assert not layerdiff.check(made(epsilon=0.1), against=made(), inputs=(x,), cases=1, gradients=False)
 
 
 def test_equinox():

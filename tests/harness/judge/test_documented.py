@@ -12,8 +12,6 @@ from layerdiff.repro.attempts import try_on
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.workers import started
 
-pytestmark = pytest.mark.xdist_group("documented")
-
 
 @pytest.fixture(scope="module")
 def attempts():

@@ -12,6 +12,7 @@ from layerdiff.cases.model import ids
 
 torch = pytest.importorskip("torch")
 jax = pytest.importorskip("jax")
+pytestmark = pytest.mark.usefixtures("few_sizes")
 jnp, F = jax.numpy, torch.nn.functional
 
 

@@ -1,14 +1,10 @@
 """Release against release, through the command line. Each release of a toy framework is a folder on PYTHONPATH."""
 
 import json
-import os
-import subprocess
 
 import pytest
 
 from layerdiff.known import known_file
-
-pytestmark = pytest.mark.xdist_group("diff")
 
 MODULE = """
 import numpy as np
@@ -41,7 +37,7 @@ OPS = ("--op", "relu", "--op", "tanh", "--op", "relu6", "--dtype", "f32", "--cas
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory, command):
+def home(tmp_path_factory, cli_in):
     """Gives the folder, and a command line on which release 2 is installed."""
     folder = tmp_path_factory.mktemp("releases")
     for version, faults in RELEASES.items():
@@ -52,8 +48,7 @@ def home(tmp_path_factory, command):
     (folder / "old.toml").write_text('[targets.toy-old]\nadapter = "toy"\nenv = { PYTHONPATH = "1" }\n')
 
     def cli(*arguments, release="2", status=0):
-        env = os.environ | {"PYTHONPATH": str(folder / release)}
-        done = subprocess.run([*command, *arguments], cwd=folder, env=env, capture_output=True, text=True, check=False)
+        done = cli_in(folder, *arguments, PYTHONPATH=str(folder / release))
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 

@@ -1,7 +1,6 @@
 """What passed in an earlier run must pass again, though its failure looks like a known one."""
 
 import json
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,7 +12,6 @@ from layerdiff.known.accept import accept_run
 from layerdiff.reports.store import folder
 
 pytest.importorskip("torch")
-pytestmark = pytest.mark.xdist_group("regressions")
 
 BUILDS = """
 import os, torch, torch.nn.functional as F
@@ -42,7 +40,7 @@ ASKED = (*(word for op in sorted(OPS) for word in ("--op", op)), "--dtype", "fp1
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory, command):
+def home(tmp_path_factory, cli_in):
     path = tmp_path_factory.mktemp("builds")
     (path / "patch").mkdir()
     (path / "patch/sitecustomize.py").write_text(BUILDS)
@@ -50,7 +48,7 @@ def home(tmp_path_factory, command):
     (path / "layerdiff.toml").write_text(target.format("sound") + target.format("broken"))
 
     def cli(*arguments, status=0):
-        done = subprocess.run([*command, *arguments], cwd=path, capture_output=True, text=True, check=False)
+        done = cli_in(path, *arguments)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 

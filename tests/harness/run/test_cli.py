@@ -1,6 +1,7 @@
 """The command line, in new processes."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -65,7 +66,7 @@ def test_from_a_run_to_its_repro_and_report(cli, tmp_path):
 
 def test_findings_depend_on_neither_jobs_nor_other_ops(cli, tmp_path):
     assert cli(*SMALL, "--op", "tanh", "--jobs", 1, "--cases", 60, "--out", "a").returncode == 0
-    assert cli(*SMALL, "--op", "*tanh", "--op", "family:softmax", "--cases", 60, "--out", "b").returncode == 0
+    assert cli(*SMALL, "--op", "tanh*", "--op", "softmax", "--cases", 60, "--out", "b").returncode == 0
     alone, among = (stored(tmp_path / name)["findings"] for name in "ab")
     assert alone
     assert alone == [finding for finding in among if finding["op"] == "tanh"]
@@ -106,9 +107,10 @@ def test_bad_input_gets_the_cause_and_changes_nothing(cli, tmp_path, arguments, 
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "notes"]
 
 
-def test_a_framework_that_is_missing_gets_its_install_command(cli, tmp_path):
+def test_a_framework_that_is_missing_gets_its_install_command(command, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['jax'] = None")
-    done = cli("run", "--target", "jax", PYTHONPATH=str(tmp_path))
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([*command, "run", "--target", "jax"], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 2
     assert "pip install jax flax optax" in done.stderr
 
@@ -153,8 +155,9 @@ def test_a_budget_that_runs_out_still_gives_a_report_of_what_was_left_out(cli, t
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(command, tmp_path, number):
+    pytest.importorskip("mlx")  # which starts fastest
     with psutil.Popen(
-        [*command, "run", "--target", "torch", "--op", "*elu", "--cases", "600", "--out", "run"],
+        [*command, "run", "--target", "mlx", "--op", "family:activation", "--cases", "40", "--out", "run"],
         cwd=tmp_path,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

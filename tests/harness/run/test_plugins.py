@@ -54,7 +54,7 @@ def script_fails(cli, finding, env):
 
 def test_from_the_manual_to_a_first_report(cli, install, tmp_path):
     env = install(MODULE)
-    run = findings(cli, tmp_path, env, "--op", "leaky_relu", "--op", "softmax")
+    run = findings(cli, tmp_path, env, "--op", "leaky_relu", "--op", "softmax", "--cases", 15)
     majors = [finding for finding in run["findings"] if finding["severity"] == "major"]
     assert {(finding["api"], finding["stage"]) for finding in majors} == {("toy.softmax", "forward")}
     assert "the binding takes no dim" in [reason for tally in run["run"]["tallies"] for reason in tally["reasons"]]

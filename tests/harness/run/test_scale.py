@@ -30,8 +30,6 @@ from layerdiff.cli.app import main
 from layerdiff.parsing.selection import find_op
 from layerdiff.reports.model.finding import finding_id
 
-pytestmark = pytest.mark.xdist_group("scale")
-
 OPS = ("--op", "sigmoid", "--op", "tanh", "--op", "softplus", "--op", "tanh>sigmoid")
 RUN = ("run", "--target", "flawed", *OPS, "--dtype", "f32", "--dtype", "f16", "--seed", "7")
 COUNTED = (*RUN, "--cases", "12")

@@ -16,7 +16,6 @@ from layerdiff.targets.names import parse_target
 from layerdiff.targets.workers import started
 
 pytest.importorskip("mlx.core")
-pytestmark = pytest.mark.xdist_group("fingerprint")
 
 PATCH = "import os\nif os.environ.get('PLANTED') == 'yes':\n    import mlx.nn\n    mlx.nn.relu = abs\n"
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from layerdiff import Unsupported
-from layerdiff.backend import require
 from layerdiff.cases.model import ids
 from layerdiff.cases.model.ways import MAPS
 from layerdiff.reports.analysis.defects import defects
@@ -51,8 +50,7 @@ def test_a_threshold_is_found_with_its_dtype_and_stage_and_the_id_does_not_follo
 
 
 def test_a_length_is_bisected(majors):
-    def softmax(x, where, dim=-1):
-        require(where is None, "there is no mask")
+    def softmax(x, *, dim):
         return torch.softmax(x, dim) * (1.5 if x.ndim and x.shape[-1] > 40 else 1)
 
     (defect,) = majors("softmax", softmax)
@@ -61,8 +59,7 @@ def test_a_length_is_bisected(majors):
 
 
 def test_two_causes_in_one_op_stay_two(majors):
-    def layer_norm(x, weight, bias, mask, normalized_shape=None, eps=1e-5, axes=None):
-        require(mask is None and axes is None, "there is no mask, and the axes are the last")
+    def layer_norm(x, weight, bias, *, normalized_shape, eps):
         y = F.layer_norm(x, normalized_shape or x.shape[-1:], weight, None, eps=eps * 4 if eps > 1e-4 else eps)
         return y if bias is None else y - bias
 
@@ -95,8 +92,7 @@ def test_a_long_sum_keeps_only_what_it_needs(majors):
 
 
 def test_an_api_that_says_so_has_a_limit_and_the_rest_of_it_is_still_judged(planted):
-    def softmax(x, where, dim=-1):
-        require(where is None, "there is no mask")
+    def softmax(x, *, dim):
         if x.ndim != 2:
             raise RuntimeError("softmax only supports matrices")
         return torch.softmax(x, dim)
