@@ -48,7 +48,7 @@ class DaskExecutor:
         self._looked, self._manned = 0.0, 0.0
         self._flying: set[Future[Any]] = set()
 
-    def start(self) -> Ready:
+    def start(self, patience: float | None = None) -> Ready:
         self._connect()
         self._manned = time.monotonic()
         self._look()

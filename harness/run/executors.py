@@ -13,8 +13,8 @@ from .station import Ready, Setup, Station, Task
 class JobExecutor(Protocol):
     stations: int  # that each keep to their own ops and dtypes, or 0 if a job may go anywhere
 
-    def start(self) -> Ready:
-        """Start the targets. Raises Missing if there is nowhere to."""
+    def start(self, patience: float | None = None) -> Ready:
+        """Start the targets, on this machine within so many seconds. Raises Missing if there is nowhere to."""
 
     def capacity(self) -> int:
         """How many jobs should be in flight. Raises Missing if no more can be done."""
@@ -33,8 +33,8 @@ class LocalExecutor:
     def __init__(self, setup: Setup, threads: int) -> None:
         self._station, self._threads, self._pool = Station(setup), threads, ThreadPoolExecutor(threads)
 
-    def start(self) -> Ready:
-        return self._station.start()
+    def start(self, patience: float | None = None) -> Ready:
+        return self._station.start(patience)
 
     def capacity(self) -> int:
         return self._threads

@@ -47,10 +47,10 @@ class ProcessExecutor:
         self._futures: list[list[Future[JobRecord]]] = [[] for _ in range(processes)]  # in flight, by station
         self._homes: dict[tuple[str, str], int] = {}
 
-    def start(self) -> Ready:
+    def start(self, patience: float | None = None) -> Ready:
         for pool in self._pools:
             pool.submit(_start)
-        return self._here.start()
+        return self._here.start(patience)
 
     def capacity(self) -> int:
         return self._threads

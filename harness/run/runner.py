@@ -71,7 +71,9 @@ def run(
         if not contents.entries:  # so that even a run which is killed while its targets start can go on
             folder.record(journal, opening)
         report("starting the frameworks")
-        targets = _admitted(executor.start(), opening, journal)
+        # A run that goes on must have the targets that it began with, however little time is left.
+        patience = max(work.until - time.monotonic(), 0) if scope.budget and not contents.entries else None
+        targets = _admitted(executor.start(patience), opening, journal)
         served = [job for job in share if any(job.op.name not in target.lacks for target in targets)]
         try:
             queues = [

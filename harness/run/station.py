@@ -108,14 +108,14 @@ class Station:
         self._charged = defaultdict[str, float](float)
         self._series = uuid.uuid4().hex[:8] if setup.rounds else ""
 
-    def start(self) -> Ready:
+    def start(self, patience: float | None = None) -> Ready:
         """Start the targets, unless that has been done."""
         with self._starting:
             if self._ready is None and not self._closed:
                 for record in self._setup.records:  # it parses source, which two threads cannot do in Python 3.11
                     routes(record.adapter)
                 problems: list[str] = []
-                targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits))
+                targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits, patience=patience))
                 self._targets = {target.record.name: target for target in targets}
                 self._charged.update({name: target.worker.busy for name, target in self._targets.items()})
                 self._ready = Ready(tuple(storable(target.record) for target in targets), tuple(problems))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -121,11 +121,12 @@ def _why_not_started(record: TargetRecord, error: StartError) -> str:
 
 @contextmanager
 def started(
-    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None, *, builds: bool = True
+    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None, *, builds: bool = True, patience: float | None = None
 ) -> Iterator[list[Target]]:
     """The targets that start. Those that do not are added to `problems`. No process outlives the block.
 
-    Without `builds`, their records get no fingerprint, which saves reading the frameworks' files.
+    Without `builds`, their records get no fingerprint, which saves reading the frameworks' files. `patience` is the
+    seconds of a budget that they may take to start.
     """
     workers: dict[str, Worker] = {}
     seconds, memory = (limits.timeout, limits.memory) if limits else (None, None)
@@ -143,7 +144,12 @@ def started(
             targets = []
             if builds:
                 read_ahead(records)
+            late = wait(starts, patience).not_done if patience is not None else ()
             for record, start in zip(records, starts, strict=True):
+                if start in late:
+                    worker(record).close()
+                    problems.append(f"{record.name} did not start within the budget. Raise it.")
+                    continue
                 try:
                     greeting = start.result()
                 except StartError as error:

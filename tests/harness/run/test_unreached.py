@@ -83,3 +83,13 @@ def test_a_run_says_which_sizes_and_calls_it_tried(cli, tmp_path):
     for name in ("summary.md", "report.html"):
         text = (tmp_path / "run" / name).read_text()
         assert text.index("What was tried") < text.index("Calls: ") < text.index("Never tried: ")
+
+
+def test_a_budget_does_not_wait_for_a_target_that_is_slow_to_start(cli, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow" / "sitecustomize.py").write_text("import time; time.sleep(3600)")
+    (tmp_path / "layerdiff.toml").write_text('[targets.slow]\nadapter = "torch"\nenv = { PYTHONPATH = "slow" }\n')
+    done = cli("run", "--target=slow", "--op=relu", "--budget=3s", "--out=run")
+    assert done.returncode == 3
+    assert "slow did not start within the budget" in done.stdout
