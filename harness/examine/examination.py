@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from layerdiff.adapters.call import Observation
-from layerdiff.cases.model.case import JVP, SECOND_ORDER
+from layerdiff.cases.model.case import FORWARD_OVER_FORWARD, JVP, SECOND_ORDER
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import is_refusal, verdict_of
 from layerdiff.judge.symptoms import Sign, Symptom
@@ -51,7 +51,9 @@ class Examination:
         self.steps: Steps | None = None  # of a chain that has failed
         self.twins: dict[Cause, Observation] = {}
         self._biases: tuple[Mismatch, ...] | None = None
-        self.further_calls = 0  # on other values, to tell a bias from chance
+        # Forward over forward takes a pass for each element, and it takes other values to tell a bias from chance.
+        by_elements = filled.case.differentiate if filled.case.derivative == FORWARD_OVER_FORWARD else ()
+        self.further_calls = sum(filled.case.tensors[name].size for name in by_elements)
         self._theirs: Observation | None = None  # of the user's reference
         self._wrong_below: bool | None = None
         self._plain: Probe | None = None  # the eager twin on plain values
@@ -81,7 +83,8 @@ class Examination:
             found += self._same_draw
         if not verdict.faults:
             if self._biases is None:
-                self._biases, self.further_calls = biases(self.subject, filled, self.first)
+                self._biases, calls = biases(self.subject, filled, self.first)
+                self.further_calls += calls
             found += self._biases
         verdict = verdict.plus(found)
         if self.first.caveat:

@@ -21,13 +21,24 @@ from .messages import true_value
 
 
 def contrasted(
-    subject: Subject, filled: FilledCase, mismatch: Mismatch, diagnosis: Diagnosis, others: Sequence[Subject] = ()
+    subject: Subject,
+    filled: FilledCase,
+    mismatch: Mismatch,
+    diagnosis: Diagnosis,
+    others: Sequence[Subject] = (),
+    *,
+    dear: bool = True,
 ) -> Diagnosis:
-    """With the first twin that gets the case right, or else the first of the run's targets on the same adapter."""
+    """With the first twin that gets the case right, or else the first of the run's targets on the same adapter.
+
+    Without `dear`, a twin that compiles each step is asked only about an exception, whose cause it may be.
+    """
     if not mismatch.symptom.has(Sign.CONTRASTED) or not (mismatch.major or mismatch.symptom.has(Sign.STOPS)):
         return diagnosis
     ways: list[tuple[Cause | None, Subject]] = [
-        (twin.cause, subject.through(twin)) for twin in subject.twins(filled.case)
+        (twin.cause, subject.through(twin))
+        for twin in subject.twins(filled.case)
+        if dear or twin.compared != "refused" or twin.cause is not Cause.MODE or mismatch.symptom is Symptom.RAISED
     ]
     same = (other for other in others if (other.target.adapter, other.api) == (subject.target.adapter, subject.api))
     for cause, other in ways + [(None, other) for other in same if other is not subject]:

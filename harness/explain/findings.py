@@ -70,6 +70,7 @@ class Reporter:
         self.seen, self.results = Sightings(op), WrongResults()
         self.thrifty = False  # whether a minor defect gets only one shrunk witness
         self.hasty = False  # or none
+        self.brief = False  # whether evidence that changes no cause must be cheap
         self.seconds = math.inf  # for shrinking and probing one defect
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
@@ -270,7 +271,9 @@ class Reporter:
             measure = replace(group.measure, error=scaled_error(mismatch.got, mismatch.want))
             return replace(new_witness(subject, filled, seen, mismatch, diagnosis, measure), status="known")
         shared = not diagnosis.bears_out_reference and deadline.attempt(is_consensus, subject, filled, mismatch, others)
-        diagnosis = deadline.attempt(contrasted, subject, filled, mismatch, diagnosis, others) or diagnosis
+        diagnosis = (
+            deadline.attempt(contrasted, subject, filled, mismatch, diagnosis, others, dear=not self.brief) or diagnosis
+        )
         # Shrinking may slip into a milder fault, which must not make this one pass for known.
         own = measured(subject, filled, mismatch)
         measure = own.widened(group.measure)

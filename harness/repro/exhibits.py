@@ -73,7 +73,8 @@ class Panel:
         filled, own = scene.filled, scene.subject
         for subject in self.subjects(filled.op.name):
             if (subject.target.name, subject.api) != (own.target.name, own.api):
-                asked = deadline.attempt(_ask, subject, filled) if self._affords(subject, scene, leads) else None
+                worth = (leads or not scene.witness.repeat) and self._affords(subject, scene, leads)
+                asked = deadline.attempt(_ask, subject, filled) if worth else None
                 yield asked or _Heard(subject)
 
     def _affords(self, subject: Subject, scene: Scene, leads: bool) -> bool:
@@ -120,7 +121,7 @@ def _exhibit(scene: Scene, heard: Sequence[_Heard]) -> Exhibit:
         want = tuple(_true(answer, index, precision.name) for index in indices)
     return Exhibit(
         *scene.key,
-        script=_script(scene),
+        script="" if scene.witness.repeat and not mismatch.major else _script(scene),
         result=result_name(filled, item),
         shape=answer.want.shape,
         indices=tuple(str(list(index)) for index in indices),

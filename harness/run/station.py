@@ -115,7 +115,9 @@ class Station:
                 for record in self._setup.records:  # it parses source, which two threads cannot do in Python 3.11
                     routes(record.adapter)
                 problems: list[str] = []
-                targets = self._stack.enter_context(started(self._setup.records, problems, self._setup.limits, patience=patience))
+                targets = self._stack.enter_context(
+                    started(self._setup.records, problems, self._setup.limits, patience=patience)
+                )
                 self._targets = {target.record.name: target for target in targets}
                 self._charged.update({name: target.worker.busy for name, target in self._targets.items()})
                 self._ready = Ready(tuple(storable(target.record) for target in targets), tuple(problems))

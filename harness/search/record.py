@@ -61,7 +61,7 @@ class Record:
         self.state.begin_job()
         self._real, self._defers = job.real, job.explains == "none"
         self.reporter.thrifty, self.reporter.hasty = job.builds_on_others, job.hasty
-        self.reporter.seconds = job.explaining
+        self.reporter.brief, self.reporter.seconds = job.quick or job.hasty, job.explaining
 
     def subject_for(self, case: Case) -> Subject:
         return self.subject.sampled(case, self._real)

@@ -171,7 +171,7 @@ class _Search:
         most = {x: self.job.patience(request.regime, x.subject) for x in plans}
         patience = dict(most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
-        signatures, number = stream(request, self.job.seed, FEW if self.job.hasty else BATCH), 0
+        signatures, number = stream(request, self.job.seed, FEW if self.job.hasty or self.job.quick else BATCH), 0
         while waiting := [x for x in plans if plans[x] and patience[x] > 0 and self.active(x, request)]:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
             if isinstance(signature, Discard):

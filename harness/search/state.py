@@ -45,9 +45,10 @@ class SearchState:
 
     @contextmanager
     def metered(self) -> Iterator[None]:
-        began = allowance.used()
+        began = allowance.used() if self.seconds < math.inf else None
         yield
-        self.seconds -= allowance.used() - began
+        if began is not None:
+            self.seconds -= allowance.used() - began
 
     def begin_signature(self) -> None:
         self.sound = None

@@ -19,6 +19,7 @@ from .policy import ALL_SIZES, AMPLE, CASES_PER_LONG_MAP, CASES_PER_WAY, FEWEST,
 _OF_A_QUICK_LOOK: tuple[str, ...] = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 # A compiler fuses what follows the op within a slice, so the long maps are mostly of the kinds that have some.
 _LONG_KINDS = (SUMS, PER_SAMPLE, SUMS, "vmap", SUMS, "vmap_all")
+_SELDOM = 5  # signatures, of which one is called in other ways
 
 Turn = Sequence[str]  # kinds, of which the first that the subject takes is used
 
@@ -37,6 +38,8 @@ def turns(job: Job, subject: Subject) -> Iterator[Sequence[Turn]]:
         groups = [kinds[1:]] if job.quick else [MAPS, [kind for kind in kinds[1:] if kind not in MAPS]]
         for number in itertools.count(start):
             yield [(NO_GRAD,), *((group[number % len(group)],) for group in groups)]
+            if (job.quick or job.hasty) and not subject.capabilities.cheap_variants:  # there a map costs many calls
+                yield from [()] * (_SELDOM - 1)
     elif job.cases >= FEWEST and not job.glance:
         kinds = tuple(kind for kind in kinds if kind != "inplace_output" or subject.slow)
         order = list(kinds) if job.quick else Random(f"{job.seed} {job.op.name}").sample(kinds, len(kinds))

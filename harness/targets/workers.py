@@ -121,7 +121,12 @@ def _why_not_started(record: TargetRecord, error: StartError) -> str:
 
 @contextmanager
 def started(
-    records: Sequence[TargetRecord], problems: list[str], limits: Limits | None = None, *, builds: bool = True, patience: float | None = None
+    records: Sequence[TargetRecord],
+    problems: list[str],
+    limits: Limits | None = None,
+    *,
+    builds: bool = True,
+    patience: float | None = None,
 ) -> Iterator[list[Target]]:
     """The targets that start. Those that do not are added to `problems`. No process outlives the block.
 
