@@ -44,8 +44,8 @@ def scope(patterns: Sequence[str], cases: int | None, budget: str | None, seed: 
         return Scope(_with_chains(patterns, seed), cases or RUN_CASES)
     note = (
         f"This was a quick look at the {len(COMMON_OPS)} most common ops, and left out the other "
-        f"{len(OPS) - len(COMMON_OPS)}, chains and graphs of ops, attention's back ends, the largest sizes, and on most targets mixed "
-        "precision and higher derivatives. "
+        f"{len(OPS) - len(COMMON_OPS)}, chains and graphs of ops, attention's back ends, the largest sizes, and on "
+        "most targets mixed precision and higher derivatives. "
         "To go deeper: --budget 10m covers every op, --op NAME chooses some, and --target adds compiled modes, "
         "devices or other frameworks."
     )
