@@ -38,8 +38,9 @@ class Dropout(Formula):
             x, own = exact[self.position], self._own()
             theirs = draw_in(self.port, x, self.port.by_size[x.size])
             same_rate = theirs is not None and abs(theirs.max() / own.max() - 1) < ALIKE / 10
-            memo["factors"] = np.where(theirs, own.max(), 0) if theirs is not None and same_rate else own
-            self.factors = self.graph.trace.shelf.keep(memo["factors"])
+            if theirs is not None and same_rate:  # it stays, also when a probe's input hides it
+                self.factors = self.graph.trace.shelf.keep(np.where(theirs, own.max(), 0))
+            memo["factors"] = self.factors()
         noisy, true = ([xs[self.position], memo["factors"]] for xs in (operands, exact))
         return super().run(noisy, way, true, edit, memo)
 

@@ -198,7 +198,9 @@ def test_a_dropout_inside_a_kernel_on_one_side(rates):
     assert found(result) == [("", "forward", "training mode")]
 
 
-def test_two_models_in_training_may_draw_differently():
+@pytest.mark.parametrize("seed", range(3))
+def test_two_models_in_training_may_draw_differently(seed):
+    torch.manual_seed(seed)
     model = mlp().train()
     result = compare(model, changed(model, drop=lambda x: x * (torch.rand_like(x) > 0.25) / 0.75), rows())
     assert result
