@@ -1,7 +1,8 @@
-"""Write docs/defects.md from known-findings.toml. Run it in the benchmarks folder."""
+"""Give new entries of known-findings.toml their versions, and write docs/defects.md. Run it in benchmarks."""
 
-from upstream.catalogue import load
+from upstream.catalogue import give_versions, load
 from upstream.page import PAGE, page
 
 if __name__ == "__main__":
+    give_versions()
     PAGE.write_text(page(load()), "utf-8")

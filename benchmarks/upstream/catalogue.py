@@ -9,7 +9,9 @@ from pathlib import Path
 
 import cattrs
 
+from layerdiff.known import defect_entry, known_file
 from layerdiff.known.entry import within
+from layerdiff.known.known_file_edits import KnownText
 
 ROOT = Path(__file__).parents[2]
 KNOWN = ROOT / "known-findings.toml"
@@ -55,6 +57,17 @@ def load() -> tuple[Confirmed, ...]:
     entries = tomllib.loads(KNOWN.read_text("utf-8"))["defect"].values()
     notes = ({"about": entry["reason"], **note} for entry in entries for note in entry.get("notes", ()))
     return tuple(sorted((converter.structure(note, Confirmed) for note in notes), key=lambda defect: defect.name))
+
+
+def give_versions() -> None:
+    """An entry that `accept` has added holds from the release of the framework in which it was found."""
+    text = KnownText(known_file.opened(KNOWN))
+    for section, table in text.tables(known_file.DEFECTS):
+        own, _ = defect_entry.read(table)
+        if not own.entry.versions and own.home.versions:
+            text.rewrite(section, {"versions": own.home.versions[0][1]})
+    if text.changed:
+        text.save()
 
 
 def is_excused(versions: Mapping[str, str], adapter: str, op: str, api: str, dtype: str) -> bool:
