@@ -7,6 +7,7 @@ own, in which it reads the same jobs as far as it can.
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -18,9 +19,9 @@ from layerdiff.search.job import Job
 from .backlog import Assignment, Backlog
 
 WAITING = 8  # jobs that later ones may overtake
-WINDOW = 8.0  # seconds over which the targets' load is compared
-BUSY = 0.75  # of that time, from which a target's worker is what its lane waits for
-IDLE = 0.33  # of that target's load, below which another would gain more than the shared references save
+WINDOW = 0.05  # of a budget, before which one crash or one slow op could pass for a slow target
+BUSY = 0.75  # of the time so far, from which a target's worker is what its lane waits for
+IDLE = 0.2  # of that target's load, below which another would gain more than the shared references save
 
 Queues = Sequence[tuple[Sequence[TargetRecord], Iterator[Job]]]  # the lanes at first: their targets and their jobs
 
@@ -37,19 +38,19 @@ class _Lane:
 
 
 class Lanes:
-    """`due` says whether a target still has a job to do. With `parting`, a lane may split."""
+    """`due` says whether a target still has a job to do. Under a `budget` in seconds, a lane may split."""
 
     def __init__(
         self,
         queues: Queues,
         due: Callable[[Job, TargetRecord], bool],
         *,
-        parting: bool,
+        budget: float = math.inf,
         backlog: Backlog | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._lanes = [_Lane(list(targets), jobs) for targets, jobs in queues]
-        self._due, self._parting, self._backlog, self._clock = due, parting, backlog, clock
+        self._due, self._budget, self._backlog, self._clock = due, budget, backlog, clock
         self._load = defaultdict[str, float](float)
         self._since = clock()
 
@@ -69,7 +70,7 @@ class Lanes:
         """The seconds that each target's worker has been busy since it was last charged."""
         for name, seconds in busy.items():
             self._load[name] += seconds
-        if not self._parting or (elapsed := self._clock() - self._since) < WINDOW:
+        if (elapsed := self._clock() - self._since) < WINDOW * self._budget:
             return
         for lane in list(self._lanes):
             slowest = max(lane.targets, key=lambda target: self._load[target.name])
@@ -78,8 +79,6 @@ class Lanes:
                 lane.targets.remove(slowest)
                 lane.jobs, own = itertools.tee(lane.jobs)
                 self._lanes.append(_Lane([slowest], own, list(lane.waiting), lane.glanced))
-        self._load.clear()
-        self._since = self._clock()
 
     def _of(self, lane: _Lane, running: Collection[Assignment]) -> Assignment | None:
         """What waits to be explained comes after the first round, and before all others."""

@@ -9,7 +9,7 @@ from layerdiff.explain.witness import Place, new_finding
 from layerdiff.reports.model.finding import Witness
 from layerdiff.reports.store.journal import JobRecord
 from layerdiff.run.backlog import Backlog
-from layerdiff.run.lanes import WINDOW, Lanes
+from layerdiff.run.lanes import Lanes
 from layerdiff.search.plan import Planner
 from layerdiff.targets.names import parse_target
 from layerdiff.targets.subject import Subject
@@ -29,12 +29,12 @@ def finding(op, kind, cause):
 
 def test_a_target_that_holds_up_the_others_leaves_them_and_still_reads_every_job():
     now, planner = [0.0], Planner(OWN, ["float32", "float16"], 0, budget=600)
-    lanes = lanes_of(planner, parting=True, clock=lambda: now[0])
-    now[0] += WINDOW
-    lanes.charge({"torch": 0.5 * WINDOW, "jax": 0.9 * WINDOW})
+    lanes = lanes_of(planner, budget=600, clock=lambda: now[0])
+    now[0] = 10
+    lanes.charge({"torch": 1, "jax": 9})  # which may be chance
     assert (shared := lanes.next([])).targets == ("torch", "jax")
-    now[0] += WINDOW
-    lanes.charge({"torch": 0.1 * WINDOW, "jax": 0.9 * WINDOW})
+    now[0] = 60
+    lanes.charge({"torch": 5, "jax": 45})
     ahead = lanes.next([])
     behind = lanes.next([ahead])
     assert (ahead.targets, behind.targets, ahead.job) == (("torch",), ("jax",), behind.job)
@@ -44,7 +44,7 @@ def test_a_target_that_holds_up_the_others_leaves_them_and_still_reads_every_job
 
 
 def test_the_jobs_of_one_op_never_overlap_in_a_quick_look():
-    lanes, running = lanes_of(Planner(OWN, ["float32", "float16"], 0, 8, quick=True), parting=False), []
+    lanes, running = lanes_of(Planner(OWN, ["float32", "float16"], 0, 8, quick=True)), []
     while one := lanes.next(running):
         running.append(one)
     assert [one.job.place for one in running] == [(op.name, "float32") for op in OWN]
@@ -53,7 +53,7 @@ def test_the_jobs_of_one_op_never_overlap_in_a_quick_look():
 
 def test_a_scant_budget_finds_first_and_then_explains_the_worst():
     backlog = Backlog(time.monotonic(), time.monotonic() + 1000, 1)
-    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=1), parting=True, backlog=backlog)
+    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=1), backlog=backlog)
     found = {
         "relu": (),
         "tanh": (finding("tanh", "dtype", "wrong dtype"),),
