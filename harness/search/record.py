@@ -20,7 +20,7 @@ from layerdiff.explain.scene import Scene
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Symptom
-from layerdiff.judge.verdict import Verdict
+from layerdiff.judge.verdict import Mismatch, Verdict
 from layerdiff.reports.model.finding import Finding, merged
 from layerdiff.reports.model.run import Recheck, Tally
 from layerdiff.targets.subject import EIGHTHS, Subject
@@ -127,7 +127,7 @@ class Record:
         """Whether fewer links show a chain's failure, in which case it goes to their record."""
         if verdict.mismatches:
             worst = max(verdict.mismatches, key=lambda mismatch: (mismatch.major, mismatch.stage == "forward"))
-            shorter = (part for part in steps.shorter() if (worst.stage, worst.major) in self._faults(*part))
+            shorter = (part for part in steps.shorter() if self._shows(*part, worst))
         else:
             alone = steps.culprits.items()
             shorter = (([n], FilledCase(OPS[case.op], case)) for n, case in alone if case.op not in self.hunted)
@@ -137,9 +137,12 @@ class Record:
             return True
         return False
 
-    def _faults(self, numbers: Sequence[int], filled: FilledCase) -> set[tuple[str, bool]]:
+    def _shows(self, numbers: Sequence[int], filled: FilledCase, wanted: Mismatch) -> bool:
+        """Large values between links make a fault minor there. That will do if those links have a major one already."""
         verdict = Examination(self.subject.part(numbers), filled).verdict(filled, "firm")
-        return {(mismatch.stage, mismatch.major) for mismatch in verdict.mismatches}
+        part = self._parts.get(tuple(numbers))
+        severities = {wanted.major, wanted.major and not (part and part.state.majors)}
+        return any(one.stage == wanted.stage and one.major in severities for one in verdict.mismatches)
 
 
 def conclude(

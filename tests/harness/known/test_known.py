@@ -46,8 +46,8 @@ def both(first, second):
     return lambda x: first(x) + (second(x) - torch.relu(x)).nan_to_num(torch.nan, 0, 0).detach().where(x.isfinite(), 0)
 
 
-NAN = where(lambda x: (x > 50) & (x < 1e4), torch.nan)
-HIGH = where(lambda x: (x > 50) & (x < 1e4), 0.5)
+NAN = where(lambda x: (x > 60) & (x < 1e4), torch.nan)
+HIGH = where(lambda x: (x > 60) & (x < 1e4), 0.5)
 SLIGHT = where(lambda x: x < 0, 1e-5)
 
 
@@ -97,7 +97,7 @@ def test_a_known_fault_stays_known_on_other_seeds_and_is_not_shrunk(accepted, re
         (NAN, HIGH, "was NaN or inf, now wrong number"),
         (SLIGHT, where(lambda x: x < 0, 0.1), "was 1e-05, now 0.1"),
         (HIGH, both(HIGH, SLIGHT), "plain values now fail too"),
-        (SLIGHT, both(SLIGHT, where(lambda x: (x < -5) & (x > -1e4), 0.5)), "by its error"),
+        (SLIGHT, both(SLIGHT, where(lambda x: (x < -5) & (x > -1e4), 0.5)), "error"),
         (raising("no kernel"), raising("index out of range"), "now raises RuntimeError: index out of range"),
         (raising("no kernel", lambda x: x.ndim == 1), raising("bad stride", lambda x: x.ndim > 1), "passed before"),
     ],

@@ -170,7 +170,7 @@ def test_a_near_tie_and_a_padded_gradient_are_two_defects_on_any_seed(majors):
 
 def test_a_wrong_formula_is_no_second_defect_on_input_that_holds_nan(planted):
     def linear(x, weight, bias=None):
-        return F.linear(x, weight, None if bias is None else 2 * bias - bias.detach())
+        return F.linear(x, weight, None if bias is None else bias.where(bias.isinf(), 2 * bias - bias.detach()))
 
     run = planted("torch", "eager", linear=linear)
     found = defects(run("linear", "float32", 150, integers=False, partners=(), **QUICK).findings)
