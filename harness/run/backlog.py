@@ -12,7 +12,7 @@ from layerdiff.reports.analysis.impact import impact_of
 from layerdiff.reports.model.defect import Impact, Member
 from layerdiff.reports.store.journal import JobRecord
 from layerdiff.search.job import Depth, Job
-from layerdiff.search.policy import BY_INTEREST, EXPLAINING, FINDING, GLANCING
+from layerdiff.search.policy import BY_INTEREST, EXPLAINING, FINDING, GLANCING, OWN_SHARE
 
 _IMPACTS = tuple(Impact)
 MINOR = len(_IMPACTS)  # the rank of failures that can be no major finding
@@ -43,7 +43,7 @@ class Backlog:
             return job
         end = self.until if job.dtype in FLOAT8 else self._after(GLANCING)
         seconds = (end - time.monotonic()) * self.stations / job.left
-        return replace(job, allowance=max(seconds, 0) / 2, explains="none")
+        return replace(job, allowance=max(seconds, 0) * OWN_SHARE, explains="none")
 
     @property
     def is_pressing(self) -> bool:

@@ -111,10 +111,11 @@ BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER, *FLOAT
 FLOAT8_SHARE = 0.25  # of another dtype's cases in the later rounds, since it has few values and few functions take it
 SCANT = 1.0  # seconds of leisure, below which breadth is all that counts
 # Then the first round only finds failures. It aims to end by the first share of the time, and gives way by the second.
-GLANCING, FINDING = 0.55, 0.85
+GLANCING, FINDING = 0.62, 0.85
+OWN_SHARE = 0.25  # of a job's time, for one subject's cases. Drawing, compiling and confirming take much of the rest.
 EXPLAINING = (0.5, 6.0)  # the least and the most seconds for shrinking and probing one defect
 CORNER = 0.3  # of a subject's allowance, for each regime beside the main one
-CORNERS_FROM = 0.04  # seconds of allowance
+CORNERS_FROM = 0.02  # seconds of allowance
 AMPLE = 10.0  # seconds of leisure, beyond which a signature gets no more spare time
 LENGTH_PER_CASE = 250  # the longest axis in the early rounds, for each case and second of leisure
 LONGER = 3  # 16 bits get so many times the long cases, and so many times fewer values

@@ -88,7 +88,7 @@ class SearchState:
             self.sound, self.pace = form(seen.first), seen.first.seconds
 
     def goes_on(self, regime: str, enough: int) -> bool:
-        return regime not in self.given_up and self.deaths < MAX_DEATHS and self.majors < enough and self.seconds > 0
+        return regime not in self.given_up and self.deaths < MAX_DEATHS and self.majors < enough and self.seconds >= 0
 
 
 def is_underived(derivative: str, seen: Examination, verdict: Verdict) -> bool:

@@ -73,5 +73,5 @@ def test_a_failure_is_a_finding_at_once_and_is_explained_later():
 
 
 def test_a_job_with_no_time_still_judges_a_case():
-    result = search(job(leisure=0.1, glance=True, explains="none", allowance=1e-9), [record_of(lambda call: False)])
+    result = search(job(leisure=0.1, glance=True, explains="none", allowance=0.0), [record_of(lambda call: False)])
     assert 1 <= sum(tally.judged for tally in result.tallies) <= 4
