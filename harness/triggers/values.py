@@ -33,7 +33,7 @@ def of_values(needs: Needs) -> tuple[list[str], bool]:
     plain = [edits.named(redrawn(filled, (-1) ** seed, seed)) for seed in seeds]
     shown = [bool(prober.shows(edits.with_specs(needs.case, specs))) for specs in plain]
     if all(shown):
-        if needs.op.family == "activation":  # plain values reach only one of its branches
+        if needs.op.family == "activation" and not filled.integer:  # plain values reach only one of its branches
             _Tensor(needs, next(iter(needs.case.tensors))).look_into()
         return [fact.partition(" of ")[2] for fact in needs.conditions if fact.startswith(OF_VALUES)], True
     mattering = []

@@ -175,3 +175,9 @@ def test_a_wrong_formula_is_no_second_defect_on_input_that_holds_nan(planted):
     run = planted("torch", "eager", linear=linear)
     found = defects(run("linear", "float32", 150, integers=False, partners=(), **QUICK).findings)
     assert {defect.cause for defect in found} & {"wrong formula", "NaN spreads", "infinite input"} == {"wrong formula"}
+
+
+def test_an_activation_that_is_wrong_on_integers_is_probed(planted):
+    run = planted("torch", "eager", relu=lambda x: torch.relu(x) + 1.5)
+    found = defects(run("relu", "int32", 4).findings)
+    assert [defect.trigger.clauses[0].fails for defect in found if defect.severity == "major"] == ["always"]
