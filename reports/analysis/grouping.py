@@ -59,6 +59,10 @@ def _move_strays(groups: Groups) -> None:
 def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
     """`alone` says that the stray's own defect has no major witness, and so no probe has named its cause."""
     cause, own, same_stage = cause_of(member), stray.witness, member.finding.stage == stray.finding.stage
+    if own.repeat and not own.root:  # the run ended before it was explained, so nothing speaks for a further defect
+        symptoms = {own.measure.symptom, member.witness.measure.symptom}
+        alike = _same_exception(member, stray) if _raises(stray) else len(symptoms) == 1 or symptoms <= set(NUMERIC)
+        return bool(member.witness.root) and member.major == stray.major and same_stage and alike
     if cause_of(stray) in (Cause.EMPTY_INPUT, Cause.MODE) and cause not in (Cause.EMPTY_INPUT, Cause.MODE):
         same = own.cause == member.witness.cause and own.measure.symptom not in NUMERIC and same_stage
         return _same_exception(member, stray) if _raises(stray) else same

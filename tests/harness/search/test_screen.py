@@ -9,6 +9,7 @@ from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model import ids
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.reports.analysis.defects import defects
 from layerdiff.search.plan import Planner
 from layerdiff.search.record import Record
 from layerdiff.search.search import search
@@ -75,3 +76,11 @@ def test_a_failure_is_a_finding_at_once_and_is_explained_later():
 def test_a_job_with_no_time_still_judges_a_case():
     result = search(job(leisure=0.1, glance=True, explains="none", allowance=0.0), [record_of(lambda call: False)])
     assert 1 <= sum(tally.judged for tally in result.tallies) <= 4
+
+
+def test_a_failure_that_was_never_explained_is_no_further_defect():
+    glance = job(leisure=0.1, glance=True, explains="none", allowance=60.0)
+    explained = search(job(), [record_of(lambda call: True)]).findings
+    waiting = search(replace(glance, dtype="float64"), [record_of(lambda call: True)]).findings
+    assert waiting
+    assert [one.id for one in defects([*explained, *waiting])] == [one.id for one in defects(explained)]

@@ -178,6 +178,6 @@ def test_a_wrong_formula_is_no_second_defect_on_input_that_holds_nan(planted):
 
 
 def test_an_activation_that_is_wrong_on_integers_is_probed(planted):
-    run = planted("torch", "eager", relu=lambda x: torch.relu(x) + 1.5)
+    run = planted("torch", "eager", relu=lambda x: torch.relu(x) + (0 if x.is_floating_point() else 1.5))
     found = defects(run("relu", "int32", 4).findings)
-    assert [defect.trigger.clauses[0].fails for defect in found if defect.severity == "major"] == ["always"]
+    assert [defect.cause for defect in found if defect.severity == "major"] == ["integer truncation"]
