@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model.dtypes import FLOAT8, INTEGER, SPELLINGS
@@ -33,12 +34,17 @@ def untried(share: Sequence[Job], targets: Sequence[TargetRecord], finished: Fin
             yield f"The budget ran out before it had tried{where}: {words}. Raise it, or narrow the run with --op."
 
 
-def unexplained(entries: Iterable[JobRecord]) -> Iterator[str]:
-    if ops := {entry.op for entry in entries if entry.unexplained}:
-        yield (
-            f"The budget ran out before it had explained every failure of {counted(len(ops), 'op')}. The major ones "
-            "are listed, some without a cause or a trigger. The minor ones count as inconclusive."
-        )
+def with_unexplained(run: Run, entries: Iterable[JobRecord]) -> Run:
+    """Minor failures that were never looked into must not leave a gate on minor findings green."""
+    if not (ops := {entry.op for entry in entries if entry.unexplained}):
+        return run
+    words = (
+        f"The budget ran out before it had explained every failure of {counted(len(ops), 'op')}. The major ones are "
+        "listed, some without a cause or a trigger. The minor ones count as inconclusive."
+    )
+    if run.fail_on == "minor":
+        return replace(run, problems=(*run.problems, words))
+    return replace(run, notes=(*run.notes, words))
 
 
 def unreached(

@@ -103,9 +103,9 @@ def run(
     if scope.budget and not stopped:
         due = [job for job in share if job.place not in work.failed]
         done = {target.name: contents.done_by(target.name) for target in targets}
+        result = replace(result, notes=(*result.notes, *reach.untried(share, targets, done)))
         result = replace(
-            result,
-            notes=(*result.notes, *reach.untried(share, targets, done), *reach.unexplained(contents.entries.values())),
+            reach.with_unexplained(result, contents.entries.values()),
             unreached=tuple(reach.unreached(result, due, targets, done)),
             reached=reach.reached(earlier, done),
         )

@@ -8,7 +8,7 @@ import pytest
 
 from layerdiff.reports.model.run import Run, Tally, TargetRecord, Unreached
 from layerdiff.reports.store import folder
-from layerdiff.reports.store.journal import Done
+from layerdiff.reports.store.journal import Done, JobRecord
 from layerdiff.run import reach
 from layerdiff.run.scope import scope
 
@@ -43,6 +43,13 @@ def test_a_budget_says_how_far_each_target_got():
     (note,) = reach.untried(share, TARGETS, {"a": [x for x in glances if x[:2] != ("tanh", "float16")], "b": looks})
     assert "tried on a: float16 on 1 op; more than a few shapes of 2 ops." in note
     assert not list(reach.untried(share, TARGETS, {"a": looks, "b": looks}))
+
+
+@pytest.mark.parametrize(("fail_on", "incomplete"), [("minor", True), ("major", False)])
+def test_failures_that_were_never_explained_do_not_pass_a_gate_on_minor_ones(fail_on, incomplete):
+    run = Run(0, 0, "", "", 0.0, tuple(TARGETS), ("relu",), ("float32",), (), (), fail_on=fail_on)
+    run = reach.with_unexplained(run, [JobRecord("relu", "float32", 0, (), (), unexplained=("a",))])
+    assert (len(run.problems), len(run.notes)) == (incomplete, not incomplete)
 
 
 def test_each_night_begins_where_the_earlier_ones_did_not_get_to():
