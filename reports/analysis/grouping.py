@@ -66,6 +66,8 @@ def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
     if cause_of(stray) in (Cause.EMPTY_INPUT, Cause.MODE) and cause not in (Cause.EMPTY_INPUT, Cause.MODE):
         same = own.cause == member.witness.cause and own.measure.symptom not in NUMERIC and same_stage
         return _same_exception(member, stray) if _raises(stray) else same
+    if own.follows and cause_of(stray) == Cause.TIE_OR_KINK:  # no choice at a tie makes an output wrong
+        return cause == Cause.WRONG_FORMULA and member.major and member.finding.stage == "forward"
     if not alone or cause == cause_of(stray):
         return False
     if cause == Cause.NARROW_ACCUMULATOR:  # a sum that is kept in float16 overflows on huge input too

@@ -218,6 +218,15 @@ def test_a_fault_that_was_also_met_on_empty_input_or_beside_eager_mode_is_one_de
     assert [len(defects(pair)) for pair in pairs] == [1, 2, 1, 2]
 
 
+def test_a_tie_whose_output_is_wrong_too_belongs_to_the_wrong_formula():
+    formula = finding("float32", "major", "wrong formula; avg_pool; ceil_mode")
+    overflow = finding("float32", "major", "overflow; avg_pool")
+    tie = finding("float32", "major", "tie or kink; avg_pool; output", stage="gradient")
+    follower = replace(tie, causes=(replace(tie.causes[0], follows=True),))
+    pairs = (formula, follower), (formula, tie), (overflow, follower)
+    assert [len(defects(pair)) for pair in pairs] == [1, 2, 2]
+
+
 def test_one_api_that_raises_the_same_in_two_ops_has_one_defect():
     one = finding("float32", "major", "exception; avg_pool; raises KeyError: no kernel", got="KeyError: no kernel 1")
     same, other = (
