@@ -35,3 +35,15 @@ def test_keras_gives_its_ctc_loss_in_float32_and_is_still_held_to_the_value(targ
     assert (y.dtype, verdict_of(filled, seen).outcome) == ("float32", "agreed")
     assert [m.symptom for m in verdict_of(filled, replace(seen, returns="")).mismatches] == ["dtype"]
     assert verdict_of(filled, replace(seen, outputs=(replace(y, values=2 * y.values),))).outcome == "failed"
+
+
+def test_tensorflow_puts_an_integer_image_on_another_scale_than_a_float_one(target):
+    def outcome(dtype):
+        tensors = {
+            name: TensorSpec((1, 1, 1), own, literal(np.array([[[value]]])))
+            for name, own, value in (("x", dtype, 1.0), ("target", "float32", -100.0))
+        }
+        filled = FilledCase(OPS["psnr"], Case("psnr", tensors, {}, (), ()))
+        return verdict_of(filled, target("tensorflow").observe(filled.call("tf.image.psnr"))).outcome
+
+    assert (outcome("float32"), outcome("int32")) == ("agreed", "unsupported")
