@@ -21,6 +21,7 @@ from .verdict import Mismatch
 
 MARGIN = 4.0  # how many times its bound a careful algorithm may be off, and still be called right beside such an error
 TAME = 0.01  # the size of input on which no formula saturates
+NOISE = 1e-13  # of the largest element: what the reference leaves of a total that is zero
 
 
 @np.errstate(all="ignore")
@@ -62,14 +63,25 @@ def _beyond(grader: Grader, among: Values, tier: Tier, care: Care) -> tuple[Valu
         if not anywhere(among):
             break
         bound = MARGIN * grader.bounds.at(grader.item, tier, trials)
+        if tier == "careful":
+            bound = _shared_by_ties(bound, grader.answer.want)
         among = among & (grader.error > bound)
     return among, bound
 
 
-def _gain(e: Expectation, item: Item) -> float:
+def _shared_by_ties(bound: Values, want: Values) -> Values:
+    """Which of many tied elements a trial favours is chance, so each has the bound of all. Zeros show no tie."""
+    values, labels = np.unique(want.ravel(), return_inverse=True)
+    widest = np.zeros(values.shape, bound.dtype)
+    np.maximum.at(widest, labels, bound.ravel())
+    return np.where(want == 0, bound, widest[labels].reshape(bound.shape))
+
+
+def _gain(e: Expectation, item: Item) -> Values:
     """By how much large inputs scale up the terms of a result, which may be far larger than their total.
 
-    An input counts if the result grows with it while all are too small to saturate anything.
+    An input counts if the result grows with it while all are too small to saturate anything. For an element that
+    grows as its square or cube, as self-attention's gradients do with the input, it counts that many times.
     """
     large = {name: size for name in e.inputs.floats if (size := float(e.inputs.size_of(name))) > 1}
     tame: Tensors = {
@@ -77,12 +89,17 @@ def _gain(e: Expectation, item: Item) -> float:
         **{name: e.inputs.floats[name] * (TAME / size) for name, size in large.items()},
     }
 
-    def result(tensors: Tensors) -> float:
+    def result(tensors: Tensors) -> Values:
         try:
-            return _largest(e.evaluate(tensors)[item])
+            return np.abs(finite(e.evaluate(tensors)[item]))
         except ValueError:  # such values are outside the op's domain
-            return np.nan
+            return np.full(e.want[item].shape, np.nan)
 
     usual = result(tame)
-    halved = {name: result({**tame, name: tame[name] / 2}) for name in large}
-    return float(np.prod([size for name, size in large.items() if not abs(halved[name] - usual) < usual / 10]))
+    gain, top = np.ones(usual.shape), usual.max()
+    for name, size in large.items():
+        halved = result({**tame, name: tame[name] / 2})
+        grows = not abs(halved.max() - top) < top / 10
+        degree = np.where(halved > NOISE * top, np.round(np.log2(usual / halved)), 0)
+        gain = gain * size ** np.clip(degree, int(grows), 3)
+    return gain

@@ -7,8 +7,11 @@ import pytest
 
 from layerdiff.adapters.call import Observation, Tensor
 from layerdiff.cases.declare.catalogue import OPS
+from layerdiff.cases.model.case import TensorSpec
 from layerdiff.cases.model.dtypes import round_to
+from layerdiff.cases.model.recipes import Recipe
 from layerdiff.judge.filled_case import FilledCase
+from layerdiff.judge.gross import _gain
 from layerdiff.judge.judging import verdict_of
 
 
@@ -43,3 +46,14 @@ def test_a_rounding_of_large_terms_is_not_major(make_case):
     tensors = {"query": [[[3000.0]]], "key": [[[1.0], [-1.0]]], "value": [[[3000.0], [1.0]]]}
     case = make_case("scaled_dot_product_attention", **tensors)
     assert graded(case, "key", lambda want: want + np.array([[1.0], [0.0]])) == [("gross", False)]
+
+
+def test_it_is_minor_however_many_elements_are_tied(make_case):
+    case = make_case("logsumexp", "bfloat16", x=TensorSpec((2, 5000), "bfloat16", Recipe("uniform", (3000, 9020), 1)))
+    assert graded(case, "x", lambda want: want > 0.01) == [("gross", False)]
+
+
+def test_an_input_counts_as_often_as_an_element_grows_with_it(make_case):
+    case = make_case("mse_loss", x=[3000.0], target=[0.0])
+    e = FilledCase(OPS[case.op], case).expectation
+    assert (_gain(e, 0).item(), _gain(e, "x").item()) == (3000.0**2, 3000.0)
