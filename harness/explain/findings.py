@@ -263,6 +263,10 @@ class Reporter:
         """The same fault on this subject, or on a simpler case, if a closer look bears it out."""
         filled = FilledCase(self._op, case) if case else shown.filled
         found = shown_on(subject, filled, shown.mismatch, care)
+        # A simpler case may have slipped into another fault, of which "right in float32" would be untrue.
+        vouched = found and case and shown.diagnosis.bears_out_reference
+        if found and vouched and not diagnose(subject, filled, found[0]).bears_out_reference:
+            return None
         return found and _Confirmed(filled, found[0], shown.diagnosis, found[1].first)
 
     def _witness(self, shown: _Confirmed, group: _Group, others: Sequence[Subject]) -> Witness:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.generate.themes import CHANNELS_LAST
-from layerdiff.cases.model.dtypes import BFLOAT, PRECISIONS, SINGLE
+from layerdiff.cases.model.dtypes import BFLOAT, HALF, PRECISIONS, SINGLE
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import Mismatch, stored_symptom
 from layerdiff.reference.definition import REQUIRED
@@ -42,7 +42,10 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
         return _root(Cause.INTEGER_TRUNCATION, op)
     if not of_values:
         return _root(cause, op)
-    cause, dtypes = _of_values(op, mismatch, cause, probed), probed.clause.words_of(DTYPE)
+    dtypes = probed.clause.words_of(DTYPE)
+    if cause == Cause.BREAKDOWN and set(dtypes) == {HALF.name}:
+        cause = Cause.OVERFLOW  # bfloat16 is right with fewer digits, so it is the range that runs out
+    cause = _of_values(op, mismatch, cause, probed)
     if cause == Cause.OVERFLOW and BFLOAT.name in dtypes and SINGLE.name not in dtypes:
         cause = Cause.CANCELLATION  # the two have one range, so it is digits that run out
     if cause == Cause.WRONG_FORMULA and (arguments := _arguments(probed, "option", "tensor")):
@@ -94,6 +97,11 @@ def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
         return Cause.MEMORY_LAYOUT
     if any(A_MASK in one.among and one.fact in probed.proven for one in probed.clause.conditions):
         return Cause.MASKING
+    non_finite = stored_symptom(mismatch) == NON_FINITE
+    narrow = all(name in PRECISIONS and PRECISIONS[name].narrow for name in probed.clause.words_of(DTYPE))
+    masks = {f"tensor {name}" for name, spec in probed.simplest.tensors.items() if spec.dtype == "bool"}
+    if non_finite and not narrow and masks & probed.proven:
+        return Cause.MASKING  # whether or not the masked logits are -inf
     rounding = Trait.ROUNDING in traits and cause != Cause.FLOAT32_PRECISION
     by_size = rounding or cause == Cause.ALL_ZEROS or "call" in kinds
     if by_size and (cause == Cause.NARROW_ACCUMULATOR if probed.long_sum is None else probed.long_sum):
@@ -104,8 +112,6 @@ def _of_values(op: Op, mismatch: Mismatch, cause: str, probed: Probed) -> str:
         return cause
     if op.ties and mismatch.stage != "forward" and ("gap" in kinds or not (probed.plain or "option" in kinds)):
         return Cause.TIE_OR_KINK
-    non_finite = stored_symptom(mismatch) == NON_FINITE
-    narrow = all(name in PRECISIONS and PRECISIONS[name].narrow for name in probed.clause.words_of(DTYPE))
     # A NaN that wider dtypes do not have is no other formula, whichever options bring it about.
     plain = probed.plain and not (non_finite and narrow)
     if plain and (cause == Cause.WRONG_IN_THIS_DTYPE or not rounding or kinds & {"option", "tensor"}):

@@ -2,14 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from layerdiff.adapters.discovery.registry import load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model.case import Case, TensorSpec
-from layerdiff.cases.model.recipes import Recipe
+from layerdiff.cases.model.recipes import Recipe, literal
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import diagnose
+from layerdiff.explain.findings import Reporter, _Confirmed
 from layerdiff.explain.triggering import probe
 from layerdiff.judge.expectation import Expectation
 from layerdiff.judge.filled_case import FilledCase
@@ -304,3 +306,39 @@ def test_a_witness_of_a_models_size_still_gets_its_length():
     _, clause = probed(linear, Case("linear", tensors, {}, (), ()))
     assert 300 < clause.by_fact["axis 0 of x"].least < 310
     assert "tensor bias" not in clause.by_fact
+
+
+def test_a_breakdown_in_float16_alone_is_an_overflow():
+    def cosine(x, x2, **_):
+        return (x * x2).sum(1) / ((x * x).sum(1) * (x2 * x2).sum(1)).sqrt()
+
+    case = Case("cosine_similarity", {name: tensor((1, 2), 300, "float16") for name in ("x", "x2")}, {}, (), ())
+    subject, filled, (mismatch, *_) = faults(cosine, case)
+    found = probe(subject, filled, mismatch, diagnose(subject, filled, mismatch))
+    own = {roots.of_probed(filled.op, mismatch, cause, found, follows=False) for cause in ("breakdown", "overflow")}
+    assert len(own) == 1
+
+
+def test_a_nan_that_needs_a_boolean_mask_is_masking():
+    def poly(x, target, where=None, epsilon=2.0, reduction="mean"):
+        kept = torch.ones_like(x, dtype=torch.bool) if where is None else where
+        log_p = x.masked_fill(~kept, -torch.inf).log_softmax(-1)
+        terms = target * (epsilon * (1 - log_p.exp()) - log_p)  # whose gradient is 0 * inf under the mask
+        y = terms.masked_fill(~kept, 0).sum(-1)
+        return y if reduction == "none" else getattr(y, reduction)()
+
+    mask = TensorSpec((4,), "bool", literal(np.array([1.0, 0, 1, 1])))
+    tensors = {"x": tensor((4,)), "target": tensor((4,), 0.25), "where": mask}
+    case = Case("poly_cross_entropy", tensors, {"reduction": "none"}, ("target",), (tensor((), 1),))
+    assert probed(poly, case)[0] == "masking; poly_cross_entropy"
+
+
+def test_a_simpler_case_with_another_fault_does_not_inherit_right_in_float32():
+    def tanh(x):
+        return x.tanh() * (1.5 if x.dtype == torch.float16 or len(x) == 1 else 1)
+
+    large, small, other = (Case("tanh", {"x": tensor((n,), 1, "float16")}, {}, (), ()) for n in (8, 2, 1))
+    subject, filled, (mismatch,) = faults(tanh, large)
+    shown = _Confirmed(filled, mismatch, diagnose(subject, filled, mismatch), subject.observe(filled))
+    reporter = Reporter(filled.op, subject)
+    assert [bool(reporter._again(subject, shown, "firm", case)) for case in (small, other)] == [True, False]
