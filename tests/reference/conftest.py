@@ -12,7 +12,7 @@ from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.declare.draw import Narrowing
 from layerdiff.cases.generate.signature import Request, Signature
 from layerdiff.cases.generate.strategies import stream
-from layerdiff.cases.generate.themes import dress
+from layerdiff.cases.generate.themes import MEETING, dress, theme_of
 
 SIGNATURES = {"small": (36, 24), "empty": (12, 0)}  # as they come, and with every optional tensor
 TAME = 50  # the largest size of a tame value
@@ -61,9 +61,13 @@ def is_tame(op, tensors):
 
 
 def tame_sample(op, signature, number):
-    """The signature under the first theme, from its own place in the rotation, whose values are tame."""
-    for turn in range(3 * number, 3 * number + 100):
-        tensors = {name: spec.values() for name, spec in dress(signature, turn, 1000 * number + turn).tensors.items()}
+    """The signature under the first theme, from its own place in the rotation, whose values are tame.
+
+    Where special values meet, many ops have a pole or 0/0, at which differences say nothing.
+    """
+    turns = (turn for turn in itertools.count() if theme_of(signature, turn) not in MEETING)
+    for place, turn in itertools.islice(enumerate(turns), 3 * number, 3 * number + 100):
+        tensors = {name: spec.values() for name, spec in dress(signature, turn, 1000 * number + place).tensors.items()}
         if is_tame(op, tensors):
             return Sample({name: tensors.get(name) for name in op.definition.tensors}, op.complete(signature.options))
     raise AssertionError(f"no theme gives {op.name} tame values")
