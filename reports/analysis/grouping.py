@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeAlias
 
 from layerdiff.reports.model.causes import Cause
-from layerdiff.reports.model.defect import Member, defect_id
+from layerdiff.reports.model.defect import Member, defect_id, stem
 from layerdiff.reports.model.measure import NUMERIC, RAISES, gist
 from layerdiff.reports.model.trigger import DTYPE, OF_THE_FAILURE, STAGE, UNPROBED, Clause, Condition
 
@@ -25,8 +25,11 @@ def grouped(members: Iterable[Member]) -> Groups:
     for member in members:
         groups.setdefault(member.defect, []).append(member)
     _move_strays(groups)
+    _move_unexplained(groups)
+    groups = {identity: own for identity, own in groups.items() if own}
     _join(groups, _same_exception, lambda member: (member.finding.target, member.finding.api))
     _join(groups, _same_trigger, _function)
+    _join(groups, _same_junk, _function)
     _join_adapters(groups)
     return groups
 
@@ -52,17 +55,13 @@ def _move_strays(groups: Groups) -> None:
             if (home := next(homes, identity)) != identity:
                 groups[identity].remove(stray)
                 groups[home].append(stray)
-    for identity in [identity for identity, members in groups.items() if not members]:
-        del groups[identity]
 
 
 def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
     """`alone` says that the stray's own defect has no major witness, and so no probe has named its cause."""
     cause, own, same_stage = cause_of(member), stray.witness, member.finding.stage == stray.finding.stage
-    if own.repeat and not own.root:  # the run ended before it was explained, so nothing speaks for a further defect
-        symptoms = {own.measure.symptom, member.witness.measure.symptom}
-        alike = _same_exception(member, stray) if _raises(stray) else len(symptoms) == 1 or symptoms <= set(NUMERIC)
-        return bool(member.witness.root) and member.major == stray.major and same_stage and alike
+    if _unexplained(stray):
+        return False
     if cause_of(stray) in (Cause.EMPTY_INPUT, Cause.MODE) and cause not in (Cause.EMPTY_INPUT, Cause.MODE):
         same = own.cause == member.witness.cause and own.measure.symptom not in NUMERIC and same_stage
         return _same_exception(member, stray) if _raises(stray) else same
@@ -74,6 +73,28 @@ def _explains(member: Member, stray: Member, *, alone: bool) -> bool:
         overflows = (cause_of(stray), stray.finding.dtype) == (Cause.OVERFLOW, "float16")
         return member.major and same_stage and (overflows or own.cause == cause)
     return own.cause == cause == Cause.CANCELLATION
+
+
+def _unexplained(member: Member) -> bool:
+    return member.witness.repeat and not member.witness.root
+
+
+def _move_unexplained(groups: Groups) -> None:
+    """The run ended first, so nothing speaks for a further defect. One api may serve all ranks of an op."""
+    for own in _beside(groups, lambda member: (member.finding.target, member.finding.api, stem(member.finding.op))):
+        for identity, stray in own:
+            if _unexplained(stray) and (homes := [pair for pair in own if _is_like(pair[1], stray)]):
+                symptom = stray.witness.measure.symptom
+                home, _ = max(homes, key=lambda pair: pair[1].witness.measure.symptom == symptom)
+                groups[identity].remove(stray)
+                groups[home].append(stray)
+
+
+def _is_like(member: Member, stray: Member) -> bool:
+    symptoms = {stray.witness.measure.symptom, member.witness.measure.symptom}
+    alike = _same_exception(member, stray) if _raises(stray) else len(symptoms) == 1 or symptoms <= set(NUMERIC)
+    same_stage = member.finding.stage == stray.finding.stage
+    return bool(member.witness.root) and member.major == stray.major and same_stage and alike
 
 
 def _join(groups: Groups, are_one: Callable[[Member, Member], bool], place: Callable[[Member], Hashable]) -> None:
@@ -113,6 +134,13 @@ def _same_trigger(one: Member, other: Member) -> bool:
         if passes and all(_overlap(mine[fact], yours[fact]) for fact in mine):
             return True
     return False
+
+
+def _same_junk(one: Member, other: Member) -> bool:
+    """A result that does not repeat may happen to repeat, and then gets another diagnosis on the very same case."""
+    places = {(member.witness.case, member.finding.stage, member.witness.result) for member in (one, other)}
+    numeric = {one.witness.measure.symptom, other.witness.measure.symptom} <= set(NUMERIC)
+    return len(places) == 1 and numeric and Cause.NOT_REPEATABLE in (cause_of(one), cause_of(other))
 
 
 def _needs(clause: Clause) -> Iterator[tuple[str, Condition]]:

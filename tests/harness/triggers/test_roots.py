@@ -229,6 +229,28 @@ def test_a_tie_whose_output_is_wrong_too_belongs_to_the_wrong_formula():
     assert [len(defects(pair)) for pair in pairs] == [1, 2, 2]
 
 
+def with_witness(one, **changes):
+    return replace(one, causes=(replace(one.causes[0], **changes),))
+
+
+def test_an_unexplained_failure_joins_the_defect_with_its_symptom_in_any_rank_of_its_api():
+    lost = finding("float32", "major", "cancellation; avg_pool")
+    nan = finding("float64", "major", "overflow; avg_pool", symptom="NaN or inf")
+    for home in (lost, nan):
+        waiting = finding("float16", "major", "not diagnosed", symptom=home.causes[0].measure.symptom)
+        waiting = replace(with_witness(waiting, root="", repeat=True), op="avg_pool3d")
+        assert {home.id, waiting.id} in [set(one.findings) for one in defects([lost, nan, waiting])]
+        assert len(defects([lost, nan, replace(waiting, api="another")])) == 3
+
+
+def test_a_result_that_does_not_repeat_is_one_defect_with_another_diagnosis_of_its_case():
+    junk = finding("float32", "major", "not repeatable; avg_pool")
+    formula = finding("float64", "major", "wrong formula; avg_pool; output")
+    same = with_witness(formula, case=junk.case)
+    others = same, formula, with_witness(same, result="indices")
+    assert [len(defects([junk, other])) for other in others] == [1, 2, 2]
+
+
 def test_one_api_that_raises_the_same_in_two_ops_has_one_defect():
     one = finding("float32", "major", "exception; avg_pool; raises KeyError: no kernel", got="KeyError: no kernel 1")
     same, other = (
