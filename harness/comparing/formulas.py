@@ -135,7 +135,9 @@ class _Typical:
         precision = self.arithmetic.precision
         if step.kind not in SUMS:
             loose = step.kind in (Kind.LIBRARY, Kind.NEAR_ONE) and not precision.narrow
-            return np.asarray(np.abs(finite(y)) * (precision.eps if loose else precision.eps / 2))
+            # Vector libraries take erf as 1 - erfc, so its error does not shrink with it.
+            size = np.abs(finite(y)) + (loose and called(step) == "erf")
+            return np.asarray(size * (precision.eps if loose else precision.eps / 2))
         if (step.results, index) not in self.memo:
             squares = self._of(np.square, step, operands)[index]
             size = np.sqrt(np.maximum(finite(np.real(squares)), np.square(finite(y))))

@@ -13,6 +13,7 @@ from layerdiff.cases.model.case import CONTIGUOUS, Case
 from layerdiff.cases.model.dtypes import DOUBLE, INTEGER, PRECISIONS, SINGLE, Values
 from layerdiff.cases.model.ways import INPLACE, MAPS, NO_GRAD, OUT, kind_of
 from layerdiff.examine.other_dtypes import widened
+from layerdiff.examine.repeatability import comes_and_goes
 from layerdiff.examine.unit_values import unit_probes
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.judging import explained_by, verdict_of
@@ -25,7 +26,6 @@ from layerdiff.triggers.edits import capped, relaid
 
 from .conventions import convention_of
 from .reduced_precision import TF32_WORDS, follows_tf32
-from .repeatability import comes_and_goes
 
 _WAYS = {
     NO_GRAD: Cause.WITHOUT_GRADIENTS,

@@ -53,7 +53,8 @@ def test_a_module_passes_with_its_own_parameters_and_options(module, op):
 def test_parameters_of_one_name_get_one_value_and_the_modules_stay_as_they_were():
     kernel, reference = Plain().eval(), trained(Plain()).eval()
     before = copy.deepcopy([kernel.state_dict(), reference.state_dict()])
-    result = layerdiff.check(kernel, against=reference, inputs=(torch.randn(5, 6),), dtypes=["f32", "f64"], cases=24)
+    how = {"dtypes": ["f32", "f64"], "cases": 24, "contiguous": True}  # torch's batch norm misreads a strided weight
+    result = layerdiff.check(kernel, against=reference, inputs=(torch.randn(5, 6),), **how)
     assert result, str(result)
     assert result.dtypes == ("float64", "float32")
     torch.testing.assert_close([kernel.state_dict(), reference.state_dict()], before, rtol=0, atol=0)

@@ -145,9 +145,7 @@ def test_conventions_are_listed(cli):
 def test_a_budget_that_runs_out_still_gives_a_report_of_what_was_left_out(cli, tmp_path):
     done = cli("run", "--target", "torch", "--op", "*relu", "--budget", "0.01s", "--out", "run")
     assert done.returncode == 3
-    assert all(
-        text in done.stdout for text in ("No target of this run has crelu", "ran out before it had tried: float64 on")
-    )
+    assert all(text in done.stdout for text in ("No target of this run has crelu", "did not start within the budget"))
     run = stored(tmp_path / "run")["run"]
     assert (run["budget"], run["targets"][0]["lacks"]) == (0.01, ["crelu"])
     assert "not offered" in (tmp_path / "run" / "report.html").read_text()
