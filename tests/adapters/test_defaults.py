@@ -11,7 +11,7 @@ from layerdiff.adapters.discovery.registry import find_route, routes
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.reference.definition import REQUIRED
 
-SYNONYMS = {"'euclidean'": 2}
+SYNONYMS = {"'euclidean'": 2, "(1, 1)": 1}
 
 
 def handed_on(route):

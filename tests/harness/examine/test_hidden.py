@@ -44,7 +44,7 @@ def test_a_run_tells_two_causes_apart_and_keeps_one_whole(planted):
             return torch.nn.functional.linear(scaled(x, 2), scaled(weight, 2), None if bias is None else of_bias(bias))
 
         run = planted("torch", "eager", linear=linear)
-        result = run("linear", "float32", 24, glance=True, integers=False)
+        result = run("linear", "float32", 24, glance=True, integers=False, skipped=("jvp",))
         return [defect for defect in defects(result.findings) if defect.severity == "major"]
 
     def in_half(bias):
