@@ -78,7 +78,9 @@ def test_a_worker_answers_quietly_and_leaves(adapter, capfd, tmp_path, monkeypat
 def test_crashes_cost_one_further_import_and_leave_no_process(tmp_path):
     counting = f"open({str(tmp_path / 'imports')!r}, 'a').write('x')"
     (tmp_path / "sitecustomize.py").write_text(f"{counting}\n{DEADLY_TORCH_RELU}")
-    with Worker("torch", "eager", env={"PYTHONPATH": str(tmp_path)}) as worker:
+    # Start-up code imports torch before the worker can ask for one thread, and a process with more is never forked.
+    env = {"PYTHONPATH": str(tmp_path), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with Worker("torch", "eager", env=env) as worker:
         for _ in range(3):
             seen = worker.observe(replace(RELU, api="torch.nn.functional.relu"))
             assert (seen.status, seen.stage, seen.outputs[0].values.tolist()) == ("crashed", "gradient", [0, 2])
