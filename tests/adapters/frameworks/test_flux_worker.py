@@ -102,6 +102,7 @@ def test_a_crash_and_a_hang_are_observations_and_a_slow_first_call_is_neither(wo
     seen = worker.observe(call("hard_tanh", min_val=-1, max_val=1))
     assert (seen.status, seen.message.partition(":")[0]) == ("crashed", "the worker died of SIGABRT")
     monkeypatch.setattr(worker, "_timeout", 0.2)
+    monkeypatch.setattr(worker, "compile_timeout", 20)  # a hang is tried again in a new process, which waits so long
     assert worker.observe(call("lisht", [0.5])).status == "ok"
     assert worker.observe(call("lisht", [1000])).status == "hung"
 
