@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 RUN_CASES = 100  # for each op and target
-QUICK_CASES = 60  # in a bare run, which is to take under two minutes
+QUICK_CASES = 60  # in a bare run
 COMMON_OPS = (  # what a bare run takes. All ops would need far longer than a first look should.
     "relu", "leaky_relu", "elu", "selu", "gelu", "gelu_tanh", "silu", "sigmoid", "hard_sigmoid", "tanh", "softplus",
     "softmax", "log_softmax", "linear", "conv2d", "max_pool2d", "avg_pool2d", "batch_norm", "layer_norm", "rms_norm",
