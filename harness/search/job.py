@@ -87,7 +87,7 @@ class Job:
     @property
     def real(self) -> int:
         """Of 8 signatures, how many are compiled as a user's would be."""
-        return REAL if self.quick or self.hasty else REAL_AT_LEISURE if self.leisure else EIGHTHS
+        return REAL if self.quick or self.hasty else REAL_AT_LEISURE if 0 < self.leisure < AMPLE else EIGHTHS
 
     @property
     def explaining(self) -> float:

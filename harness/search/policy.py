@@ -80,7 +80,7 @@ COSTS: dict[Compiles, Cost] = {
 }
 CHEAP = COSTS["never"]
 SCREENED = replace(_COMPILED, draws=ROTATION, empty_draws=1, least_higher=8)
-REAL, REAL_AT_LEISURE = 1, 4  # of 8 signatures, those that a quick look or a budget does not leave to a screen
+REAL, REAL_AT_LEISURE = 1, 4  # of 8 signatures, those that a quick look or a short budget does not leave to a screen
 
 # The dtypes that parameters have in practice, beside each dtype of input.
 PARTNERS = {DOUBLE: (SINGLE,), SINGLE: (DOUBLE, BFLOAT, HALF), BFLOAT: (SINGLE,), HALF: (SINGLE,)}
