@@ -18,9 +18,10 @@ def without_inductor(monkeypatch):
     from torch._functorch import config
 
     monkeypatch.setattr("torch._inductor.compile_fx.compile_fx", lambda graph, *_, **__: graph.forward)
-    if hasattr(config, "backward_pass_autocast"):
-        monkeypatch.setattr(config, "backward_pass_autocast", config.backward_pass_autocast)
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", True)
+    # monkeypatch would undo its change by deleting the setting.
+    with config.patch({name: getattr(config, name) for name in ["backward_pass_autocast"] if hasattr(config, name)}):
+        yield
 
 
 def execute(call, wanted):

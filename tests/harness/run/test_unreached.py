@@ -76,7 +76,7 @@ def test_a_gate_fails_if_its_budget_did_not_reach_every_op(cli, tmp_path):
     assert "without a case" in error.get("message")
     # On a slow machine it may have judged nothing, which is 3 by itself.
     passing = (Tally("torch", "relu", "relu", "activation", "float32", agreed=1),)
-    folder.save(replace(folder.load(tmp_path / "run"), tallies=passing, findings=()), tmp_path / "calm")
+    folder.save(replace(folder.load(tmp_path / "run"), tallies=passing, findings=(), problems=()), tmp_path / "calm")
     assert cli("merge", "calm", "--out=gate", "--fail-on=major").returncode == 3
     assert cli("merge", "calm", "--out=look").returncode == 0
 
