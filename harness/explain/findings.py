@@ -11,6 +11,7 @@ from layerdiff import allowance, deadline
 from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model.case import Case
+from layerdiff.effort import FULL
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.trials import Care
@@ -27,7 +28,7 @@ from .failures import Failure, Failures, rank
 from .hidden import WrongResults
 from .measure import measured, raises_as
 from .scene import Scene
-from .screen import bench_for, for_real, shown_on
+from .screen import for_real, on_bench, shown_on
 from .shrink import at_onset, shrink
 from .sightings import Sighting, Sightings
 from .triggering import Cover, covering, minor_root, probe, triggered
@@ -68,9 +69,7 @@ class Reporter:
     def __init__(self, op: Op, subject: Subject) -> None:
         self._op, self._subject = op, subject
         self.seen, self.results = Sightings(op), WrongResults()
-        self.thrifty = False  # whether a minor defect gets only one shrunk witness
-        self.hasty = False  # or none
-        self.brief = False  # whether evidence that changes no cause must be cheap
+        self.effort = FULL
         self.seconds = math.inf  # for shrinking and probing one defect
         self._settled: dict[Hashable, Place] = {}  # by dtype and symptom
         self._causes: set[tuple[Place, str]] = set()  # as first diagnosed
@@ -164,12 +163,12 @@ class Reporter:
 
     def _is_repeat(self, group: _Group) -> bool:
         failure = group.failure
-        if not self.thrifty or group.known:
+        if not self.effort.shares or group.known:
             return False
         if failure.mismatch.weighty:
-            return self.hasty and self.seen.met_cover(self._facts(group)) is not None
-        filled = FilledCase(self._op, failure.case)
-        return self.hasty or self.seen.has_shrunk(minor_root(filled, failure.mismatch, group.diagnosis.cause))
+            return self.seen.met_cover(self._facts(group)) is not None
+        root = minor_root(FilledCase(self._op, failure.case), failure.mismatch, group.diagnosis.cause)
+        return not self.effort.shrinks_minors or self.seen.has_shrunk(root)
 
     def _without_screen(self, group: _Group, care: Care, others: Sequence[Subject]) -> Sighting | None:
         """The screen's witness is none of the real compilation. The failure that it came from may still be."""
@@ -213,7 +212,8 @@ class Reporter:
         for kept, count in buckets:
             for position, failure in enumerate(kept):
                 filled = FilledCase(op, failure.case)
-                subject = deadline.attempt(bench_for, self._subject, filled, failure) or failure.seen.subject
+                failure = deadline.attempt(on_bench, self._subject, filled, failure) or failure
+                subject = failure.seen.subject
                 if any(spec.recipe.period for spec in failure.case.specs):  # every probe of so large a case is dear
                     failure = deadline.attempt(at_onset, subject, op, failure) or failure
                     filled = FilledCase(op, failure.case)
@@ -275,9 +275,8 @@ class Reporter:
             measure = replace(group.measure, error=scaled_error(mismatch.got, mismatch.want))
             return replace(new_witness(subject, filled, seen, mismatch, diagnosis, measure), status="known")
         shared = not diagnosis.bears_out_reference and deadline.attempt(is_consensus, subject, filled, mismatch, others)
-        diagnosis = (
-            deadline.attempt(contrasted, subject, filled, mismatch, diagnosis, others, dear=not self.brief) or diagnosis
-        )
+        dear = self.effort.dear_evidence
+        diagnosis = deadline.attempt(contrasted, subject, filled, mismatch, diagnosis, others, dear=dear) or diagnosis
         # Shrinking may slip into a milder fault, which must not make this one pass for known.
         own = measured(subject, filled, mismatch)
         measure = own.widened(group.measure)

@@ -21,14 +21,18 @@ def shown_on(subject: Subject, filled: FilledCase, wanted: Mismatch, care: Care)
     return (found, seen) if found and stored_symptom(found) == stored_symptom(wanted) else None
 
 
-def bench_for(subject: Subject, filled: FilledCase, failure: Failure) -> Subject:
-    """Where to explain it: on the screen, unless only the real compilation has the fault."""
+def on_bench(subject: Subject, filled: FilledCase, failure: Failure) -> Failure:
+    """The failure as it is to be explained: on the screen, unless only the real compilation has the fault.
+
+    The two round differently, so a result of one beside a result of the other would seem not to repeat.
+    """
     screen, wanted = subject.screen, failure.mismatch
     if screen is subject or failure.seen.subject.screening:
-        return screen
+        return failure
     # A minor failure gets hardly any new shape, and a fatal one would cost a restart to ask.
     worth = wanted.weighty and not wanted.symptom.has(Sign.FATAL)
-    return screen if worth and shown_on(screen, filled, wanted, "quick") else subject
+    found = shown_on(screen, filled, wanted, "quick") if worth else None
+    return replace(failure, mismatch=found[0], seen=found[1]) if found else failure
 
 
 def for_real(subject: Subject, filled: FilledCase, failure: Failure) -> Failure | None:

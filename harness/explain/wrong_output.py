@@ -11,11 +11,12 @@ from layerdiff.judge.verdict import Mismatch
 from layerdiff.targets.subject import Subject
 
 FOLLOWS = "the output is wrong too"
-_OF_VALUES = (Symptom.WRONG_NUMBER, Symptom.NON_FINITE)
+_OF_VALUES = (Symptom.WRONG_NUMBER, Symptom.NON_FINITE, Symptom.VANISHED)
 # For a stage and symptom: the symptoms of an output that bring it with them.
 SOURCES: dict[tuple[Stage, Symptom], tuple[Symptom, ...]] = {
     ("gradient", Symptom.WRONG_NUMBER): _OF_VALUES,
     ("gradient", Symptom.NON_FINITE): _OF_VALUES,
+    ("gradient", Symptom.VANISHED): _OF_VALUES,
     ("gradient", Symptom.NO_DERIVATIVE): _OF_VALUES,
     ("forward", Symptom.WRONGLY_INFERRED): (Symptom.WRONG_DTYPE, Symptom.TRUNCATED),
 }

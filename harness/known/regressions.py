@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from layerdiff import deadline
+from layerdiff.effort import QUICK_LOOK
 from layerdiff.errors import UsageError
 from layerdiff.examine.examination import Examination
 from layerdiff.explain.diagnosis import diagnose
@@ -23,7 +24,6 @@ from layerdiff.reports.model.finding import Finding
 from layerdiff.reports.model.trigger import Clause
 from layerdiff.repro.load import load_case
 from layerdiff.search.passed_cases import PassedCases
-from layerdiff.search.policy import REAL
 from layerdiff.search.state import MAX_DEATHS
 from layerdiff.targets.subject import Subject
 
@@ -81,7 +81,9 @@ class Replay:
             if self._deaths >= MAX_DEATHS:  # each costs a restart, and those so far stand for the rest
                 self.passes.replayed(dtype, case, passed=False)
                 return ()
-            seen = Examination(self.subject.sampled(filled.case, REAL) if self.screens else self.subject, filled)
+            seen = Examination(
+                self.subject.sampled(filled.case, QUICK_LOOK.real) if self.screens else self.subject, filled
+            )
             self._deaths += seen.first.status in ("crashed", "hung")
             self._verdicts[case] = as_loss(filled, seen, seen.verdict(filled, "quick"))
             if self._verdicts[case].outcome == "agreed":

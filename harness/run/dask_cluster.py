@@ -77,6 +77,9 @@ class DaskExecutor:
             self._look()
         return self._most or max(sum(self._slots.values()), 1)
 
+    def has_room(self, place: tuple[str, str]) -> bool:
+        return True
+
     def submit(self, task: Task) -> Future[JobRecord]:
         return self._submit(_work, task)
 

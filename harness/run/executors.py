@@ -19,6 +19,9 @@ class JobExecutor(Protocol):
     def capacity(self) -> int:
         """How many jobs should be in flight. Raises Missing if no more can be done."""
 
+    def has_room(self, place: tuple[str, str]) -> bool:
+        """Whether a job of this op and dtype would start at once, if there is capacity."""
+
     def submit(self, task: Task) -> Future[JobRecord]: ...
 
     def close(self) -> None:
@@ -38,6 +41,9 @@ class LocalExecutor:
 
     def capacity(self) -> int:
         return self._threads
+
+    def has_room(self, place: tuple[str, str]) -> bool:
+        return True
 
     def submit(self, task: Task) -> Future[JobRecord]:
         return self._pool.submit(self._station.work, task)

@@ -40,7 +40,7 @@ def panel(job: Job, ops: int, subjects: Callable[[str], Sequence[Subject]]) -> P
     """`ops` is how many the run has."""
     if ops <= FEW_OPS and not job.quick:
         return Panel(subjects, math.inf, math.inf)
-    if job.glance or job.hasty or job.quick:
+    if job.glance or job.effort.brief:
         return Panel(subjects, 0, 0, patient=job.quick)
     return Panel(subjects, math.inf, 1)
 

@@ -31,19 +31,23 @@ class _Lane:
     targets: list[TargetRecord]
     jobs: Iterator[Job]
     waiting: list[Job] = field(default_factory=list)
-    glanced: bool = False  # whether it has begun every job of the first round, but for float8
+    glanced: bool = False  # whether it has begun every job of the first round
 
     def names(self) -> set[str]:
         return {target.name for target in self.targets}
 
 
 class Lanes:
-    """`due` says whether a target still has a job to do. Under a `budget` in seconds, a lane may split."""
+    """`due` says whether a target still has a job to do, and `has_room` whether its place can start one now.
+
+    Under a `budget` in seconds, a lane may split.
+    """
 
     def __init__(
         self,
         queues: Queues,
         due: Callable[[Job, TargetRecord], bool],
+        has_room: Callable[[tuple[str, str]], bool] = lambda place: True,
         *,
         budget: float = math.inf,
         backlog: Backlog | None = None,
@@ -51,6 +55,7 @@ class Lanes:
     ) -> None:
         self._lanes = [_Lane(list(targets), jobs) for targets, jobs in queues]
         self._due, self._budget, self._backlog, self._clock = due, budget, backlog, clock
+        self._has_room = has_room
         self._load = defaultdict[str, float](float)
         self._since = clock()
 
@@ -85,15 +90,19 @@ class Lanes:
         own = [one.job for one in running if not lane.names().isdisjoint(one.targets)]
         backlog, names = self._backlog, [target.name for target in lane.targets]
         due = backlog and (lane.glanced or backlog.is_pressing)
-        if backlog and due and (debt := backlog.take(names, {job.op.name for job in own}, minors=lane.glanced)):
+        if backlog and due and (debt := backlog.take(names, own, self._has_room, minors=lane.glanced)):
             return debt
-        found = self._free(lane, set(map(_records, own)))
+        found = self._free(lane, own)
         return found._replace(job=backlog.paced(found.job)) if found and backlog else found
 
-    def _free(self, lane: _Lane, taken: Collection[Hashable]) -> Assignment | None:
+    def _free(self, lane: _Lane, running: Collection[Job]) -> Assignment | None:
         """The first whose records are free. A few may wait for theirs, so that one slow job idles no core."""
+        taken = set(map(_records, running))
         while True:
-            if free := next((job for job in lane.waiting if _records(job) not in taken), None):
+            ready = (job for job in lane.waiting if _records(job) not in taken and self._has_room(job.place))
+            if free := next(ready, None):
+                if self._backlog and self._backlog.holds_up(free, running, len(lane.targets)):
+                    return None
                 lane.waiting.remove(free)
                 lane.glanced |= not free.glance or free.left == 1
                 if targets := tuple(target.name for target in lane.targets if self._due(free, target)):

@@ -55,9 +55,13 @@ class ProcessExecutor:
     def capacity(self) -> int:
         return self._threads
 
+    def has_room(self, place: tuple[str, str]) -> bool:
+        """A station takes one job at a time. In a queue or beside others, an urgent one would wait for them."""
+        loads = self._loads()
+        return not (loads[self._homes[place]] if place in self._homes else min(loads))
+
     def submit(self, task: Task) -> Future[JobRecord]:
-        self._futures = [[future for future in own if not future.done()] for own in self._futures]
-        loads = list(map(len, self._futures))
+        loads = self._loads()
         home = self._homes.setdefault((task.op, task.job["dtype"]), loads.index(min(loads)))
         try:
             future = self._pools[home - 1].submit(_work, task, time.monotonic()) if home else self._here.submit(task)
@@ -65,6 +69,10 @@ class ProcessExecutor:
             future = self._here.submit(task)
         self._futures[home].append(future)
         return future
+
+    def _loads(self) -> list[int]:
+        self._futures = [[future for future in own if not future.done()] for own in self._futures]
+        return list(map(len, self._futures))
 
     def close(self) -> None:
         self._alive.close()

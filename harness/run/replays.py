@@ -9,6 +9,7 @@ from dataclasses import replace
 from layerdiff import deadline
 from layerdiff.adapters.chain import JOIN
 from layerdiff.cases.model.dtypes import INTEGER
+from layerdiff.effort import EIGHTHS
 from layerdiff.explain.scene import Scene
 from layerdiff.explain.triggering import Cover, covering
 from layerdiff.judge.filled_case import FilledCase
@@ -24,7 +25,7 @@ from layerdiff.search.job import Job
 from layerdiff.search.record import JobResult, Record
 from layerdiff.search.search import search
 from layerdiff.targets.choice import apis
-from layerdiff.targets.subject import EIGHTHS, Subject
+from layerdiff.targets.subject import Subject
 
 
 class Replays:
@@ -52,7 +53,7 @@ class Replays:
             clause for one in deciding if Trait.ERRATIC in shared_traits(one.entry.cause) for clause in one.trigger
         ]
         witnessed = {*(done.case for done in self.rechecks), *(case for one in deciding for case in one.entry.lost)}
-        replay = Replay(subject, record.passes, witnessed, erratic, load, screens=job.real < EIGHTHS)
+        replay = Replay(subject, record.passes, witnessed, erratic, load, screens=job.effort.real < EIGHTHS)
         for source in expected.sources:
             for finding, scene in replay.regressions(source.passed(subject.target, subject.api, job.op.name, dtypes)):
                 self.findings.append(finding)

@@ -174,7 +174,9 @@ class _Work:
 
         if rounds and self.executor.stations:
             self.backlog = Backlog(time.monotonic(), self.until, self.executor.stations)
-        lanes = self.lanes = Lanes(queues, due, budget=self.until - time.monotonic(), backlog=self.backlog)
+        lanes = self.lanes = Lanes(
+            queues, due, self.executor.has_room, budget=self.until - time.monotonic(), backlog=self.backlog
+        )
         for entry in contents.entries.values():
             self.leads.add(entry.findings if entry.finished else ())
         while time.monotonic() < self.until:

@@ -50,7 +50,7 @@ class Leads:
     def take(self, job: Job, targets: Collection[str]) -> tuple[Lead, ...]:
         """Those of the other dtypes. A defect's first witness stands for the rest."""
         leads = []
-        found = self._found[job.op.name] if job.builds_on_others and job.dtype in FLOATS else {}
+        found = self._found[job.op.name] if job.effort.shares and job.dtype in FLOATS else {}
         for (dtype, target, api, _), witness in sorted(found.items()):
             if dtype != job.dtype and target in targets:
                 key = job.dtype, target, api, f"{job.op.name} {witness.defect or witness.case}"

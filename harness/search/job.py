@@ -14,28 +14,27 @@ from layerdiff.cases.generate.signature import Request
 from layerdiff.cases.generate.themes import ROTATION
 from layerdiff.cases.model.case import Case
 from layerdiff.cases.model.dtypes import FLOAT8, HALF, INTEGER, PRECISIONS
-from layerdiff.targets.subject import EIGHTHS, Subject
+from layerdiff.effort import AMPLE_BUDGET, EIGHTHS, FULL, QUICK_LOOK, SCANT_BUDGET, SHORT_BUDGET, SHORT_GLANCE, Effort
+from layerdiff.targets.subject import Subject
 
 from .policy import (
     ALL_SIZES,
     AMPLE,
+    BRIEFLY_SCREENED,
     CASE_SECONDS,
     CASES_PER_SIZE,
     CHEAP,
     CORNER,
     CORNERS_FROM,
     COSTS,
-    EXPLAINING,
+    FEW_SIZES,
     FEWEST,
     GLANCE_CORNERS,
-    HASTY_SIZES,
     HIGHER,
     IN_FLOAT8,
     LENGTH_PER_CASE,
     LITTLE_PATIENCE,
     LONGER,
-    REAL,
-    REAL_AT_LEISURE,
     REGIMES,
     ROUNDS,
     SCANT,
@@ -68,7 +67,9 @@ class Job:
     turn: int = 0  # its place among the jobs of this op, which deal out what one alone cannot afford
     turns: int = 1
     left: int = 1  # under a budget, the jobs of its round that are still to start
-    allowance: float = math.inf  # seconds for each subject's cases or, if it has none, for each defect
+    extra: bool = False  # whether it is of a dtype that must not take the others' time
+    allowance: float = math.inf  # seconds for each subject's cases
+    explaining: float = math.inf  # and for shrinking and probing one defect
     explains: Depth = "all"
 
     @property
@@ -80,21 +81,17 @@ class Job:
         return 0 < self.leisure < SCANT
 
     @property
-    def builds_on_others(self) -> bool:
-        """Whether it is told what the op's earlier jobs have found."""
-        return self.quick or bool(self.leisure)
+    def hurried(self) -> bool:
+        """Whether it has time for plain calls alone."""
+        return self.glance and self.hasty
 
     @property
-    def real(self) -> int:
-        """Of 8 signatures, how many are compiled as a user's would be."""
-        return REAL if self.quick or self.hasty else REAL_AT_LEISURE if 0 < self.leisure < AMPLE else EIGHTHS
-
-    @property
-    def explaining(self) -> float:
-        """Seconds for shrinking and probing one defect."""
-        if not self.hasty:
-            return math.inf
-        return EXPLAINING[0] if self.explains == "none" else min(self.allowance, EXPLAINING[1])
+    def effort(self) -> Effort:
+        if not self.leisure:
+            return QUICK_LOOK if self.quick else FULL
+        if self.leisure >= AMPLE:
+            return AMPLE_BUDGET
+        return SCANT_BUDGET if self.hasty else SHORT_GLANCE if self.glance else SHORT_BUDGET
 
     def seconds(self, regime: Regime) -> float:
         """For one subject's cases, beside the first."""
@@ -114,11 +111,13 @@ class Job:
         """
         if not subject.compiles and (number % 2 or case.size > SMALL_CASE):
             return 0
+        if self.glance and not subject.slow:  # the other dtypes are waiting
+            return 0
         if case.empty or any(spec.dtype == INTEGER for spec in case.specs):  # they have few values
             return 0
         seconds = self.cost(subject).spare * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
         if not subject.compiles:  # there a short run's early rounds must be quick, or it would not reach each regime
-            seconds *= 0 if self.glance else min(self.cases / ROUNDS[-1], 1) ** (0.5 if self.leisure >= AMPLE else 2)
+            seconds *= min(self.cases / ROUNDS[-1], 1) ** (0.5 if self.leisure >= AMPLE else 2)
         return seconds if affordable(case, seconds) >= CHEAP.draws else 0
 
     def sizes(self, subject: Subject) -> list[Size]:
@@ -130,16 +129,16 @@ class Job:
         order = sorted(
             range(len(sizes)), key=lambda i: (i - own) % self.turns > 0 and (i >= kinds or self.cases < SHORT)
         )
-        if self.dtype == HALF.name and self.op.logits and not (self.glance or self.quick):
+        if self.dtype == HALF.name and self.op.logits and not self.quick:
             order.sort(key=lambda i: i >= kinds or sizes[i].kind != VOCABULARY)  # float16 cannot count so many
         dear = subject.compiles and not subject.by_types
         count = self.cases // CASES_PER_SIZE if dear else math.ceil(len(sizes) * self.cases / ALL_SIZES)
         if subject.slow:
             count = min(count, 1 + self.cases // ALL_SIZES)
         if self.glance:
-            count = 0 if subject.compiles or self.hasty else min(count, HASTY_SIZES)
-        elif self.quick or (self.hasty and self.cases < SHORT):
-            count = min(count, HASTY_SIZES)
+            count = 0 if self.hasty or (subject.compiles and not self._screens(subject)) else min(count, FEW_SIZES)
+        elif self.effort.brief and self.cases < SHORT:
+            count = min(count, FEW_SIZES)
         elif not dear and self.cases >= FEWEST:
             count = max(count, math.ceil(len(sizes) / self.turns))
         # Under a budget the heavy ones come in the first full round, and after that in one round of four.
@@ -148,9 +147,12 @@ class Job:
         return [sizes[i] for i in order if not (light and sizes[i].kind in HEAVY)][:count]
 
     def cost(self, subject: Subject) -> Cost:
-        return (
-            SCREENED if self.real < EIGHTHS and subject.screen is not subject else COSTS[subject.capabilities.compiles]
-        )
+        if self._screens(subject):
+            return BRIEFLY_SCREENED if self.effort.brief else SCREENED
+        return COSTS[subject.capabilities.compiles]
+
+    def _screens(self, subject: Subject) -> bool:
+        return self.effort.real < EIGHTHS and subject.screen is not subject
 
     def least_draws(self, regime: Regime, subject: Subject) -> int:
         if regime in ("empty", "long"):
@@ -163,7 +165,7 @@ class Job:
         cost = CHEAP if subject.by_types and self.cases >= 4 * SHORT else self.cost(subject)
         if regime == "empty":
             return [1] * math.ceil(quota / cost.empty_draws)
-        if self.glance and self.hasty and regime not in GLANCE_CORNERS.get(self.dtype, ()):
+        if self.hurried and regime not in GLANCE_CORNERS.get(self.dtype, ()):
             cost = replace(cost, draws=max(cost.draws, ROTATION // 3))
         each = CHEAP.draws if regime in HIGHER else cost.long_draws if regime == "long" else cost.draws
         signatures = math.ceil(quota / each)
@@ -209,7 +211,7 @@ class Job:
         if not possible.get(regime, True) or not share.offered(target) or regime in self.skipped:
             return False
         cheap = target.cheap_variants or (self.hasty and target.screens)
-        dear = share.variant and not cheap and (self.quick or (self.hasty and self.glance))
+        dear = share.variant and not cheap and (self.quick or self.hurried)
         if dear or (self.op.links and not share.in_chains):
             return False
         # A slow compiler picks its few signatures for their promise, and mixed dtypes have much of that.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +13,7 @@ from layerdiff.cases.generate.strategies import stable_seed
 from layerdiff.cases.model.dtypes import FLOAT8, FLOATS, INTEGER, PRECISIONS
 
 from .job import Job
-from .policy import BY_INTEREST, FLOAT8_SHARE, GLANCE, MAIN, PARTNERS, ROUNDS, SHORT
+from .policy import AMPLE, BY_INTEREST, FLOAT8_SHARE, GLANCE, LATER_EXPLAINING, MAIN, PARTNERS, ROUNDS, SHORT
 
 Place = tuple[str, str]  # an op and a dtype
 
@@ -49,24 +48,31 @@ class Planner:
     ) -> Iterator[Job]:
         """Those jobs. Under a budget, rounds without end on their ops and dtypes: first a glance, then longer looks.
 
-        Each round begins where earlier runs have `reached` the fewest jobs.
+        Each round begins where earlier runs have `reached` the fewest jobs. Beside float32, float8 is a round behind.
         """
         if not (self.budget and share):
             yield from share
             return
         places = {job.place for job in share}
-        weights = {dtype: FLOAT8_SHARE if dtype in FLOAT8 and MAIN in self.dtypes else 1 for _, dtype in places}
-        leisure = self.budget / sum(weights[dtype] for _, dtype in places) / max(targets, 1)
+        extra = FLOAT8 if any(dtype == MAIN for _, dtype in places) else ()
+        leisure = self.budget / sum(FLOAT8_SHARE if dtype in extra else 1 for _, dtype in places) / max(targets, 1)
+        explaining = max(leisure / 2, LATER_EXPLAINING) if leisure < AMPLE else math.inf
+        behind: list[Job] = []
         for number, cases in enumerate(itertools.chain([GLANCE], ROUNDS, itertools.repeat(ROUNDS[-1]))):
             seed = stable_seed(self.seed, number) if number else self.seed
-            planned = [job for job in self._round(cases * len(self._own_dtypes), seed) if job.place in places]
-            planned.sort(key=_turn)
-            planned.sort(key=lambda job: (job.dtype in FLOAT8, (reached or {}).get(job.place, 0)))
-            left = Counter(job.dtype in FLOAT8 for job in planned)
-            for job in planned:
-                own = math.ceil(job.cases * weights[job.dtype]) if number else job.cases
-                yield replace(job, cases=own, glance=not number, leisure=leisure, left=left[job.dtype in FLOAT8])
-                left[job.dtype in FLOAT8] -= 1
+            planned = [
+                replace(job, glance=not number, leisure=leisure, explaining=explaining)
+                for job in self._round(cases * len(self._own_dtypes), seed)
+                if job.place in places
+            ]
+            planned.sort(key=lambda job: ((reached or {}).get(job.place, 0), _turn(job)))
+            yield from _counted_down([job for job in planned if job.dtype not in extra])
+            yield from _counted_down(behind)
+            behind = [
+                replace(job, cases=math.ceil(job.cases * FLOAT8_SHARE) if number else job.cases, extra=True)
+                for job in planned
+                if job.dtype in extra
+            ]
 
     @property
     def _own_dtypes(self) -> list[str]:
@@ -94,6 +100,10 @@ class Planner:
             empties = dtype == MAIN or MAIN not in own or share >= SHORT
             integers = dtype == MAIN and INTEGER in self.dtypes
             yield Job(op, dtype, share, seed, self.narrowing, partners, integers, empties, turn=turn, turns=len(own))
+
+
+def _counted_down(jobs: Sequence[Job]) -> Iterator[Job]:
+    return (replace(job, left=len(jobs) - index) for index, job in enumerate(jobs))
 
 
 def _turn(job: Job) -> tuple[int, int]:

@@ -79,8 +79,8 @@ COSTS: dict[Compiles, Cost] = {
     "slowly": replace(_COMPILED, least=64, least_higher=64, impatience=12),
 }
 CHEAP = COSTS["never"]
-SCREENED = replace(_COMPILED, draws=ROTATION, empty_draws=1, least_higher=8)
-REAL, REAL_AT_LEISURE = 1, 4  # of 8 signatures, those that a quick look or a short budget does not leave to a screen
+SCREENED = replace(_COMPILED, draws=ROTATION, empty_draws=1)
+BRIEFLY_SCREENED = replace(SCREENED, least_higher=8)
 
 # The dtypes that parameters have in practice, beside each dtype of input.
 PARTNERS = {DOUBLE: (SINGLE,), SINGLE: (DOUBLE, BFLOAT, HALF), BFLOAT: (SINGLE,), HALF: (SINGLE,)}
@@ -90,7 +90,7 @@ MAIN = SINGLE.name  # its job also takes the integer input, and in a short run t
 FEWEST = 16  # that get high ranks, or the heavy sizes
 SHORT = 50  # with fewer it cannot afford every regime
 ALL_SIZES = 100  # that get an op's whole list of sizes, where a new one needs no compilation
-HASTY_SIZES = 3  # in a quick look, or with scant leisure
+FEW_SIZES = 3  # in a glance, or where the effort is brief
 CASES_PER_SIZE = 10  # where it does
 CASES_PER_WAY = 36  # and for each other way of calling, which is a compilation too
 CASES_PER_LONG_MAP = 5  # under a budget with ample leisure, on a target that compiles
@@ -110,10 +110,11 @@ ROUNDS = (25, 50, 100, 200)  # and in the later ones, of which the last repeats
 BY_INTEREST = (SINGLE.name, HALF.name, DOUBLE.name, BFLOAT.name, INTEGER, *FLOAT8)
 FLOAT8_SHARE = 0.25  # of another dtype's cases in the later rounds, since it has few values and few functions take it
 SCANT = 1.0  # seconds of leisure, below which breadth is all that counts
-# Then the first round only finds failures. It aims to end by the first share of the time, and gives way by the second.
+# The first round only finds failures. It aims to end by the first share of the time, and gives way by the second.
 GLANCING, FINDING = 0.62, 0.85
 OWN_SHARE = 0.25  # of a job's time, for one subject's cases. Drawing, compiling and confirming take much of the rest.
-EXPLAINING = (0.5, 6.0)  # the least and the most seconds for shrinking and probing one defect
+EXPLAINING = (0.5, 6.0)  # seconds for shrinking and probing one defect: the least, and the most unless leisure is ample
+LATER_EXPLAINING = 2.0  # the least in a later round, where a defect gets half of the leisure
 CORNER = 0.3  # of a subject's allowance, for each regime beside the main one
 CORNERS_FROM = 0.02  # seconds of allowance
 AMPLE = 10.0  # seconds of leisure, beyond which a signature gets no more spare time

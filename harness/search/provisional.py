@@ -8,7 +8,7 @@ from dataclasses import replace
 from layerdiff import deadline
 from layerdiff.cases.declare.catalogue import Op
 from layerdiff.explain.diagnosis import unprobed
-from layerdiff.explain.failures import Failure, Failures
+from layerdiff.explain.failures import Failures
 from layerdiff.explain.measure import corner
 from layerdiff.explain.screen import for_real
 from layerdiff.explain.witness import Place, new_finding, unprobed_witness
@@ -28,18 +28,20 @@ class Provisional:
         self._made: dict[Hashable, Finding | None] = {}
 
     def of(self, failures: Failures) -> list[Finding]:
-        waiting = {key: failure for key, failure in failures.confirmed.items() if failure.mismatch.weighty}
-        for key in waiting.keys() - self._made.keys():
-            self._made[key] = deadline.attempt(self._finding, waiting[key])
+        waiting = [key for key, failure in failures.confirmed.items() if failure.mismatch.weighty]
+        for key in (key for key in waiting if key not in self._made):
+            self._made[key] = deadline.attempt(self._finding, failures, key)
         return [finding for key in waiting if (finding := self._made[key])]
 
-    def _finding(self, failure: Failure) -> Finding | None:
+    def _finding(self, failures: Failures, key: Hashable) -> Finding | None:
+        failure = failures.confirmed[key]
         filled = FilledCase(self._op, failure.case)
         if (real := for_real(self._subject, filled, failure)) is None:
             return None
         sure = real.mismatch.excess > max(CLEAR["thorough"].values())
         if not (wrong := real.mismatch if sure else real.seen.verdict(filled).like(real.mismatch)):
             return None
+        failures.confirmed[key] = real  # which still stands if the run ends while it is being explained
         diagnosis, symptom = unprobed(wrong), stored_symptom(wrong)
         reach = reach_of(wrong) if symptom in NUMERIC else None
         measure = Measure(symptom, corner(filled), scaled_error(wrong.got, wrong.want), reach)

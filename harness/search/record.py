@@ -23,7 +23,7 @@ from layerdiff.judge.symptoms import Symptom
 from layerdiff.judge.verdict import Mismatch, Verdict
 from layerdiff.reports.model.finding import Finding, merged
 from layerdiff.reports.model.run import Recheck, Tally
-from layerdiff.targets.subject import EIGHTHS, Subject
+from layerdiff.targets.subject import Subject
 
 from .job import Depth, Job
 from .passed_cases import PassedCases
@@ -55,16 +55,15 @@ class Record:
         self.passes, self.reporter = PassedCases(), Reporter(op, subject)
         self.counts, self.failures, self.state = Counts(), Failures(self.reporter.seen.apart), SearchState()
         self._parts: dict[tuple[int, ...], Record] = {}  # of a chain, by their links
-        self._real, self._defers, self._provisional = EIGHTHS, False, Provisional(op, subject)
+        self._defers, self._provisional = False, Provisional(op, subject)
 
     def begin_job(self, job: Job) -> None:
         self.state.begin_job()
-        self._real, self._defers = job.real, job.explains == "none"
-        self.reporter.thrifty, self.reporter.hasty = job.builds_on_others, job.hasty
-        self.reporter.brief, self.reporter.seconds = job.quick or job.hasty, job.explaining
+        self._defers = job.explains == "none"
+        self.reporter.effort, self.reporter.seconds = job.effort, job.explaining
 
     def subject_for(self, case: Case) -> Subject:
-        return self.subject.sampled(case, self._real)
+        return self.subject.sampled(case, self.reporter.effort.real)
 
     def examine(
         self,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
@@ -41,7 +40,7 @@ PROBE_EVERY = 8  # signatures, beside each that has new ranks or dtypes
 BATCH_ELEMENTS = 50_000
 SAMPLES = 12  # signatures, of which one is put in a long map
 FEW = 3  # signatures or cases at a time, where a job may well need no more
-UNPROBED = ("simd", "long")  # in a hasty glance, since another dtype asks what is inferred
+UNPROBED = ("simd", "long")  # in a hurried job, since another dtype asks what is inferred
 BARRED = 12  # signatures in a row on which a subject may raise or crash, before the regime is given up
 
 
@@ -171,7 +170,7 @@ class _Search:
         most = {x: self.job.patience(request.regime, x.subject) for x in plans}
         patience = dict(most)
         start = stable_seed(self.job.seed, request.op.name, request.dtype, request.regime)
-        signatures, number = stream(request, self.job.seed, FEW if self.job.hasty or self.job.quick else BATCH), 0
+        signatures, number = stream(request, self.job.seed, FEW if self.job.effort.brief else BATCH), 0
         while waiting := [x for x in plans if plans[x] and patience[x] > 0 and self.active(x, request)]:
             signature = most_promising(waiting[0].subject, signatures, waiting[0].state) if slow else next(signatures)
             if isinstance(signature, Discard):
@@ -199,7 +198,7 @@ class _Search:
             if record.state.lacks(signature.derivative) or record.reporter.seen.would_kill(first.case):
                 continue
             probed = _is_whole(record, signature) and not signature.derivative
-            probed &= not (self.job.explains == "none" and signature.request.regime in UNPROBED)
+            probed &= not (self.job.hurried and signature.request.regime in UNPROBED)
             probed &= (
                 (number + 1) % PROBE_EVERY == 0 or record.subject.by_types or types(signature) not in record.state.met
             )
@@ -240,7 +239,7 @@ class _Search:
         They go in batches, which a worker answers while this process judges those of other jobs.
         """
         willing, batch = list(wanted), max(min(ROTATION - 1, BATCH_ELEMENTS // max(like.size, 1)), 1)
-        batch = batch if math.isinf(self.job.allowance) else min(batch, FEW)
+        batch = min(batch, FEW) if self.job.hurried else batch
         while waiting := [x for x in willing if themes.drawn < wanted[x] and self.active(x, themes.signature.request)]:
             if not (cases := themes.cases(min(batch, max(wanted[x] for x in waiting) - themes.drawn))):
                 break

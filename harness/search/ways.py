@@ -31,14 +31,14 @@ def turns(job: Job, subject: Subject) -> Iterator[Sequence[Turn]]:
         if subject.compiles and subject.capabilities.gradients and job.cases >= FEWEST and not job.quick:
             yield from [[(NO_GRAD,)]] * math.ceil(job.cases / ALL_SIZES)
         return
-    if job.explains == "none":
+    if job.hurried:
         return
     kinds, start = _OF_A_QUICK_LOOK if job.quick else WAYS, job.turn + job.seed
     if not subject.compiles:  # each gets inference, a map, and one of the rest. A quick look has one for both.
         groups = [kinds[1:]] if job.quick else [MAPS, [kind for kind in kinds[1:] if kind not in MAPS]]
         for number in itertools.count(start):
             yield [(NO_GRAD,), *((group[number % len(group)],) for group in groups)]
-            if (job.quick or job.hasty) and not subject.capabilities.cheap_variants:  # there a map costs many calls
+            if job.effort.brief and not subject.capabilities.cheap_variants:  # there a map costs many calls
                 yield from [()] * (_SELDOM - 1)
     elif job.cases >= FEWEST and not job.glance:
         kinds = tuple(kind for kind in kinds if kind != "inplace_output" or subject.slow)

@@ -16,6 +16,7 @@ from layerdiff.adapters.drivers.driver import forward_only
 from layerdiff.cases.generate.strategies import stable_seed
 from layerdiff.cases.model.case import FIRST, Case
 from layerdiff.cases.model.ways import Way
+from layerdiff.effort import EIGHTHS
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.run import TargetRecord
@@ -25,7 +26,6 @@ Observe = Callable[[Call], Observation]
 Compared = Literal["all", "mixed", "refused"]
 FRESH_DRAWS = "fresh draws"  # what a function does not promise if it is pure, or its seed is fixed
 SAME_BITS = "same bits"  # and what it does not promise if its threads may add in any order
-EIGHTHS = 8
 
 
 @dataclass(frozen=True, eq=False)

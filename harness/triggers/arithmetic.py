@@ -9,6 +9,7 @@ from dataclasses import replace
 from random import Random
 from typing import TypeAlias
 
+from layerdiff import allowance
 from layerdiff.cases.generate import themes
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS
@@ -34,6 +35,8 @@ Seen: TypeAlias = Sequence[tuple[Facts, bool]]  # cases, and whether they showed
 
 def of_flaw(needs: Needs, clause: Clause, seen: Seen, fresh: Iterable[Case]) -> tuple[Condition | None, Seen]:
     """With the further cases that it has tried. `fresh` are cases that have not been run."""
+    if allowance.is_spent():  # weighing a flaw takes several trials of each case
+        return None, []
     prober, varied = needs.prober, list(_varied(needs, clause))
     witnesses = [prober.trials[0].facts, prober.facts(needs.case)]
     facts = [fact for fact in _facts(needs, clause) if all(_harm(one, fact) >= FAINT for one in witnesses)]
