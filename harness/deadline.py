@@ -53,6 +53,11 @@ def is_late() -> bool:
     return _CURRENT.get().is_late
 
 
+def has_ended() -> bool:
+    """Whether the targets are closed."""
+    return time.monotonic() >= _CURRENT.get().ended()
+
+
 def before_new_work() -> None:
     """Call this before a further case is drawn or replayed."""
     if is_late():

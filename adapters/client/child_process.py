@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,7 +19,8 @@ from ..worker.messages import Message, ProtocolError, encoded, receive, send
 from .template import Fork, Template
 from .watchdog import Watchdog, oom_kills, tie
 
-_LOG_TAIL = 2000
+_LOG_TAIL, _LOG_READ = 2000, 30_000
+_FRAME = re.compile(r"^ *@ +0x.*\n?", re.MULTILINE)  # of a native stack, which follows the reason and crowds it out
 _YOUTH = 120  # seconds in which a process may grow more: its late imports would come again in a new one
 
 
@@ -152,8 +154,9 @@ class ChildProcess:
         return "out of memory" if killed or gave_up else ""
 
     def _log_since(self, start: int) -> str:
-        start = max(start, os.fstat(self._log.fileno()).st_size - _LOG_TAIL)
-        return os.pread(self._log.fileno(), _LOG_TAIL, start).decode(errors="replace").strip()
+        start = max(start, os.fstat(self._log.fileno()).st_size - _LOG_READ)
+        text = os.pread(self._log.fileno(), _LOG_READ, start).decode(errors="replace")
+        return _FRAME.sub("", text)[-_LOG_TAIL:].strip()
 
 
 def _capacity(pipe: int) -> int:

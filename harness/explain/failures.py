@@ -18,6 +18,7 @@ from layerdiff.judge.inputs import LARGE
 from layerdiff.judge.symptoms import Sign, Symptom
 from layerdiff.judge.verdict import CLEARLY, Mismatch, stored_symptom
 
+from .diagnosis import Diagnosis
 from .measure import corner
 
 DIAGNOSED = {True: 2, False: 1}  # major and minor failures of each sort that are probed
@@ -32,6 +33,7 @@ class Failure:
     mismatch: Mismatch
     seen: Examination
     at_onset: bool = False  # whether the size at which it starts has been looked for
+    diagnosis: Diagnosis | None = None  # if it has had one while it waited
 
 
 @dataclass
@@ -68,6 +70,10 @@ class Failures:
             self.spare[bucket].append(failure)
         if confirmed:
             self.confirmed.setdefault((filled.op.dtype(filled.case), failure.mismatch.key), failure)
+
+    def diagnosed(self, bucket: tuple[Hashable, ...]) -> list[Failure]:
+        """The confirmed one with this sort's symptom, if it needs no further call."""
+        return [one for one in [self.confirmed.get(bucket[:2])] if one and one.diagnosis]
 
     def is_new(self, filled: FilledCase, mismatch: Mismatch) -> bool:
         bucket = self._sort(filled, mismatch)

@@ -84,7 +84,11 @@ class Reporter:
 
     def report(self, failures: Failures, others: Sequence[Subject], judged: int) -> tuple[list[Finding], list[Scene]]:
         """All findings so far, and the scenes of the witnesses that these failures have added."""
-        best = [(kept, failures.counts[bucket]) for bucket, kept in failures.best.items()]
+        ended = deadline.has_ended()
+        best = [
+            ((ended and failures.diagnosed(bucket)) or kept, failures.counts[bucket])
+            for bucket, kept in failures.best.items()
+        ]
         self._add(best, failures, others, judged)
         # Where the likeliest witnesses were refuted, the failure that was confirmed first may still stand.
         first = [([failure], 1) for key, failure in failures.confirmed.items() if key not in self._settled]
@@ -136,11 +140,13 @@ class Reporter:
 
     def _new(self, group: _Group, care: Care, sure: bool, others: Sequence[Subject]) -> Sighting | None:
         repeat = self._is_repeat(group)
+        care = "firm" if repeat else care  # what meets a confirmed defect's trigger is no fluke
         with allowance.of(self.seconds / 3):
             shown = self._shown(group, care, sure, shrunk=not (repeat or group.known))
         if shown is None:
             return None
-        met = None if group.known or not shown.mismatch.weighty else self.seen.met_cover(self._facts(group, shown))
+        probed = shown.mismatch.weighty and not group.known
+        met = self.seen.met_cover(self._facts(group, shown), shown.diagnosis.cause) if probed else None
         with allowance.of(self.seconds):
             found = None if group.known or met else probe(group.bench, *shown[:3], self.seen.passed)
         if found and found.simplest is not shown.filled.case and not self.seen.has(found.simplest, shown.mismatch):
@@ -166,7 +172,7 @@ class Reporter:
         if not self.effort.shares or group.known:
             return False
         if failure.mismatch.weighty:
-            return self.seen.met_cover(self._facts(group)) is not None
+            return self.seen.met_cover(self._facts(group), group.diagnosis.cause) is not None
         root = minor_root(FilledCase(self._op, failure.case), failure.mismatch, group.diagnosis.cause)
         return not self.effort.shrinks_minors or self.seen.has_shrunk(root)
 
@@ -218,7 +224,8 @@ class Reporter:
                     failure = deadline.attempt(at_onset, subject, op, failure) or failure
                     filled = FilledCase(op, failure.case)
                 mismatch = failure.mismatch
-                diagnosis = deadline.attempt(diagnose, subject, filled, mismatch) or unprobed(mismatch)
+                diagnosis = failure.diagnosis or deadline.attempt(diagnose, subject, filled, mismatch)
+                diagnosis = diagnosis or unprobed(mismatch)
                 place = Place(op.dtype(failure.case), mismatch.stage, diagnosis.kind, mismatch.major)
                 measure = measured(subject, filled, mismatch)
                 facts = Facts.of_failure(failure.case, place.dtype, place.stage, place.major, diagnosis.cause, measure)

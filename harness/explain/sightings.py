@@ -34,6 +34,7 @@ class Sightings:
         self._op = op
         self.known: Sequence[Cover] = ()  # failures that these cover are not shrunk
         self.met: Sequence[Witness] = ()  # of this function in other dtypes, whose defects are not probed again
+        self.beside: Sequence[Witness] = ()  # and of the target's other routes to the op, which mostly share their code
         self.at: dict[Place, list[Sighting]] = {}
         self.passed: deque[Case] = deque(maxlen=PASSED)
 
@@ -57,12 +58,17 @@ class Sightings:
         ):
             first.count = max(first.count - count, 1)
 
-    def met_cover(self, facts: Facts) -> Cover | None:
-        return covering((Cover(one.trigger, one.defect, one.root) for one in self.met), facts)
+    @property
+    def witnesses(self) -> list[Witness]:
+        return [one.witness for own in self.at.values() for one in own]
+
+    def met_cover(self, facts: Facts, cause: str) -> Cover | None:
+        """Another route may have code of its own, so there the cause must be the same too."""
+        met = (*self.met, *(one for one in self.beside if one.cause == cause))
+        return covering((Cover(one.trigger, one.defect, one.root) for one in met), facts)
 
     def has_shrunk(self, root: str) -> bool:
-        witnesses = (*self.met, *(one.witness for own in self.at.values() for one in own))
-        return any(one.root == root and not one.repeat for one in witnesses)
+        return any(one.root == root and not one.repeat for one in (*self.met, *self.beside, *self.witnesses))
 
     def has(self, case: Case, mismatch: Mismatch) -> bool:
         return self._cover(case, mismatch) is not None
@@ -90,8 +96,9 @@ class Sightings:
 
     def _covers(self) -> Iterator[Cover]:
         yield from self.known
-        witnesses = (one.witness for own in self.at.values() for one in own)
-        yield from (Cover(one.trigger, one.defect, one.root) for one in witnesses if one.trigger and not one.status)
+        yield from (
+            Cover(one.trigger, one.defect, one.root) for one in self.witnesses if one.trigger and not one.status
+        )
 
 
 def _is_fatal(clause: Clause) -> bool:

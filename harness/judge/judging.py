@@ -142,7 +142,7 @@ def _verdict(filled: FilledCase, observation: Observation, care: Care) -> Verdic
             if own and own.mismatch and is_mean_of_rows(filled, item, tensor, care):
                 own = ValueVerdict()
             if own and own.mismatch:
-                mismatches.append(_as_documented(filled, own.mismatch, item, tensor, observation))
+                mismatches.append(_as_documented(filled, own.mismatch, item, tensor, observation, care))
             graded += filter(None, [own])
     if mismatches:
         return Verdict("failed", _worst_of_each_key(mismatches))
@@ -199,13 +199,13 @@ def _unrounded(filled: FilledCase, item: Item, tensor: Tensor | None, observatio
 
 
 def _as_documented(
-    filled: FilledCase, wrong: Mismatch, item: Item, tensor: Tensor | None, observation: Observation
+    filled: FilledCase, wrong: Mismatch, item: Item, tensor: Tensor | None, observation: Observation, care: Care
 ) -> Mismatch:
     if tensor is None or wrong.symptom not in (Symptom.WRONG_NUMBER, Symptom.GROSS):
         return wrong
     if tensor.dtype == observation.returns == INTEGER:
         return replace(wrong, got=float(tensor.values[wrong.index]), allowed=wrong.allowed + 0.5)
-    if observation.trade and filled.fast(observation.trade[0]).explains(item, tensor.values):
+    if observation.trade and filled.fast(observation.trade[0]).explains(item, tensor.values, care):
         source = "{}; the stable way is {}".format(*observation.trade)
         return replace(wrong, symptom=Symptom.LOST_DIGITS, major=False, source=source)
     return wrong

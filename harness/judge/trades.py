@@ -19,7 +19,7 @@ from .expectation import Expectation
 from .grading import Grader
 from .inputs import Inputs
 from .traced import TracedExpectation
-from .trials import LADDER, rungs
+from .trials import LADDER, Care
 
 # By the names that bindings use: the tier of the bound, and each op's further algorithm.
 _TRADES: dict[str, tuple[Tier, Mapping[str, Function]]] = {
@@ -47,11 +47,12 @@ class FastAlgorithm:
         self._tier, self._bounds, self._want = tier, Bounds(own), reference.want
 
     @np.errstate(all="ignore")
-    def explains(self, item: Item, got: Values) -> bool:
+    def explains(self, item: Item, got: Values, care: Care = "thorough") -> bool:
         own = self._bounds.expectation
         if item not in own.want or own.want[item].shape != got.shape:
             return False
         if own.op.fast_program:  # only the rounding of its steps is excused, and no other formula in them
             got = got + finite(own.want[item] - self._want[item])
         grader = Grader(self._bounds, item, got)
-        return any(grader.within(self._tier, trials) for trials in rungs(2, LADDER[-1]))
+        trials = grader.climb(self._tier, 2, LADDER[-1], "quick" if care == "quick" else "thorough")
+        return bool(grader.within(self._tier, trials))

@@ -19,6 +19,7 @@ from layerdiff.search.job import Job
 from .backlog import Assignment, Backlog
 
 WAITING = 8  # jobs that later ones may overtake
+WAITING_FOR_ROOM = 64  # and more if their station is busy, so that another station can go ahead
 WINDOW = 0.05  # of a budget, before which one crash or one slow op could pass for a slow target
 BUSY = 0.75  # of the time so far, from which a target's worker is what its lane waits for
 IDLE = 0.2  # of that target's load, below which another would gain more than the shared references save
@@ -99,15 +100,16 @@ class Lanes:
         """The first whose records are free. A few may wait for theirs, so that one slow job idles no core."""
         taken = set(map(_records, running))
         while True:
-            ready = (job for job in lane.waiting if _records(job) not in taken and self._has_room(job.place))
-            if free := next(ready, None):
+            placed = [job for job in lane.waiting if self._has_room(job.place)]
+            full = len(placed) >= WAITING or len(lane.waiting) >= WAITING_FOR_ROOM
+            if free := next((job for job in placed if _records(job) not in taken), None):
                 if self._backlog and self._backlog.holds_up(free, running, len(lane.targets)):
                     return None
                 lane.waiting.remove(free)
                 lane.glanced |= not free.glance or free.left == 1
                 if targets := tuple(target.name for target in lane.targets if self._due(free, target)):
                     return Assignment(free, targets)
-            elif len(lane.waiting) >= WAITING or (job := next(lane.jobs, None)) is None:
+            elif full or (job := next(lane.jobs, None)) is None:
                 return None
             else:
                 lane.waiting.append(job)

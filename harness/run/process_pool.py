@@ -20,6 +20,7 @@ from .executors import LocalExecutor
 from .station import Ready, Setup, Station, Task
 
 MOST = 4  # each has its own copy of every framework in memory
+UNEVEN = 1.25  # how many times more ops and dtypes one station may have than another
 LAST_WORDS = 10.0  # seconds for a process to hand in what it has found
 
 
@@ -46,6 +47,7 @@ class ProcessExecutor:
         self._pools = [ProcessPoolExecutor(1, context, _begin, (setup, watched)) for _ in range(processes - 1)]
         self._futures: list[list[Future[JobRecord]]] = [[] for _ in range(processes)]  # in flight, by station
         self._homes: dict[tuple[str, str], int] = {}
+        self._kept: list[set[tuple[str, str]]] = [set() for _ in range(processes)]  # the same, by station
 
     def start(self, patience: float | None = None) -> Ready:
         for pool in self._pools:
@@ -57,18 +59,25 @@ class ProcessExecutor:
 
     def has_room(self, place: tuple[str, str]) -> bool:
         """A station takes one job at a time. In a queue or beside others, an urgent one would wait for them."""
-        loads = self._loads()
-        return not (loads[self._homes[place]] if place in self._homes else min(loads))
+        return not self._loads()[self._home(place)]
 
     def submit(self, task: Task) -> Future[JobRecord]:
-        loads = self._loads()
-        home = self._homes.setdefault((task.op, task.job["dtype"]), loads.index(min(loads)))
+        place = task.op, task.job["dtype"]
+        home = self._homes[place] = self._home(place)
+        self._kept[home].add(place)
         try:
             future = self._pools[home - 1].submit(_work, task, time.monotonic()) if home else self._here.submit(task)
         except BrokenProcessPool:  # the job that it died in has said so
             future = self._here.submit(task)
         self._futures[home].append(future)
         return future
+
+    def _home(self, place: tuple[str, str]) -> int:
+        """A new one goes to an idle station, unless that would have too many of the later rounds."""
+        if place in self._homes:
+            return self._homes[place]
+        counts, loads = list(map(len, self._kept)), self._loads()
+        return min(range(self.stations), key=lambda one: (counts[one] > UNEVEN * min(counts), loads[one], counts[one]))
 
     def _loads(self) -> list[int]:
         self._futures = [[future for future in own if not future.done()] for own in self._futures]

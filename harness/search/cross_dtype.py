@@ -30,9 +30,8 @@ class Lead(NamedTuple):
 
 class Leads:
     def __init__(self) -> None:
-        # By op, and then by dtype, target, api and case.
-        self._found: defaultdict[str, dict[tuple[str, str, str, str], Witness]] = defaultdict(dict)
-        self._portable: set[str] = set()  # cases
+        # By op, and then by dtype, target, api and case: the witness, and whether it is portable.
+        self._found: defaultdict[str, dict[tuple[str, str, str, str], tuple[Witness, bool]]] = defaultdict(dict)
         self._tried: set[tuple[str, str, str, str]] = set()
 
     def add(self, findings: Iterable[Finding]) -> None:
@@ -41,23 +40,27 @@ class Leads:
                 key = finding.dtype, finding.target, finding.api, f"{finding.stage} {witness.case} {witness.defect}"
                 if key in self._found[finding.op] or not witness.root:
                     continue
-                # Most minor witnesses owe their failure to the range of their dtype. An empty one has no values.
-                portable = not shared_traits(witness.cause) & (Trait.OF_ITS_DTYPE | Trait.FATAL)
-                if portable and (finding.severity == "major" or ids.decode(witness.case).empty):
-                    self._portable.add(witness.case)
-                self._found[finding.op][key] = witness
+                self._found[finding.op][key] = witness, _is_portable(finding, witness)
 
     def take(self, job: Job, targets: Collection[str]) -> tuple[Lead, ...]:
         """Those of the other dtypes. A defect's first witness stands for the rest."""
         leads = []
         found = self._found[job.op.name] if job.effort.shares and job.dtype in FLOATS else {}
-        for (dtype, target, api, _), witness in sorted(found.items()):
+        for (dtype, target, api, _), (witness, portable) in sorted(found.items()):
             if dtype != job.dtype and target in targets:
                 key = job.dtype, target, api, f"{job.op.name} {witness.defect or witness.case}"
-                fresh = witness.case in self._portable and key not in self._tried and bool(job.cases)
+                fresh = portable and key not in self._tried and bool(job.cases or not job.hasty)
                 self._tried |= {key} if fresh else set()
                 leads.append(Lead(target, api, witness, fresh))
         return tuple(leads)
+
+
+def _is_portable(finding: Finding, witness: Witness) -> bool:
+    """Most minor witnesses owe their failure to the range of their dtype. But NaN is the same in all, as is no value."""
+    traits = shared_traits(witness.cause)
+    if traits & (Trait.OF_ITS_DTYPE | Trait.FATAL):
+        return False
+    return finding.severity == "major" or Trait.SPECIAL_VALUES in traits or ids.decode(witness.case).empty
 
 
 def follow(leads: Sequence[Lead], job: Job, records: Sequence[Record]) -> None:

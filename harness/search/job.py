@@ -117,7 +117,7 @@ class Job:
             return 0
         seconds = self.cost(subject).spare * min(self.leisure / AMPLE, 1) / (LONGER if case.precision.narrow else 1)
         if not subject.compiles:  # there a short run's early rounds must be quick, or it would not reach each regime
-            seconds *= min(self.cases / ROUNDS[-1], 1) ** (0.5 if self.leisure >= AMPLE else 2)
+            seconds *= 1 if self.leisure >= AMPLE else min(self.cases / ROUNDS[-1], 1) ** 2
         return seconds if affordable(case, seconds) >= CHEAP.draws else 0
 
     def sizes(self, subject: Subject) -> list[Size]:

@@ -95,7 +95,7 @@ CASES_PER_SIZE = 10  # where it does
 CASES_PER_WAY = 36  # and for each other way of calling, which is a compilation too
 CASES_PER_LONG_MAP = 5  # under a budget with ample leisure, on a target that compiles
 MAPPED_ELEMENTS = 2**21  # in all slices of a long map
-OWN_SLICES = 257  # for a user's function, which a map may have to call once for each
+FEW_SLICES = 257  # where each is dear, as for a user's function, which a map may have to call once for each
 
 # Under a budget. A job's leisure is the seconds that the budget has for each op, dtype and target.
 GLANCE = ROTATION  # cases for each op and dtype in the first round

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from layerdiff import deadline
 from layerdiff.cases.declare.catalogue import Op
-from layerdiff.explain.diagnosis import unprobed
-from layerdiff.explain.failures import Failures
+from layerdiff.explain.diagnosis import Diagnosis, diagnose, unprobed
+from layerdiff.explain.failures import Failure, Failures
 from layerdiff.explain.measure import corner
-from layerdiff.explain.screen import for_real
+from layerdiff.explain.screen import for_real, on_bench
 from layerdiff.explain.witness import Place, new_finding, unprobed_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.trials import CLEAR
@@ -21,7 +21,7 @@ from layerdiff.targets.subject import Subject
 
 
 class Provisional:
-    """Of one subject and op. Each is confirmed as any witness is, but is neither diagnosed, shrunk nor probed."""
+    """Of one subject and op. Each is confirmed and diagnosed as any witness is, but is neither shrunk nor probed."""
 
     def __init__(self, op: Op, subject: Subject) -> None:
         self._op, self._subject = op, subject
@@ -41,10 +41,16 @@ class Provisional:
         sure = real.mismatch.excess > max(CLEAR["thorough"].values())
         if not (wrong := real.mismatch if sure else real.seen.verdict(filled).like(real.mismatch)):
             return None
-        failures.confirmed[key] = real  # which still stands if the run ends while it is being explained
-        diagnosis, symptom = unprobed(wrong), stored_symptom(wrong)
+        found = deadline.attempt(self._diagnosis, filled, failure)
+        # This still stands if the run ends while it is being explained.
+        failures.confirmed[key] = replace(real, diagnosis=found)
+        diagnosis, symptom = found or unprobed(wrong), stored_symptom(wrong)
         reach = reach_of(wrong) if symptom in NUMERIC else None
         measure = Measure(symptom, corner(filled), scaled_error(wrong.got, wrong.want), reach)
         witness = replace(unprobed_witness(self._subject, filled, wrong, diagnosis, measure), repeat=True, count=1)
         place = Place(self._op.dtype(failure.case), wrong.stage, diagnosis.kind, wrong.major)
         return new_finding(self._op, self._subject, place, (witness,), 1)
+
+    def _diagnosis(self, filled: FilledCase, failure: Failure) -> Diagnosis:
+        shown = on_bench(self._subject, filled, failure)
+        return diagnose(shown.seen.subject, filled, shown.mismatch)

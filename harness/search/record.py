@@ -154,6 +154,11 @@ def conclude(
     for whole in records:
         for record in whole.with_parts():
             others = [*(other.subject for other in records), *bystanders] if record is whole else []
+            if record is whole and record.reporter.effort.shares:
+                routes = (x for x in records if x is not record and x.subject.target == record.subject.target)
+                record.reporter.seen.beside = [
+                    one for x in routes for one in x.reporter.seen.witnesses if not one.status
+                ]
             found, made = record.report(others, depth)
             findings += found
             scenes += made

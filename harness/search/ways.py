@@ -14,7 +14,7 @@ from layerdiff.cases.model.ways import FORMS, LAYOUTS_OF_OUT, LENGTHS, MAPS, NO_
 from layerdiff.targets.subject import Subject
 
 from .job import Job
-from .policy import ALL_SIZES, AMPLE, CASES_PER_LONG_MAP, CASES_PER_WAY, FEWEST, MAIN, MAPPED_ELEMENTS, OWN_SLICES
+from .policy import ALL_SIZES, AMPLE, CASES_PER_LONG_MAP, CASES_PER_WAY, FEW_SLICES, FEWEST, MAIN, MAPPED_ELEMENTS
 
 _OF_A_QUICK_LOOK: tuple[str, ...] = (NO_GRAD, "backward_twice", "inplace_output", "vmap", "vmap_last")
 # A compiler fuses what follows the op within a slice, so the long maps are mostly of the kinds that have some.
@@ -87,11 +87,14 @@ def sample_among(few: Sequence[Signature], random: Random) -> Signature:
 
 def drawn_long(case: Case, job: Job, subject: Subject, random: Random) -> Way | None:
     """Mostly of the greatest length that the case can afford, which shows most of what shorter ones would."""
-    most = min(MAPPED_ELEMENTS // max(case.size, 1), OWN_SLICES if subject.own else math.inf)
+    kind = random.choice(_LONG_KINDS)
+    # Filters of each slice's own make a convolution of so many groups, whose time may grow with their square.
+    grouped = job.op.family == "convolution" and kind in (PER_SAMPLE, "vmap_all")
+    most = min(MAPPED_ELEMENTS // max(case.size, 1), FEW_SLICES if subject.own or grouped else math.inf)
     if not (lengths := [length for length in LENGTHS if length <= most]):
         return None
     length = lengths[-1] if random.random() < 0.75 else random.choice(lengths)
-    return Way(random.choice(_LONG_KINDS), 0 if job.narrowing.contiguous else random.choice((0, -1)), length)
+    return Way(kind, 0 if job.narrowing.contiguous else random.choice((0, -1)), length)
 
 
 def _takes_ways(job: Job, subject: Subject) -> bool:

@@ -84,10 +84,13 @@ def _move_unexplained(groups: Groups) -> None:
     for own in _beside(groups, lambda member: (member.finding.target, member.finding.api, stem(member.finding.op))):
         for identity, stray in own:
             if _unexplained(stray) and (homes := [pair for pair in own if _is_like(pair[1], stray)]):
-                symptom = stray.witness.measure.symptom
-                home, _ = max(homes, key=lambda pair: pair[1].witness.measure.symptom == symptom)
+                home, _ = max(homes, key=lambda pair: _likeness(pair[1], stray))
                 groups[identity].remove(stray)
                 groups[home].append(stray)
+
+
+def _likeness(member: Member, stray: Member) -> tuple[bool, bool]:
+    return member.witness.cause == stray.witness.cause, member.witness.measure.symptom == stray.witness.measure.symptom
 
 
 def _is_like(member: Member, stray: Member) -> bool:

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from layerdiff.adapters.call import Call, Calls, Tensor
+from layerdiff.adapters.client.child_process import ChildProcess, Lost
 from layerdiff.adapters.client.worker import Closed, StartError, Worker
 from layerdiff.adapters.discovery.registry import ADAPTERS, installed, routes
 from layerdiff.adapters.worker.series import UNLIKE
@@ -110,6 +111,15 @@ def test_a_crash_and_a_hang_are_observations(tmp_path):
         assert not psutil.pid_exists(crashed)
         assert not psutil.pid_exists(hung)
         assert worker.flukes == []
+
+
+def test_a_long_native_stack_does_not_crowd_out_the_reason():
+    dump = "print('Check failed: rows > 0', *['    @     0x7f00 frame()'] * 300, sep='\\n', file=sys.stderr)"
+    process = ChildProcess([sys.executable, "-c", f"import sys; {dump}; sys.exit(1)"], os.environ, 2**30, 0.5)
+    with pytest.raises(Lost) as lost:
+        process.exchange(None, 30)
+    process.release()
+    assert lost.value.log == "Check failed: rows > 0"
 
 
 @needs_mlx

@@ -4,6 +4,8 @@ import itertools
 import time
 from dataclasses import replace
 
+import pytest
+
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.explain.witness import Place, new_finding
 from layerdiff.reports.model.finding import Witness
@@ -51,9 +53,25 @@ def test_the_jobs_of_one_op_never_overlap_in_a_quick_look():
     assert lanes.next(running[1:]).job.place == ("relu", "float16")
 
 
-def test_a_scant_budget_finds_first_and_then_explains_the_worst():
+def test_only_a_station_with_room_gets_a_job():
+    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=600), has_room=lambda place: place[0] == "tanh")
+    assert lanes.next([]).job.place == ("tanh", "float32")
+
+
+def test_later_rounds_and_float8_leave_the_workers_to_the_first_round():
     backlog = Backlog(time.monotonic(), time.monotonic() + 1000, 1)
-    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=1), backlog=backlog)
+    lanes = lanes_of(Planner(OWN, ["float32", "float8_e5m2"], 0, budget=600), backlog=backlog)
+    first = [lanes.next([]) for _ in OWN]
+    assert {(one.job.dtype, one.job.glance) for one in first} == {("float32", True)}
+    assert lanes.next(first[1:]) is None
+    later = [lanes.next([]).job for _ in range(2 * len(OWN))]
+    assert [(job.dtype, job.glance) for job in later] == [("float32", False)] * 3 + [("float8_e5m2", True)] * 3
+
+
+@pytest.mark.parametrize("budget", [1, 30, 600])
+def test_a_budget_finds_first_and_then_explains_the_worst(budget):
+    backlog = Backlog(time.monotonic(), time.monotonic() + 1000, 1)
+    lanes = lanes_of(Planner(OWN, ["float32"], 0, budget=budget), backlog=backlog)
     found = {
         "relu": (),
         "tanh": (finding("tanh", "dtype", "wrong dtype"),),

@@ -8,6 +8,7 @@ import pytest
 from layerdiff.adapters.discovery.registry import load_bindings, load_driver
 from layerdiff.cases.declare.catalogue import OPS
 from layerdiff.cases.model import ids
+from layerdiff.deadline import Deadline, Stopped
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.reports.analysis.defects import defects
 from layerdiff.search.plan import Planner
@@ -20,16 +21,17 @@ torch = pytest.importorskip("torch")
 API = "torch.nn.functional.relu"
 
 
-def record_of(wrong, calls=None):
-    """Of a subject with a screen, whose result is doubled where `wrong(call)`."""
+def record_of(wrong, calls=None, api=API):
+    """Of a subject with a screen, whose result is doubled where `wrong(call)`, or scaled by what that gives."""
     driver, relu, target = load_driver("torch", "eager"), load_bindings("torch")["relu", API], parse_target("torch")
 
     def run(call):
         if calls is not None:
             calls.append(call)
-        return driver.observe((lambda x: 2 * relu(x)) if wrong(call) else relu, call)
+        factor = 2 if wrong(call) is True else wrong(call)
+        return driver.observe((lambda x: factor * relu(x)) if factor else relu, call)
 
-    subject = Subject(target, API, run)
+    subject = Subject(target, api, run)
     return Record(OPS["relu"], replace(subject, declared=replace(subject.capabilities, screens=True)))
 
 
@@ -55,6 +57,20 @@ def test_a_fault_of_the_real_compilation_is_found_and_probed(on_screen):
     assert any(not call.screen and np.array_equal(call.tensors["x"].values, x) for call in calls)
 
 
+def test_a_screen_that_is_wrong_by_another_amount_does_not_make_a_fault_unrepeatable():
+    found = search(job(), [record_of(lambda call: 2 if call.screen else 3)]).findings
+    assert {cause.cause for one in found if one.severity == "major" for cause in one.causes} == {"wrong formula"}
+
+
+def test_a_second_route_with_the_same_fault_is_not_shrunk_or_probed_again():
+    first, second = [], []
+    found = search(job(), [record_of(lambda call: True, first), record_of(lambda call: True, second, "other")]).findings
+    majors = [one for one in found if one.severity == "major"]
+    assert {(one.api, cause.repeat) for one in majors for cause in one.causes} == {(API, False), ("other", True)}
+    assert all(set(one.apis) == {API, "other"} for one in defects(majors))
+    assert len(second) < len(first)
+
+
 def test_a_number_of_cases_is_never_left_to_a_screen():
     calls = []
     search(job(leisure=0.0), [record_of(lambda call: False, calls)])
@@ -66,11 +82,29 @@ def test_a_failure_is_a_finding_at_once_and_is_explained_later():
     record, glance = record_of(lambda call: True), job(leisure=0.1, glance=True, explains="none", allowance=60.0)
     first = search(glance, [record])
     assert first.unexplained == ("torch",)
-    assert {(one.severity, one.cause) for one in first.findings} == {("major", "not diagnosed")}
+    assert {(one.severity, one.cause, one.causes[0].trigger) for one in first.findings} == {
+        ("major", "wrong formula", ())
+    }
     later = search(replace(glance, cases=0, glance=False, explains="all"), [record])
     assert not later.unexplained
-    assert {one.cause for one in later.findings if one.severity == "major"} == {"wrong formula"}
+    assert all(one.causes[0].trigger for one in later.findings if one.severity == "major")
     assert [tally.judged for tally in later.tallies] == [tally.judged for tally in first.tallies]
+
+
+def test_a_run_that_ends_while_it_explains_keeps_what_it_had_confirmed():
+    closed = []
+
+    def wrong(call):
+        if closed:
+            raise Stopped
+        return True
+
+    record, glance = record_of(wrong), job(leisure=0.1, glance=True, explains="none", allowance=60.0)
+    first = search(glance, [record]).findings
+    closed.append(True)
+    with Deadline(0, lambda: 0).applied():
+        later = search(replace(glance, cases=0, glance=False, explains="major"), [record]).findings
+    assert {(one.stage, one.cause) for one in later} == {(one.stage, one.cause) for one in first} != set()
 
 
 def test_a_job_with_no_time_still_judges_a_case():
