@@ -56,7 +56,7 @@ class Leads:
 
 
 def _is_portable(finding: Finding, witness: Witness) -> bool:
-    """Most minor witnesses owe their failure to the range of their dtype. But NaN is the same in all, as is no value."""
+    """Most minor witnesses owe their failure to their dtype's range. NaN and empty input are alike in all."""
     traits = shared_traits(witness.cause)
     if traits & (Trait.OF_ITS_DTYPE | Trait.FATAL):
         return False
