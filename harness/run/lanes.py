@@ -18,7 +18,7 @@ from layerdiff.search.job import Job
 
 from .backlog import Assignment, Backlog
 
-WAITING = 8  # jobs that later ones may overtake
+WAITING = 24  # jobs that later ones may overtake
 WAITING_FOR_ROOM = 64  # and more if their station is busy, so that another station can go ahead
 WINDOW = 0.05  # of a budget, before which one crash or one slow op could pass for a slow target
 BUSY = 0.75  # of the time so far, from which a target's worker is what its lane waits for

@@ -37,8 +37,8 @@ class Planner:
         if self.quick:  # an op's jobs build on each other, so they stay together, in a fixed order
             ops = self.ops[self.shard[0] - 1 :: self.shard[1]] if self.shard else self.ops
             planned = [job for job in planned if job.op in ops]
-            return sorted(planned, key=lambda job: (BY_INTEREST.index(job.dtype), -len(job.op.definition.tensors)))
-        if self.shard:  # dealt out dtype by dtype, or one of four shards would get all of float64
+            planned.sort(key=lambda job: (job.op.name, BY_INTEREST.index(job.dtype)))
+        elif self.shard:  # dealt out dtype by dtype, or one of four shards would get all of float64
             planned = sorted(planned, key=lambda job: job.dtype)[self.shard[0] - 1 :: self.shard[1]]
         # Ops with many tensors take longest. Started last, they would leave the other threads idle at the end.
         return sorted(planned, key=lambda job: -len(job.op.definition.tensors))
