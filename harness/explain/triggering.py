@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from layerdiff import deadline
+from layerdiff.cases.declare.catalogue import Op
 from layerdiff.cases.model import ids
 from layerdiff.cases.model.case import FIRST, Case
 from layerdiff.judge.filled_case import FilledCase
@@ -72,6 +73,12 @@ def triggered(
         clause = Clause((*placed(dtype, mismatch.stage, False, witness.measure.symptom), Condition(INPUT, (unusual,))))
         root = roots.of_minor(op, mismatch, cause, unusual)
     return replace(witness, trigger=(clause,), root=root, defect=defect_id(subject.target.adapter, root))
+
+
+def awaiting_probes(witness: Witness, subject: Subject, op: Op, stage: str) -> Witness:
+    """It has no root or trigger yet, and meanwhile counts with the defect that its diagnosis points to."""
+    root = roots.of_unprobed(op, "forward" if witness.follows else stage, witness.cause, witness.got)
+    return replace(witness, defect=defect_id(subject.target.adapter, root), repeat=True)
 
 
 def minor_root(filled: FilledCase, mismatch: Mismatch, cause: str) -> str:

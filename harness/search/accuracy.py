@@ -121,6 +121,7 @@ def _in_pieces(subject: Subject, filled: FilledCase, shape: tuple[int, ...]) -> 
     return {item: np.ravel(own)[: x.size] for item, own in pieces.items() if len(own) == calls}
 
 
+@np.errstate(all="ignore")  # junk may hold a signalling NaN
 def _normwise(got: Values, answer: Answer, precision: Precision) -> float | None:
     """None if the true result has no last place in the dtype."""
     want = answer.want

@@ -11,7 +11,8 @@ from layerdiff.explain.diagnosis import Diagnosis, diagnose, unprobed
 from layerdiff.explain.failures import Failure, Failures
 from layerdiff.explain.measure import corner
 from layerdiff.explain.screen import for_real, on_bench
-from layerdiff.explain.witness import Place, new_finding, unprobed_witness
+from layerdiff.explain.triggering import awaiting_probes
+from layerdiff.explain.witness import Place, new_finding, new_witness
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.trials import CLEAR
 from layerdiff.judge.verdict import reach_of, stored_symptom
@@ -47,7 +48,8 @@ class Provisional:
         diagnosis, symptom = found or unprobed(wrong), stored_symptom(wrong)
         reach = reach_of(wrong) if symptom in NUMERIC else None
         measure = Measure(symptom, corner(filled), scaled_error(wrong.got, wrong.want), reach)
-        witness = replace(unprobed_witness(self._subject, filled, wrong, diagnosis, measure), repeat=True, count=1)
+        witness = replace(new_witness(self._subject, filled, real.seen.first, wrong, diagnosis, measure), count=1)
+        witness = awaiting_probes(witness, self._subject, self._op, wrong.stage)
         place = Place(self._op.dtype(failure.case), wrong.stage, diagnosis.kind, wrong.major)
         return new_finding(self._op, self._subject, place, (witness,), 1)
 

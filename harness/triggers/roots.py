@@ -56,6 +56,13 @@ def of_probed(op: Op, mismatch: Mismatch, cause: str, probed: Probed, *, follows
     return _root(cause, op, stage if cause in _BY_PASS else "")
 
 
+def of_unprobed(op: Op, stage: str, cause: str, got: object) -> str:
+    """The root that probing most often gives a major fault with this diagnosis."""
+    if cause in (Cause.EXCEPTION, Cause.LIMIT):
+        return _root(cause, op, gist(str(got)))
+    return _root(cause, op, _PASSES.get(stage, "higher derivative") if cause in _BY_PASS else "")
+
+
 def of_minor(op: Op, mismatch: Mismatch, cause: str, unusual: str) -> str:
     """`unusual` says what keeps its input from being ordinary."""
     numeric = mismatch.symptom.has(Sign.NUMERIC)

@@ -81,9 +81,14 @@ def _unexplained(member: Member) -> bool:
 
 def _move_unexplained(groups: Groups) -> None:
     """The run ended first, so nothing speaks for a further defect. One api may serve all ranks of an op."""
+    probed = {identity for identity, members in groups.items() if any(member.witness.root for member in members)}
     for own in _beside(groups, lambda member: (member.finding.target, member.finding.api, stem(member.finding.op))):
         for identity, stray in own:
-            if _unexplained(stray) and (homes := [pair for pair in own if _is_like(pair[1], stray)]):
+            if (
+                identity not in probed
+                and _unexplained(stray)
+                and (homes := [pair for pair in own if _is_like(pair[1], stray)])
+            ):
                 home, _ = max(homes, key=lambda pair: _likeness(pair[1], stray))
                 groups[identity].remove(stray)
                 groups[home].append(stray)

@@ -116,5 +116,5 @@ def test_a_failure_that_was_never_explained_is_no_further_defect():
     glance = job(leisure=0.1, glance=True, explains="none", allowance=60.0)
     explained = search(job(), [record_of(lambda call: True)]).findings
     waiting = search(replace(glance, dtype="float64"), [record_of(lambda call: True)]).findings
-    assert waiting
+    assert [one.id for one in defects(waiting)] == [one.id for one in defects(explained)]
     assert [one.id for one in defects([*explained, *waiting])] == [one.id for one in defects(explained)]
