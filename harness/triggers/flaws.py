@@ -38,7 +38,9 @@ def harm(filled: FilledCase, flaw: str, items: Iterable[Item]) -> float:
     """The largest error that the flaw gives any of these results, as a multiple of its bound."""
     # The reference avoids the large steps that a framework's formula has.
     formulas = (filled.op.definition.function, *(filled.op.standard if flaw in (LARGE_SUMS, LARGE_STEPS) else ()))
-    return _largest(filled, (_flawed_results(filled, _STEPS[flaw], formula) for formula in formulas), items)
+    # On a few elements, roundings to the nearest often cancel where a framework's do not.
+    steps = (_STEPS[flaw], *[_functions_cut] * (flaw == FUNCTIONS))
+    return _largest(filled, (_flawed_results(filled, step, formula) for step in steps for formula in formulas), items)
 
 
 def harm_without(filled: FilledCase, name: str, items: Iterable[Item]) -> float:
@@ -171,6 +173,15 @@ def _functions(_: Precision, ufunc: np.ufunc, method: str, operands: tuple[Any, 
     """Sums and products are exact, but exp, a quotient and the like are rounded to float32."""
     result = _exactly(ufunc, method, operands, keywords)
     return _through(result, "float32") if ufunc in _FUNCTIONS else result
+
+
+def _functions_cut(_: Precision, ufunc: np.ufunc, method: str, operands: tuple[Any, ...], keywords: Any) -> Any:
+    """The same, but rounded towards zero."""
+    result = _exactly(ufunc, method, operands, keywords)
+    if ufunc not in _FUNCTIONS or not _is_float(result):
+        return result
+    single = np.asarray(result).astype(np.float32)
+    return np.where(np.abs(single) > np.abs(result), np.nextafter(single, np.float32(0)), single).astype(result.dtype)
 
 
 _STEPS: dict[str, Step] = {

@@ -45,6 +45,15 @@ def test_length_and_size_make_up_for_each_other_in_a_sum_that_overflows(count, s
     assert (harm(Case("mse_loss", tensors, {}, (), ()), OUTPUT, flaws.LARGE_SUMS) >= 1) == harmed
 
 
+def test_float32_functions_harm_a_mean_of_ones_even_where_their_roundings_cancel():
+    def mean(seed):
+        key = TensorSpec((2, 1), "float64", Recipe("normal", (0, 0.01), seed))
+        query, value = (TensorSpec((rows, 1), "float64", equal(1)) for rows in (1, 2))
+        return Case("scaled_dot_product_attention", {"query": query, "key": key, "value": value}, {}, (), ())
+
+    assert sum(harm(mean(seed), OUTPUT, flaws.FUNCTIONS) >= 1 for seed in range(20)) >= 18
+
+
 @pytest.mark.parametrize(
     ("keys", "width", "harmful"),
     [(1, 3, set()), (3, 4, {flaws.FUNCTIONS}), (3, 3, {flaws.FUNCTIONS, flaws.CONSTANTS})],
