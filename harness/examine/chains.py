@@ -95,6 +95,7 @@ class Steps:
                 with suppress(ValueError, LookupError):
                     yield numbers, self.part(numbers)
 
+    @np.errstate(all="ignore")
     def pull(self, value: int, dx: Tensor | None) -> None:
         """Add one reader's share to the cotangent of a value."""
         like = self.values[value]

@@ -12,6 +12,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
 from layerdiff import deadline
 from layerdiff.adapters.client.worker import Limits
 from layerdiff.adapters.discovery.registry import routes
@@ -146,7 +148,7 @@ class Station:
         replays = [own for key in keys for own in kept[key]]
         records = [own.record for own in replays]
         bystanders = [one for one in everyone if (*job.place, one.target.name) not in keys and not one.slow]
-        with limit.applied():
+        with limit.applied(), np.errstate(all="ignore"):  # NaN and overflow are what it looks for
             deadline.attempt(follow, task.leads, job, records)
             result = after_replays(job, replays, task.expectations, bystanders)
             scenes: dict[Key, Scene] = {}
