@@ -24,6 +24,7 @@ from .op_axes import labels_of
 from .posing import Posed
 
 _GROWING = ("sizes", "largest", "values", "elements", "axis", "repeats")  # the facts that other data can make larger
+_OF_ANY_CALL = (trigger.DTYPE, trigger.STAGE, trigger.INPUT, *trigger.OF_THE_FAILURE)
 _NO_VALUES = Recipe("pick", (0,))
 
 
@@ -80,8 +81,10 @@ def _clauses(entries: Sequence[KnownEntry], stage: str) -> Iterator[tuple[KnownE
     for entry in entries:
         for clause in entry.trigger:
             major = not clause.words_of(trigger.SEVERITY) and clause.fails != trigger.UNPROBED
-            # This call has not raised, so it is not among those that sometimes do.
-            spared = clause.fails == trigger.SOMETIMES and any("raises" in s for s in clause.words_of(trigger.SYMPTOM))
+            raises = any("raises" in symptom for symptom in clause.words_of(trigger.SYMPTOM))
+            vague = all(one.fact in _OF_ANY_CALL for one in clause.conditions)
+            # This call has not raised, and a clause that every call in the dtype meets says nothing about this one.
+            spared = clause.fails == trigger.SOMETIMES and (raises or vague)
             rest = tuple(one for one in clause.conditions if _kind(one) != HARM)
             telling = rest == clause.conditions or any(_kind(one) in _GROWING for one in rest)
             if major and telling and not spared and stage in clause.words_of(trigger.STAGE):

@@ -123,7 +123,7 @@ def _of_remedy(before: DtypeAudit, remedy: Remedy) -> str:
         return f"The model does not run with {names} in float32 ({remedy.problem})."
     if after.nan or after.majors:
         place = title(after.nan.layer.name, after.nan.layer.op) if after.nan else after.majors[0].layer
-        return f"No few layers in float32 will do: with {names} in it, {place} still fails."
+        return f"A few layers in float32 are not enough: with {names} in it, {place} still fails."
     change = f"the outputs are off by {_error(after.error or 0)}"
     change = f"no NaN or inf is left, and {change}" if before.nan else f"{change}, not {_error(before.error or 0)}"
     if before.majors and not before.nan:
@@ -134,7 +134,8 @@ def _of_remedy(before: DtypeAudit, remedy: Remedy) -> str:
         change = f"their own error is {_error(own[0])}, not {_error(own[1])}, and {change}"
     if remedy.helps:
         return f"Keep in float32: {names}. Run so, {change}."
-    return f"No few layers in float32 help much: with the {len(remedy.layers)} most promising, {change}."
+    count = f"{len(remedy.layers)} " if len(remedy.layers) > 1 else ""
+    return f"A few layers in float32 help little: with the {count}most promising, {change}."
 
 
 def _leading(

@@ -260,6 +260,14 @@ def test_the_distance_to_a_known_defect_is_given_and_a_known_one_can_be_accepted
     assert audit(model, ids, "bfloat16", known="known-findings.toml")
 
 
+def test_plain_attention_in_float16_meets_no_known_trigger():
+    model = named(attend=lambda x: F.scaled_dot_product_attention(x, x.flip(-1), x.flip(-2)))
+    result = audit(model, torch.randn(1, 2, 4, 8), "float16")
+    attention = result.layers.query("op == 'scaled_dot_product_attention'")
+    assert list(attention.held_to) == ["the reference"] * 2
+    assert "trigger is met in no layer" in str(result)
+
+
 class InNumPy(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
