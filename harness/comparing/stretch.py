@@ -26,6 +26,7 @@ from .port import Match
 
 FIT_STEPS = 8
 CONVINCING = 100  # the factor by which a probe must shrink a difference that it does not remove
+THOROUGH = 1000  # the same for a rounder number than the one that fits best
 COSTLY = 2 * 10**7  # of a run. A costlier stretch gets fewer trials of its bound.
 
 
@@ -141,7 +142,9 @@ class Stretch:
             there = residual(other)
         if (best := self.distance(change(x))) > min(self.apart / 2, RELATED):
             return None
-        return next((short for short in _roundings(x) if self.distance(change(short)) <= 1.1 * best), x)
+        # The best number has also fitted the port's rounding, so the true one may be a little further off.
+        enough = max(1.1 * best, min(self.estimate.noise, self.apart / THOROUGH))
+        return next((short for short in _roundings(x) if self.distance(change(short)) <= enough), x)
 
     def past_its_inputs(self) -> bool:
         """Whether it matches once the last pairings are undone, so that one of those was near but wrong."""

@@ -31,7 +31,7 @@ def added_before_root(stretch: Stretch, node: Node) -> float:
     makers = {value: step for step in steps for value in step.results}
     step = makers.get(next(step for step in steps if called(step) in ROOTS).operands[0])
     while step and step.operands and (step.kind is Kind.EXACT or "convert" in step.name or "copy" in step.name):
-        step = makers.get(step.operands[0])
+        step = makers.get(step.operands[-1 if step.kind is Kind.WRITE else 0])
 
     def look(one: Step, operands: list[Values]) -> None:
         if one is step and one.kind is Kind.ADD:

@@ -152,6 +152,13 @@ def test_it_names_the_layer_and_the_reason_and_not_what_follows(layer, wrong, re
     assert words in str(result)
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_smaller_eps_is_named_in_round_figures_where_the_original_adds_it_in_place(count):
+    torch.manual_seed(1)
+    result = compare(nn.RMSNorm(64, 1e-5), nn.RMSNorm(64, 1e-6), 0.14 * torch.randn(count, 64), backward=False)
+    assert "eps = 1e-06, where the original has 1e-05" in str(result)
+
+
 def test_further_differences_are_listed_in_order():
     model = mlp()
     port = changed(model, norm=nn.LayerNorm(WIDTH, 1e-3), act=nn.GELU("tanh"), down=transposed(model.down))
