@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from layerdiff import deadline
 from layerdiff.cases.declare.catalogue import Item, Tensors
 from layerdiff.cases.model.dtypes import Values
 from layerdiff.numerics.masks import anywhere, finite
+from layerdiff.numerics.noise import Arithmetic, noisy
 
 from .bounds import Tier
 from .expectation import Expectation
@@ -22,6 +24,7 @@ from .verdict import Mismatch
 MARGIN = 4.0  # how many times its bound a careful algorithm may be off, and still be called right beside such an error
 TAME = 0.01  # the size of input on which no formula saturates
 NOISE = 1e-13  # of the largest element: what the reference leaves of a total that is zero
+TERM_TRIALS = 3  # the fourth trial rounds, and so may leave no error to measure
 
 
 @np.errstate(all="ignore")
@@ -42,6 +45,8 @@ def gross_error(filled: FilledCase, grader: Grader, care: Care) -> Mismatch | No
     if not anywhere(gross):
         return None
     major, wider = _beyond(grader, gross & (error > rounding * unit * _gain(e, item)), "careful", care)
+    if anywhere(major):
+        major = major & (error > MARGIN * grader.bounds.multiple * _backward_rounding(e, item))
     if anywhere(major):
         gross, bound = major, wider
     index = tuple(int(i) for i in np.unravel_index(np.argmax(np.where(gross, error, 0)), error.shape))
@@ -75,6 +80,23 @@ def _shared_by_ties(bound: Values, want: Values) -> Values:
     widest = np.zeros(values.shape, bound.dtype)
     np.maximum.at(widest, labels, bound.ravel())
     return np.where(want == 0, bound, widest[labels].reshape(bound.shape))
+
+
+def _backward_rounding(e: Expectation, item: Item) -> Values:
+    """What a standard backward pass loses though the forward pass is exact: a rounding of the terms that it adds.
+
+    Only the steps that depend on the incoming gradient get noise. Unlike `_gain`, this sees terms whose total is zero.
+    """
+    lost = np.zeros(e.want[item].shape)
+    for algorithm in e.op.standard if isinstance(item, str) and not e.op.program else ():
+        exact = e.evaluate(e.inputs.tensors, algorithm=algorithm)[item]
+        for trial in range(TERM_TRIALS):
+            deadline.check()
+            arithmetic = Arithmetic(e.precision, trial, flush=False)
+            cotangents = [noisy(dy, arithmetic) for dy in e.inputs.cotangents]
+            moved = e.evaluate(e.inputs.tensors, cotangents, algorithm=algorithm)[item]
+            lost = np.maximum(lost, np.abs(finite(np.asarray(moved - exact))))
+    return lost
 
 
 def _gain(e: Expectation, item: Item) -> Values:

@@ -48,6 +48,16 @@ def test_a_rounding_of_large_terms_is_not_major(make_case):
     assert graded(case, "key", lambda want: want + np.array([[1.0], [0.0]])) == [("gross", False)]
 
 
+@pytest.mark.parametrize(("error", "major"), [(1.0, False), (1e5, True)])
+def test_terms_whose_total_is_zero_for_any_input_may_keep_one_rounding(error, major, make_case):
+    """A bias of the keys moves all logits alike. Its gradient's terms are 10⁸ here, so float32 keeps about 10."""
+    weights = {f"{name}_proj_weight": [[1.0]] for name in ("q", "k", "v", "out")}
+    tensors = {"query": [[[1e4]]], "key": [[[1.0], [-1.0]]], "value": [[[1e4], [1.0]]], "in_proj_bias": [1.0] * 3}
+    case = make_case("multi_head_attention", options={"num_heads": 1}, **tensors, **weights)
+    found = graded(case, "in_proj_bias", lambda want: want + np.array([0, error, 0]))
+    assert [is_major for _, is_major in found] == [major]
+
+
 def test_it_is_minor_however_many_elements_are_tied(make_case):
     case = make_case("logsumexp", "bfloat16", x=TensorSpec((2, 5000), "bfloat16", Recipe("uniform", (3000, 9020), 1)))
     assert graded(case, "x", lambda want: want > 0.01) == [("gross", False)]
