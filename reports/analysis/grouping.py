@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from layerdiff.reports.model.causes import Cause
 from layerdiff.reports.model.defect import Member, defect_id, stem
-from layerdiff.reports.model.measure import NUMERIC, RAISES, gist
+from layerdiff.reports.model.measure import NON_FINITE, NUMERIC, RAISES, gist
 from layerdiff.reports.model.trigger import DTYPE, OF_THE_FAILURE, STAGE, UNPROBED, Clause, Condition
 
 from .impact import cause_of
@@ -18,6 +18,7 @@ from .impact import cause_of
 Groups: TypeAlias = dict[str, list[Member]]  # by a defect's id
 # The first words of the facts that tell the parts of a function apart, so that two faults may well share them.
 _GENERAL = (DTYPE, "call", "derivative", "placement", "precision", "tensor")
+_STOPPED = (Cause.EXCEPTION, Cause.MODE, Cause.CANNOT_BE_INFERRED)
 
 
 def grouped(members: Iterable[Member]) -> Groups:
@@ -25,9 +26,10 @@ def grouped(members: Iterable[Member]) -> Groups:
     for member in members:
         groups.setdefault(member.defect, []).append(member)
     _move_strays(groups)
-    _move_unexplained(groups)
+    _move_unexplained(groups, _is_like)
+    _move_unexplained(groups, _overflows_alike)
     groups = {identity: own for identity, own in groups.items() if own}
-    _join(groups, _same_exception, lambda member: (member.finding.target, member.finding.api))
+    _join(groups, _same_exception, _api)
     _join(groups, _same_trigger, _function)
     _join(groups, _same_junk, _function)
     _join_adapters(groups)
@@ -36,6 +38,11 @@ def grouped(members: Iterable[Member]) -> Groups:
 
 def _function(member: Member) -> Hashable:
     return member.finding.target, member.finding.api, member.finding.op
+
+
+def _api(member: Member) -> Hashable:
+    """One api, in whichever mode and through whichever adapter its framework runs it."""
+    return member.finding.adapter.rpartition("-")[2], member.finding.device, member.finding.api
 
 
 def _beside(groups: Groups, place: Callable[[Member], Hashable]) -> Iterable[list[tuple[str, Member]]]:
@@ -79,15 +86,15 @@ def _unexplained(member: Member) -> bool:
     return member.witness.repeat and not member.witness.root
 
 
-def _move_unexplained(groups: Groups) -> None:
+def _move_unexplained(groups: Groups, is_like: Callable[[Member, Member], bool]) -> None:
     """The run ended first, so nothing speaks for a further defect. One api may serve all ranks of an op."""
     probed = {identity for identity, members in groups.items() if any(member.witness.root for member in members)}
-    for own in _beside(groups, lambda member: (member.finding.target, member.finding.api, stem(member.finding.op))):
+    for own in _beside(groups, lambda member: (_api(member), stem(member.finding.op))):
         for identity, stray in own:
             if (
                 identity not in probed
                 and _unexplained(stray)
-                and (homes := [pair for pair in own if _is_like(pair[1], stray)])
+                and (homes := [pair for pair in own if is_like(pair[1], stray)])
             ):
                 home, _ = max(homes, key=lambda pair: _likeness(pair[1], stray))
                 groups[identity].remove(stray)
@@ -102,26 +109,41 @@ def _is_like(member: Member, stray: Member) -> bool:
     symptoms = {stray.witness.measure.symptom, member.witness.measure.symptom}
     alike = _same_exception(member, stray) if _raises(stray) else len(symptoms) == 1 or symptoms <= set(NUMERIC)
     same_stage = member.finding.stage == stray.finding.stage
-    return bool(member.witness.root) and member.major == stray.major and same_stage and alike
+    # Another target may have faults of its own, so there the diagnosis must agree too.
+    near = member.finding.target == stray.finding.target or member.witness.cause == stray.witness.cause
+    return bool(member.witness.root) and member.major == stray.major and same_stage and alike and near
+
+
+def _overflows_alike(member: Member, stray: Member) -> bool:
+    """A NaN or inf that its diagnosis does not account for, where a step is known to overflow in the same dtype."""
+    vague = stray.witness.cause in (Cause.BREAKDOWN, Cause.NAN_OR_INF) and stray.witness.measure.symptom == NON_FINITE
+    own, theirs = ((one.finding.dtype, one.major) for one in (stray, member))
+    upstream = member.finding.stage in ("forward", stray.finding.stage)
+    return vague and own == theirs and upstream and member.witness.cause == Cause.OVERFLOW
 
 
 def _join(groups: Groups, are_one: Callable[[Member, Member], bool], place: Callable[[Member], Hashable]) -> None:
-    """Whole defects, of which some two witnesses in one place are one. A major's id is kept, or else the least."""
+    """Whole defects, of which some two witnesses in one place are one."""
     homes: dict[str, str] = {}
 
     def home(identity: str) -> str:
         return home(homes[identity]) if identity in homes else identity
 
+    def rank(identity: str) -> tuple[bool, bool, str]:
+        """A major's id is kept, then one that probes gave, since it comes again in other runs, and else the least."""
+        members = groups[identity]
+        return not any(one.major for one in members), all(map(_unexplained, members)), identity
+
     for own in _beside(groups, place):
         for (first, one), (second, other) in itertools.combinations(own, 2):
             if home(first) != home(second) and are_one(one, other):
-                kept, gone = sorted(map(home, (first, second)), key=lambda k: (not any(m.major for m in groups[k]), k))
+                kept, gone = sorted(map(home, (first, second)), key=rank)
                 homes[gone] = kept
                 groups[kept] += groups.pop(gone)
 
 
 def _raises(member: Member) -> bool:
-    stopped = cause_of(member) in (Cause.EXCEPTION, Cause.MODE) and isinstance(member.witness.got, str)
+    stopped = cause_of(member) in _STOPPED and isinstance(member.witness.got, str)
     return stopped or member.witness.measure.symptom.startswith(RAISES)
 
 

@@ -243,6 +243,35 @@ def test_an_unexplained_failure_joins_the_defect_with_its_symptom_in_any_rank_of
         assert len(defects([lost, nan, replace(waiting, api="another")])) == 3
 
 
+def unprobed(one, **place):
+    return replace(with_witness(one, root="", repeat=True), **place)
+
+
+def test_an_unexplained_failure_joins_a_defect_of_another_target_only_with_the_same_diagnosis():
+    home = finding("float16", "major", "wrong formula; avg_pool; output", "wrong for some values")
+    same, other = (finding("float64", "major", cause) for cause in ("wrong for some values", "cancellation"))
+    assert [len(defects([home, unprobed(one, target="torch:compiled")])) for one in (same, other)] == [1, 2]
+    adapters = "keras-torch", "keras-jax"
+    assert [len(defects([home, unprobed(same, target=name, adapter=name)])) for name in adapters] == [1, 2]
+
+
+def test_an_unexplained_nan_joins_an_overflow_of_its_own_dtype():
+    home = unprobed(finding("float16", "major", "overflow", symptom="NaN or inf"))
+    kinds = ("float16", "NaN or inf"), ("bfloat16", "NaN or inf"), ("float16", "wrong number")
+    strays = (finding(dtype, "major", "breakdown", symptom=symptom, stage="gradient") for dtype, symptom in kinds)
+    assert [len(defects([home, unprobed(one)])) for one in strays] == [1, 2, 2]
+
+
+def test_what_stops_both_tracing_and_a_compiled_call_is_one_defect_with_the_probed_id():
+    traced = finding("float32", "major", "cannot be inferred; avg_pool", got="ValueError: no size 1")
+    same, other = (
+        unprobed(finding("float64", "major", "exception", got=got), target="torch:compiled")
+        for got in ("ValueError: no size 2", "KeyError: no name")
+    )
+    assert [one.id for one in defects([traced, same])] == [defects([traced])[0].id]
+    assert len(defects([traced, other])) == 2
+
+
 def test_a_result_that_does_not_repeat_is_one_defect_with_another_diagnosis_of_its_case():
     junk = finding("float32", "major", "not repeatable; avg_pool")
     formula = finding("float64", "major", "wrong formula; avg_pool; output")
