@@ -17,7 +17,7 @@ from layerdiff.adapters.call import Observation
 from layerdiff.cases.declare.catalogue import Item
 from layerdiff.cases.model.case import Case, TensorSpec
 from layerdiff.cases.model.dtypes import PRECISIONS, Values
-from layerdiff.cases.model.recipes import SEEDS
+from layerdiff.cases.model.recipes import SEEDS, Recipe
 from layerdiff.judge.expectation import Expectation, Results
 from layerdiff.judge.filled_case import FilledCase
 from layerdiff.judge.inputs import UNIT_SIZE
@@ -77,8 +77,16 @@ def _suits(filled: FilledCase) -> bool:
     whole = all(spec.recipe.flat is None and not (spec.recipe.sprinkle or spec.recipe.period) for spec in floats)
     # On tiny input a standard formula may lose every digit to one side, as exp(x) - 1 does. That is judged as digits.
     varied &= all(spec.recipe.arguments[1] >= 0.5 for spec in free[:1] if varied)
+    varied &= all(_spread_out(case.tensors[name], domain.tame) for name, domain in domains.items())
     plain = varied and whole and not filled.op.draws(case.options) and not case.way
     return plain and bool((filled.inputs.sizes <= UNIT_SIZE).all()) and filled.expectation.ordinary
+
+
+def _spread_out(spec: TensorSpec, tame: Recipe) -> bool:
+    """As widely as its domain's plain values. Near an end there are few numbers, so other seeds would round alike."""
+    if spec.dtype not in PRECISIONS:
+        return True
+    return spec.recipe.kind == tame.kind and bool(np.ptp(spec.recipe.arguments) >= np.ptp(tame.arguments))
 
 
 def _another(filled: FilledCase, number: int) -> Case:
