@@ -97,6 +97,8 @@ def hard_swish(x: Any) -> Any:
 
 @binding("hard_tanh", api="torch.nn.functional.hardtanh")
 def hard_tanh(x: Any, *, min_val: float, max_val: float) -> Any:
+    whole = min_val % 1 == 0 and max_val % 1 == 0
+    require(x.is_floating_point() or whole, "for integer input it truncates the bounds on purpose, to keep the dtype")
     return F.hardtanh(x, min_val=min_val, max_val=max_val)
 
 

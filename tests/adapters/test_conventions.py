@@ -47,3 +47,16 @@ def test_tensorflow_puts_an_integer_image_on_another_scale_than_a_float_one(targ
         return verdict_of(filled, target("tensorflow").observe(filled.call("tf.image.psnr"))).outcome
 
     assert (outcome("float32"), outcome("int32")) == ("agreed", "unsupported")
+
+
+def test_torch_clamps_integers_to_whole_bounds(target):
+    def outcome(dtype, max_val):
+        x = TensorSpec((2,), dtype, literal(np.array([-2.0, 3.0])))
+        filled = FilledCase(OPS["hard_tanh"], Case("hard_tanh", {"x": x}, {"max_val": max_val}, (), ()))
+        return verdict_of(filled, target("torch").observe(filled.call("torch.nn.functional.hardtanh"))).outcome
+
+    assert (outcome("int32", 2.0), outcome("float32", 1.7), outcome("int32", 1.7)) == (
+        "agreed",
+        "agreed",
+        "unsupported",
+    )
