@@ -49,7 +49,8 @@ def _badness(member: Member) -> tuple[Any, ...]:
 def telling(member: Member) -> tuple[Any, ...]:
     """The member that shows a defect best: where it starts, and not where it is furthest off."""
     finding, witness = member
-    order = _place(_STAGES, finding.stage), _place(_BY_USE, finding.dtype), len(witness.case)
+    other_cause = witness.cause != cause_of(member)  # its message would contradict the defect's title
+    order = _place(_STAGES, finding.stage), _place(_BY_USE, finding.dtype), other_cause, len(witness.case)
     return *_badness(member)[:2], not witness.trigger, witness.repeat, *order, witness.case, finding.target, finding.api
 
 

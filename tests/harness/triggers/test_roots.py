@@ -233,6 +233,12 @@ def with_witness(one, **changes):
     return replace(one, causes=(replace(one.causes[0], **changes),))
 
 
+def test_a_defect_is_shown_by_a_witness_with_its_own_cause_even_if_another_is_shorter():
+    shorter = with_witness(finding("float16", "major", "overflow; sum", "breakdown"), case="a")
+    telling = with_witness(finding("float16", "major", "overflow; sum", "overflow"), case="longer")
+    assert [defect.case for defect in defects([shorter, telling])] == ["longer"]
+
+
 def test_an_unexplained_failure_joins_the_defect_with_its_symptom_in_any_rank_of_its_api():
     lost = finding("float32", "major", "cancellation; avg_pool")
     nan = finding("float64", "major", "overflow; avg_pool", symptom="NaN or inf")
