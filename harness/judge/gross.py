@@ -44,7 +44,8 @@ def gross_error(filled: FilledCase, grader: Grader, care: Care) -> Mismatch | No
     gross, bound = _beyond(grader, gross, "as given" if as_given else "careful", care)
     if not anywhere(gross):
         return None
-    major, wider = _beyond(grader, gross & (error > rounding * unit * _gain(e, item)), "careful", care)
+    terms = unit * _gain(e, item) * _count(e, item)
+    major, wider = _beyond(grader, gross & (error > rounding * terms), "careful", care)
     if anywhere(major):
         major = major & (error > MARGIN * grader.bounds.multiple * _backward_rounding(e, item))
     if anywhere(major):
@@ -97,6 +98,12 @@ def _backward_rounding(e: Expectation, item: Item) -> Values:
             moved = e.evaluate(e.inputs.tensors, cotangents, algorithm=algorithm)[item]
             lost = np.maximum(lost, np.abs(finite(np.asarray(moved - exact))))
     return lost
+
+
+def _count(e: Expectation, item: Item) -> float:
+    """How many terms an element adds up, on average. On equal rows, those of a parameter's gradient round alike."""
+    incoming = sum(dy.size for dy in e.inputs.cotangents if dy is not None) if isinstance(item, str) else 0
+    return max(incoming / e.want[item].size, 1.0)
 
 
 def _gain(e: Expectation, item: Item) -> Values:

@@ -58,6 +58,14 @@ def test_terms_whose_total_is_zero_for_any_input_may_keep_one_rounding(error, ma
     assert [is_major for _, is_major in found] == [major]
 
 
+def test_a_saturated_state_that_many_rows_share_is_minor(make_case):
+    """float16 stores tanh(-4.9) as -1, so each row loses a slope of 2e-4, and 512 rows lose the whole gradient."""
+    x, dy = (TensorSpec((512, 1), "float16", Recipe("pick", (value,))) for value in (-4.9, 1))
+    h = TensorSpec((512, 1), "float16", Recipe("pick", (0,)))
+    case = make_case("rnn_cell", "float16", x=x, h0=h, weight_ih=[[1.0]], weight_hh=[[1.0]])
+    assert graded(replace(case, cotangents=(dy,)), "weight_ih", np.zeros_like) == [("gross", False)]
+
+
 def test_it_is_minor_however_many_elements_are_tied(make_case):
     case = make_case("logsumexp", "bfloat16", x=TensorSpec((2, 5000), "bfloat16", Recipe("uniform", (3000, 9020), 1)))
     assert graded(case, "x", lambda want: want > 0.01) == [("gross", False)]
