@@ -116,6 +116,8 @@ def test_without_the_packages_it_says_what_to_install(env, tmp_path):
 
 
 def test_a_run_finds_a_planted_fault_and_its_script_shows_it(env, tmp_path):
+    env = env | {"PATH": os.environ["PATH"]}  # a run has large cases, on which compiling pays
+
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True)
 
