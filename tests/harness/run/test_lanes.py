@@ -49,8 +49,8 @@ def test_the_jobs_of_one_op_never_overlap_in_a_quick_look():
     lanes, running = lanes_of(Planner(OWN, ["float32", "float16"], 0, 8, quick=True)), []
     while one := lanes.next(running):
         running.append(one)
-    assert [one.job.place for one in running] == [(op.name, "float32") for op in OWN]
-    assert lanes.next(running[1:]).job.place == ("relu", "float16")
+    assert [one.job.place for one in running] == sorted((op.name, "float32") for op in OWN)
+    assert lanes.next(running[1:]).job.place == ("gelu", "float16")
 
 
 def test_only_a_station_with_room_gets_a_job():

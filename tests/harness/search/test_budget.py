@@ -43,19 +43,27 @@ def test_a_witness_of_one_dtype_is_tried_once_in_each_other():
     assert not any(lead.fresh for lead in leads.take(single, ["torch"]))
 
 
-def test_a_minor_witness_is_a_lead_only_if_it_is_empty():
+def test_a_minor_witness_is_a_lead_only_if_it_is_empty_or_has_special_values():
     driver, api = load_driver("torch", "eager"), "torch.nn.functional.relu"
 
     def fussy(x):
         assert x.numel()
-        return torch.relu(x.nan_to_num(0, torch.inf, -torch.inf))
+        return torch.relu(x.nan_to_num(0, torch.inf, -torch.inf) * 2**60 / 2**60)
 
     subject = Subject(parse_target("torch"), api, lambda call: driver.observe(fussy, call))
     double, single = (replace(job, leisure=1) for job in Planner([OPS["relu"]], ["float64", "float32"], 0, 200).share())
     found, leads = search(single, [Record(single.op, subject)]).findings, Leads()
     leads.add(minor := [finding for finding in found if finding.severity == "minor"])
     assert {ids.decode(witness.case).empty for finding in minor for witness in finding.causes} == {True, False}
-    assert {ids.decode(lead.witness.case).empty for lead in leads.take(double, ["torch"]) if lead.fresh} == {True}
+    taken = [(x.fresh, ids.decode(x.witness.case).empty, x.witness.cause) for x in leads.take(double, ["torch"])]
+    assert {fresh for fresh, empty, _ in taken if empty} == {True}
+    assert {cause for fresh, empty, cause in taken if fresh and not empty} <= {
+        "NaN or inf",
+        "NaN lost",
+        "NaN spreads",
+        "infinite input",
+    }
+    assert not all(fresh for fresh, _, _ in taken)
 
 
 def test_a_nan_on_empty_input_is_not_hidden_by_one_from_an_overflow():

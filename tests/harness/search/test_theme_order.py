@@ -50,4 +50,5 @@ def test_only_a_budget_with_time_to_spare_adds_cases_and_only_to_small_signature
     ample = replace(job, leisure=10)
     assert 0 == job.spare(small, eager, 0) == ample.spare(large, eager, 0) < ample.spare(small, eager, 0)
     assert 0 == ample.spare(small, eager, 1) < ample.spare(small, compiled, 1)
-    assert replace(ample, cases=25).spare(small, eager, 0) < ample.spare(small, eager, 0) / 2
+    short = replace(ample, leisure=ample.leisure / 2)
+    assert replace(short, cases=25).spare(small, eager, 0) < short.spare(small, eager, 0) / 2
