@@ -14,7 +14,6 @@ COMMON_OPS = (  # what a bare run takes. All ops would need far longer than a fi
 CHAINS = 12  # that a run draws
 GRAPHS = 12
 RUN_JOBS = 6  # enough to keep three workers and the judge busy
-QUICK_JOBS = 4  # a quick look ends with its slowest op, which more jobs beside it would hold up
 CHECK_CASES = 600
 HEAVY_CHECK_CASES = 400  # for an op of three or more required tensors, whose trials cost most
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from layerdiff.defaults import QUICK_JOBS, RUN_CASES, RUN_JOBS
+from layerdiff.defaults import RUN_CASES, RUN_JOBS
 from layerdiff.errors import Missing, UsageError, unknown
 from layerdiff.parsing.quantities import MAX_CASES
 from layerdiff.reports.model.text import printable
@@ -113,9 +113,7 @@ def run(
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option(
-            min=1, metavar="N", help=f"Jobs in flight. Default: {QUICK_JOBS} to {RUN_JOBS}, or a cluster's threads."
-        ),
+        typer.Option(min=1, metavar="N", help=f"Jobs in flight. Default: {RUN_JOBS}, or a cluster's threads."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new or empty folder. Default: one in layerdiff-runs/.")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from layerdiff.adapters.client.worker import Limits
 from layerdiff.adapters.discovery.registry import ADAPTERS
 from layerdiff.cases.model.dtypes import FLOAT8, USUAL_DTYPES
-from layerdiff.defaults import QUICK_JOBS, RUN_JOBS
+from layerdiff.defaults import RUN_JOBS
 from layerdiff.errors import UsageError
 from layerdiff.known.expectations import Expectations, gather
 from layerdiff.known.origins import traced
@@ -149,7 +149,7 @@ def _executor(flags: Flags, asked: Scope, records: Sequence[TargetRecord], dtype
     if flags.scheduler is None:
         if flags.reference_device == "cuda":
             require_gpu()
-        threads = flags.jobs or (QUICK_JOBS if asked.quick else RUN_JOBS)
+        threads = flags.jobs or RUN_JOBS
         several = process_pool.count(setup, threads, len(asked.planner(asked.ops, dtypes, 0).share()))
         return process_pool.ProcessExecutor(setup, threads, several) if several > 1 else LocalExecutor(setup, threads)
     if not flags.scheduler.strip():
