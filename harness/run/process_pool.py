@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import threading
 import time
+from collections.abc import Sequence, Sized
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
@@ -46,6 +47,7 @@ class ProcessExecutor:
         watched, self._alive = context.Pipe(duplex=False)
         self._pools = [ProcessPoolExecutor(1, context, _begin, (setup, watched)) for _ in range(processes - 1)]
         self._futures: list[list[Future[JobRecord]]] = [[] for _ in range(processes)]  # in flight, by station
+        self._slots = [len(setup.records), *[1] * (processes - 1)]  # only the first has threads
         self._homes: dict[tuple[str, str], int] = {}
         self._kept: list[set[tuple[str, str]]] = [set() for _ in range(processes)]  # the same, by station
 
@@ -58,8 +60,8 @@ class ProcessExecutor:
         return self._threads
 
     def has_room(self, place: tuple[str, str]) -> bool:
-        """A station takes one job at a time. In a queue or beside others, an urgent one would wait for them."""
-        return not self._loads()[self._home(place)]
+        """In a queue, or beside others that need the same worker, an urgent job would wait for them."""
+        return self._loads()[self._home(place)] < 1
 
     def submit(self, task: Task) -> Future[JobRecord]:
         place = task.op, task.job["dtype"]
@@ -76,12 +78,15 @@ class ProcessExecutor:
         """A new one goes to an idle station, unless that would have too many of the later rounds."""
         if place in self._homes:
             return self._homes[place]
-        counts, loads = list(map(len, self._kept)), self._loads()
+        counts, loads = self._per_slot(self._kept), self._loads()
         return min(range(self.stations), key=lambda one: (counts[one] > UNEVEN * min(counts), loads[one], counts[one]))
 
-    def _loads(self) -> list[int]:
+    def _loads(self) -> list[float]:
         self._futures = [[future for future in own if not future.done()] for own in self._futures]
-        return list(map(len, self._futures))
+        return self._per_slot(self._futures)
+
+    def _per_slot(self, each: Sequence[Sized]) -> list[float]:
+        return [len(own) / slots for own, slots in zip(each, self._slots, strict=True)]
 
     def close(self) -> None:
         self._alive.close()
