@@ -82,9 +82,9 @@ def test_a_wider_result_is_held_to_its_own_precision(make_case):
 def test_float8_names_both_dtypes_and_gets_a_small_share_of_a_budget():
     assert select_dtypes(["FP8"]) == select_dtypes([ml_dtypes.float8_e5m2, "e4m3"]) == list(FLOAT8)
     planner = Planner([OPS["relu"]], select_dtypes([*USUAL_DTYPES, "float8"]), 0, budget=60)
-    jobs = list(itertools.islice(planner.queue(planner.share()), 12))
-    assert [job.dtype for job in jobs[4:6]] == list(FLOAT8)
-    assert jobs[-1].cases < jobs[6].cases / 3
+    jobs = list(itertools.islice(planner.queue(planner.share()), 16))
+    assert [(job.dtype, job.glance) for job in jobs[8:10]] == [(dtype, True) for dtype in FLOAT8]  # a round behind
+    assert jobs[-1].cases < jobs[4].cases / 3
 
 
 @pytest.mark.parametrize(("adapter", "mode"), [("torch", "eager"), ("tensorflow", "eager"), ("mlx", "eager")])
